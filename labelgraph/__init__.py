@@ -1,0 +1,1 @@
+"""Multi-label classification as probabilistic graphical modelling."""

@@ -1,0 +1,62 @@
+"""Exponentials and logarithms for kernels.
+
+The C library's versions stop a loop from vectorising. These are branch-free polynomials, good to
+a few units in the last place.
+"""
+
+import math
+
+import numpy as np
+
+from labelgraph._base.compile import inline
+
+_LN2_HIGH = 0.6931471803691238  # ends in zero bits, so its small multiples are exact
+_LN2_LOW = 1.9082149292705877e-10
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(9, -1, -1))
+
+
+@inline
+def exp_negative(x: float) -> float:
+    """Return e**x for x <= 0. The result is 0 below -708, and for NaN."""
+    bounded = x if x > -708.0 else -708.0
+    doublings = np.floor(bounded * (1 / math.log(2)) + 0.5)
+    rest = bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    # Adding 2**52 leaves the biased exponent in the low bits, ready to be shifted into place.
+    biased = np.float64(doublings + (2.0**52 + 1023)).view(np.int64)
+    power_of_two = np.int64(biased << 52).view(np.float64)
+    return series * power_of_two if x > -708.0 else 0.0
+
+
+@inline
+def log1p_unit(x: float) -> float:
+    """Return log(1 + x) for 0 <= x <= 1."""
+    halve = x > math.sqrt(2) - 1
+    ratio = (x - 1.0 if halve else x) / (x + 3.0 if halve else x + 2.0)
+    square = ratio * ratio
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return series * ratio + (math.log(2) if halve else 0.0)
+
+
+@inline
+def softplus(x: float) -> float:
+    """Return log(1 + e**x), which is minus the log-probability of 0 under log-odds x."""
+    return (x if x > 0.0 else 0.0) + log1p_unit(exp_negative(-abs(x)))
+
+
+@inline
+def sigmoid(x: float) -> float:
+    """Return 1 / (1 + e**-x)."""
+    small = exp_negative(-abs(x))
+    return (1.0 if x > 0.0 else small) / (1.0 + small)
+
+
+@inline
+def log_add(a: float, b: float) -> float:
+    """Return log(e**a + e**b); either or both may be -inf."""
+    return (a if a > b else b) + log1p_unit(exp_negative(-abs(a - b)))
