@@ -1,0 +1,154 @@
+"""Elimination orders, which set the cost of exact inference on a graph."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.compile import kernel
+from labelgraph._base.types import Array
+
+
+class Elimination(NamedTuple):
+    """An order in which to sum labels out.
+
+    Attributes
+    ----------
+    order : int64 array of shape (L,)
+        Label positions, first eliminated first.
+    bag_sizes : int64 array of shape (L,)
+        One plus the number of neighbours that ``order[i]`` has when its turn comes.
+    """
+
+    order: Array
+    bag_sizes: Array
+
+    @property
+    def width(self) -> int:
+        """The largest bag less one: an upper bound on the treewidth."""
+        return int(self.bag_sizes.max(initial=1)) - 1
+
+
+def elimination_order(
+    n_labels: int,
+    scopes: Iterable[Sequence[int] | Array] = (),
+    max_width: int | None = None,
+    *,
+    edges: Array | None = None,
+) -> Elimination:
+    """Order labels by the min-fill heuristic.
+
+    Each step eliminates the label whose neighbours lack the fewest edges among themselves. Ties
+    go to the label with fewer neighbours, then to the lower position.
+
+    Parameters
+    ----------
+    n_labels : int
+    scopes : iterable of sequences of positions
+        The labels of each factor.
+    max_width : int, optional
+        Give up once every remaining label has more neighbours than this. The rest then come in
+        column order, and their bag sizes are upper bounds.
+    edges : int array of shape (E, 2), optional
+        Further scopes of two labels each.
+
+    Returns
+    -------
+    Elimination
+
+    References
+    ----------
+    Koller and Friedman (2009), Probabilistic Graphical Models, section 9.4.3.
+
+    Examples
+    --------
+    >>> elimination_order(4, [(0, 1, 2), (2, 3)])
+    Elimination(order=array([3, 0, 1, 2]), bag_sizes=array([2, 3, 2, 1]))
+    """
+    if isinstance(scopes, np.ndarray) and scopes.shape[1:] == (2,) and edges is None:
+        scopes, edges = (), scopes
+    linked = np.zeros((n_labels, n_labels), dtype=np.bool_)
+    if edges is not None:
+        first, second = np.asarray(edges, dtype=np.int64).reshape(-1, 2).T
+        linked[first, second] = linked[second, first] = True
+    for scope in scopes:
+        members = np.asarray(scope, dtype=np.int64)
+        inside = np.zeros(n_labels, dtype=np.bool_)
+        inside[members] = True
+        linked[members] |= inside
+
+    order = np.empty(n_labels, dtype=np.int64)
+    bag_sizes = np.arange(n_labels, 0, -1, dtype=np.int64)
+    left = np.ones(n_labels, dtype=np.bool_)
+    # Scratch space is made here because allocating inside a kernel slows its compilation.
+    adjacent = np.zeros((n_labels, n_labels), dtype=np.uint8)
+    fill, degree, neighbours = np.zeros((3, n_labels), dtype=np.int64)
+    limit = n_labels if max_width is None else int(max_width)
+    done = _min_fill(linked, limit, order, bag_sizes, left, adjacent, fill, degree, neighbours)
+    order[done:] = np.flatnonzero(left)
+    return Elimination(order, bag_sizes)
+
+
+@kernel
+def _connect(a: int, b: int, adjacent: Array, fill: Array, degree: Array) -> None:
+    """Add an edge, keeping each label's count of unjoined pairs of neighbours up to date."""
+    of_a, of_b = adjacent[a], adjacent[b]
+    n_shared = 0
+    for other in range(len(fill)):
+        shared = of_a[other] & of_b[other]
+        fill[other] -= shared
+        n_shared += shared
+    fill[a] += degree[a] - n_shared
+    fill[b] += degree[b] - n_shared
+    degree[a] += 1
+    degree[b] += 1
+    of_a[b] = of_b[a] = 1
+
+
+@kernel
+def _min_fill(
+    linked: Array,
+    max_width: int,
+    order: Array,
+    bag_sizes: Array,
+    left: Array,
+    adjacent: Array,
+    fill: Array,
+    degree: Array,
+    neighbours: Array,
+) -> int:
+    """Write the order and bag sizes, and return how many labels were eliminated."""
+    n_labels = len(order)
+    for a in range(n_labels):
+        for b in range(a + 1, n_labels):
+            if linked[a, b]:
+                _connect(a, b, adjacent, fill, degree)
+
+    for step in range(n_labels):
+        best, best_cost, any_narrow = 0, n_labels**3, False
+        for label in range(n_labels):
+            if left[label]:
+                any_narrow |= degree[label] <= max_width
+                cost = fill[label] * n_labels + degree[label]
+                if cost < best_cost:
+                    best, best_cost = label, cost
+        if not any_narrow:
+            return step
+
+        count = 0
+        for label in range(n_labels):
+            if adjacent[best, label]:
+                neighbours[count] = label
+                count += 1
+        for i in range(count if fill[best] else 0):
+            for j in range(i):
+                a, b = neighbours[i], neighbours[j]
+                if not adjacent[a, b]:
+                    _connect(a, b, adjacent, fill, degree)
+        for i in range(count):
+            label = neighbours[i]
+            fill[label] -= degree[label] - count
+            degree[label] -= 1
+            adjacent[label, best] = 0
+        order[step], bag_sizes[step], left[best] = best, count + 1, False
+    return n_labels

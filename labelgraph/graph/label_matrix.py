@@ -1,0 +1,172 @@
+"""Reading every accepted form of Y into one 0/1 matrix."""
+
+import sys
+from collections.abc import Sequence, Set
+from itertools import chain
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.names import Labels, Names, as_names, locate, match, positions_of
+
+MISSING = -1
+_ROW_TYPES = (list, tuple, Set, np.ndarray)
+_NUMBER_TYPES = (Real, np.bool_)
+
+
+def as_label_matrix(
+    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
+) -> tuple[Array, Names | None]:
+    """Return Y as a 0/1 matrix, with its label names.
+
+    Parameters
+    ----------
+    Y : array, sparse matrix or DataFrame of shape (n, L), or n collections of names
+        Cells are 0/1, bool or ±1. Lists of numbers that are all of one length are rows of a
+        matrix; to use numbers as names, give each row as a set.
+    allow_missing : bool, default=False
+        Turn NaN, None and ``pandas.NA`` into -1 instead of refusing them.
+    labels : list of names or int, optional
+        The known labels. Names are encoded against them, a DataFrame's columns are put in their
+        order, and an array must have that many columns.
+
+    Returns
+    -------
+    matrix : int8 array of shape (n, L)
+        In C order. It is ``Y`` itself when that needs no change.
+    names : tuple or None
+        ``labels`` if given, else the DataFrame's columns or the sorted names, else None.
+
+    Examples
+    --------
+    >>> as_label_matrix([["sea", "sand"], ["sea"], []])
+    (array([[1, 1],
+           [0, 1],
+           [0, 0]], dtype=int8), ('sand', 'sea'))
+    """
+    names = None if labels is None else as_names(labels)
+    if hasattr(Y, "columns"):
+        columns = as_names(Y.columns)
+        matrix = _binary(np.asarray(Y), columns, allow_missing)
+        if names is None:
+            return matrix, columns
+        return matrix.take(match(columns, names, "Y"), axis=1), names
+
+    if sparse.issparse(Y):
+        values = _densified(Y)
+    else:
+        values = Y if isinstance(Y, list | tuple) else np.asarray(Y)
+        if isinstance(values, list | tuple) or (values.ndim == 1 and values.dtype == object):
+            rows = list(values)
+            if _holds_names(rows):
+                return _encoded(rows, names)
+            values = np.asarray(rows)
+
+    if values.ndim != 2:
+        raise ValueError(
+            f"Y must be 2-D, a row an example and a column a label, but has shape {values.shape}. "
+            "Give a single label as one column, or each row as a list of label names."
+        )
+    if values.shape[1] == 0:
+        raise ValueError("Y has no label columns.")
+    if names is not None and values.shape[1] != len(names):
+        raise ValueError(f"Y has {values.shape[1]} columns, but there are {len(names)} labels.")
+    return _binary(values, names, allow_missing), names
+
+
+def _densified(Y: Matrix) -> Array:
+    """Return a dense copy, at one byte a cell unless the values need a closer look."""
+    rows = sparse.csr_array(Y, copy=True)
+    rows.sum_duplicates()
+    is_binary = ((rows.data == 0) | (rows.data == 1)).all()
+    return (rows.astype(np.int8) if is_binary else rows).toarray()
+
+
+def _binary(values: Array, names: Names | None, allow_missing: bool) -> Array:
+    """Check a 2-D array's cells and return them as 0, 1 and MISSING."""
+    kind = values.dtype.kind
+    if values.size == 0 or kind == "b" or (kind in "iu" and 0 <= values.min() <= values.max() <= 1):
+        return np.ascontiguousarray(values, dtype=np.int8)
+
+    def refuse(faulty: Array, reason: str) -> NoReturn:
+        row, column = map(int, np.unravel_index(faulty.argmax(), faulty.shape))
+        name = column if names is None else names[column]
+        raise ValueError(
+            f"Y has {values.item(row, column)!r} in column {name!r}, row {row}: {reason}."
+        )
+
+    numbers = values
+    if kind not in "iuf":
+        cells = values.astype(object)
+        is_number = np.vectorize(lambda cell: isinstance(cell, _NUMBER_TYPES))(cells)
+        if (faulty := ~is_number & ~np.vectorize(_is_missing)(cells)).any():
+            refuse(faulty, "labels must be numbers or booleans")
+        numbers = np.where(is_number, cells, np.nan).astype(np.float64)
+
+    on, zero, negative, missing = numbers == 1, numbers == 0, numbers == -1, np.isnan(numbers)
+    if (faulty := ~(on | zero | negative | missing)).any():
+        refuse(faulty, "labels must be 0/1, boolean or ±1 (give lists of label numbers as sets)")
+    if not allow_missing and missing.any():
+        refuse(missing, "missing labels are not accepted here")
+    if negative.any() and zero.any():
+        refuse(negative, "Y also has zeros; use either 0/1 or ±1, and NaN for unknown")
+    matrix = np.ascontiguousarray(on, dtype=np.int8)
+    matrix[missing] = MISSING
+    return matrix
+
+
+def _is_missing(cell: Any) -> bool:
+    # pandas.NA can only turn up once pandas has been imported.
+    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def _holds_names(rows: Sequence[Any]) -> bool:
+    """Tell collections of label names from the rows of a matrix."""
+    row_types = set(map(type, rows))
+    if not all(issubclass(row_type, _ROW_TYPES) for row_type in row_types):
+        index, row = next(item for item in enumerate(rows) if not isinstance(item[1], _ROW_TYPES))
+        raise ValueError(
+            f"Y must be 2-D, but row {index} is the bare value {row!r}. "
+            "Give each row as a list of label names, or of 0/1 values."
+        )
+    widths = set(map(len, rows))
+    if widths <= {0} or any(issubclass(row_type, Set) for row_type in row_types):
+        return True
+    examples = {type(cell): cell for cell in chain.from_iterable(rows)}.values()
+    if any(isinstance(cell, _ROW_TYPES) and not isinstance(cell, tuple) for cell in examples):
+        raise ValueError("Y must be 2-D, but its rows hold further lists.")
+    if not all(isinstance(cell, _NUMBER_TYPES) or _is_missing(cell) for cell in examples):
+        return True
+    if len(widths) > 1 and any(len(set(row)) < len(row) for row in rows):
+        # Label numbers would not repeat inside a row, so this is a matrix with a cell left out.
+        index = next(index for index, row in enumerate(rows) if len(row) != len(rows[0]))
+        raise ValueError(
+            f"Row {index} of Y has {len(rows[index])} values, but row 0 has {len(rows[0])}."
+        )
+    return len(widths) > 1
+
+
+def _encoded(rows: Sequence[Any], names: Names | None) -> tuple[Array, Names]:
+    """Return the indicator matrix of collections of names."""
+    mentions = list(chain.from_iterable(rows))
+    row_of = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    seen = dict.fromkeys(mentions)
+    for name in seen:
+        if _is_missing(name) or name != name:
+            row = next(row for row, other in zip(row_of, mentions, strict=True) if other is name)
+            raise ValueError(f"Row {row} of Y has {name!r} as a label name.")
+    if names is None:
+        try:
+            names = as_names(sorted(seen))
+        except TypeError as error:
+            raise ValueError(f"The label names in Y must be of one type: {error}.") from None
+    positions = positions_of(names)
+    for name in seen:
+        if name not in positions:
+            locate(name, positions, f" in row {row_of[mentions.index(name)]} of Y")
+    matrix = np.zeros((len(rows), len(names)), dtype=np.int8)
+    matrix[row_of, list(map(positions.__getitem__, mentions))] = 1
+    return matrix, names
