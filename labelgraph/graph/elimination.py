@@ -65,8 +65,6 @@ def elimination_order(
     >>> elimination_order(4, [(0, 1, 2), (2, 3)])
     Elimination(order=array([3, 0, 1, 2]), bag_sizes=array([2, 3, 2, 1]))
     """
-    if isinstance(scopes, np.ndarray) and scopes.shape[1:] == (2,) and edges is None:
-        scopes, edges = (), scopes
     linked = np.zeros((n_labels, n_labels), dtype=np.bool_)
     if edges is not None:
         first, second = np.asarray(edges, dtype=np.int64).reshape(-1, 2).T

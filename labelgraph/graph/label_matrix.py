@@ -55,6 +55,7 @@ def as_label_matrix(
             return matrix, columns
         return matrix.take(match(columns, names, "Y"), axis=1), names
 
+    values: Any
     if sparse.issparse(Y):
         values = _densified(Y)
     else:

@@ -1,13 +1,19 @@
 """The meaning of an estimator's ``graph=`` parameter."""
 
+from collections.abc import Callable
 from typing import Any
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.label_graph import LabelGraph
 from labelgraph.graph.names import Labels
 
-_FIXED = {"independent": LabelGraph.independent, "chain": LabelGraph.chain, "full": LabelGraph.full}
-_LEARNED = {"tree": LabelGraph.chow_liu, "sparse": LabelGraph.bounded_treewidth}
+_Builders = dict[str, Callable[..., LabelGraph]]
+_FIXED: _Builders = {
+    "independent": LabelGraph.independent,
+    "chain": LabelGraph.chain,
+    "full": LabelGraph.full,
+}
+_LEARNED: _Builders = {"tree": LabelGraph.chow_liu, "sparse": LabelGraph.bounded_treewidth}
 
 
 def resolve_graph(

@@ -9,11 +9,14 @@ from scipy import sparse
 
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array
+from labelgraph.graph.elimination import elimination_order
 from labelgraph.graph.statistics import Cooccurrence, row_weights
 
 #: Beyond the spanning forest, a label is tried only against this many of its closest labels.
 _N_PARTNERS = 30
-#: Each test counts a table of 2**(width + 1) cells.
+_SPARE_WIDTH = 2
+_MAX_ROUNDS = 5
+#: Each test counts a table whose size doubles with the width.
 MAX_TREEWIDTH = 16
 
 
@@ -50,39 +53,50 @@ def thin_chordal_edges(
         )
     if max_treewidth == 0:
         return np.empty((0, 2), dtype=np.int64)
-    search = _StepwiseSearch(Y, statistics, row_weights(sample_weight, len(Y)), max_treewidth)
-    search.grow()
-    if search.prune():
-        search.grow()
-    return np.array(search.edges(), dtype=np.int64).reshape(-1, 2)
+    search = _StepwiseSearch(Y, statistics, row_weights(sample_weight, len(Y)))
+    # A wrong early edge can be explained away only inside a larger clique, so try with room first.
+    edges = search.run(max_treewidth + _SPARE_WIDTH)
+    if elimination_order(Y.shape[1], edges=edges).width > max_treewidth:
+        edges = search.run(max_treewidth)
+    return edges
+
+
+def _closest_partners(information: Array) -> list[set[int]]:
+    """Return each label's most informative partners, and the labels that count it as one."""
+    closest = np.argsort(-information, axis=1, kind="stable")[:, : _N_PARTNERS + 1]
+    is_close = np.zeros(information.shape, dtype=bool)
+    np.put_along_axis(is_close, closest, True, axis=1)
+    np.fill_diagonal(is_close, False)
+    return [set(np.flatnonzero(row).tolist()) for row in is_close | is_close.T]
 
 
 class _StepwiseSearch:
     """A chordal graph that starts as the significant part of the Chow-Liu tree."""
 
-    def __init__(self, Y: Array, statistics: Cooccurrence, weights: Array, max_width: int) -> None:
-        n_labels = Y.shape[1]
-        self.max_width, self.weights, self.total = max_width, weights, statistics.total
+    def __init__(self, Y: Array, statistics: Cooccurrence, weights: Array) -> None:
+        self.weights, self.total = weights, statistics.total
         self.label_totals = plain(statistics.counts.diagonal())
         self.columns = plain(Y.T, np.int8)
         ones = sparse.csr_array(self.columns)
         self.starts, self.rows = plain(ones.indptr, np.int64), plain(ones.indices, np.int64)
         # BIC's price for a parameter, plus a price for having had many edges to choose from.
         self.parameter_cost = math.log(max(self.total, 1.0)) / 2
-        self.edge_cost = math.log(n_labels)
-
-        information = statistics.mutual_information
-        self.neighbours: list[set[int]] = [set() for _ in range(n_labels)]
+        self.edge_cost = math.log(Y.shape[1])
         floor = (self.parameter_cost + self.edge_cost) / self.total
-        for a, b in spanning_forest(information, floor).tolist():
-            self.toggle(a, b)
+        self.forest = spanning_forest(statistics.mutual_information, floor)
+        self.partners = _closest_partners(statistics.mutual_information)
 
-        closest = np.argsort(-information, axis=1, kind="stable")[:, : _N_PARTNERS + 1]
-        is_partner = np.zeros(information.shape, dtype=bool)
-        np.put_along_axis(is_partner, closest, True, axis=1)
-        is_partner |= is_partner.T
-        np.fill_diagonal(is_partner, False)
-        self.partners = [set(np.flatnonzero(row).tolist()) for row in is_partner]
+    def run(self, max_width: int) -> Array:
+        """Search afresh, and return the (E, 2) edges found."""
+        self.max_width = max_width
+        self.neighbours: list[set[int]] = [set() for _ in self.partners]
+        for a, b in self.forest.tolist():
+            self.toggle(a, b)
+        for _ in range(_MAX_ROUNDS):
+            self.grow()
+            if not self.prune():
+                break
+        return np.array(self.edges(), dtype=np.int64).reshape(-1, 2)
 
     def edges(self) -> list[tuple[int, int]]:
         return [(a, b) for a, others in enumerate(self.neighbours) for b in sorted(others) if a < b]
