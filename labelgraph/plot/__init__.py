@@ -1,0 +1,5 @@
+"""Figures. Each function takes ``ax=``, returns the axes, and changes no global settings."""
+
+from labelgraph.plot.graph_figure import graph
+
+__all__ = ["graph"]

@@ -1,0 +1,134 @@
+import io
+from itertools import combinations
+from types import SimpleNamespace
+
+import matplotlib as mpl
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import same_color
+from matplotlib.figure import Figure
+
+from labelgraph import plot
+from labelgraph.graph import LabelGraph
+from labelgraph.plot.graph_figure import ATTRACTS, REPELS
+
+
+def model_on(graph, weights=None, frequencies=None):
+    rng = np.random.default_rng(0)
+    couplings = pd.DataFrame(list(graph.edges), columns=["source", "target"])
+    couplings["weight"] = rng.normal(size=len(couplings)) if weights is None else weights
+    return SimpleNamespace(
+        graph_=graph,
+        label_frequencies_=rng.random(graph.n_labels) if frequencies is None else frequencies,
+        couplings=lambda: couplings,
+    )
+
+
+def draw(source, **options):
+    figure = FigureCanvasAgg(Figure(figsize=(8, 8))).figure
+    return plot.graph(source, figure.subplots(), **options)
+
+
+def names_in(ax):
+    return [text.get_text() for text in ax.texts[:-1]]
+
+
+def nodes_in(ax):
+    return np.asarray(ax.collections[-1].get_offsets())
+
+
+def tags(count):
+    return [f"a longer tag {number}" for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        LabelGraph.independent(1),
+        LabelGraph.independent(tags(20)),
+        LabelGraph.chain(tags(30)),
+        LabelGraph.full(tags(16)),
+        LabelGraph.full(tags(6), directed=True),
+        LabelGraph.from_networkx(nx.random_labeled_tree(30, seed=0), tags(35)),
+        LabelGraph.from_index(tags(5), [[0, 1], [1, 2], [0, 2], [3, 2]], directed=True),
+        LabelGraph.from_cliques(6, [(0, 1, 2), (2, 3, 4), (4, 5)]),
+    ],
+    ids=repr,
+)
+def test_nothing_overlaps_or_is_clipped(graph):
+    ax = draw(model_on(graph))
+    boxes = [artist.get_window_extent() for artist in [*ax.texts, ax.get_legend()]]
+    assert names_in(ax) == list(map(str, graph.labels))
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_area_width_and_colour_carry_the_numbers():
+    ax = draw(model_on(LabelGraph.chain(3), [0.5, -2.0], np.array([0.2, 0.4, 0.8])))
+    weak, strong = ax.patches
+    assert same_color(weak.get_edgecolor()[:3], ATTRACTS)
+    assert same_color(strong.get_edgecolor()[:3], REPELS)
+    assert strong.get_linewidth() > 3 * weak.get_linewidth()
+    areas = ax.collections[-1].get_sizes()
+    np.testing.assert_allclose(areas / areas[0], [1, 2, 4])
+    legend = {text.get_text() for text in ax.get_legend().texts}
+    assert {"attracts", "repels", "|log-odds| 2", "in 80% of rows"} <= legend
+
+
+def test_a_chain_is_in_its_order_and_parents_come_before_children():
+    chain = LabelGraph.from_edges(4, [(1, 3), (3, 0), (0, 2)])
+    assert nodes_in(draw(chain))[:, 0].argsort().tolist() == [1, 3, 0, 2]
+    dag = LabelGraph.from_edges(4, [(3, 1), (3, 0), (1, 2), (0, 2)], directed=True)
+    across = nodes_in(draw(dag))[dag.edge_index, 0]
+    assert (across[:, 0] < across[:, 1]).all()
+
+
+def test_a_large_graph_shows_its_strongest_edges_and_says_so():
+    ax = draw(model_on(LabelGraph.chain(1000), -np.arange(999.0)), max_labels=5)
+    assert names_in(ax) == ["995", "996", "997", "998", "999"]
+    assert ax.texts[-1].get_text().startswith("5 of 1,000 labels, 4 of 999 edges")
+
+
+def test_a_neighbourhood_keeps_the_edges_of_its_label():
+    model = model_on(LabelGraph.full(4), [1, 2, 3, 9, 9, -9])
+    ax = draw(model, around=0, max_edges=2)
+    assert names_in(ax) == ["0", "2", "3"]
+    assert [same_color(edge.get_edgecolor()[:3], ATTRACTS) for edge in ax.patches] == [True, True]
+    assert names_in(draw(LabelGraph.independent(100), around=70)) == ["70"]
+
+
+def test_the_same_picture_each_time_and_no_settings_change():
+    model = model_on(LabelGraph.full(30))
+    draw(model)
+    settings, figures = mpl.rcParams.copy(), pyplot.get_fignums()
+    np.testing.assert_array_equal(nodes_in(draw(model)), nodes_in(draw(model)))
+    assert dict.items(mpl.rcParams) == dict.items(settings)
+    assert pyplot.get_fignums() == figures
+
+
+def test_names_stay_plain_text():
+    ax = plot.graph(LabelGraph.chain([r"$\nonsense$", "</script>&", "x" * 79 + "y"]))
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(page := io.StringIO(), format="svg")
+    pyplot.close(ax.figure)
+    for text in r">$\nonsense$<", ">&lt;/script&gt;&amp;<", "x…xxxxxxxxxy<":
+        assert text in page.getvalue()
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_character_that_no_font_has_is_reported():
+    with pytest.warns(UserWarning, match="No installed font"):
+        draw(LabelGraph.independent(["\U000d0000"]))
+
+
+def test_refusals():
+    with pytest.raises(TypeError, match="call fit first"):
+        draw(object())
+    with pytest.raises(ValueError, match="nearest is 'sand'"):
+        draw(LabelGraph.chain(["sea", "sand"]), around="snad")
+    with pytest.raises(ValueError, match="max_edges"):
+        draw(LabelGraph.chain(2), max_edges=0)
