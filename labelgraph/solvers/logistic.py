@@ -1,21 +1,38 @@
 """L2 logistic regression for many labels at once."""
 
+import warnings
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from sklearn.exceptions import ConvergenceWarning
 
+from labelgraph._base.threads import blas_controller, run_threaded
 from labelgraph._base.types import Array, Matrix
+from labelgraph.solvers import lanes
+from labelgraph.solvers.batch import Batch
+from labelgraph.solvers.design import Design
+from labelgraph.solvers.lbfgs import MEMORY, Tolerance, minimise
+
+C_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+N_FOLDS = 5
+CONSTANT_LOG_ODDS = 30.0
+
+_TINY_WORK = 10**5  # stored entries of X times labels
+_TINY_TOLERANCE = Tolerance(expected=1e-24, bound=1e-12)
+_TOLERANCE = Tolerance(expected=1e-7, bound=1e-4)
+_CV_TOLERANCE = Tolerance(expected=1e-5, bound=1e-2)
+_BATCH_BYTES = 2**29
 
 
 class LogisticFit(NamedTuple):
     """The weights of one logistic regression a label."""
 
-    coef: Array
-    intercept: Array
-    label_coef: Array
-    C: Array
+    coef: Array  #: (d, L)
+    intercept: Array  #: (L,)
+    label_coef: Array  #: (L, L); [k, j] is the weight of label k as an input of link j
+    C: Array  #: (L,), the value used for each label
 
 
 def fit_logistic(
@@ -28,24 +45,131 @@ def fit_logistic(
     n_jobs: int | None = None,
     random_state: int = 0,
 ) -> LogisticFit:
-    """Fit one L2 logistic regression for each column of Y, one after another."""
-    if isinstance(C, str) or not C > 0:
-        raise ValueError(f"C must be a positive number, not {C!r}.")
+    """Fit an L2 logistic regression for each label, or for each link of a chain.
+
+    Each minimises the objective of scikit-learn's ``LogisticRegression``: C times the weighted
+    log-loss, plus half the squared norm of all weights but the intercept. A label with one class
+    among the rows of positive weight gets zero weights and an intercept of -30 or 30.
+
+    Parameters
+    ----------
+    X : ndarray or CSR matrix of shape (n, d)
+        Finite float64 or float32 features.
+    Y : int8 ndarray of shape (n, L)
+        0 or 1. Without ``parents``, -1 leaves a row out for that label.
+    C : float or "cv"
+        The inverse strength of the penalty. "cv" chooses a power of ten from 0.001 to 100 for
+        each label, by held-out log-loss over five stratified folds.
+    sample_weight : ndarray of shape (n,), optional
+        Non-negative row weights.
+    parents : bool ndarray of shape (L, L), optional
+        Where [k, j] is true, column k of Y is an input of link j.
+    n_jobs : int, optional
+        Threads. The result does not depend on it.
+    random_state : int
+        The seed of the folds.
+
+    Returns
+    -------
+    LogisticFit
+
+    References
+    ----------
+    Liu and Nocedal (1989). On the limited memory BFGS method for large scale optimization.
+
+    Examples
+    --------
+    >>> X = np.array([[0.0], [1.0], [2.0], [3.0]])
+    >>> Y = np.array([[0, 0], [0, 0], [1, 0], [1, 0]], dtype=np.int8)
+    >>> fit = fit_logistic(X, Y)
+    >>> fit.coef.round(3), fit.intercept.round(3)
+    (array([[0.958, 0.   ]]), array([ -1.437, -30.   ]))
+    """
+    tune = isinstance(C, str) and C == "cv"
+    if not tune and (isinstance(C, bool) or not isinstance(C, Real) or not 0 < float(C) < np.inf):
+        raise ValueError(f'C must be a positive finite number or "cv", not {C!r}.')
+    if parents is not None and (Y < 0).any():
+        raise ValueError("The links of a chain cannot be fitted on unknown labels.")
     (n, d), L = X.shape, Y.shape[1]
-    fit = LogisticFit(np.zeros((d, L)), np.zeros(L), np.zeros((L, L)), np.full(L, float(C)))
-    stack = sparse.hstack if sparse.issparse(X) else np.hstack
-    for label, y in enumerate(Y.T):
-        weight = (y >= 0) * (np.ones(n) if sample_weight is None else sample_weight)
-        if not (weight @ (y == 1) > 0 and weight @ (y == 0) > 0):
-            fit.intercept[label] = 30.0 if weight @ (y == 1) > 0 else -30.0
-            continue
-        inputs = np.zeros(L, bool) if parents is None else parents[:, label]
-        model = LogisticRegression(
-            C=C,
-            solver="newton-cholesky" if d < 400 else "newton-cg",
-            tol=1e-12 if d < 400 else 1e-7,
-        )
-        model.fit(stack([X, Y[:, inputs].astype(float)]), y == 1, sample_weight=weight)
-        fit.coef[:, label], fit.label_coef[inputs, label] = np.split(model.coef_[0], [d])
-        fit.intercept[label] = model.intercept_[0]
+    targets = Y.T.copy()
+    if sample_weight is not None:
+        targets[:, sample_weight == 0] = -1
+    any_on, any_off = (targets == 1).any(axis=1), (targets == 0).any(axis=1)
+    fit = LogisticFit(
+        coef=np.zeros((d, L)),
+        intercept=np.where(any_on, CONSTANT_LOG_ODDS, -CONSTANT_LOG_ODDS),
+        label_coef=np.zeros((L, L)),
+        C=np.full(L, 1.0 if tune else float(C)),
+    )
+    labels = np.flatnonzero(any_on & any_off)
+    if not len(labels):
+        return fit
+
+    # Labels in one batch should have like inputs, and need like numbers of iterations.
+    depth = np.zeros(L) if parents is None else parents.sum(axis=0)
+    labels = labels[np.lexsort((np.count_nonzero(targets == 1, axis=1)[labels], depth[labels]))]
+    tolerance = _TINY_TOLERANCE if (X.size + n + d) * L <= _TINY_WORK else _TOLERANCE
+    shuffled = np.random.default_rng(random_state).permutation(n) if tune else None
+    shared = Design(X, sample_weight) if parents is None else None
+
+    def fit_block(block: Array) -> bool:
+        inputs = np.empty(0, np.intp)
+        free = np.ones((len(block), d + 1))
+        if parents is not None:
+            inputs = np.flatnonzero(parents[:, block].any(axis=1))
+            inputs = inputs[np.argsort(depth[inputs], kind="stable")]
+            free = np.hstack([free[:, :d], parents[inputs][:, block].T, free[:, d:]])
+        design = shared or Design(_append_columns(X, Y[:, inputs]), sample_weight)
+        if shuffled is not None:
+            fit.C[block] = _choose_C(design, targets[block], free, shuffled)
+        batch = Batch.start(targets[block], design.sample_weight, free)
+        converged = minimise(design, batch, fit.C[block], tolerance)
+        fit.coef[:, block] = batch.weights[:, :d].T
+        fit.label_coef[inputs[:, None], block] = batch.weights[:, d:-1].T
+        fit.intercept[block] = batch.weights[:, -1]
+        return converged
+
+    # BLAS may round differently with another number of threads, so it always gets one.
+    with blas_controller().limit(limits=1):
+        converged = run_threaded(fit_block, _batches(labels, n, d), n_jobs)
+    if not all(converged):
+        message = "Logistic regression did not converge. Scale the features or lower C."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return fit
+
+
+def _batches(problems: Array, n: int, d: int) -> list[Array]:
+    """Split problems into batches whose state fits in the memory budget."""
+    bytes_each = 8 * (5 * n + (2 * MEMORY + 8) * d)
+    size = min(max(_BATCH_BYTES // bytes_each, 1), lanes.WIDTH)
+    return [problems[start : start + size] for start in range(0, len(problems), size)]
+
+
+def _append_columns(X: Matrix, columns: Array) -> Matrix:
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_matrix(columns, dtype=X.dtype)], format="csr")
+    return np.hstack([X, columns], dtype=np.float64)
+
+
+def _choose_C(design: Design, targets: Array, free: Array, shuffled: Array) -> Array:
+    """Return each label's C with the least held-out log-loss."""
+    # Dealing out each class in turn leaves both classes in every fold's training rows, unless
+    # one has a single row. Then there is nothing to validate on, and C stays 1.
+    folds = np.empty(targets.shape, np.int8)
+    for fold, target in zip(folds, targets, strict=True):
+        dealt = shuffled[np.argsort(target[shuffled], kind="stable")]
+        fold[dealt] = np.arange(len(dealt)) % N_FOLDS
+    testable = np.minimum((targets == 0).sum(axis=1), (targets == 1).sum(axis=1)) > 1
+    losses = np.zeros((len(targets), N_FOLDS, len(C_GRID)))
+    problems = np.argwhere(np.repeat(testable[:, None], N_FOLDS, axis=1))
+    for label, fold in (part.T for part in _batches(problems, *design.X.shape)):
+        truth = targets[label]
+        held_out = (folds[label] == fold[:, None]) & (truth >= 0)
+        batch = Batch.start(np.where(held_out, -1, truth), design.sample_weight, free[label])
+        problem, row = np.nonzero(held_out)
+        sign, weight = 1 - 2 * truth[problem, row], design.sample_weight[row]
+        for step, C in enumerate(C_GRID):
+            minimise(design, batch, np.full(len(label), C), _CV_TOLERANCE)
+            loss = weight * np.logaddexp(0, sign * batch.scores[problem, row])
+            losses[label, fold, step] = np.bincount(problem, loss, len(label))
+    return np.where(testable, np.take(C_GRID, losses.sum(axis=1).argmin(axis=1)), 1.0)
