@@ -7,10 +7,11 @@ from labelgraph._base.compile import plain
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.preconditioner import Preconditioner, inverse_root
 from labelgraph.solvers.products import linear_scores, transposed_product
+from labelgraph.solvers.tiles import centred_gram
 
 _MAX_GRAM_FEATURES = 2048
 _MAX_GRAM_WORK_PER_ENTRY = 4000  # multiplications; about what a few dozen iterations cost
-_CHUNK_ENTRIES = 2**16
+_CHUNK_ROWS = 4096
 
 
 class Design:
@@ -103,16 +104,13 @@ class Design:
         return sums[-1], plain((sums[:-1] / sums[-1]).T)
 
     def _gram(self, weight: Array, mean: Array) -> Array:
-        """Return ``Xc.T @ diag(weight) @ Xc``, centring a few rows at a time."""
-        n, d = self.X.shape
+        """Return the lower triangle of ``Xc.T @ diag(weight) @ Xc``."""
         # A constant feature must not look like one that varies by the rounding error of its mean.
         gram = np.diag(weight.sum() * (1e-12 * mean) ** 2)
-        n_rows = max(_CHUNK_ENTRIES // d, 2 * d)
-        for start in range(0, n, n_rows):
-            rows = slice(start, start + n_rows)
-            centred = np.asarray(self.X[rows] - mean)
-            centred *= np.sqrt(weight[rows, None])
-            gram += centred.T @ centred
+        for start in range(0, len(weight), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            chunk = self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows]
+            gram += centred_gram(plain(chunk), mean, weight[rows])
         return gram
 
     def _gram_diagonals(self, weights: Array, means: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A value of 16 floats that kernels keep in vector registers, one lane a label.
+"""A value of eight floats that kernels keep in vector registers, one lane a label.
 
 numba vectorises an innermost loop only. A sparse product needs the opposite: a sum over the
 innermost loop, for many labels at once. LLVM maps these vectors to whatever the processor has.
@@ -13,7 +13,7 @@ from numba.extending import intrinsic, models, register_model
 
 from labelgraph._base.types import Array
 
-WIDTH = 16
+WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 

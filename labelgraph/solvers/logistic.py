@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.threads import blas_controller, run_threaded
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers import lanes
 from labelgraph.solvers.batch import Batch
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.lbfgs import MEMORY, Tolerance, minimise
@@ -24,6 +23,7 @@ _TINY_TOLERANCE = Tolerance(expected=1e-24, bound=1e-12)
 _TOLERANCE = Tolerance(expected=1e-7, bound=1e-4)
 _CV_TOLERANCE = Tolerance(expected=1e-5, bound=1e-2)
 _BATCH_BYTES = 2**29
+_MAX_BATCH = 16
 
 
 class LogisticFit(NamedTuple):
@@ -141,7 +141,7 @@ def fit_logistic(
 def _batches(problems: Array, n: int, d: int) -> list[Array]:
     """Split problems into batches whose state fits in the memory budget."""
     bytes_each = 8 * (5 * n + (2 * MEMORY + 8) * d)
-    size = min(max(_BATCH_BYTES // bytes_each, 1), lanes.WIDTH)
+    size = min(max(_BATCH_BYTES // bytes_each, 1), _MAX_BATCH)
     return [problems[start : start + size] for start in range(0, len(problems), size)]
 
 

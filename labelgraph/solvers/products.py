@@ -6,6 +6,7 @@ import numpy as np
 
 from labelgraph._base.compile import kernel
 from labelgraph._base.types import Array, Matrix
+from labelgraph.solvers import tiles
 from labelgraph.solvers.lanes import WIDTH, add_scaled, load, panels, store
 
 Order = Literal["C", "F"]
@@ -35,16 +36,21 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array, order: Order = "C") 
     if len(coef) != d:
         raise ValueError(f"X has {d} features, but there are weights for {len(coef)}.")
     scores = np.empty((n, L), order=order)
-    if isinstance(X, np.ndarray):
+    dense = isinstance(X, np.ndarray)
+    if dense and not _suits_tiles(X, L):
         np.matmul(X, coef, out=scores)
         scores += intercept
-    elif X.nnz < d:  # too little work to repay packing the weights
-        np.add(X @ coef, intercept, out=scores)
-    else:
-        for first, panel in zip(range(0, L, WIDTH), panels(d + 1, L), strict=True):
-            panel[:-1, : L - first] = coef[:, first : first + WIDTH]
-            panel[-1, : L - first] = intercept[first : first + WIDTH]
+        return scores
+    if not dense and X.nnz < d:  # too little work to repay packing the weights
+        return np.add(X @ coef, intercept, out=scores)
+    weights = panels(d + 1, L)
+    for first, panel in zip(range(0, L, WIDTH), weights, strict=True):
+        panel[:-1, : L - first] = coef[:, first : first + WIDTH]
+        panel[-1, : L - first] = intercept[first : first + WIDTH]
+        if not dense:
             _gather(X.indptr, X.indices, X.data, panel, scores, first)
+    if dense:
+        tiles.multiply(X, weights, scores)
     return scores
 
 
@@ -54,14 +60,25 @@ def transposed_product(X: Matrix, values: Array, order: Order = "C") -> Array:
     if len(values) != n:
         raise ValueError(f"X has {n} rows, but there are values for {len(values)}.")
     product = np.empty((d + 1, L), order=order)
-    if isinstance(X, np.ndarray):
+    dense = isinstance(X, np.ndarray)
+    if dense and not _suits_tiles(X, L):
         np.matmul(X.T, values, out=product[:-1])
         product[-1] = values.sum(axis=0)
-    else:
-        for first, panel in zip(range(0, L, WIDTH), panels(d + 1, L), strict=True):
+        return product
+    totals = panels(d + 1, L)
+    if dense:
+        tiles.multiply_transposed(X, values, totals)
+    for first, panel in zip(range(0, L, WIDTH), totals, strict=True):
+        if not dense:
             _scatter(X.indptr, X.indices, X.data, panel, values, first)
-            product[:, first : first + WIDTH] = panel[:, : L - first]
+        product[:, first : first + WIDTH] = panel[:, : L - first]
     return product
+
+
+def _suits_tiles(X: Array, n_columns: int) -> bool:
+    """Return whether a dense product is narrow and long enough for tiles to beat BLAS."""
+    is_plain = X.dtype == np.float64 and X.flags.carray
+    return is_plain and 1 < n_columns <= 2 * WIDTH and len(X) >= 256 and X.size >= 2**16
 
 
 @kernel
@@ -69,13 +86,15 @@ def _gather(
     indptr: Array, indices: Array, data: Array, panel: Array, scores: Array, first: int
 ) -> None:
     """Write [X, 1] @ panel to the columns of ``scores`` from ``first`` on."""
-    buffer = np.empty((1, WIDTH))
+    buffer = np.zeros((1, WIDTH))
+    zero = load(buffer, 0)
     for row in range(len(scores)):
-        total = load(panel, len(panel) - 1)
+        # Two sums take turns, so that an addition need not wait for the one before.
+        total, other = load(panel, len(panel) - 1), zero
         # Unsigned indices spare the test for counting from the end.
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            total = add_scaled(total, data[entry], load(panel, indices[entry]))
-        store(buffer, 0, total)
+            total, other = other, add_scaled(total, data[entry], load(panel, indices[entry]))
+        store(buffer, 0, add_scaled(total, 1.0, other))
         for lane in range(min(WIDTH, scores.shape[1] - first)):
             scores[row, np.uint64(first + lane)] = buffer[0, lane]
 
