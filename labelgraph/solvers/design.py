@@ -42,12 +42,19 @@ class Design:
         self.uses_gram = d <= _MAX_GRAM_FEATURES and d * d * (n + d) <= max(
             _MAX_GRAM_WORK_PER_ENTRY * X.size, 10**7
         )
+        #: Roughly how many iterations of one label cost as much as a factorised Gram matrix.
+        self.gram_cost = np.inf
+        if d <= _MAX_GRAM_FEATURES:
+            entries = X.size * (8 if sparse.issparse(X) else 1) + 20 * (n + d)
+            self.gram_cost = d * d * (n + d) / (4 * entries)
         self._roots: dict[float, Array] = {}
         (self._total,), (self.mean,) = self._means(self.sample_weight[:, None])
         if self.uses_gram:
             self._spread = self._gram(self.sample_weight, self.mean)
         else:
             self._spread = self._gram_diagonals(self.sample_weight[:, None], self.mean)
+        if not np.isfinite(self._spread).all():
+            raise ValueError("X has values so large that their squares overflow. Scale it down.")
 
     def scores(self, weights: Array) -> Array:
         """Return ``X @ weights[:-1] + weights[-1]``: (d + 1, L) to (n, L)."""
@@ -87,10 +94,10 @@ class Design:
                 self._roots[strength] = inverse_root(self._spread, strength)
         return _factored(means, totals, [self._roots[each] for each in strengths], root_of, C)
 
-    def local_preconditioner(self, curvatures: Array, C: Array) -> Preconditioner:
-        """Like `preconditioner`, from each row's own weighted curvature, (n, L). It costs more."""
+    def local_preconditioner(self, curvatures: Array, C: Array, full: bool) -> Preconditioner:
+        """Invert the Hessians, or only their diagonals, given weighted row curvatures (n, L)."""
         totals, means = self._means(curvatures)
-        if not self.uses_gram:
+        if not full:
             return _diagonal(means, totals, self._gram_diagonals(curvatures, means), C)
         roots = [
             inverse_root(self._gram(weight, mean), strength)

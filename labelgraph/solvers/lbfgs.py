@@ -4,6 +4,8 @@ Each problem has its own history and step lengths. The batch advances in lock st
 the two products with X in an iteration serve all of it.
 """
 
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,8 @@ from labelgraph.solvers.vectors import add_multiple, dot
 
 MEMORY = 10
 _ROUND_LENGTH = 30
-_MAX_ROUNDS = 300
+_MAX_ITERATIONS = 10_000
+_STALLED_SLOPE = 1e-4  # share of the objective; to stall on a steeper slope is a failure
 
 
 class Tolerance(NamedTuple):
@@ -49,21 +52,25 @@ def minimise(design: Design, batch: Batch, C: Array, tolerance: Tolerance) -> bo
     curvature = batch.curvatures.sum(axis=1) / batch.sample_weight.sum() / 2
     matrices = design.preconditioner(curvature + 1e-100, C)
     active = owners = np.arange(k)
-    # A round should cost about as much as the preconditioners that follow it.
-    round_length = max(_ROUND_LENGTH, size // 4 * design.uses_gram)
-    before = np.full(k, np.inf)
-    for iteration in range(_MAX_ROUNDS * round_length):
+    before, slopes = np.full(k, np.inf), np.zeros(k)
+    round_ends = _round_ends(design)
+    round_end, full = next(round_ends)
+    converged = True
+    for iteration in count():
         gradients = transposed_product(design.X, residuals[: len(active)].T, "F").T
-        if iteration and iteration % round_length == 0:
+        if iteration == round_end:
             # Rounding errors may keep the tolerance out of reach; then a whole round gains nothing.
-            gains = (before / batch.objective - 1)[active]
-            moving = gains > max(tolerance.expected / 1000, 1e-14)
-            if not moving.any():
-                break
+            objective = batch.objective[active]
+            moving = before[active] > objective * (1 + max(tolerance.expected / 1000, 1e-14))
+            converged &= bool((moving | (abs(slopes) <= _STALLED_SLOPE * objective)).all())
+            if not moving.any() or iteration >= _MAX_ITERATIONS:
+                return converged and not moving.any()
             before = batch.objective.copy()
             active = owners = active[moving]
             gradients = gradients[moving]
-            matrices = design.local_preconditioner(batch.curvatures[active].T + 1e-100, C[active])
+            curvatures = batch.curvatures[active].T + 1e-100
+            matrices = design.local_preconditioner(curvatures, C[active], full)
+            round_end, full = next(round_ends)
         steps, slopes, unsolved = _choose_steps(
             batch, C, active, gradients, history, iteration,
             matrices, owners.searchsorted(active), tolerance,
@@ -75,9 +82,19 @@ def minimise(design: Design, batch: Batch, C: Array, tolerance: Tolerance) -> bo
         changes = linear_scores(design.X, steps.T[:-1], steps.T[-1], "F").T
         search_lines(batch, C, active, steps, changes, slopes, residuals)
         history.steps[active, iteration % MEMORY] = steps
-    else:
-        return False
-    return bool(np.isfinite(batch.objective).all())
+    return converged
+
+
+def _round_ends(design: Design) -> Iterator[tuple[int, bool]]:
+    """Yield the iterations at which rounds end, and whether whole Hessians are then worth forming.
+
+    They are, rather than their diagonals, whenever the iterations have cost as much as they do.
+    """
+    end, full = 0, design.uses_gram
+    while True:
+        end += max(_ROUND_LENGTH, int(design.gram_cost)) if full else _ROUND_LENGTH
+        full = full or end >= design.gram_cost
+        yield end, full
 
 
 @kernel

@@ -41,7 +41,7 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array, order: Order = "C") 
         np.matmul(X, coef, out=scores)
         scores += intercept
         return scores
-    if not dense and X.nnz < d:  # too little work to repay packing the weights
+    if not dense and X.nnz < 4 * d:  # too little work to repay packing the weights
         return np.add(X @ coef, intercept, out=scores)
     weights = panels(d + 1, L)
     for first, panel in zip(range(0, L, WIDTH), weights, strict=True):

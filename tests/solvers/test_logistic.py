@@ -153,6 +153,21 @@ def test_more_features_than_rows(C, convert):
         assert objective(X, y, coef, intercept, C) <= newton_optimum(rotated, y, C) * (1 + 1e-4)
 
 
+def test_sparse_features_that_are_almost_unpenalised(real_set):
+    X, Y = real_set("enron")
+    X, y = X[:, :450].multiply(np.resize([1e6, 1e-6, 1], 450)).tocsr(), Y[:, 6].astype(np.int8)
+    fit = fit_logistic(X, y[:, None])
+    best = newton_optimum(X.toarray(), y, 1.0)
+    assert objective(X, y, fit.coef[:, 0], fit.intercept[0], 1.0) <= best * (1 + 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_features_whose_squares_overflow_are_refused():
+    X, Y = problem(20, 2, 1)
+    with pytest.raises(ValueError, match="squares overflow"):
+        fit_logistic(X * 1e200, Y)
+
+
 def test_a_matrix_too_large_to_densify():
     rng = np.random.default_rng(0)
     X = sparse.random_array((100_000, 100_000), density=3e-5, format="csr", rng=rng)
@@ -228,7 +243,7 @@ def test_a_bad_C_is_refused(C):
 
 
 def test_warns_when_iterations_run_out(monkeypatch):
-    monkeypatch.setattr(lbfgs, "_MAX_ROUNDS", 1)
+    monkeypatch.setattr(lbfgs, "_MAX_ITERATIONS", 2)
     monkeypatch.setattr(lbfgs, "_ROUND_LENGTH", 2)
     with pytest.warns(ConvergenceWarning):
         fit_logistic(*problem(50, 3, 2))
