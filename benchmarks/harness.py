@@ -62,8 +62,9 @@ def hardware() -> str:
     """Describe the machine and the libraries."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
     return (
-        f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {os.cpu_count()} cores, "
-        f"{THREADS} used by each side; Python {platform.python_version()}, {libraries}"
+        f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), "
+        f"{os.cpu_count()} cores, {THREADS} used by each side; "
+        f"Python {platform.python_version()}, {libraries}"
     )
 
 

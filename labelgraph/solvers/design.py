@@ -37,7 +37,7 @@ class Design:
 
     def __init__(self, X: Matrix, sample_weight: Array | None = None) -> None:
         n, d = X.shape
-        self.X = X if sparse.issparse(X) else plain(X)
+        self.X: Matrix = X.tocsr() if sparse.issparse(X) else plain(X)
         self.sample_weight = np.ones(n) if sample_weight is None else plain(sample_weight)
         self.uses_gram = d <= _MAX_GRAM_FEATURES and d * d * (n + d) <= max(
             _MAX_GRAM_WORK_PER_ENTRY * X.size, 10**7
@@ -49,10 +49,11 @@ class Design:
             self.gram_cost = d * d * (n + d) / (4 * entries)
         self._roots: dict[float, Array] = {}
         (self._total,), (self.mean,) = self._means(self.sample_weight[:, None])
-        if self.uses_gram:
-            self._spread = self._gram(self.sample_weight, self.mean)
-        else:
-            self._spread = self._gram_diagonals(self.sample_weight[:, None], self.mean)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.uses_gram:
+                self._spread = self._gram(self.sample_weight, self.mean)
+            else:
+                self._spread = self._gram_diagonals(self.sample_weight[:, None], self.mean)
         if not np.isfinite(self._spread).all():
             raise ValueError("X has values so large that their squares overflow. Scale it down.")
 

@@ -4,14 +4,18 @@ numba vectorises an innermost loop only. A sparse product needs the opposite: a 
 innermost loop, for many labels at once. LLVM maps these vectors to whatever the processor has.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 from labelgraph._base.types import Array
+
+# The first parameter of an intrinsic is the compiler's; callers pass the others.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

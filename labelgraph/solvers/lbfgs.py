@@ -46,7 +46,8 @@ def minimise(design: Design, batch: Batch, C: Array, tolerance: Tolerance) -> bo
     the problems that are left get their own, from their current curvatures.
     """
     k, size = batch.weights.shape
-    history = _History(*np.empty((2, k, MEMORY, size)), np.empty((k, MEMORY)))
+    rings = k, MEMORY, size
+    history = _History(np.empty(rings), np.empty(rings), np.empty((k, MEMORY)))
     residuals = batch.evaluate(C)
     # Curvature falls as the fit improves, so aim below where it starts.
     curvature = batch.curvatures.sum(axis=1) / batch.sample_weight.sum() / 2

@@ -156,20 +156,20 @@ def _choose_C(design: Design, targets: Array, free: Array, shuffled: Array) -> A
     # Dealing out each class in turn leaves both classes in every fold's training rows, unless
     # one has a single row. Then there is nothing to validate on, and C stays 1.
     folds = np.empty(targets.shape, np.int8)
-    for fold, target in zip(folds, targets, strict=True):
+    for label, target in enumerate(targets):
         dealt = shuffled[np.argsort(target[shuffled], kind="stable")]
-        fold[dealt] = np.arange(len(dealt)) % N_FOLDS
+        folds[label, dealt] = np.arange(len(dealt)) % N_FOLDS
     testable = np.minimum((targets == 0).sum(axis=1), (targets == 1).sum(axis=1)) > 1
     losses = np.zeros((len(targets), N_FOLDS, len(C_GRID)))
     problems = np.argwhere(np.repeat(testable[:, None], N_FOLDS, axis=1))
-    for label, fold in (part.T for part in _batches(problems, *design.X.shape)):
-        truth = targets[label]
-        held_out = (folds[label] == fold[:, None]) & (truth >= 0)
-        batch = Batch.start(np.where(held_out, -1, truth), design.sample_weight, free[label])
+    for labels, fold in (part.T for part in _batches(problems, *design.X.shape)):
+        truth = targets[labels]
+        held_out = (folds[labels] == fold[:, None]) & (truth >= 0)
+        batch = Batch.start(np.where(held_out, -1, truth), design.sample_weight, free[labels])
         problem, row = np.nonzero(held_out)
         sign, weight = 1 - 2 * truth[problem, row], design.sample_weight[row]
         for step, C in enumerate(C_GRID):
-            minimise(design, batch, np.full(len(label), C), _CV_TOLERANCE)
+            minimise(design, batch, np.full(len(labels), C), _CV_TOLERANCE)
             loss = weight * np.logaddexp(0, sign * batch.scores[problem, row])
-            losses[label, fold, step] = np.bincount(problem, loss, len(label))
+            losses[labels, fold, step] = np.bincount(problem, loss, len(labels))
     return np.where(testable, np.take(C_GRID, losses.sum(axis=1).argmin(axis=1)), 1.0)

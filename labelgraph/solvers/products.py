@@ -47,10 +47,12 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array, order: Order = "C") 
     for first, panel in zip(range(0, L, WIDTH), weights, strict=True):
         panel[:-1, : L - first] = coef[:, first : first + WIDTH]
         panel[-1, : L - first] = intercept[first : first + WIDTH]
-        if not dense:
-            _gather(X.indptr, X.indices, X.data, panel, scores, first)
     if dense:
         tiles.multiply(X, weights, scores)
+    else:
+        X = X.tocsr()
+        for first, panel in zip(range(0, L, WIDTH), weights, strict=True):
+            _gather(X.indptr, X.indices, X.data, panel, scores, first)
     return scores
 
 
@@ -68,9 +70,10 @@ def transposed_product(X: Matrix, values: Array, order: Order = "C") -> Array:
     totals = panels(d + 1, L)
     if dense:
         tiles.multiply_transposed(X, values, totals)
+    else:
+        for index, panel in enumerate(totals):
+            _scatter(X.indptr, X.indices, X.data, panel, values, index * WIDTH)
     for first, panel in zip(range(0, L, WIDTH), totals, strict=True):
-        if not dense:
-            _scatter(X.indptr, X.indices, X.data, panel, values, first)
         product[:, first : first + WIDTH] = panel[:, : L - first]
     return product
 
@@ -78,7 +81,7 @@ def transposed_product(X: Matrix, values: Array, order: Order = "C") -> Array:
 def _suits_tiles(X: Array, n_columns: int) -> bool:
     """Return whether a dense product is narrow and long enough for tiles to beat BLAS."""
     is_plain = X.dtype == np.float64 and X.flags.carray
-    return is_plain and 1 < n_columns <= 2 * WIDTH and len(X) >= 256 and X.size >= 2**16
+    return is_plain and 1 < n_columns <= 2 * WIDTH and len(X) >= 256 and X.size >= 2**15
 
 
 @kernel

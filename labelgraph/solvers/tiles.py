@@ -34,6 +34,14 @@ def _add_product(left: Array, right: Array, total: Array) -> None:
 
 
 @kernel
+def _copy_corner(source: Array, target: Array) -> None:
+    """Copy the top left corner that two matrices have in common."""
+    for column in range(min(source.shape[1], target.shape[1])):
+        for row in range(min(len(source), len(target))):
+            target[row, column] = source[row, column]
+
+
+@kernel
 def multiply(X: Array, weights: Array, scores: Array) -> None:
     """Write [X, 1] @ weights to ``scores``, (n, L). The weights come as panels."""
     slab = np.empty((_SLAB_ROWS, WIDTH))
@@ -43,10 +51,7 @@ def multiply(X: Array, weights: Array, scores: Array) -> None:
             for row in range(len(rows)):
                 store(slab, row, load(weights[panel], X.shape[1]))
             _add_product(rows, weights[panel, :-1], slab)
-            for column in range(panel * WIDTH, min((panel + 1) * WIDTH, scores.shape[1])):
-                source, target = slab[:, column % WIDTH], scores[start:, column]
-                for row in range(len(rows)):
-                    target[row] = source[row]
+            _copy_corner(slab[:, :], scores[start:, panel * WIDTH :])
 
 
 @kernel
@@ -55,16 +60,13 @@ def multiply_transposed(X: Array, values: Array, totals: Array) -> None:
     slab = np.zeros((_SLAB_ROWS, WIDTH))
     for start in range(0, len(X), _SLAB_ROWS):
         rows = X[start : start + _SLAB_ROWS]
-        for panel in range(len(totals)):
-            for column in range(panel * WIDTH, min((panel + 1) * WIDTH, values.shape[1])):
-                source, target = values[start:, column], slab[:, column % WIDTH]
-                for row in range(len(rows)):
-                    target[row] = source[row]
-            _add_product(rows.T, slab[: len(rows)], totals[panel])
-            sums = load(totals[panel], X.shape[1])
+        for panel, total in enumerate(totals):
+            _copy_corner(values[start:, panel * WIDTH :], slab[:, :])
+            _add_product(rows.T, slab[: len(rows)], total)
+            sums = load(total, X.shape[1])
             for row in range(len(rows)):
                 sums = add_scaled(sums, 1.0, load(slab, row))
-            store(totals[panel], X.shape[1], sums)
+            store(total, X.shape[1], sums)
 
 
 def centred_gram(X: Array, mean: Array, weight: Array) -> Array:

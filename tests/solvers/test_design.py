@@ -12,7 +12,7 @@ from labelgraph.solvers import Design, linear_scores
     d=st.integers(1, 20),
     L=st.integers(1, 35),
     density=st.sampled_from([0, 0.3, 1]),
-    convert=st.sampled_from([np.asarray, np.asfortranarray, sparse.csr_matrix, sparse.csr_array]),
+    convert=st.sampled_from([np.asarray, np.asfortranarray, sparse.csr_matrix, sparse.csc_array]),
     dtype=st.sampled_from([np.float64, np.float32]),
 )
 def test_products_match_numpy(n, d, L, density, convert, dtype):
@@ -63,3 +63,23 @@ def test_wide_matrices_get_the_centred_diagonal():
     mean = dense.mean(axis=0)
     expected = (gradient[:-1] - mean * gradient[-1]) / (0.1 * 20 * dense.var(axis=0) + 0.5)
     np.testing.assert_allclose(step, np.r_[expected, gradient[-1] / 2 - mean @ expected])
+
+
+@pytest.mark.parametrize(("n", "d", "L"), [(256, 256, 8), (1003, 67, 2), (389, 171, 13)])
+def test_long_dense_products_match_numpy(n, d, L):
+    rng = np.random.default_rng(0)
+    X, weights, residuals = (rng.normal(size=shape) for shape in ((n, d), (d + 1, L), (n, L)))
+    full, design = np.c_[X, np.ones(n)], Design(X)
+    np.testing.assert_allclose(design.scores(weights), full @ weights, atol=1e-11)
+    np.testing.assert_allclose(design.gradient(residuals), full.T @ residuals, atol=1e-11)
+
+
+@pytest.mark.parametrize(("n", "d"), [(5, 1), (300, 8), (4200, 19)])
+def test_local_preconditioner_is_the_inverse_hessian(n, d):
+    rng = np.random.default_rng(0)
+    X, curvatures = rng.normal(3, size=(n, d)), rng.random((n, 2))
+    gradient, C, full = rng.normal(size=(d + 1, 2)), np.array([0.5, 7]), np.c_[X, np.ones(n)]
+    steps = Design(X).local_preconditioner(curvatures, C, full=True)(gradient)
+    for j in range(2):
+        hessian = (full.T * curvatures[:, j]) @ full + np.diag([1 / C[j]] * d + [0])
+        np.testing.assert_allclose(hessian @ steps[:, j], gradient[:, j], atol=1e-8)

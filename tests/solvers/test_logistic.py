@@ -161,7 +161,6 @@ def test_sparse_features_that_are_almost_unpenalised(real_set):
     assert objective(X, y, fit.coef[:, 0], fit.intercept[0], 1.0) <= best * (1 + 1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:overflow")
 def test_features_whose_squares_overflow_are_refused():
     X, Y = problem(20, 2, 1)
     with pytest.raises(ValueError, match="squares overflow"):

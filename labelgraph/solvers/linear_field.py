@@ -1,0 +1,125 @@
+"""Fitting a random field whose scores are linear in the features."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.potentials import Potentials
+from labelgraph.solvers.descent import Preconditioner
+from labelgraph.solvers.design import Design
+from labelgraph.solvers.field_losses import Loss
+
+
+class FieldWeights(NamedTuple):
+    """The parameters of a field."""
+
+    #: (d + 1, L), intercepts last; followed by a column for each pair, if couplings depend on x.
+    linear: Array
+    #: (E,), or empty if couplings depend on x.
+    pairs: Array
+    cells: Array
+
+
+def field_potentials(shape: Potentials, scores: Array, pairs: Array, cells: Array) -> Potentials:
+    """Fill the pairs and terms of ``shape`` with values; ``scores`` is (n, L) or (n, L + E)."""
+    n_labels, ends = shape.n_labels, np.cumsum([term.values.shape[-1] for term in shape.terms])
+    values = np.split(cells, ends[:-1].astype(int))
+    return replace(
+        shape,
+        unary=scores[:, :n_labels],
+        weights=pairs if scores.shape[1] == n_labels else scores[:, n_labels:],
+        terms=tuple(
+            replace(term, values=own) for term, own in zip(shape.terms, values, strict=False)
+        ),
+    )
+
+
+class FieldProblem:
+    """A loss plus |weights|²/(2C), over the parameters in one flat vector.
+
+    ``C`` (L,) goes with each label's feature weights, and ``coupling_C`` with all that joins
+    labels. Only the labels' intercepts are free of penalty.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        shape: Potentials,
+        loss: Callable[[Potentials], Loss],
+        C: Array,
+        coupling_C: float,
+    ) -> None:
+        self.design, self.shape, self.loss = design, shape, loss
+        n_own = len(shape.pairs) if shape.weights.ndim == 2 else 0
+        self.column_C, self.coupling_C = np.append(C, np.full(n_own, coupling_C)), coupling_C
+        self.linear_shape = design.X.shape[1] + 1, len(self.column_C)
+        n_pairs = len(shape.pairs) - n_own
+        self.ends = np.cumsum([np.prod(self.linear_shape), n_pairs, shape.cell_values().shape[1]])
+        self.penalty = np.full(self.ends[-1], 1 / coupling_C)
+        linear = self.unpack(self.penalty).linear
+        linear[:-1], linear[-1, : len(C)] = 1 / self.column_C, 0.0
+
+    def unpack(self, vector: Array) -> FieldWeights:
+        """Return views of the parts of a flat vector."""
+        linear, pairs, cells = np.split(vector, self.ends[:-1])
+        return FieldWeights(linear.reshape(self.linear_shape), pairs, cells)
+
+    def __call__(self, vector: Array) -> tuple[float, Array]:
+        weights = self.unpack(vector)
+        scores = self.design.scores(weights.linear)
+        loss = self.loss(field_potentials(self.shape, scores, weights.pairs, weights.cells))
+        gradient = self.penalty * vector
+        value = loss.value + gradient @ vector / 2
+        linear, pairs, cells = self.unpack(gradient)
+        if loss.weights.ndim == 2:
+            linear += self.design.gradient(np.hstack([loss.unary, loss.weights]))
+        else:
+            linear += self.design.gradient(loss.unary)
+            pairs += loss.weights
+        cells += loss.cells
+        return value, gradient
+
+    def preconditioner(self, Y: Array, chances: Array) -> Preconditioner:
+        """Return an approximate inverse Hessian, from (n, L) probabilities of the labels.
+
+        A constant label keeps its weights, and its pairs keep theirs.
+        """
+        row_weights, n_labels = self.design.sample_weight, self.shape.n_labels
+        (first, second), total = self.shape.pairs.T, row_weights.sum()
+        means, variances = row_weights @ Y / total, chances * (1 - chances) * row_weights[:, None]
+        varies = np.ptp(Y[row_weights > 0], axis=0) > 0
+        pair_varies = varies[first] & varies[second]
+        spreads = variances.T @ (Y - means) ** 2
+        pair_curvature = (spreads[first, second] + spreads[second, first]) / 2 + 1 / self.coupling_C
+        curvature = variances.sum(axis=0) + 1e-9 * total
+        counts = [
+            np.bincount(term.cells(Y[:, term.scope]), row_weights, term.values.shape[-1])
+            for term in self.shape.terms
+        ]
+        seen = np.concatenate([[], *counts])
+        cell_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
+        shared = self.shape.weights.ndim == 1
+        columns = curvature if shared else np.append(curvature, pair_curvature)
+        moves = varies if shared else np.append(varies, pair_varies)
+        solve_linear = self.design.preconditioner(columns / total, self.column_C)
+
+        def precondition(vector: Array) -> Array:
+            gradient, result = self.unpack(vector), np.empty_like(vector)
+            step = self.unpack(result)
+            step.linear[:] = solve_linear(gradient.linear) * moves
+            step.cells[:] = gradient.cells / cell_curvature
+            if shared:
+                # Work on centred labels: otherwise every pair weight also acts as two intercepts.
+                offsets = gradient.linear[-1]
+                centred = (
+                    gradient.pairs - means[second] * offsets[first] - means[first] * offsets[second]
+                )
+                step.pairs[:] = centred / pair_curvature * pair_varies
+                step.linear[-1] -= np.bincount(first, means[second] * step.pairs, n_labels)
+                step.linear[-1] -= np.bincount(second, means[first] * step.pairs, n_labels)
+            return result
+
+        return precondition
