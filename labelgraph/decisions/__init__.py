@@ -1,0 +1,14 @@
+"""From a posterior to the best label set for a metric."""
+
+from labelgraph.decisions.cuts import Threshold, TopLabels
+from labelgraph.decisions.rules import DECISIONS, Decision, Reference, check_decision, decide
+
+__all__ = [
+    "DECISIONS",
+    "Decision",
+    "Reference",
+    "Threshold",
+    "TopLabels",
+    "check_decision",
+    "decide",
+]

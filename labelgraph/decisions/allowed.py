@@ -1,0 +1,24 @@
+"""From a gain for each label to the best set that the evidence and the constraints allow."""
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.inference import Posterior
+from labelgraph.inference.ranking import TIE
+from labelgraph.potentials import Term
+
+
+def best_allowed(
+    posterior: Posterior, gains: Array, wanted: Array | None = None, *terms: Term
+) -> Array:
+    """Return the allowed (n, L) sets with the largest total gain, plus that of any ``terms``.
+
+    ``wanted`` is the answer without any rules; by default, the labels whose gain is positive.
+    Only the rows in which it breaks one are searched.
+    """
+    sets = (gains > TIE if wanted is None else wanted).astype(np.int8)
+    if posterior.potentials.conditioned:
+        broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
+        rest = posterior.potentials.under_same_rules(gains).take(broken).with_terms(*terms)
+        sets[broken] = Posterior(rest, None, posterior.seed, posterior.n_jobs).map()
+    return sets

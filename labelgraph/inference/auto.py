@@ -1,0 +1,125 @@
+"""Choosing an engine for each query and each connected component."""
+
+import numpy as np
+
+from labelgraph.inference.ancestral import Ancestral
+from labelgraph.inference.beam import Beam
+from labelgraph.inference.branch_and_bound import BranchAndBound
+from labelgraph.inference.composite import ByComponent, Cascade
+from labelgraph.inference.engine import SEARCH_QUERIES, Engine, per_structure
+from labelgraph.inference.errors import EngineError
+from labelgraph.inference.exhaustive import Exhaustive
+from labelgraph.inference.gibbs import Gibbs
+from labelgraph.inference.ilp import ILP, n_variables
+from labelgraph.inference.junction_tree import JunctionTree
+from labelgraph.inference.mixtures import over_members
+from labelgraph.inference.support import Support
+from labelgraph.inference.trees import ForwardBackward, Viterbi
+from labelgraph.potentials import Mixture, Potentials
+from labelgraph.potentials.components import components, select_labels
+
+#: Exact inference is affordable up to about this many nanoseconds a row.
+AFFORDABLE = 1e7
+#: Nothing is gained by looking for a better plan than one of this many nanoseconds a label.
+CHEAP = 200
+#: Larger integer programs take too long to be tried unasked.
+MAX_ILP_VARIABLES = 1000
+
+
+def choose_engine(potentials: Potentials, query: str, seed: int) -> Engine:
+    """Return the cheapest exact engine for a query, or else the best approximation.
+
+    The choice depends on the structure alone, never on the scores or the number of rows.
+    """
+    return _choice(potentials, query, potentials.clamps is None, seed)
+
+
+def cheapest_exact(potentials: Potentials, query: str) -> tuple[float, Engine | None]:
+    """Return the affordable exact engine that costs least, after its nanoseconds a row."""
+    support = Support()
+    if not support.objection(potentials) and query != "expectations":
+        return support.cost(potentials, query), support
+    best: tuple[float, Engine | None] = AFFORDABLE, None
+    for engine in Viterbi(), ForwardBackward(), Exhaustive(), JunctionTree():
+        if isinstance(potentials, Mixture) and not engine.takes_mixtures:
+            continue
+        if engine.answers(query) and not engine.objection(potentials):
+            cost = engine.cost(potentials, query)
+            best = (cost, engine) if cost < best[0] else best
+            if (
+                engine.name in ("viterbi", "forward_backward")
+                and cost < CHEAP * potentials.n_labels
+            ):
+                break
+    return best
+
+
+@per_structure
+def _choice(potentials: Potentials, query: str, no_evidence: bool, seed: int) -> Engine:
+    if potentials.links and potentials.normalised and query in ("log_partition", "sample"):
+        return Ancestral(random_state=seed)
+    cost, exact = cheapest_exact(potentials, query)
+    if isinstance(potentials, Mixture):
+        return _for_mixture(potentials, query, seed, cost, exact)
+    cheap = cost < CHEAP * potentials.n_labels
+    if (
+        not cheap
+        and query != "size_marginals"
+        and (split := _by_component(potentials, query, seed))
+    ):
+        return split
+    if query in SEARCH_QUERIES:
+        return _for_search(potentials, query, cost, exact)
+    return exact or _approximation(potentials, query, seed)
+
+
+def _for_mixture(
+    mixture: Mixture, query: str, seed: int, cost: float, exact: Engine | None
+) -> Engine:
+    def choose(member: Potentials, asked: str) -> Engine:
+        return choose_engine(member, asked, seed)
+
+    if exact and (query == "entropy" or cost < CHEAP * mixture.n_labels * len(mixture.members)):
+        return exact
+    by_member = over_members(mixture, query, choose, choose, seed)
+    return Cascade((by_member, exact)) if exact and query in SEARCH_QUERIES else by_member
+
+
+def _by_component(potentials: Potentials, query: str, seed: int) -> Engine | None:
+    parts = components(potentials)
+    groups = [part for part in parts if len(part) > 6]
+    if len(parts) == 1 or not groups:
+        return None
+    if small := [part for part in parts if len(part) <= 6]:
+        groups.append(np.sort(np.concatenate(small)))
+    empty = potentials.take(np.arange(0))
+    engines = tuple(choose_engine(select_labels(empty, group), query, seed) for group in groups)
+    return ByComponent(tuple(groups), engines)
+
+
+def _for_search(potentials: Potentials, query: str, cost: float, exact: Engine | None) -> Engine:
+    # Search opens a few nodes a label in a directed model, and is less predictable otherwise.
+    worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
+    if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):
+        return exact
+    _require(BranchAndBound(), potentials)
+    if exact:
+        return Cascade((BranchAndBound(max(100 * potentials.n_labels, int(cost / 50))), exact))
+    if potentials.links:
+        return Cascade((BranchAndBound(), Beam(64)))
+    if n_variables(potentials) <= MAX_ILP_VARIABLES:
+        return Cascade((BranchAndBound(100_000), ILP(), Beam(64)))
+    return Cascade((BranchAndBound(20_000), Beam()))
+
+
+def _approximation(potentials: Potentials, query: str, seed: int) -> Engine:
+    gibbs = Gibbs(random_state=seed)
+    if not potentials.links and not potentials.terms and gibbs.answers(query):
+        return _require(gibbs, potentials)
+    return _require(Ancestral(random_state=seed), potentials)
+
+
+def _require(engine: Engine, potentials: Potentials) -> Engine:
+    if reason := engine.objection(potentials):
+        raise EngineError(f"No exact engine is affordable, and for {engine.name!r}, {reason}.")
+    return engine

@@ -1,0 +1,46 @@
+"""What a learner needs from an exact engine: log Z and its gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.threads import run_threaded
+from labelgraph._base.types import Array
+from labelgraph.inference.engine import Engine, row_chunks
+from labelgraph.potentials import Potentials
+
+
+class Expectations(NamedTuple):
+    """log Z and the probability of each feature, which is the derivative of log Z by its score.
+
+    A feature whose score the rows share gets its weighted total over the rows.
+    """
+
+    #: (n,)
+    log_partition: Array
+    #: (n, L)
+    marginals: Array
+    #: (E,) weighted totals, or (n, E) where each row has its own pair weights.
+    pairs: Array
+    #: (cells,) weighted totals for the cells of all terms, side by side.
+    cells: Array
+
+
+def expect(
+    engine: Engine, potentials: Potentials, row_weights: Array, n_jobs: int | None = None
+) -> Expectations:
+    """Return the expectations of undirected potentials, chunk by chunk."""
+
+    def solve(rows: slice) -> Expectations:
+        return getattr(engine, "expectations")(potentials.take(rows), row_weights[rows])  # noqa: B009
+
+    # The chunks do not depend on n_jobs, so neither does the rounding of the totals.
+    row_bytes = max(engine.row_bytes(potentials, "expectations"), 2**13)
+    parts = run_threaded(solve, row_chunks(potentials.n_rows, row_bytes), n_jobs)
+    log_partition, marginals, pairs, cells = zip(*parts, strict=True)
+    return Expectations(
+        np.concatenate(log_partition),
+        np.concatenate(marginals),
+        np.sum(pairs, axis=0) if potentials.weights.ndim == 1 else np.concatenate(pairs),
+        np.sum(cells, axis=0),
+    )

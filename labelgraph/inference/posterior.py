@@ -1,0 +1,337 @@
+"""The distribution over label sets of a batch of rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state, check_scalar
+
+from labelgraph._base.threads import run_threaded
+from labelgraph._base.types import Array
+from labelgraph.inference.auto import choose_engine
+from labelgraph.inference.engine import QUERIES, SEARCH_QUERIES, Answer, Engine, row_chunks, run
+from labelgraph.inference.errors import ApproximationWarning, EngineError
+from labelgraph.inference.feasibility import check_constraints, infeasible_row, rows_without_a_set
+from labelgraph.inference.mixtures import over_members
+from labelgraph.inference.registry import as_engine, objection, refusal
+from labelgraph.potentials import Mixture, Potentials
+
+#: The most values in one result: 16 GB of probabilities.
+MAX_RESULT = 2**31
+
+
+def infer(
+    potentials: Potentials,
+    engine: str | Engine = "auto",
+    evidence: Any = None,
+    constraints: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> "Posterior":
+    """Return the distribution that the potentials define, given evidence and constraints.
+
+    Parameters
+    ----------
+    potentials : Potentials
+    engine : str or Engine, default="auto"
+        ``"auto"`` picks the cheapest exact engine for each query and connected component, and
+        approximates only where none is affordable. Any other engine answers a query or refuses.
+    evidence : dict, array of shape (n, L) or DataFrame, optional
+        ``{label: 0 or 1}`` for all rows, or a value for each cell with NaN for unknown.
+    constraints : list of Implies, Excludes, AtLeast, AtMost or ExactlyOne, optional
+        They condition the distribution, so they move the marginals too.
+    random_state : int, RandomState or None, default=0
+        The seed of the engines that sample.
+    n_jobs : int, optional
+        The number of threads that share the rows.
+
+    Examples
+    --------
+    >>> from labelgraph import Implies, LabelGraph, Potentials, infer
+    >>> potentials = Potentials.pairwise(LabelGraph.independent(["cat", "animal"]), [[2.0, -1.0]])
+    >>> infer(potentials, constraints=[Implies("cat", "animal")]).map()
+    array([[1, 1]], dtype=int8)
+    """
+    if not isinstance(potentials, Potentials):
+        raise TypeError(f"infer takes Potentials; got {type(potentials).__name__}.")
+    conditioned = potentials.given(evidence, constraints)
+    return Posterior(conditioned, as_engine(engine), as_seed(random_state), n_jobs)
+
+
+def as_seed(random_state: Any) -> int:
+    """Return an integer seed. ``None`` gives a fresh one, leaving NumPy's global generator alone."""
+    if isinstance(random_state, Integral):
+        return int(
+            check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
+        )
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**32))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+class Posterior:
+    """P(y | x, evidence, constraints) for n rows. ``infer`` and ``model.posterior`` return one.
+
+    Every query is computed when it is asked. Label sets are int8 arrays of 0 and 1. Among sets
+    whose scores are within 1e-9, the one with a 0 in the first column where they differ is first.
+
+    Attributes
+    ----------
+    potentials : Potentials
+        With the evidence and the constraints among them.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> posterior = infer(Potentials.pairwise(LabelGraph.chain(2), [[1.0, -1.0]], [0.5]))
+    >>> sets, probabilities = posterior.top_k(2)
+    >>> sets[0].tolist(), probabilities[0].round(2).tolist()
+    ([[1, 0], [1, 1]], [0.47, 0.29])
+    >>> posterior.engine_for("top_k"), posterior.is_exact("top_k")
+    ('viterbi', True)
+    """
+
+    def __init__(
+        self,
+        potentials: Potentials,
+        engine: Engine | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        strict: bool = True,
+    ) -> None:
+        """Unless ``strict``, the queries that ``engine`` cannot answer are left to "auto"."""
+        check_constraints(potentials)
+        if engine and (reason := objection(engine, potentials)):
+            if strict or objection(engine, potentials.without_rules()):
+                raise refusal(engine, potentials, None, reason)
+            engine = None
+        self.potentials, self.seed, self.n_jobs = potentials, seed, n_jobs
+        self._engine, self._strict = engine and engine.seeded(seed), strict
+        self._settled: dict[str, Array] = {}
+
+    def map(self) -> Array:
+        """Return the most probable whole set of each row, as (n, L)."""
+        return self.ask("map")
+
+    def marginals(self) -> Array:
+        """Return P(y_j = 1), as (n, L)."""
+        return self.ask("marginals")
+
+    def pair_marginals(self) -> Array:
+        """Return P(y_j = 1, y_k = 1), as (n, L, L); the diagonal holds the marginals."""
+        return self.ask("pair_marginals")
+
+    def size_marginals(self) -> Array:
+        """Return P(y_j = 1 and s labels are on), as (n, L, L + 1)."""
+        return self.ask("size_marginals")
+
+    def top_k(self, k: int) -> tuple[Array, Array]:
+        """Return the k most probable sets (n, k, L), best first, and their probabilities (n, k).
+
+        Once a row has no more possible sets, its best set is repeated with probability 0. An
+        engine that only searches leaves the normaliser to "auto".
+        """
+        sets = self.ask("top_k", int(check_scalar(k, "k", Integral, min_val=1)))
+        log_probs = self._log_probs(sets, self._normaliser)
+        return np.where(sets < 0, sets[:, :1], sets), np.exp(log_probs)
+
+    def log_prob(self, Y: Any) -> Array:
+        """Return the log-probability of one label set for each row, as (n,)."""
+        return self._log_probs(self.potentials.read_sets(Y)[:, None], self)[:, 0]
+
+    def log_partition(self) -> Array:
+        """Return log Σ_y exp(score(y)) over the sets that are allowed, as (n,).
+
+        For a directed model or a mixture, that is the log-probability of the evidence.
+        """
+        return self._log_partition.copy()
+
+    def entropy(self) -> Array:
+        """Return the entropy in nats, as (n,)."""
+        return self.ask("entropy")
+
+    def sample(self, m: int = 1, random_state: Any = None) -> Array:
+        """Return m label sets for each row, as (n, m, L); by default from the posterior's seed.
+
+        Every row starts from the same random stream, so equal rows get equal samples.
+        """
+        seed = self.seed if random_state is None else as_seed(random_state)
+        return self.ask("sample", int(check_scalar(m, "m", Integral, min_val=1)), seed)
+
+    def engine_for(self, query: str) -> str:
+        """Return the name of the engine that answers a query, such as ``"map"``."""
+        return self._engine_for(_known_query(query)).name
+
+    def is_exact(self, query: str) -> bool:
+        """Whether a query's answer is exact in every row. A search with a budget is run to tell."""
+        query = _known_query(query)
+        engine = self._engine_for(query)
+        if not engine.is_exact(self.potentials, query) or not self._balanced[1]:
+            return False
+        if query == "top_k" and not self._normaliser.is_exact("log_partition"):
+            return False
+        return not (engine.budgeted and query in SEARCH_QUERIES) or bool(
+            self.converged(query).all()
+        )
+
+    def converged(self, query: str) -> Array:
+        """Return (n,): whether each row's iteration converged, or its search finished."""
+        query = _known_query(query)
+        if query not in self._settled:
+            self._answer(query, *{"top_k": (2,), "sample": (1, self.seed)}.get(query, ()))
+        return self._settled[query].copy()
+
+    def ask(
+        self, query: str, *arguments: int, then: Callable[[Potentials, Array], Array] | None = None
+    ) -> Array:
+        """Answer a query, and check the answer. ``then`` turns each chunk of it into label sets."""
+        value, settled = self._answer(query, *arguments, then=then)
+        engine = self._engine_for(query)
+        missing = _rows_marked_impossible(value)
+        if len(missing) and settled[missing[0]]:
+            raise infeasible_row(self.potentials, missing[0])
+        if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
+            self._check_conditions(query, value, engine)
+        if len(missing):
+            raise EngineError(
+                f"The engine {engine.name!r} found no possible set for row {missing[0]} within "
+                f"its budget. Give it a larger one, or use another engine."
+            )
+        if not settled.all():
+            self._report_unsettled(query, engine, np.flatnonzero(~settled))
+        return value
+
+    def with_potentials(self, potentials: Potentials) -> "Posterior":
+        """Return the posterior of other potentials, under the same engine and settings."""
+        return Posterior(potentials, self._engine, self.seed, self.n_jobs, self._strict)
+
+    def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
+        engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
+        shape = _result_shape("map" if then else query, n_rows, n_labels, *arguments)
+        if np.prod(shape, dtype=np.float64) > MAX_RESULT:
+            raise ValueError(f"A result of shape {shape} is too large; ask for fewer rows at once.")
+        dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
+        value, settled = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
+        if n_rows:
+            model = self._balanced[0]
+            value, settled = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=then)
+        if value.shape != shape:
+            raise EngineError(f"{engine.name}.{query} gave the shape {value.shape}, not {shape}.")
+        self._settled[query] = settled
+        return Answer(value.astype(dtype, copy=False), settled)
+
+    def _engine_for(self, query: str) -> Engine:
+        engine, potentials = self._engine, self.potentials
+        by_member = engine and isinstance(potentials, Mixture) and not engine.takes_mixtures
+        if engine and (by_member or not engine.answers(query)):
+            reason = objection(engine, potentials, query)
+            if reason and self._strict:
+                raise refusal(engine, potentials, query, reason)
+            engine = None if reason else engine
+        if engine is None:
+            return choose_engine(potentials, query, self.seed)
+        if not (by_member and isinstance(potentials, Mixture)):
+            return engine
+
+        def normaliser(member: Potentials, asked: str) -> Engine:
+            own = engine.answers(asked) and not member.normalised
+            return engine if own else choose_engine(member, asked, self.seed)
+
+        return over_members(potentials, query, lambda member, asked: engine, normaliser, self.seed)
+
+    @cached_property
+    def _balanced(self) -> tuple[Potentials, bool]:
+        """The potentials with a mixture's members normalised, and whether that was exact."""
+        mixture = self.potentials
+        if not isinstance(mixture, Mixture) or mixture.balanced:
+            return mixture, True
+        members = [Posterior(member, None, self.seed, self.n_jobs) for member in mixture.members]
+        log_weights = mixture.log_weights - np.column_stack([m.log_partition() for m in members])
+        exact = all(member.is_exact("log_partition") for member in members)
+        return replace(mixture, log_weights=log_weights, balanced=True), exact
+
+    @cached_property
+    def _normaliser(self) -> "Posterior":
+        if self._engine is None or self._engine.answers("log_partition"):
+            return self
+        return Posterior(self._balanced[0], None, self.seed, self.n_jobs)
+
+    @cached_property
+    def _log_partition(self) -> Array:
+        return self.ask("log_partition")
+
+    def _log_probs(self, sets: Array, normaliser: "Posterior") -> Array:
+        log_partition, potentials = normaliser._log_partition, self._balanced[0]
+        engine, scores = normaliser._engine_for("log_partition"), np.empty(sets.shape[:2])
+
+        def score(rows: slice) -> None:
+            scores[rows] = engine.score(potentials.take(rows), sets[rows])
+
+        run_threaded(score, row_chunks(len(sets), 64 * np.prod(sets.shape[1:])), self.n_jobs)
+        # An estimate of Z can fall below the total of the sets at hand, and Z itself cannot.
+        floor = np.logaddexp.reduce(scores, axis=1)
+        return scores - np.maximum(log_partition, floor)[:, None]
+
+    def _check_conditions(self, query: str, value: Array, engine: Engine) -> None:
+        """An approximation may not notice a contradiction, and a user's engine may ignore a rule."""
+        if query in (*SEARCH_QUERIES, "sample") and value.min(initial=0) >= 0:
+            sets = value[:, None] if value.ndim == 2 else value
+            broken = np.flatnonzero(~self.potentials.obeyed_by(sets).all(axis=1))
+            if not len(broken):
+                return
+            reason = f"its set for row {broken[0]} breaks the evidence or a constraint"
+            raise refusal(engine, self.potentials, query, reason)
+        for row in rows_without_a_set(self.potentials)[:1]:
+            raise infeasible_row(self.potentials, row)
+
+    def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
+        where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {rows[0]})"
+        if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
+            message = f"{engine.name!r} did not converge on {query!r} in {where}."
+            warnings.warn(f"{message} See Posterior.converged.", ConvergenceWarning, stacklevel=4)
+        elif self._engine and self._engine.answers(query):
+            raise EngineError(
+                f"The engine {engine.name!r} ran out of budget in {where}. Give it a larger one, "
+                f"or take the best set found with engine='auto' or 'beam'."
+            )
+        else:
+            message = f"The search ran out of budget in {where}: their sets are the best found."
+            advice = "See Posterior.converged, or choose engine='beam' to accept that."
+            warnings.warn(f"{message} {advice}", ApproximationWarning, stacklevel=4)
+
+    def __repr__(self) -> str:
+        return f"<Posterior of {self.potentials.n_rows} rows on {self.potentials.graph!r}>"
+
+
+def _known_query(query: str) -> str:
+    if query not in (*QUERIES, "log_prob"):
+        raise ValueError(
+            f"Unknown query {query!r}. The queries are {', '.join(QUERIES)}, log_prob."
+        )
+    return "log_partition" if query == "log_prob" else query
+
+
+def _result_shape(
+    query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0
+) -> tuple[int, ...]:
+    return {
+        "map": (n, n_labels),
+        "marginals": (n, n_labels),
+        "pair_marginals": (n, n_labels, n_labels),
+        "size_marginals": (n, n_labels, n_labels + 1),
+        "top_k": (n, n_sets, n_labels),
+        "sample": (n, n_sets, n_labels),
+    }.get(query, (n,))
+
+
+def _rows_marked_impossible(value: Array) -> Array:
+    first_set = value[:, 0] if value.ndim == 3 else value
+    mark = 0 if value.dtype == np.int8 else -np.finfo(np.float64).max
+    if first_set.min(initial=0) >= mark:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(~(first_set >= mark).reshape(len(value), -1).all(axis=1))

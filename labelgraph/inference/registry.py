@@ -1,0 +1,92 @@
+"""Engines by name, and the checks on one that a user names."""
+
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.utils import check_scalar
+
+from labelgraph.inference.ancestral import Ancestral
+from labelgraph.inference.beam import Beam
+from labelgraph.inference.branch_and_bound import BranchAndBound
+from labelgraph.inference.engine import QUERIES, Engine
+from labelgraph.inference.errors import EngineError
+from labelgraph.inference.exhaustive import Exhaustive
+from labelgraph.inference.gibbs import Gibbs
+from labelgraph.inference.greedy import Greedy
+from labelgraph.inference.ilp import ILP
+from labelgraph.inference.junction_tree import JunctionTree
+from labelgraph.inference.loopy_bp import LoopyBP
+from labelgraph.inference.mean_field import MeanField
+from labelgraph.inference.support import Support
+from labelgraph.inference.trees import ForwardBackward, Viterbi
+from labelgraph.potentials import Mixture, Potentials
+
+ENGINES: dict[str, type[Engine]] = {
+    engine().name: engine
+    for engine in (
+        Exhaustive,
+        Viterbi,
+        ForwardBackward,
+        JunctionTree,
+        BranchAndBound,
+        ILP,
+        Support,
+        Greedy,
+        Beam,
+        LoopyBP,
+        MeanField,
+        Gibbs,
+        Ancestral,
+    )
+}
+
+_COUNT = {"target_type": Integral, "min_val": 1}
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "budget": _COUNT,
+    "width": _COUNT,
+    "max_iter": _COUNT,
+    "n_samples": _COUNT,
+    "burn_in": {"target_type": Integral, "min_val": 0},
+    "tol": {"target_type": Real, "min_val": 0},
+    "damping": {"target_type": Real, "min_val": 0, "max_val": 1, "include_boundaries": "left"},
+}
+
+
+def as_engine(engine: Any) -> Engine | None:
+    """Return the engine that a name or an object stands for; ``None`` stands for "auto"."""
+    if isinstance(engine, Engine):
+        if type(engine) in ENGINES.values():
+            for name, value in vars(engine).items():
+                if name in _PARAMETERS:
+                    check_scalar(value, name, **_PARAMETERS[name])
+        return engine
+    if not isinstance(engine, str):
+        raise TypeError(f"engine must be a name or an Engine object; got {engine!r}.")
+    if engine == "auto":
+        return None
+    if engine not in ENGINES:
+        names = ["auto", *ENGINES]
+        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(engine, names, 1))
+        raise ValueError(f"Unknown engine {engine!r}.{hint} The engines are {', '.join(names)}.")
+    return ENGINES[engine]()
+
+
+def objection(engine: Engine, potentials: Potentials, query: str | None = None) -> str | None:
+    """Say why an engine cannot work on the potentials, or cannot answer the query; or ``None``."""
+    by_member = isinstance(potentials, Mixture) and not engine.takes_mixtures
+    if query and not engine.answers(query):
+        return f"it answers only {', '.join(filter(engine.answers, QUERIES))}"
+    if by_member and query == "entropy" and not engine.answers("sample"):
+        return "the entropy of a mixture is estimated from samples, which it does not draw"
+    if by_member and isinstance(potentials, Mixture):
+        return next(filter(None, map(engine.objection, potentials.conditioned_members())), None)
+    return engine.objection(potentials)
+
+
+def refusal(engine: Engine, potentials: Potentials, query: str | None, reason: str) -> EngineError:
+    """Return the error that gives an engine's objection and lists the engines that have none."""
+    able = [name for name, other in ENGINES.items() if not objection(other(), potentials, query)]
+    task = f"answer {query!r}" if query else "be used here"
+    others = ", ".join(repr(name) for name in ["auto", *able] if name != engine.name)
+    return EngineError(f"The engine {engine.name!r} cannot {task}: {reason}. These can: {others}.")

@@ -1,0 +1,86 @@
+"""Queries estimated from weighted samples."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from labelgraph._base.compile import kernel, plain
+from labelgraph._base.types import Array
+from labelgraph.inference.engine import Answer, Engine
+from labelgraph.potentials import Potentials
+
+
+class Draws(NamedTuple):
+    """Weighted samples for each row. A row without any has NaN weights."""
+
+    sets: Array  # (n, m, L)
+    weights: Array  # (n, m), adding up to 1
+    #: (n, L): the mean of each label's conditional probability, which varies less than its value.
+    marginals: Array | None
+
+
+class Sampler(Engine):
+    """An engine that estimates from samples. Every row is given the same random numbers."""
+
+    def _estimate(
+        self, potentials: Potentials, statistic: Callable[[Draws], Array]
+    ) -> Array | Answer:
+        """Return a statistic of each row's samples."""
+        raise NotImplementedError
+
+    def marginals(self, potentials: Potentials) -> Array | Answer:
+        return self._estimate(potentials, _marginals)
+
+    def pair_marginals(self, potentials: Potentials) -> Array | Answer:
+        return self._estimate(potentials, _pair_marginals)
+
+    def size_marginals(self, potentials: Potentials) -> Array | Answer:
+        return self._estimate(potentials, _size_marginals)
+
+
+@lru_cache(maxsize=4)
+def logistic_noise(seed: int, n_samples: int, n_labels: int, stratified: bool = False) -> Array:
+    """Return (m, L) thresholds: a label is drawn as 1 when its log-odds exceed its threshold.
+
+    Stratified columns cover their range evenly, so estimates vary less, but the samples are no
+    longer independent of each other.
+    """
+    generator = np.random.default_rng(seed)
+    uniform = generator.random((n_samples, n_labels))
+    if stratified:
+        strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
+        uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
+    return plain(logit(uniform.clip(1e-300, 1 - 1e-16)))
+
+
+def _marginals(draws: Draws) -> Array:
+    if draws.marginals is not None:
+        return draws.marginals
+    return np.minimum(np.einsum("nm,nml->nl", draws.weights, draws.sets), 1.0)
+
+
+def _pair_marginals(draws: Draws) -> Array:
+    sets = draws.sets.astype(np.float64)
+    return (sets.mT * draws.weights[:, None]) @ sets
+
+
+def _size_marginals(draws: Draws) -> Array:
+    n_rows, _, n_labels = draws.sets.shape
+    joint = np.zeros((n_rows, n_labels + 1, n_labels))
+    _add_by_size(draws.sets, draws.weights, joint)
+    joint[np.isnan(draws.weights[:, 0])] = np.nan
+    return joint.mT
+
+
+@kernel
+def _add_by_size(sets: Array, weights: Array, joint: Array) -> None:
+    for row in range(len(sets)):
+        for sample in range(sets.shape[1]):
+            size = 0
+            for label in range(sets.shape[2]):
+                size += sets[row, sample, label] > 0
+            for label in range(sets.shape[2]):
+                joint[row, size, label] += weights[row, sample] * sets[row, sample, label]

@@ -1,0 +1,1 @@
+"""What the engines share that go through the labels one at a time."""

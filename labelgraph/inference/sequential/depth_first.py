@@ -1,0 +1,175 @@
+"""Depth-first branch and bound over fields."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.compile import inline, kernel, plain
+from labelgraph._base.types import Array
+from labelgraph.inference.engine import Answer
+from labelgraph.inference.ranking import TIE, compare_sets, insert, no_sets
+from labelgraph.inference.sequential.automata import (
+    Automata,
+    advance,
+    automata_for,
+    best_ahead,
+    start,
+    term_gains,
+)
+from labelgraph.inference.sequential.fields import Fields, fields_of, own_gains, promise
+from labelgraph.inference.sequential.propagation import Caps, Trail, assume, caps_for, retract
+from labelgraph.potentials import UNKNOWN, Potentials
+
+
+class _Guards(NamedTuple):
+    """All that a plain chain does without, and so is compiled without."""
+
+    known: Array  # (n, L)
+    cells: Array  # (n or 1, cells)
+    #: (n or 1, L): the most that a label can gain from its edges to later labels.
+    optimism: Array
+    automata: Automata
+    ahead: Array  # (states,)
+    at: Array  # (slots,)
+    caps: Caps
+    trail: Trail
+    marks: Array  # (L,): the trail's length on reaching each depth
+
+
+class _Path(NamedTuple):
+    """The search's stack, indexed by depth."""
+
+    values: Array  # by label; 0 where not yet decided
+    fields: Array  # (L + 1, L): row i holds the fields after i labels have turned on
+    n_on: Array
+    other_score: Array  # of the child that has not been tried
+    other_bound: Array
+
+
+def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
+    """Return the k best sets that ``budget`` nodes a row find, and whether they are proved."""
+    n_rows, n_labels, fields = potentials.n_rows, potentials.n_labels, fields_of(potentials)
+    path = _Path(
+        np.zeros(n_labels, np.int8),
+        np.empty((n_labels + 1, n_labels)),
+        np.zeros(n_labels + 1, np.int64),
+        np.empty(n_labels),
+        np.empty(n_labels),
+    )
+    guards = None if potentials.normalised else _guards(potentials, fields)
+    (best, scores), proved = no_sets(n_rows, k, n_labels), np.empty(n_rows, bool)
+    _search(fields, guards, path, budget, best, scores, proved)
+    return Answer(best, proved)
+
+
+def _guards(potentials: Potentials, fields: Fields) -> _Guards:
+    automata, caps, n_labels = automata_for(potentials), caps_for(potentials), potentials.n_labels
+    optimism = np.zeros((1, n_labels))
+    if not fields.directed:
+        optimism = np.triu(np.maximum(fields.couplings, 0.0)).sum(axis=2)
+    return _Guards(
+        plain(potentials.known_labels(), np.int8),
+        plain(potentials.cell_values()),
+        optimism,
+        automata,
+        np.empty(len(automata.step)),
+        np.empty(len(automata.label), np.int64),
+        caps,
+        Trail(np.full(n_labels, UNKNOWN, np.int8), caps.limit.copy(), np.empty(n_labels, np.int64)),
+        np.empty(n_labels, np.int64),
+    )
+
+
+@kernel
+def _enter_row(guards: _Guards, row: int, length: int, fields: Array) -> tuple[int, float]:
+    """Apply a row's evidence. Return the trail's length and the score that the search starts at."""
+    length = retract(guards.caps, guards.trail, length, 0)
+    for label in range(len(fields)):
+        fields[label] += guards.optimism[row % len(guards.optimism), label]
+        if guards.known[row, label] != UNKNOWN:
+            value = guards.known[row, label]
+            length, holds = assume(guards.caps, guards.trail, length, label, value)
+            if not holds:
+                return length, -np.inf
+    cells = guards.cells[row % len(guards.cells)]
+    best_ahead(guards.automata, cells, guards.trail.values, guards.ahead)
+    return length, start(guards.automata, guards.ahead, guards.at)
+
+
+@inline
+def _can_win(bound: float, values: Array, last: Array, last_score: float) -> bool:
+    """Whether a prefix can still displace the last of the best sets, by score or by the tie rule."""
+    if bound > last_score + TIE:
+        return True
+    return bound > last_score - TIE and compare_sets(values, last) < 0
+
+
+@kernel
+def _search(
+    model: Fields,
+    guards: _Guards | None,
+    path: _Path,
+    budget: int,
+    best: Array,
+    best_scores: Array,
+    proved: Array,
+) -> None:
+    order, n_labels, trail_length = model.order, len(model.order), 0
+    values, fields, n_on, other_score, other_bound = path
+    for row in range(len(best)):
+        couplings, last = model.couplings[row % len(model.couplings)], best[row, -1]
+        for label in range(n_labels):
+            fields[0, label], values[label] = model.base[row, label], 0
+        score, last_score, depth, n_opened = 0.0, -np.inf, 0, 0
+        if guards is not None:
+            trail_length, score = _enter_row(guards, row, trail_length, fields[0])
+        descending = score > -np.inf
+        while n_opened <= budget:
+            if descending and depth < n_labels:
+                n_opened += 1
+                label = order[depth]
+                field = fields[n_on[depth], label]
+                off = on = score
+                if guards is not None:
+                    guards.marks[depth], known = trail_length, guards.trail.values
+                    field -= guards.optimism[row % len(guards.optimism), label]
+                    off, on = term_gains(guards.automata, guards.ahead, guards.at, label)
+                    off = -np.inf if known[label] == 1 else off + score
+                    on = -np.inf if known[label] == 0 else on + score
+                off_gain, on_gain = own_gains(field, model.directed)
+                off, on, off_promise, on_promise = off + off_gain, on + on_gain, 0.0, 0.0
+                if guards is not None and not model.directed:
+                    off_promise, on_promise = promise(
+                        fields[n_on[depth]], couplings[label], guards.trail.values, label
+                    )
+                value = on > off
+                score, other_score[depth] = (on, off) if value else (off, on)
+                bound = score + (on_promise if value else off_promise)
+                other_bound[depth] = other_score[depth] + (off_promise if value else on_promise)
+            else:
+                if descending:
+                    insert(best[row], best_scores[row], values, score)
+                    last_score = best_scores[row, -1]
+                depth -= 1
+                while depth >= 0 and other_bound[depth] <= last_score - TIE:
+                    values[order[depth]] = 0
+                    depth -= 1
+                if depth < 0:
+                    break
+                label = order[depth]
+                value, score, bound = values[label] == 0, other_score[depth], other_bound[depth]
+                other_bound[depth] = -np.inf
+            values[label] = value
+            descending = _can_win(bound, values, last, last_score)
+            if guards is not None and descending:
+                caps, trail = guards.caps, guards.trail
+                trail_length = retract(caps, trail, trail_length, guards.marks[depth])
+                trail_length, descending = assume(caps, trail, trail_length, label, value)
+                advance(guards.automata, guards.at, label, int(value))
+            level = n_on[depth]
+            if descending and value:
+                for other in range(n_labels):
+                    fields[level + 1, other] = fields[level, other] + couplings[label, other]
+            depth += 1
+            n_on[depth] = level + value
+        proved[row] = n_opened <= budget

@@ -1,0 +1,86 @@
+"""Labels as fields: a label's field is its log-odds given the labels that are on so far."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.compile import inline, plain, reduction
+from labelgraph._base.elementary import exp_negative, log1p_unit
+from labelgraph._base.types import Array
+from labelgraph.inference.sequential.automata import label_order
+from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
+
+#: These engines hold an L × L matrix of couplings.
+MAX_LABELS = 5000
+#: The most cells for one row when directed links have to be written out as tables.
+MAX_LINK_CELLS = 2**16
+
+
+class Fields(NamedTuple):
+    """The unary scores and pair weights, or the logistic links, as a kernel takes them."""
+
+    order: Array  # (L,)
+    base: Array  # (n, L): the fields while every label is off
+    couplings: Array  # (n or 1, L, L): row j is added to the fields when label j turns on
+    directed: bool
+
+
+def fields_of(potentials: Potentials) -> Fields:
+    """Return the fields. Those of classifier links are zeros, for the caller to fill in."""
+    links = potentials.links
+    base = links.base if isinstance(links, LogisticLinks) else potentials.unary
+    couplings = plain(potentials.coupling_matrix())
+    return Fields(label_order(potentials), plain(base), couplings, links is not None)
+
+
+def field_bytes(potentials: Potentials) -> int:
+    """Return the memory that one row's fields and cell values take."""
+    n_labels, per_row = potentials.n_labels, not all(term.shared for term in potentials.terms)
+    n_cells = sum(term.values.shape[-1] for term in potentials.terms) if per_row else 0
+    return 8 * (2 * n_labels + n_cells + (n_labels**2 if potentials.weights.ndim == 2 else 0))
+
+
+def too_many_labels(potentials: Potentials) -> str | None:
+    """Object to potentials whose matrix of couplings would be too large."""
+    if potentials.n_labels <= MAX_LABELS:
+        return None
+    return f"{potentials.n_labels} labels are past its limit of {MAX_LABELS}"
+
+
+def too_many_parents(potentials: Potentials, limit: int = MAX_LINK_CELLS) -> str | None:
+    """Object to directed links whose tables would be too large."""
+    if not potentials.links:
+        return None
+    n_parents = np.bincount(potentials.graph.edge_index[:, 1], minlength=potentials.n_labels)
+    if (2.0 ** (n_parents + 1).clip(max=100)).sum() <= limit:
+        return None
+    return (
+        f"it works on tables, and links of up to {n_parents.max()} parents need more than its "
+        f"limit of {limit} cells a row"
+    )
+
+
+def asks_classifiers(potentials: Potentials) -> bool:
+    """Whether the fields come from classifiers, one call a level for all rows together."""
+    return isinstance(potentials.links, ClassifierLinks)
+
+
+@inline
+def own_gains(field: float, directed: bool) -> tuple[float, float]:
+    """Return what a label adds to the score if it is off, and if it is on."""
+    if not directed:
+        return 0.0, field
+    likelier = -log1p_unit(exp_negative(-abs(field)))
+    return likelier - max(field, 0.0), likelier + min(field, 0.0)
+
+
+@reduction
+def promise(fields: Array, push: Array, known: Array, label: int) -> tuple[float, float]:
+    """Return what the later labels can gain on their own if a label is off, and if it is on."""
+    off = on = 0.0
+    fields, push, known = fields[label + 1 :], push[label + 1 :], known[label + 1 :]
+    for later in range(len(fields)):
+        alone, pushed, value = fields[later], fields[later] + push[later], known[later]
+        off += alone if value == 1 or (value != 0 and alone > 0.0) else 0.0
+        on += pushed if value == 1 or (value != 0 and pushed > 0.0) else 0.0
+    return off, on

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, one method a file, on one base class."""

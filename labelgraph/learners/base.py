@@ -1,0 +1,266 @@
+"""What every estimator shares. A learner adds only how to fit potentials, and how to make them."""
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision, Reference, check_decision, decide
+from labelgraph.graph import LabelGraph, as_label_matrix
+from labelgraph.inference import Engine, Posterior, Support
+from labelgraph.inference.feasibility import check_constraints
+from labelgraph.inference.posterior import as_seed
+from labelgraph.inference.registry import as_engine
+from labelgraph.inference.support import listed_sets
+from labelgraph.learners.couplings import coupling_table
+from labelgraph.learners.inputs import read_features, read_targets, read_weights
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import take_rows
+from labelgraph.potentials.sets import distinct_sets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
+REFERENCE_ROWS = 2500
+
+
+class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
+    """A multi-label classifier that is a distribution over label sets.
+
+    Every estimator has these parameters. The first three can be changed after ``fit`` without
+    refitting, and are also keywords of ``predict``.
+
+    Parameters
+    ----------
+    engine : str or Engine
+        It answers the queries that it can, and leaves the others to ``"auto"``.
+    decision : str, Threshold or TopLabels
+        How ``predict`` picks a set; see ``decide``.
+    constraints : list of Implies, Excludes, AtLeast, AtMost or ExactlyOne, optional
+        Rules that every prediction obeys. They play no part in fitting.
+    n_jobs : int, optional
+        How many cores to use. Results do not depend on it.
+    random_state : int, RandomState or None, default=0
+        The seed of all that is random in fitting and in sampling.
+
+    Attributes
+    ----------
+    graph_ : LabelGraph
+    label_names_ : ndarray of shape (L,)
+        Y's column names, or the sorted names in its lists, or else 0 to L - 1.
+    label_frequencies_ : ndarray of shape (L,)
+        The share of the training rows that have each label.
+    classes_ : ndarray of shape (L, 2)
+        After a 1-D binary target it is (2,), and outputs take scikit-learn's binary shapes.
+    """
+
+    engine: str | Engine
+    decision: Decision
+    constraints: Any
+    n_jobs: int | None
+    random_state: Any
+    graph_: LabelGraph
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``."""
+        raise NotImplementedError
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        """Return the potentials of checked features."""
+        raise NotImplementedError
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        """Return the potentials of some training rows; held-out ones, if the learner has them."""
+        return self._potentials(take_rows(X, rows))
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        """Return the potentials whose best set is the ``"map"`` decision."""
+        return self._potentials(X)
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        """Whether X goes unconverted to a wrapped estimator."""
+        return False
+
+    def fit(self, X: Matrix, Y: Any) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, d)
+        Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+            Cells are 0/1, bool or ±1.
+        """
+        return self._check_and_fit(X, Y, None)
+
+    def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any) -> Self:
+        as_engine(self.engine)
+        check_decision(self.decision)
+        # A fit that fails leaves the previous one whole, and one that succeeds leaves none of it.
+        fitted = copy(self)
+        vars(fitted).clear()
+        vars(fitted).update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        fitted._fit_afresh(X, Y, sample_weight)
+        vars(self).clear()
+        vars(self).update(vars(fitted))
+        return self
+
+    def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any) -> None:
+        X = read_features(self, X, True, self._takes_features_as_given)
+        n_rows = X.shape[0]
+        Y, names, self.classes_ = read_targets(self, Y, n_rows, allow_missing=False)
+        weights = read_weights(sample_weight, n_rows)
+        self.label_names_ = np.fromiter(names, object, len(names))
+        self.seed_ = as_seed(self.random_state)
+        if self.constraints is not None:
+            blank = Potentials(LabelGraph.independent(names), np.zeros((1, len(names))))
+            check_constraints(blank.given(constraints=self.constraints))
+        self._fit(X, Y, weights)
+
+        shares = np.ones(n_rows) if weights is None else weights
+        self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / shares.sum()
+        self._packed_sets_ = np.packbits(Y if weights is None else Y[weights > 0], axis=1)
+        rows: slice | Array = slice(None)
+        if n_rows > REFERENCE_ROWS or weights is not None:
+            candidates = np.random.default_rng(self.seed_).permutation(np.flatnonzero(shares))
+            rows = np.sort(candidates[:REFERENCE_ROWS])
+        self._reference_ = Reference(self._training_potentials(X, rows), shares[rows])
+
+    @property
+    def _labels(self) -> tuple[Any, ...]:
+        return tuple(self.label_names_)
+
+    @property
+    def label_sets_(self) -> Array:
+        """The distinct label sets of the training rows, as (S, L)."""
+        unpacked = np.unpackbits(self._packed_sets_, axis=1, count=len(self.label_names_))
+        return distinct_sets(unpacked.view(np.int8))[0]
+
+    def potentials(self, X: Matrix) -> Potentials:
+        """Return the log-potentials of each row of X, without evidence or constraints."""
+        return self._potentials(self._features(X))
+
+    def posterior(
+        self,
+        X: Matrix,
+        engine: str | Engine | None = None,
+        evidence: Any = None,
+        constraints: Any = None,
+        random_state: Any = None,
+    ) -> Posterior:
+        """Return the distribution over the label sets of each row of X.
+
+        The keywords are those of ``infer``, and default to the model's own; ``constraints=[]``
+        lifts the model's. An engine that is named here answers a query or refuses it.
+        """
+        return self._posterior(self.potentials(X), engine, evidence, constraints, random_state)
+
+    def predict(
+        self,
+        X: Matrix,
+        *,
+        engine: str | Engine | None = None,
+        decision: Decision | None = None,
+        evidence: Any = None,
+        constraints: Any = None,
+    ) -> Array:
+        """Return one label set for each row, as an (n, L) integer array of 0 and 1.
+
+        ``evidence`` is ``{label: 0 or 1}``, or (n, L) with NaN for unknown. The other keywords
+        replace the model's own for this call.
+        """
+        X, decision = self._features(X), self.decision if decision is None else decision
+        if decision == "map":
+            rules = self.constraints if constraints is None else constraints
+            potentials = self._deciding_potentials(X, evidence is not None or bool(rules))
+        else:
+            potentials = self._potentials(X)
+        posterior = self._posterior(potentials, engine, evidence, constraints, None)
+        sets = decide(posterior, decision, self._reference_)
+        return self.classes_[sets[:, 0]] if self.classes_.ndim == 1 else sets.astype(np.int64)
+
+    def predict_proba(
+        self,
+        X: Matrix,
+        *,
+        engine: str | Engine | None = None,
+        evidence: Any = None,
+        constraints: Any = None,
+    ) -> Array:
+        """Return the (n, L) marginals P(y_j = 1 | x).
+
+        They are exact where that is affordable and sampled otherwise;
+        ``posterior(X).is_exact("marginals")`` tells which.
+        """
+        posterior = self.posterior(X, engine, evidence, constraints)
+        marginals = posterior.marginals()
+        if not posterior.potentials.conditioned:  # only evidence and rules give certainty
+            np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
+        return np.hstack([1 - marginals, marginals]) if self.classes_.ndim == 1 else marginals
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return the subset accuracy: the share of rows whose whole set is predicted."""
+        predicted = self.predict(X)
+        if predicted.ndim == 2:
+            y = as_label_matrix(y, labels=self._labels)[0]
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def couplings(self) -> "pd.DataFrame":
+        """Return the edges of ``graph_``, strongest first.
+
+        The columns are ``source`` and ``target``, ``weight`` (what one label being on adds to the
+        other's log-odds), ``sign`` ("attracts", "repels" or "none") and ``strength``. A model that
+        has no weight for an edge reports the two labels' log odds ratio given x, pooled over
+        training rows.
+        """
+        check_is_fitted(self)
+        return coupling_table(self.graph_, self._reference_.potentials)
+
+    def _features(self, X: Matrix) -> Matrix:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return read_features(self, X, False, self._takes_features_as_given)
+
+    def _posterior(
+        self, potentials: Potentials, engine: Any, evidence: Any, constraints: Any, seed: Any
+    ) -> Posterior:
+        chosen = as_engine(self.engine if engine is None else engine)
+        if isinstance(chosen, Support) and chosen.sets is None and listed_sets(potentials) is None:
+            chosen = Support(self.label_sets_)
+        given = potentials.given(evidence, self.constraints if constraints is None else constraints)
+        seed = self.seed_ if seed is None else as_seed(seed)
+        return Posterior(given, chosen, seed, self.n_jobs, strict=engine is not None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_reference_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_label = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+class WeightedEstimator(LabelGraphEstimator):
+    """An estimator whose training rows can be weighted."""
+
+    def fit(self, X: Matrix, Y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, d)
+        Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+            Cells are 0/1, bool or ±1.
+        sample_weight : array of shape (n,), optional
+            A weight of 2 counts a row twice.
+        """
+        return self._check_and_fit(X, Y, sample_weight)

@@ -1,0 +1,100 @@
+"""One classifier for each label."""
+
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import Engine
+from labelgraph.learners.linked import LinkedEstimator
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import classifier_log_odds
+
+#: The log-odds of a label that its classifier picks against its own probability.
+_BARELY = 1e-6
+
+
+class BinaryRelevance(LinkedEstimator):
+    """Independent labels: one binary classifier each, on a graph with no edges.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default, the built-in L2 logistic regression, which solves all labels together. With a
+        classifier that has no ``predict_proba``, its margin serves as the log-odds. The ``"map"``
+        decision follows the classifier's own ``predict``, and so any threshold that it has.
+    C : float or "cv", default=1.0
+        The built-in learner's inverse penalty; ``"cv"`` chooses one for each label.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+    verbose : bool, default=False
+        Show a progress bar while wrapped classifiers are fitted.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (L, d)
+    intercept_ : ndarray of shape (L,)
+        The weights, if the classifiers are linear.
+    estimators_ : tuple of L classifiers
+        If ``estimator`` was given.
+
+    References
+    ----------
+    Zhang, Li, Liu and Geng (2018), Binary relevance for multi-label learning: an overview.
+
+    Examples
+    --------
+    >>> from labelgraph import BinaryRelevance
+    >>> X, Y = [[0], [1], [2], [3]], [["low"], ["low"], ["high"], ["high"]]
+    >>> model = BinaryRelevance().fit(X, Y)
+    >>> model.label_names_.tolist(), model.predict([[0], [3]]).tolist()
+    (['high', 'low'], [[0, 1], [1, 0]])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        C: float | str = 1.0,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.C = C
+        self.engine = engine
+        self.decision = decision
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        self.graph_ = LabelGraph.independent(self._labels)
+        self._fit_links(X, Y, sample_weight)
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        if hasattr(self, "coef_"):
+            return Potentials(self.graph_, self._linear_scores(X))
+        return Potentials(self.graph_, self._ask_each(X, classifier_log_odds))
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        if hasattr(self, "coef_"):
+            return self._potentials(X)
+        signs = np.where(self._ask_each(X, lambda link, X: link.predict(X)) > 0, 1.0, -1.0)
+        if not conditioned:
+            return Potentials(self.graph_, signs)
+        # Rules overturn the least confident choices first.
+        return Potentials(
+            self.graph_, signs * np.maximum(signs * self._potentials(X).unary, _BARELY)
+        )
+
+    def _ask_each(self, X: Matrix, ask: Any) -> Array:
+        if not X.shape[0]:
+            return np.empty((0, len(self.estimators_)))
+        return np.column_stack([ask(link, X) for link in self.estimators_])

@@ -1,0 +1,58 @@
+"""The sign and strength of each edge of a fitted model."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import infer
+from labelgraph.inference.engine import row_chunks
+from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: How many training rows an odds ratio is pooled over.
+POOLED_ROWS = 200
+
+
+def coupling_table(graph: LabelGraph, potentials: Potentials) -> "pd.DataFrame":
+    """Return the table of ``model.couplings()``, given the potentials of training rows."""
+    import pandas as pd
+
+    weights = edge_weights(graph.edge_index, potentials)
+    names = np.fromiter(graph.labels, object, graph.n_labels)[graph.edge_index]
+    columns = {
+        "source": names[:, 0],
+        "target": names[:, 1],
+        "weight": weights,
+        "sign": np.array(["repels", "none", "attracts"])[np.sign(weights).astype(int) + 1],
+        "strength": np.abs(weights),
+    }
+    table = pd.DataFrame(columns).infer_objects()
+    return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+
+def edge_weights(edges: Array, potentials: Potentials) -> Array:
+    """Return a signed log-odds for each of (E, 2) edges."""
+    if not len(edges):
+        return np.empty(0)
+    if isinstance(potentials.links, LogisticLinks):
+        return potentials.links.weights[*edges.T]
+    has_tables = any(not isinstance(term, Count) for term in potentials.terms)
+    if has_tables or isinstance(potentials, Mixture) or not np.array_equal(edges, potentials.pairs):
+        return _pooled_log_odds_ratios(edges, potentials)
+    return np.atleast_2d(potentials.weights).mean(axis=0)
+
+
+def _pooled_log_odds_ratios(edges: Array, potentials: Potentials) -> Array:
+    """Pool each row's 2 × 2 table of a pair of labels, as Mantel and Haenszel (1959) do."""
+    sample = potentials.take(slice(None, None, max(1, potentials.n_rows // POOLED_ROWS)))
+    alike, unlike = np.full((2, len(edges)), 1e-4)  # keeps pairs that never vary at zero
+    for rows in row_chunks(sample.n_rows, 8 * sample.n_labels**2):
+        pairs = infer(sample.take(rows)).pair_marginals()
+        both, (first, second) = pairs[:, *edges.T], (pairs[:, ends, ends] for ends in edges.T)
+        alike += (both * (1 - first - second + both)).clip(0).sum(axis=0)
+        unlike += ((first - both) * (second - both)).clip(0).sum(axis=0)
+    return np.log(alike / unlike)

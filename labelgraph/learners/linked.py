@@ -1,0 +1,117 @@
+"""Models made of one binary classifier for each label."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.parallel import delayed
+
+from labelgraph._base.progress import run_jobs
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph import LabelGraph
+from labelgraph.inference.composite import spawn_seeds
+from labelgraph.learners.base import WeightedEstimator
+from labelgraph.learners.wrapping import (
+    ConstantClassifier,
+    check_classifier,
+    fit_classifier,
+    with_input_tags,
+)
+from labelgraph.potentials.links import CERTAIN, parents_of, with_label_columns
+from labelgraph.solvers.logistic import fit_logistic
+from labelgraph.solvers.products import linear_scores
+
+#: Classifiers whose log-odds are ``X @ coef_ + intercept_``, and whose rule is their sign.
+_LINEAR = ("LogisticRegression", "LogisticRegressionCV", "LinearSVC")
+
+
+class LinkedEstimator(WeightedEstimator):
+    """Fits link j on x and the true values of label j's parents in ``graph_``.
+
+    Linear links, built-in or wrapped, end up as ``coef_``, ``intercept_`` and ``label_coef_``,
+    which the compiled engines work on. Wrapped classifiers are kept in ``estimators_``.
+    """
+
+    estimator: Any
+    C: float | str
+    verbose: bool
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return not hasattr(self, "coef_")
+        kind = type(self.estimator)
+        linear = kind.__name__ in _LINEAR and kind.__module__.startswith("sklearn.")
+        return self.estimator is not None and not linear
+
+    def _fit_links(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
+        """Fit the links, and return the (L, L) weights of their parents if they are linear."""
+        if self.estimator is not None:
+            return self._fit_wrapped(X, Y, sample_weight)
+        parents = None
+        if len(self.graph_.edge_index):
+            parents = np.zeros((Y.shape[1], Y.shape[1]), bool)
+            parents[*self.graph_.edge_index.T] = True
+        fit = fit_logistic(
+            X,
+            Y,
+            C=self.C,
+            sample_weight=sample_weight,
+            parents=parents,
+            n_jobs=self.n_jobs,
+            random_state=self.seed_,
+        )
+        self.coef_, self.intercept_, self.C_ = fit.coef.T, fit.intercept, fit.C
+        return fit.label_coef
+
+    def _fit_wrapped(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
+        check_classifier(self.estimator)
+        if X.ndim != 2 and len(self.graph_.edge_index):
+            raise ValueError(
+                "A chain appends labels to X, so X must be a table. Vectorise the texts first, in "
+                "a Pipeline that ends with the chain."
+            )
+        jobs = [
+            delayed(_fit_link)(self.estimator, X, Y, self.graph_, label, sample_weight, seed)
+            for label, seed in enumerate(spawn_seeds(self.seed_, Y.shape[1]))
+        ]
+        self.estimators_ = tuple(run_jobs(jobs, self.n_jobs, "Fitting labels", self.verbose))
+        return None if self._takes_features_as_given else self._read_weights(X.shape[1])
+
+    def _read_weights(self, n_features: int) -> Array:
+        n_labels = len(self.estimators_)
+        coef, label_coef = np.zeros((n_features, n_labels)), np.zeros((n_labels, n_labels))
+        self.coef_, self.intercept_ = coef.T, np.zeros(n_labels)
+        for label, link in enumerate(self.estimators_):
+            if isinstance(link, ConstantClassifier):
+                self.intercept_[label] = CERTAIN if link.value else -CERTAIN
+                continue
+            weights = np.ravel(link.coef_.toarray() if sparse.issparse(link.coef_) else link.coef_)
+            coef[:, label], self.intercept_[label] = weights[:n_features], np.sum(link.intercept_)
+            label_coef[_parents(self.graph_, label), label] = weights[n_features:]
+        return label_coef
+
+    def _linear_scores(self, X: Matrix) -> Array:
+        return linear_scores(X, self.coef_.T, self.intercept_)
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_tags(super().__sklearn_tags__(), self.estimator)
+
+
+def _parents(graph: LabelGraph, label: int) -> Array:
+    return parents_of(graph, label) if graph.directed else np.empty(0, np.int64)
+
+
+def _fit_link(
+    estimator: Any,
+    X: Matrix,
+    Y: Array,
+    graph: LabelGraph,
+    label: int,
+    sample_weight: Array | None,
+    seed: int,
+) -> Any:
+    parents = _parents(graph, label)
+    inputs = with_label_columns(X, Y[:, parents], [graph.labels[parent] for parent in parents])
+    return fit_classifier(estimator, inputs, Y[:, label], sample_weight, seed)

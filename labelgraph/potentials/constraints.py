@@ -1,0 +1,194 @@
+"""Rules that every label set must obey."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
+from labelgraph.potentials.terms import Count
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Constraint:
+    """Between ``low`` and ``high`` of some labels are on; ``labels=None`` means all of them."""
+
+    labels: tuple[Hashable, ...] | None
+    low: int
+    high: int | None
+
+    def __init__(self, labels: Iterable[Hashable] | None, low: int, high: int | None) -> None:
+        kind = type(self).__name__
+        if isinstance(labels, str):
+            raise TypeError(f"{kind} takes a list of labels, not the one string {labels!r}.")
+        names = None if labels is None else tuple(labels)
+        if names is not None and (not names or len(set(names)) < len(names)):
+            raise ValueError(f"{kind} needs one or more labels, each named once; got {names}.")
+        for bound in (low, 0 if high is None else high):
+            if not isinstance(bound, Integral) or bound < 0:
+                raise ValueError(f"{kind} needs a whole number k >= 0; got {bound!r}.")
+        vars(self).update(labels=names, low=low, high=high)
+
+    def term(self, graph: LabelGraph) -> Count:
+        """Return the constraint as a log-potential: 0 where it holds and -inf elsewhere."""
+        scope = np.arange(graph.n_labels) if self.labels is None else graph.indices(self.labels)
+        high = np.inf if self.high is None else self.high
+        counts = np.arange(min(self.low if self.high is None else self.high + 1, len(scope)) + 1)
+        values = np.where((self.low <= counts) & (counts <= high), 0.0, -np.inf)
+        return Count(scope, values, self._counted(len(scope)), repr(self))
+
+    def _counted(self, n_labels: int) -> Array:
+        return np.ones(n_labels, np.int8)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.labels or ()
+
+    def _with_labels(self, *arguments: Any) -> tuple[Any, ...]:
+        return arguments if self.labels is None else (*arguments, list(self.labels))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))})"
+
+
+class Implies(Constraint):
+    """Whenever label ``a`` is on, so is label ``b``.
+
+    Examples
+    --------
+    >>> from labelgraph import Implies
+    >>> Implies("cat", "animal")
+    Implies('cat', 'animal')
+    """
+
+    def __init__(self, a: Hashable, b: Hashable) -> None:
+        super().__init__((a, b), 0, 1)
+
+    def _counted(self, n_labels: int) -> Array:
+        return np.array([1, 0], np.int8)  # at most one of "a is on" and "b is off"
+
+    @classmethod
+    def from_hierarchy(cls, hierarchy: Any) -> list["Implies"]:
+        """Return the rules by which each label implies its parents.
+
+        Parameters
+        ----------
+        hierarchy : mapping, LabelGraph or networkx.DiGraph
+            ``{parent: children}``, where the children are a list or a mapping of the same form;
+            or a directed graph whose edges run from parent to child.
+
+        Examples
+        --------
+        >>> from labelgraph import Implies
+        >>> Implies.from_hierarchy({"animal": {"cat": ["lion"]}})
+        [Implies('cat', 'animal'), Implies('lion', 'cat')]
+        """
+        if isinstance(hierarchy, Mapping):
+            edges = list(_hierarchy_edges(hierarchy))
+        elif hierarchy.directed if isinstance(hierarchy, LabelGraph) else hierarchy.is_directed():
+            edges = list(hierarchy.edges)
+        else:
+            raise ValueError("A hierarchy must be directed, with edges from parent to child.")
+        return [cls(child, parent) for parent, child in dict.fromkeys(edges)]
+
+
+def _hierarchy_edges(hierarchy: Mapping[Hashable, Any]) -> Iterator[tuple[Hashable, Hashable]]:
+    for parent, children in hierarchy.items():
+        if children is None:
+            continue
+        if isinstance(children, str) or not isinstance(children, Iterable):
+            raise TypeError(
+                f"A hierarchy maps each parent to a list of its children; got "
+                f"{parent!r}: {children!r}."
+            )
+        yield from ((parent, child) for child in children)
+        if isinstance(children, Mapping):
+            yield from _hierarchy_edges(children)
+
+
+class Excludes(Constraint):
+    """No two of these labels are on together.
+
+    Examples
+    --------
+    >>> from labelgraph import Excludes
+    >>> Excludes("day", "dusk", "night")
+    Excludes('day', 'dusk', 'night')
+    """
+
+    def __init__(self, a: Hashable, b: Hashable, *others: Hashable) -> None:
+        super().__init__((a, b, *others), 0, 1)
+
+
+class AtLeast(Constraint):
+    """At least ``k`` labels are on, among ``labels`` or by default among all.
+
+    Examples
+    --------
+    >>> from labelgraph import AtLeast
+    >>> AtLeast(1)
+    AtLeast(1)
+    """
+
+    def __init__(self, k: int, labels: Iterable[Hashable] | None = None) -> None:
+        super().__init__(labels, k, None)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._with_labels(self.low)
+
+
+class AtMost(Constraint):
+    """At most ``k`` labels are on, among ``labels`` or by default among all.
+
+    Examples
+    --------
+    >>> from labelgraph import AtMost
+    >>> AtMost(2, ["red", "green", "blue"])
+    AtMost(2, ['red', 'green', 'blue'])
+    """
+
+    def __init__(self, k: int, labels: Iterable[Hashable] | None = None) -> None:
+        super().__init__(labels, 0, k)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._with_labels(self.high)
+
+
+class ExactlyOne(Constraint):
+    """Exactly one of ``labels`` is on.
+
+    Examples
+    --------
+    >>> from labelgraph import ExactlyOne
+    >>> ExactlyOne(["indoor", "outdoor"])
+    ExactlyOne(['indoor', 'outdoor'])
+    """
+
+    def __init__(self, labels: Iterable[Hashable] | None) -> None:
+        super().__init__(labels, 1, 1)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._with_labels() or (None,)
+
+
+def constraint_terms(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
+    """Return the terms of one constraint, of several, or of ``None``."""
+    if constraints is None:
+        return ()
+    several = isinstance(constraints, Iterable) and not isinstance(constraints, str)
+    listed = tuple(constraints) if several else (constraints,)
+    for constraint in listed:
+        if not isinstance(constraint, Constraint):
+            raise TypeError(
+                "constraints must be a list of Implies, Excludes, AtLeast, AtMost or ExactlyOne; "
+                f"got {constraint!r}."
+            )
+    return _terms(graph, listed)
+
+
+@lru_cache(maxsize=32)
+def _terms(graph: LabelGraph, constraints: tuple[Constraint, ...]) -> tuple[Count, ...]:
+    return tuple(constraint.term(graph) for constraint in dict.fromkeys(constraints))

@@ -1,0 +1,54 @@
+"""Reading what is known about the labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
+from labelgraph.potentials.sets import UNKNOWN
+
+
+def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
+    """Return (n, L) int8 clamps: 0, 1 or ``UNKNOWN``.
+
+    ``evidence`` is ``{label: 0 or 1}`` for all rows, an (n, L) array with NaN for unknown, or a
+    DataFrame whose columns are some of the labels.
+    """
+    if isinstance(evidence, Mapping):
+        columns = graph.indices(list(evidence))
+        values = _as_numbers([list(evidence.values())])
+        shape = 1, len(columns)
+    elif hasattr(evidence, "columns"):
+        columns = graph.indices(list(evidence.columns))
+        values = _as_numbers(evidence.to_numpy(object, na_value=np.nan))
+        shape = n_rows, len(columns)
+    else:
+        columns = np.arange(graph.n_labels)
+        values = _as_numbers(evidence.toarray() if sparse.issparse(evidence) else evidence)
+        shape = n_rows, graph.n_labels
+    if values.shape != shape:
+        raise ValueError(
+            f"evidence must be {{label: 0 or 1}} or have the shape {n_rows, graph.n_labels}, "
+            f"with NaN for unknown; got the shape {values.shape}."
+        )
+    unknown = np.isnan(values)
+    wrong = np.argwhere(~(unknown | (values == 0) | (values == 1)))
+    if len(wrong):
+        row, column = wrong[0]
+        raise ValueError(
+            f"evidence must be 0, 1 or NaN for unknown, but label "
+            f"{graph.labels[columns[column]]!r} is {values[row, column]:g} in row {row}."
+        )
+    clamps = np.full((len(values), graph.n_labels), UNKNOWN, np.int8)
+    clamps[:, columns] = np.where(unknown, UNKNOWN, values)
+    return np.broadcast_to(clamps, (n_rows, graph.n_labels))
+
+
+def _as_numbers(values: Any) -> Array:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"evidence must be 0, 1 or NaN for unknown: {error}.") from error

@@ -1,0 +1,126 @@
+"""Every engine × query × kind of potential × condition, against brute force."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from labelgraph import Ancestral, EngineError, Gibbs, infer
+from labelgraph.inference import ENGINES, QUERIES
+from tests.inference.models import CONDITIONS, KINDS, N_ROWS, SETS, Truth, places
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+EXACT = 1e-8
+#: The largest error in a probability, and in log Z or the entropy.
+TOLERANCES = {
+    "ancestral": (0.04, 0.08),
+    "gibbs": (0.06, None),
+    "loopy_bp": (0.2, 0.5),
+    "mean_field": (0.45, 1.2),
+    "auto": (EXACT, 0.15),  # the entropy of a large mixture may be sampled
+}
+#: How far below the best score an approximate search may stay on these small models.
+REGRET = {"greedy": 4.0, "beam": 0.5, "loopy_bp": 4.0, "mean_field": 2.0}
+TUNED = {"ancestral": Ancestral(4000), "gibbs": Gibbs(4000)}
+#: With scores of ±1000, local methods stick in the wrong mode; they must still be well-formed.
+LOCAL = {"gibbs", "loopy_bp", "mean_field", "greedy", "beam", "ancestral"}
+
+
+def refusal_is_expected(engine, kind, condition):
+    """The whole list of what each engine may refuse."""
+    rules = "rules" in condition
+    return {
+        "viterbi": kind.split()[0] in ("full", "all", "cliques", "listed", "chain")
+        or "chains" in kind,
+        "support": kind != "listed",
+        "mean_field": rules or kind in ("listed", "tree with -inf"),
+        "gibbs": condition.startswith("all") or kind == "listed",
+        "pgmpy": "huge" in kind,
+    }.get(engine.replace("forward_backward", "viterbi"), False)
+
+
+@cache
+def model_of(kind):
+    return KINDS[kind](np.random.default_rng(list(KINDS).index(kind)))
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("engine", ["auto", *ENGINES])
+def test_every_query(engine, kind, condition):
+    model, (keywords, allowed) = model_of(kind), CONDITIONS[condition]
+    truth = Truth(model, allowed)
+    if refusal_is_expected(engine, kind, condition):
+        with pytest.raises(EngineError, match=r"These can: 'auto', .*'exhaustive'"):
+            infer(model.potentials, engine, **keywords)
+        return
+    posterior = infer(model.potentials, TUNED.get(engine, engine), **keywords)
+    for query in QUERIES:
+        if engine != "auto" and not ENGINES[engine]().answers(query):
+            with pytest.raises(EngineError, match=f"cannot answer '{query}'"):
+                posterior.engine_for(query)
+        elif not ("mixture" in kind and query == "entropy" and engine == "mean_field"):
+            exact = posterior.is_exact(query)
+            loose = "huge" in kind and engine in LOCAL and not exact
+            CHECKS[query](posterior, truth, query, engine, exact, loose)
+            if engine == "auto" or (ENGINES[engine].exact or engine == "support"):
+                assert exact or ("mixture" in kind and query == "entropy")
+
+
+def check_map(posterior, truth, query, engine, exact, loose):
+    sets = posterior.map()
+    if exact:
+        assert_array_equal(sets, truth.map)
+    regret = truth.scores.max(axis=1) - truth.scores[np.arange(N_ROWS), places(sets)]
+    assert regret.max() < (np.inf if loose else REGRET.get(engine, EXACT))
+
+
+def check_top_k(posterior, truth, query, engine, exact, loose):
+    k = 3 if engine in ("ilp", "pgmpy") else len(SETS) + 2
+    sets, probabilities = posterior.top_k(k)
+    assert np.isfinite(np.take_along_axis(truth.scores, places(sets), axis=1)).all()
+    ranking = truth.ranking[:, :k]
+    possible = np.isfinite(np.take_along_axis(truth.scores, ranking, axis=1))
+    # A beam that is wider than the number of sets drops none, so it is held to the same answer.
+    assert_array_equal(places(sets)[:, : len(SETS)][possible], ranking[possible])
+    expected = np.take_along_axis(truth.probabilities, ranking, axis=1)
+    assert_allclose(probabilities[:, : len(SETS)], expected, atol=EXACT)
+    assert not probabilities[:, len(SETS) :].any()
+
+
+def check_probabilities(posterior, truth, query, engine, exact, loose):
+    value = getattr(posterior, query)()
+    assert (value >= 0).all() and (value <= 1 + EXACT).all()
+    tolerance = EXACT if exact else 1 if loose else TOLERANCES[engine][0]
+    assert_allclose(value, getattr(truth, query), atol=tolerance, rtol=0)
+
+
+def check_logarithm(posterior, truth, query, engine, exact, loose):
+    value = getattr(posterior, query)()
+    tolerance = EXACT if exact else 1e5 if loose else TOLERANCES.get(engine, TOLERANCES["auto"])[1]
+    assert_allclose(value, getattr(truth, query), atol=tolerance, rtol=0)
+    if query == "log_partition":
+        some = np.arange(N_ROWS) * 11
+        expected = truth.log_probs[np.arange(N_ROWS), some]
+        assert_allclose(posterior.log_prob(SETS[some]), expected, atol=tolerance, rtol=0)
+
+
+def check_sample(posterior, truth, query, engine, exact, loose):
+    drawn = places(posterior.sample(3000, random_state=1))
+    assert np.isfinite(np.take_along_axis(truth.scores, drawn, axis=1)).all()
+    shares = np.array([np.bincount(row, minlength=len(SETS)) for row in drawn]) / drawn.shape[1]
+    assert_allclose(shares, truth.probabilities, atol=1 if loose else 0.04)
+
+
+CHECKS = {
+    "map": check_map,
+    "top_k": check_top_k,
+    "marginals": check_probabilities,
+    "pair_marginals": check_probabilities,
+    "size_marginals": check_probabilities,
+    "log_partition": check_logarithm,
+    "entropy": check_logarithm,
+    "sample": check_sample,
+}
