@@ -87,16 +87,16 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         """Whether X goes unconverted to a wrapped estimator."""
         return False
 
-    def fit(self, X: Matrix, Y: Any) -> Self:
+    def fit(self, X: Matrix, y: Any) -> Self:
         """Fit the model.
 
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n, d)
-        Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+        y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
             Cells are 0/1, bool or ±1.
         """
-        return self._check_and_fit(X, Y, None)
+        return self._check_and_fit(X, y, None)
 
     def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any) -> Self:
         as_engine(self.engine)
@@ -252,15 +252,15 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
 class WeightedEstimator(LabelGraphEstimator):
     """An estimator whose training rows can be weighted."""
 
-    def fit(self, X: Matrix, Y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
 
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n, d)
-        Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+        y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
             Cells are 0/1, bool or ±1.
         sample_weight : array of shape (n,), optional
             A weight of 2 counts a row twice.
         """
-        return self._check_and_fit(X, Y, sample_weight)
+        return self._check_and_fit(X, y, sample_weight)

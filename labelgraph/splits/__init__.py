@@ -1,0 +1,1 @@
+"""Stratified folds and splits."""

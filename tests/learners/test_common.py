@@ -1,0 +1,251 @@
+"""What every estimator promises."""
+
+import pickle
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import labelgraph
+from labelgraph import (
+    AtLeast,
+    AtMost,
+    EngineError,
+    ExactlyOne,
+    Excludes,
+    Implies,
+    InfeasibleError,
+    Threshold,
+    TopLabels,
+)
+from labelgraph.decisions import DECISIONS
+from tests.learners.estimators import CLASSES, CONST, LINE, SWAP, make, small_data
+
+every_estimator = pytest.mark.parametrize("cls", CLASSES)
+X, Y = small_data()
+NAMES = ["d", "b", "a", "c"]
+SETS = np.array(list(product([0, 1], repeat=4)))
+RULES = [*DECISIONS, Threshold(0.3), TopLabels(2)]
+
+
+@cache
+def fitted(cls):
+    return make(cls).fit(X, pd.DataFrame(Y, columns=NAMES))
+
+
+@parametrize_with_checks([make(cls) for cls in CLASSES])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@every_estimator
+def test_learns_and_reports_its_labels(cls):
+    model = fitted(cls)
+    assert getattr(labelgraph, cls.__name__) is cls
+    assert list(model.label_names_) == list(model.graph_.labels) == NAMES
+    assert (model.predict(X) == Y).mean() > 0.75
+    assert roc_auc_score(Y, model.predict_proba(X)) > 0.85
+    assert_allclose(model.label_frequencies_, Y.mean(axis=0))
+    table = model.couplings()
+    assert set(zip(table.source, table.target, strict=True)) == set(model.graph_.edges)
+    assert table.strength.is_monotonic_decreasing and np.isfinite(table.weight).all()
+
+
+@every_estimator
+def test_probabilities_are_the_marginals_of_the_joint(cls):
+    model, rows = fitted(cls), X[:6]
+    posterior = model.posterior(rows)
+    joint = np.exp([posterior.log_prob(np.tile(y, (6, 1))) for y in SETS]).T
+    assert_allclose(joint.sum(axis=1), 1)
+    assert_allclose(model.predict_proba(rows), joint @ SETS, atol=1e-9)
+    best = model.predict(rows, engine="auto", decision="map") @ [8, 4, 2, 1]
+    assert_allclose(joint[np.arange(6), best], joint.max(axis=1))
+
+    given_last = joint * SETS[:, -1]
+    expected = given_last @ SETS / given_last.sum(axis=1, keepdims=True)
+    assert_allclose(model.predict_proba(rows, evidence={"c": 1}), expected, atol=1e-9)
+
+
+@every_estimator
+@pytest.mark.parametrize("decision", RULES, ids=str)
+def test_every_decision_obeys_evidence_and_constraints(cls, decision):
+    rules = [Implies("a", "b"), Excludes("b", "c"), AtLeast(1), AtMost(2), ExactlyOne(["d", "c"])]
+    d, b, a, c = fitted(cls).predict(X[:30], decision=decision, constraints=rules).T
+    assert ((a <= b) & (b + c <= 1) & (d + c == 1) & (a + b + c + d <= 2)).all()
+    evidence = np.where(np.arange(120).reshape(30, 4) % 3, np.nan, Y[30:60])
+    sets = fitted(cls).predict(X[:30], decision=decision, evidence=evidence)
+    assert_array_equal(sets[evidence >= 0], evidence[evidence >= 0])
+
+
+@every_estimator
+@pytest.mark.parametrize("decision", RULES, ids=str)
+def test_a_row_does_not_depend_on_its_batch(cls, decision):
+    model = fitted(cls)
+    whole = model.predict(X[:12], decision=decision)
+    assert_array_equal(whole[[7]], model.predict(X[[7]], decision=decision))
+    assert_array_equal(whole[::-1], model.predict(X[:12][::-1], decision=decision))
+    assert model.predict(X[:0], decision=decision).shape == (0, 4)
+
+
+@every_estimator
+def test_decoding_can_change_after_fitting(cls):
+    model = pickle.loads(pickle.dumps(fitted(cls)))
+    assert_array_equal(model.predict(X), fitted(cls).predict(X))
+    assert_array_equal(model.predict_proba(X), fitted(cls).predict_proba(X))
+    model.set_params(engine="exhaustive", decision="map", constraints=[AtMost(1)])
+    assert model.posterior(X).engine_for("map") == "exhaustive"
+    assert model.predict(X).sum(axis=1).max() == 1
+    assert model.predict(X, constraints=[]).sum(axis=1).max() > 1
+
+    model.set_params(engine="greedy", constraints=None)
+    assert model.posterior(X).is_exact("marginals")
+    with pytest.raises(EngineError, match="'greedy' cannot answer 'marginals'"):
+        model.predict_proba(X, engine="greedy")
+    seen = {tuple(y) for y in Y}
+    assert {tuple(y) for y in model.predict(X, engine="support")} <= seen
+
+
+@every_estimator
+def test_every_form_of_input_gives_the_same_model(cls):
+    names = np.array(["a", "b", "c", "d"])
+    expected = fitted(cls).predict_proba(X)
+    frame = pd.DataFrame(X, columns=list("vwxyz"))
+    for features, labels in [
+        (X.tolist(), 2 * Y - 1),
+        (frame, sparse.csc_matrix(Y)),
+        (np.asfortranarray(X), [list(names[y]) for y in Y.astype(bool)]),
+    ]:
+        assert_allclose(
+            make(cls).fit(features, labels).predict_proba(features), expected, atol=1e-6
+        )
+    coo = sparse.coo_array(X)
+    assert_allclose(make(cls).fit(coo, Y > 0).predict_proba(coo), expected, atol=0.02)
+
+
+@every_estimator
+def test_columns_in_another_order_are_refused(cls):
+    frame = pd.DataFrame(X, columns=list("vwxyz"))
+    with pytest.raises(ValueError, match="feature names"):
+        make(cls).fit(frame, Y).predict(frame[list("zyxwv")])
+
+
+@every_estimator
+@pytest.mark.parametrize("labels", [CONST, 1 - CONST, SWAP, SWAP[:, :1], 0 * SWAP, 0 * SWAP + 1])
+def test_degenerate_labels(cls, labels):
+    features, labels = np.repeat(LINE, 6, axis=0), np.repeat(labels, 6, axis=0)
+    model = make(cls).fit(features, labels)
+    probabilities, sets = model.predict_proba(features), model.predict(features)
+    assert probabilities.shape == sets.shape == labels.shape
+    assert model.graph_.n_labels == labels.shape[1] and np.isfinite(probabilities).all()
+    constant = np.ptp(labels, axis=0) == 0
+    assert_array_equal(sets[:, constant], labels[:, constant])
+
+
+@every_estimator
+def test_four_rows_work_or_name_the_parameter(cls):
+    try:
+        model = make(cls).fit(LINE, CONST)
+    except ValueError as error:
+        assert any(f"{name}=" in str(error) for name in cls().get_params())
+    else:
+        assert_array_equal(model.predict(LINE)[:, 1], 0)
+
+
+@every_estimator
+def test_bad_training_data_is_refused_by_name(cls):
+    two, infinite = pd.DataFrame(Y, columns=NAMES), X.copy()
+    two.loc[3, "a"], infinite[7, 2] = 2, np.inf
+    for features, labels, message in [
+        (X, two, "'a'"),
+        (X, ["cat", "dog"] * 60, "row 0 is the bare value"),
+        (X, Y[:-1], "120 rows but Y has 119"),
+        (infinite, Y, "infinity in row 7, column 2"),
+        (sparse.csr_array(infinite), Y, "infinity in row 7, column 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            make(cls).fit(features, labels)
+    with pytest.raises(InfeasibleError, match=r"AtLeast\(3\) and AtMost\(2\)"):
+        make(cls, constraints=[AtLeast(3), Implies(0, 1), AtMost(2)]).fit(X, Y)
+
+
+@every_estimator
+def test_a_failed_fit_leaves_the_last_one_whole(cls):
+    model = pickle.loads(pickle.dumps(fitted(cls)))
+    with pytest.raises(ValueError, match="rows"):
+        model.fit(X[:, :2], Y[:5])
+    assert_array_equal(model.predict(X), fitted(cls).predict(X))
+
+
+@every_estimator
+def test_the_model_does_not_change_with_the_callers_arrays(cls):
+    features, labels = X.copy(), Y.astype(np.int8)
+    model = make(cls).fit(features, labels)
+    features[:], labels[:] = 0, 0
+    assert_allclose(model.predict_proba(X), fitted(cls).predict_proba(X), atol=1e-9)
+
+
+@every_estimator
+def test_badly_scaled_features(cls, recwarn):
+    features = X * [1e6, 1e-6, 1, 1, 1] + [0, 0, 1e4, 0, 0]
+    assert np.isfinite(make(cls).fit(features, Y).predict_proba(features)).all()
+    assert not [str(warning.message) for warning in recwarn]
+
+
+@every_estimator
+def test_wide_sparse_features_are_never_densified(cls, monkeypatch):
+    def refuse_when_wide(original):
+        def toarray(matrix, *arguments, **keywords):
+            assert np.prod(matrix.shape) < 10**7
+            return original(matrix, *arguments, **keywords)
+
+        return toarray
+
+    for kind in sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix:
+        monkeypatch.setattr(kind, "toarray", refuse_when_wide(kind.toarray))
+    features = sparse.hstack([X, sparse.eye_array(120, 100_000)], format="csr")
+    assert make(cls).fit(features, Y).predict(features).shape == Y.shape
+
+
+@every_estimator
+def test_seeds_and_threads(cls):
+    before = np.random.get_state()[1].copy(), np.random.get_state()[2]  # noqa: NPY002
+    threaded = make(cls, n_jobs=2).fit(X, Y)
+    assert_allclose(threaded.predict_proba(X), fitted(cls).predict_proba(X), atol=1e-12)
+    make(cls, random_state=None).fit(X, Y).posterior(X).sample(2)
+    after = np.random.get_state()  # noqa: NPY002
+    assert (before[0] == after[1]).all() and before[1] == after[2]
+
+
+@every_estimator
+@pytest.mark.parametrize("n_labels", [1, 2, 3])
+def test_model_selection(cls, n_labels):
+    labels = Y[:, :n_labels]
+    pipeline = make_pipeline(StandardScaler(), make(cls))
+    probabilities = cross_val_predict(pipeline, X, labels, cv=2, method="predict_proba")
+    assert probabilities.shape == labels.shape and roc_auc_score(labels, probabilities) > 0.65
+
+    model = clone(pipeline).fit(X, labels)
+    expected = roc_auc_score(labels, model.predict_proba(X))
+    assert get_scorer("roc_auc")(model, X, labels) == pytest.approx(expected)
+    assert get_scorer("average_precision")(model, X, labels) > 0.6
+
+
+@every_estimator
+def test_grid_search_on_lists_of_names(cls):
+    tags = [[name for name, on in zip(NAMES, y, strict=True) if on] for y in Y]
+    search = GridSearchCV(
+        make(cls), {"decision": ["map", Threshold(1.0)]}, cv=2, error_score="raise"
+    )
+    assert search.fit(X, pd.DataFrame(Y, columns=NAMES)).best_params_ == {"decision": "map"}
+    model = make(cls).fit(X, tags)
+    assert model.score(X, tags) == (model.predict(X) == Y[:, np.argsort(NAMES)]).all(axis=1).mean()
