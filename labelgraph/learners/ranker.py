@@ -1,0 +1,191 @@
+"""What the rankers share: from raw label scores to a threshold, and on to potentials."""
+
+from copy import copy
+from numbers import Real
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import TopLabels
+from labelgraph.decisions.cuts import largest
+from labelgraph.graph import LabelGraph
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.thresholds import LinearCut, calibration_factor, learned_cut, tuned_cut
+
+ThresholdRule: TypeAlias = str | float | TopLabels
+
+N_FOLDS = 4
+#: Folds are held out in turn until this many rows have been.
+HELD_OUT_ROWS = 400
+#: With fewer rows than this, none can be spared, and the training scores stand in.
+MIN_ROWS = 20
+#: The least margin of a label that a rule picks, or leaves, in spite of a tie.
+BARELY = 1e-9
+
+
+class Ranker(LabelGraphEstimator):
+    """A model that scores the labels, and predicts those that score above a threshold.
+
+    A label's log-odds are its margin over the threshold times a positive factor, so probability
+    0.5 is the threshold. Scores on training rows are overconfident, so the threshold and the factor
+    are fitted on rows held out from copies of the model.
+
+    A subclass supplies ``_fit_scores`` and ``_scores``, and has the parameter ``threshold``.
+
+    Parameters
+    ----------
+    threshold : "learned", "tuned", float or TopLabels
+        ``"learned"`` predicts each row's threshold from its scores. ``"tuned"`` is the one
+        threshold with the best held-out micro-F1. A number is a fixed threshold on ``raw_scores``.
+        ``TopLabels(k)`` cuts below each row's k-th score.
+
+    Attributes
+    ----------
+    threshold_ : LinearCut, TopLabels or str
+        A ``LinearCut`` has ``coef`` and ``intercept``, over the labels that are not constant.
+    calibration_ : float
+        The log-odds of a unit of margin.
+    constant_labels_ : bool ndarray of shape (L,)
+        The labels with one class in training. Their log-odds are -30 or 30.
+    anchored_ : bool
+        Whether no row had two varying labels to rank, as with a single label. The model then has
+        one more output: the labels' opposite, against which they are ranked.
+    """
+
+    threshold: ThresholdRule
+
+    #: Whether the loss sees only differences between a row's scores, and leaves their level free.
+    _trains_on_pairs: ClassVar[bool] = True
+    #: A subclass that adds a name here computes its margins in ``_margins``.
+    _threshold_names: ClassVar[tuple[str, ...]] = ("learned", "tuned")
+
+    def _fit_scores(self, X: Matrix, Y: Array) -> None:
+        """Fit the scorer, and set its attributes.
+
+        It is also called on shallow copies of the unfitted model, with part of the rows. Y is
+        int8; it may have constant columns, no pairs, or one column more than there are labels.
+        """
+        raise NotImplementedError
+
+    def _scores(self, X: Matrix) -> Array:
+        """Return one float64 score for each row of X and each column of the fitted Y."""
+        raise NotImplementedError
+
+    def _check_parameters(self, X: Matrix, Y: Array) -> None:
+        """Refuse bad parameters, or a problem that is too large, before any fitting."""
+
+    def decision_function(self, X: Matrix) -> Array:
+        """Return the (n, L) calibrated margins over the threshold; (n,) after a 1-D target.
+
+        They are the labels' log-odds before evidence and constraints.
+        """
+        log_odds = self.potentials(X).unary
+        return log_odds[:, 0] if self.classes_.ndim == 1 else log_odds
+
+    def raw_scores(self, X: Matrix) -> Array:
+        """Return the method's own (n, L) scores, before the threshold and the calibration."""
+        return self._label_scores(self._features(X))
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        self._check_threshold()
+        self.graph_ = LabelGraph.independent(self._labels)
+        self.constant_labels_ = np.ptp(Y, axis=0) == 0
+        self._constant_log_odds_ = np.where(Y[0] & self.constant_labels_, CERTAIN, -CERTAIN)
+        varying = Y[:, ~self.constant_labels_]
+        self.anchored_ = bool(
+            self._trains_on_pairs and varying.size and (varying == varying[:, :1]).all()
+        )
+        targets = np.hstack([Y, 1 - varying[:, :1]]) if self.anchored_ else Y
+        self._check_parameters(X, targets)
+        with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+            rows, scores = self._fit_and_hold_out(X, targets)
+            self.threshold_, self.calibration_ = self.threshold, 1.0
+            if varying.size:
+                self._fit_threshold(scores[:, ~self.constant_labels_], varying[rows])
+        self._held_out_ = self._log_odds(scores)
+
+    def _check_threshold(self) -> None:
+        rule = self.threshold
+        is_number = isinstance(rule, Real) and not isinstance(rule, bool) and np.isfinite(rule)
+        is_name = isinstance(rule, str) and rule in self._threshold_names
+        if not (is_number or is_name or isinstance(rule, TopLabels)):
+            names = ", ".join(map(repr, self._threshold_names))
+            raise ValueError(f"threshold must be {names}, a number or TopLabels(k); got {rule!r}.")
+
+    def _fit_and_hold_out(self, X: Matrix, Y: Array) -> tuple[Array, Array]:
+        """Fit on all rows; return some rows, and their scores by models that did not see them."""
+        if len(Y) < MIN_ROWS:
+            self._fit_scores(X, Y)
+            return np.arange(len(Y)), self._label_scores(X)
+        folds = np.array_split(np.random.default_rng(self.seed_).permutation(len(Y)), N_FOLDS)
+        folds = folds[: -(-HELD_OUT_ROWS // len(folds[0]))]
+
+        def fit(task: tuple[Ranker, Array | None]) -> Array | None:
+            model, held = task
+            if held is None:
+                model._fit_scores(X, Y)
+                return None
+            kept = np.delete(np.arange(len(Y)), held)
+            model._fit_scores(X[kept], Y[kept])
+            return model._label_scores(X[held])
+
+        tasks = [(self, None), *((copy(self), fold) for fold in folds)]
+        _, *scores = run_threaded(fit, tasks, self.n_jobs)
+        return np.concatenate(folds), np.vstack(scores)
+
+    def _fit_threshold(self, scores: Array, Y: Array) -> None:
+        if self.threshold in ("learned", "tuned"):
+            # A level that training leaves free differs between the copies and the final model.
+            free = self._trains_on_pairs and not self.anchored_
+            level = LinearCut(np.full(Y.shape[1], free / Y.shape[1]), 0.0)
+            fit_cut = learned_cut if self.threshold == "learned" else tuned_cut
+            coef, intercept = fit_cut(level.margins(scores), Y)
+            self.threshold_ = LinearCut(coef + level.coef * (1 - coef.sum()), intercept)
+        elif isinstance(self.threshold, Real):
+            self.threshold_ = LinearCut(np.zeros(Y.shape[1]), float(self.threshold))
+        self.calibration_ = calibration_factor(self._margins(scores), Y)
+
+    def _label_scores(self, X: Matrix) -> Array:
+        if not X.shape[0]:
+            return np.empty((0, len(self.label_names_)))
+        scores = self._scores(X)
+        return scores[:, :-1] - scores[:, -1:] if self.anchored_ else scores
+
+    def _margins(self, scores: Array) -> Array:
+        """Return the margins over the threshold, from the scores of the labels that vary."""
+        if isinstance(self.threshold_, LinearCut):
+            return self.threshold_.margins(scores)
+        k = self.threshold_.k - np.count_nonzero(self._constant_log_odds_ > 0)
+        return top_margins(scores, k)
+
+    def _log_odds(self, scores: Array) -> Array:
+        log_odds, varying = (
+            np.tile(self._constant_log_odds_, (len(scores), 1)),
+            ~self.constant_labels_,
+        )
+        if varying.any():
+            log_odds[:, varying] = self.calibration_ * self._margins(scores[:, varying])
+        return log_odds
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return Potentials(self.graph_, self._log_odds(self._label_scores(X)))
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        # The held-out rows are a random sample, so they stand in for whichever are asked for.
+        held_out = vars(self).pop("_held_out_")
+        places = np.arange(len(np.arange(X.shape[0])[rows])) % len(held_out)
+        return Potentials(self.graph_, held_out[places])
+
+
+def top_margins(scores: Array, k: int) -> Array:
+    """Return (n, L) margins that are positive for exactly the k best scores of each row."""
+    k = min(max(k, 0), scores.shape[1])
+    ranked = np.sort(scores, axis=1)[:, ::-1]
+    padded = np.hstack([ranked[:, :1] + 1, ranked, ranked[:, -1:] - 1])
+    margins = scores - padded[:, k : k + 2].mean(axis=1, keepdims=True)
+    picked = largest(scores, k) if k else np.zeros(scores.shape)
+    return np.where(picked, np.maximum(margins, BARELY), np.minimum(margins, -BARELY))

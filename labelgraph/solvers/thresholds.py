@@ -1,0 +1,90 @@
+"""Where to cut a row of label scores, and how far to trust the margin over that cut."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from labelgraph._base.types import Array
+
+#: Ridge penalties to try, as shares of the scores' largest squared singular value.
+_PENALTIES = np.logspace(-6, 1, 15)
+#: The least and the greatest log-odds that a margin of typical size may be given.
+_FACTOR_RANGE = (1e-2, 1e2)
+
+
+class LinearCut(NamedTuple):
+    """A threshold for each row: ``scores @ coef + intercept``."""
+
+    coef: Array  #: (L,)
+    intercept: float
+
+    def margins(self, scores: Array) -> Array:
+        """Return how far each of the (n, L) scores is above its row's threshold."""
+        return scores - (np.einsum("nl,l->n", scores, self.coef) + self.intercept)[:, None]
+
+
+def best_row_cuts(scores: Array, Y: Array) -> Array:
+    """Return, for each row, the cut in its sorted scores that makes the fewest errors.
+
+    A cut lies midway between two scores, or half the scores' standard deviation beyond the first
+    or last. Of equally good cuts, the one that comes nearest the true number of labels wins.
+    """
+    order = np.argsort(-scores, axis=1, kind="stable")
+    ranked, reach = np.take_along_axis(scores, order, axis=1), scores.std() or 1.0
+    padded = np.hstack([ranked[:, :1] + reach, ranked, ranked[:, -1:] - reach])
+    hits = np.pad(np.take_along_axis(Y, order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
+    sizes, true_size = np.arange(hits.shape[1]), hits[:, -1:]
+    costs = sizes + true_size - 2 * hits + np.abs(sizes - true_size) / len(sizes)
+    costs[padded[:, :-1] == padded[:, 1:]] = np.inf  # no cut separates equal scores
+    rows, best = np.arange(len(Y)), costs.argmin(axis=1)
+    return (padded[rows, best] + padded[rows, best + 1]) / 2
+
+
+def learned_cut(scores: Array, Y: Array) -> LinearCut:
+    """Regress the rows' best cuts on their scores (Elisseeff and Weston 2001).
+
+    The scores are often of deficient rank, so it is a ridge regression, with the penalty that has
+    the least leave-one-out error.
+    """
+    cuts, mean = best_row_cuts(scores, Y), scores.mean(axis=0)
+    left, singular, right = np.linalg.svd(scores - mean, full_matrices=False)
+    if singular[0] <= 1e-9 * np.abs(scores).max():
+        return LinearCut(np.zeros(len(mean)), float(cuts.mean()))
+    centred = cuts - cuts.mean()
+    gains = singular / (singular**2 + _PENALTIES[:, None] * singular[0] ** 2)
+    shares, along = gains * singular, centred @ left
+    leverages = 1 / len(cuts) + shares @ (left**2).T
+    errors = (centred - (shares * along) @ left.T) / (1 - leverages)
+    coef = (gains[np.square(errors).sum(axis=1).argmin()] * along) @ right
+    return LinearCut(coef, float(cuts.mean() - mean @ coef))
+
+
+def tuned_cut(scores: Array, Y: Array) -> LinearCut:
+    """Return the one threshold, for all rows and labels, that has the best micro-F1."""
+    order = np.argsort(-scores, axis=None)
+    ranked, hits = scores.ravel()[order], Y.ravel()[order].cumsum()
+    below = np.append(ranked[1:], ranked[-1] - (scores.std() or 1.0))
+    f1 = np.where(ranked > below, hits / (np.arange(1, len(hits) + 1) + hits[-1]), -1)
+    best = f1.argmax()
+    return LinearCut(np.zeros(scores.shape[1]), float(ranked[best] + below[best]) / 2)
+
+
+def calibration_factor(margins: Array, Y: Array) -> float:
+    """Return the positive a for which σ(a·margin) has the least log-loss.
+
+    The targets are softened as in Platt (1999), so that separable margins give a finite answer.
+    """
+    size = np.abs(margins).mean() or 1.0
+    n_on = np.count_nonzero(Y)
+    targets = np.where(Y.ravel() > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
+    scaled = margins.ravel() / size
+
+    def slope(factor: float) -> float:
+        return float(scaled @ (expit(factor * scaled) - targets))
+
+    least, greatest = _FACTOR_RANGE
+    if slope(least) >= 0:
+        return float(least / size)
+    return float((greatest if slope(greatest) <= 0 else brentq(slope, least, greatest)) / size)
