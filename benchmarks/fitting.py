@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import THREADS, Row, best_time, load_set, print_table
+from labelgraph import BinaryRelevance, ClassifierChain
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers import fit_logistic
 
 DENSE = ["emotions", "scene", "yeast", "image", "cal500"]
 SPARSE = ["enron", "medical", "bibtex", "tmc2007-500", "rcv1-top10"]
@@ -40,9 +40,9 @@ Weights = tuple[Array, Array, Array]
 
 
 def fit_ours(X: Matrix, Y: Array, chain: bool) -> Weights:
-    parents = np.triu(np.ones((Y.shape[1],) * 2, bool), 1) if chain else None
-    fit = fit_logistic(X, Y, parents=parents, n_jobs=THREADS)
-    return fit.coef.T, fit.label_coef, fit.intercept
+    model = (ClassifierChain if chain else BinaryRelevance)(n_jobs=THREADS).fit(X, Y)
+    label_coef = model.label_coef_ if chain else np.zeros((Y.shape[1], Y.shape[1]))
+    return model.coef_, label_coef, model.intercept_
 
 
 def fit_peer(
