@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels are serial and release the GIL, so that callers can split work over threads. Full
 # fastmath is never used: it assumes that there are no infinities.
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:

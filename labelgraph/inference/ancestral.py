@@ -166,7 +166,7 @@ def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     steering, contradictory = None, np.zeros(potentials.n_rows, bool)
     if not potentials.normalised:
         steering = _steering(potentials, shape if asks_classifiers(potentials) else (1, 1))
-        contradictory = np.isnan(steering.shift).any(axis=1)
+        contradictory |= np.isnan(steering.shift).any(axis=1)
         samples.log_weights[contradictory] = -np.inf
     fields = np.empty(potentials.n_labels)
     if potentials.links and asks_classifiers(potentials):
@@ -207,7 +207,7 @@ def _extend(
     fields: Array,
     samples: _Samples,
 ) -> None:
-    """Draw every label; or, given the log-odds that classifiers were ``asked``, that at ``first``."""
+    """Draw every label; or only that at depth ``first``, if classifiers were ``asked`` for it."""
     n_rows, n_samples, n_labels = samples.sets.shape
     stepwise = len(asked) > 0
     for row in range(n_rows):

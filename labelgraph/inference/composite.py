@@ -44,7 +44,7 @@ def search(engine: Engine, query: str, potentials: Potentials, k: int) -> Answer
 
 
 class Cascade(Composite):
-    """Give the rows that one search could not prove to the next, and keep the best that is found."""
+    """Give the rows that one search could not prove to the next, and keep the best found."""
 
     exact = True
 

@@ -1,6 +1,6 @@
 """Exact search by integer linear programming."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -159,7 +159,7 @@ def _program(potentials: Potentials) -> _Program:
     first, second, product = (
         matrix(n_pairs, np.arange(n_pairs), columns) for columns in (*potentials.pairs.T, products)
     )
-    blocks = [(product - first, -np.inf, 0), (product - second, -np.inf, 0)]
+    blocks: list[Any] = [(product - first, -np.inf, 0), (product - second, -np.inf, 0)]
     blocks.append((first + second - product, -np.inf, 1))
 
     # One unit leaves each term's first state, and is conserved until it reaches a last state.

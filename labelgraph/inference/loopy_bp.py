@@ -69,7 +69,8 @@ class LoopyBP(Engine):
     def marginals(self, potentials: Potentials) -> Answer:
         messages = self._propagate(potentials.tabulated())
         impossible = np.isnan(messages.beliefs).any(axis=1)
-        marginals = np.where(impossible[:, None], np.nan, expit(messages.beliefs))
+        marginals = expit(messages.beliefs)
+        marginals[impossible] = np.nan
         return Answer(marginals, messages.converged | impossible)
 
     def pair_marginals(self, potentials: Potentials) -> Answer:

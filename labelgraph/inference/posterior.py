@@ -64,7 +64,7 @@ def infer(
 
 
 def as_seed(random_state: Any) -> int:
-    """Return an integer seed. ``None`` gives a fresh one, leaving NumPy's global generator alone."""
+    """Return an integer seed. ``None`` gives a fresh one, not from NumPy's global generator."""
     if isinstance(random_state, Integral):
         return int(
             check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
@@ -278,7 +278,7 @@ class Posterior:
         return scores - np.maximum(log_partition, floor)[:, None]
 
     def _check_conditions(self, query: str, value: Array, engine: Engine) -> None:
-        """An approximation may not notice a contradiction, and a user's engine may ignore a rule."""
+        """An approximation may not notice a contradiction, and a user's engine may miss a rule."""
         if query in (*SEARCH_QUERIES, "sample") and value.min(initial=0) >= 0:
             sets = value[:, None] if value.ndim == 2 else value
             broken = np.flatnonzero(~self.potentials.obeyed_by(sets).all(axis=1))

@@ -64,7 +64,7 @@ def _marginals(draws: Draws) -> Array:
 
 def _pair_marginals(draws: Draws) -> Array:
     sets = draws.sets.astype(np.float64)
-    return (sets.mT * draws.weights[:, None]) @ sets
+    return np.minimum((sets.mT * draws.weights[:, None]) @ sets, 1.0)
 
 
 def _size_marginals(draws: Draws) -> Array:
@@ -72,7 +72,7 @@ def _size_marginals(draws: Draws) -> Array:
     joint = np.zeros((n_rows, n_labels + 1, n_labels))
     _add_by_size(draws.sets, draws.weights, joint)
     joint[np.isnan(draws.weights[:, 0])] = np.nan
-    return joint.mT
+    return np.minimum(joint.mT, 1.0)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """What every estimator shares. A learner adds only how to fit potentials, and how to make them."""
 
-from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -102,12 +101,10 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         as_engine(self.engine)
         check_decision(self.decision)
         # A fit that fails leaves the previous one whole, and one that succeeds leaves none of it.
-        fitted = copy(self)
-        vars(fitted).clear()
-        vars(fitted).update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        fitted = object.__new__(type(self))
+        fitted.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
         fitted._fit_afresh(X, Y, sample_weight)
-        vars(self).clear()
-        vars(self).update(vars(fitted))
+        self.__dict__ = fitted.__dict__
         return self
 
     def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any) -> None:

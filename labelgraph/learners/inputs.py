@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, validate_data
 
@@ -116,6 +117,7 @@ def _is_one_target(Y: Any) -> bool:
 
 
 def _one_target(y: Array) -> Targets:
+    assert_all_finite(y, input_name="y")
     kind = type_of_target(y, input_name="y", raise_unknown=True)
     if kind == "continuous":
         raise ValueError("Unknown label type: continuous. Labels must be 0 or 1.")

@@ -69,7 +69,8 @@ class Mixture(Potentials):
 
     @cached_property
     def structure(self) -> Hashable:
-        return tuple(part.structure for part in (*self.members, *self.terms))
+        members = tuple(member.structure for member in self.members)
+        return members, tuple(term.structure for term in self.terms)
 
 
 @lru_cache(maxsize=8)

@@ -281,7 +281,7 @@ class Potentials:
     @cached_property
     def structure(self) -> Hashable:
         """All that is the same for every row and not a score, as a key to compiled forms."""
-        links = self.links and (type(self.links), self.graph)
+        links = (type(self.links).__name__, self.graph) if self.links else None
         terms = tuple(term.structure for term in self.terms)
         return self.n_labels, self.pairs.tobytes(), self.weights.ndim, terms, links
 

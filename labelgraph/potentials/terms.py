@@ -43,7 +43,12 @@ class Term:
     @property
     def structure(self) -> Hashable:
         """Everything that an engine may compile in, as a cache key."""
-        return type(self), self.scope.tobytes(), self.values.shape[-1], self.shared
+        return type(self).__name__, self.scope.tobytes(), self.values.shape[-1], self.shared
+
+    @property
+    def strides(self) -> Array:
+        """How far the cell moves when each label of the scope turns on; not for listed sets."""
+        raise NotImplementedError
 
     def cells(self, assignments: Array) -> Array:
         """Return the cell of each assignment (..., len(scope)); -1 where there is none."""
@@ -80,7 +85,6 @@ class Table(Term):
 
     @property
     def strides(self) -> Array:
-        """How far the cell moves when each label of the scope turns on."""
         return 1 << np.arange(len(self.scope) - 1, -1, -1)
 
     def cells(self, assignments: Array) -> Array:
@@ -132,7 +136,6 @@ class Count(Term):
 
     @property
     def strides(self) -> Array:
-        """How far the count moves when each label of the scope turns on."""
         return 2 * self.counted.astype(np.int64) - 1
 
     @cached_property

@@ -98,7 +98,7 @@ def _enter_row(guards: _Guards, row: int, length: int, fields: Array) -> tuple[i
 
 @inline
 def _can_win(bound: float, values: Array, last: Array, last_score: float) -> bool:
-    """Whether a prefix can still displace the last of the best sets, by score or by the tie rule."""
+    """Whether a prefix can still displace the last of the best sets, by score or in a tie."""
     if bound > last_score + TIE:
         return True
     return bound > last_score - TIE and compare_sets(values, last) < 0

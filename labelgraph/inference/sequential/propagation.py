@@ -54,7 +54,7 @@ def caps_for(potentials: Potentials) -> Caps:
 
 @inline
 def assume(caps: Caps, trail: Trail, length: int, label: int, value: int) -> tuple[int, bool]:
-    """Give a label a value, and all that follows. Return the trail's length and whether it holds."""
+    """Give a label a value, and all that follows. Return the trail's length and if it holds."""
     if trail.values[label] != UNKNOWN:
         return length, trail.values[label] == value
     trail.values[label], trail.labels[length] = value, label

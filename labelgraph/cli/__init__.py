@@ -1,0 +1,1 @@
+"""The ``labelgraph`` command: argument handling only."""

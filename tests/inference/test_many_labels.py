@@ -1,0 +1,113 @@
+"""Beyond the reach of enumeration, where unrelated engines check each other."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+from scipy.stats import poisson_binom
+
+from labelgraph import (
+    ApproximationWarning,
+    AtLeast,
+    AtMost,
+    BranchAndBound,
+    EngineError,
+    ExactlyOne,
+    Excludes,
+    Implies,
+    LabelGraph,
+    Potentials,
+    infer,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+L = 120
+RULES = [
+    *Implies.from_hierarchy({60: {10: [110, 5], 70: [20]}}),
+    Excludes(1, 50, 100, 119),
+    ExactlyOne([3, 33, 63, 93, 113]),
+    AtLeast(3),
+    AtMost(5),
+]
+
+
+def model(kind):
+    rng = np.random.default_rng(0)
+    unary = rng.normal(-5, 2, size=(3, L))
+    tree = LabelGraph.from_index(L, np.column_stack([rng.integers(np.arange(1, L)), range(1, L)]))
+    full = rng.normal(0, 0.3, L * (L - 1) // 2)
+    if kind == "mixture":
+        return Potentials.mixture([model("chain"), model("tree")])
+    if kind == "chain":
+        return Potentials.directed(LabelGraph.full(L, directed=True), unary, full)
+    if kind == "full":
+        return Potentials.pairwise(LabelGraph.full(L), unary, full)
+    return Potentials.pairwise(tree, unary, rng.normal(0, 2, L - 1))
+
+
+def obey(sets):
+    sizes = sets.sum(axis=-1)
+    implied = sets[..., [10, 70, 110, 5, 20]] <= sets[..., [60, 60, 10, 10, 70]]
+    return (
+        implied.all()
+        and (sets[..., [1, 50, 100, 119]].sum(axis=-1) <= 1).all()
+        and (sets[..., [3, 33, 63, 93, 113]].sum(axis=-1) == 1).all()
+        and ((sizes >= 3) & (sizes <= 5)).all()
+    )
+
+
+@pytest.mark.filterwarnings("ignore::labelgraph.ApproximationWarning")
+@pytest.mark.parametrize("kind", ["tree", "chain", "full", "mixture"])
+def test_all_five_constraints_on_every_kind(kind):
+    posterior = infer(model(kind), constraints=RULES, evidence={110: 1})
+    sets, probabilities = posterior.top_k(3)
+    assert obey(sets) and obey(posterior.sample(50)) and (np.diff(probabilities) <= 0).all()
+    marginals = posterior.marginals()
+    assert_allclose(marginals[:, [110, 10, 60]], 1)
+    assert_allclose(marginals[:, [3, 33, 63, 93, 113]].sum(axis=1), 1)
+
+
+def test_the_exact_engines_agree_on_a_constrained_tree():
+    posteriors = [infer(model("tree"), name, constraints=RULES) for name in ("viterbi", "ilp")]
+    assert_array_equal(posteriors[0].top_k(2)[0], posteriors[1].top_k(2)[0])
+    exact = infer(model("tree"), constraints=RULES)
+    assert exact.is_exact("marginals") and exact.is_exact("top_k")
+    sampled = infer(model("tree"), "ancestral", constraints=RULES)
+    assert_allclose(sampled.marginals(), exact.marginals(), atol=0.08)
+    assert_allclose(sampled.log_partition(), exact.log_partition(), atol=0.15)
+
+
+def test_search_on_a_long_directed_chain_agrees_with_viterbi():
+    rng = np.random.default_rng(1)
+    graph = LabelGraph.chain(L, directed=True)
+    chain = Potentials.directed(graph, rng.normal(-5, 2, (5, L)), rng.normal(0, 3, L - 1))
+    for keywords in {}, {"evidence": {L - 1: 1}}, {"constraints": [AtLeast(1), AtMost(2)]}:
+        found = [infer(chain, e, **keywords).top_k(3)[0] for e in ("branch_and_bound", "viterbi")]
+        assert_array_equal(*found)
+
+
+def test_counts_over_independent_labels_match_closed_forms():
+    unary = np.random.default_rng(2).normal(-1, 1, size=(1, 300))
+    potentials = Potentials.pairwise(LabelGraph.independent(300), unary)
+    assert_allclose(infer(potentials, constraints=[ExactlyOne(None)]).marginals(), softmax(unary))
+    few = Potentials.pairwise(LabelGraph.independent(60), unary[:, :60])
+    by_size = infer(few).size_marginals()[0].sum(axis=0)
+    sizes = np.arange(61)
+    assert_allclose(by_size, sizes * poisson_binom.pmf(sizes, expit(unary[0, :60])), atol=1e-11)
+
+
+def test_a_search_that_runs_out_of_budget_says_so():
+    unary = np.random.default_rng(3).normal(0, 0.1, (2, 60))
+    unary[0] = -9.0
+    vague = Potentials.directed(LabelGraph.full(60, directed=True), unary, np.zeros(1770))
+    with pytest.raises(EngineError, match=r"budget in 1 of 2 rows \(the first is row 1\)"):
+        infer(vague, BranchAndBound(budget=1000)).map()
+    posterior = infer(vague)
+    with pytest.warns(ApproximationWarning, match="1 of 2 rows"):
+        assert_array_equal(posterior.map(), unary > 0)
+    assert not posterior.is_exact("map") and posterior.converged("map").tolist() == [True, False]
+
+
+def test_auto_owns_up_to_approximating():
+    posterior = infer(model("full"))
+    assert not any(map(posterior.is_exact, ["marginals", "log_prob", "top_k", "entropy", "sample"]))
