@@ -1,0 +1,54 @@
+"""Asking any fitted multi-label model for its label names, scores and posterior."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.inference import Posterior
+
+
+def final_estimator(model: Any) -> Any:
+    """Return the estimator inside any pipelines and parameter searches."""
+    inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
+    return model if inner is None else final_estimator(inner)
+
+
+def has_scores(model: Any) -> bool:
+    """Whether ``label_scores`` can be called."""
+    return hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+
+
+def has_posterior(model: Any) -> bool:
+    """Whether ``posterior_of`` can be called."""
+    return hasattr(final_estimator(model), "posterior")
+
+
+def label_scores(model: Any, X: Matrix) -> Array:
+    """Return (n, L) scores: the probabilities, or failing those the margins."""
+    if not hasattr(model, "predict_proba"):
+        return model.decision_function(X)
+    scores, classes = model.predict_proba(X), getattr(model, "classes_", None)
+    if isinstance(scores, list):  # a column for each class that a label had in training
+        classes = [np.arange(2)] * len(scores) if classes is None else classes
+        return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
+    if sparse.issparse(scores):
+        return scores.toarray()
+    # A model of one label may have taken it for a binary target.
+    is_binary = np.ndim(classes) == 1 and scores.shape[1] == len(np.ravel(classes)) <= 2
+    if is_binary and np.ndim(model.predict(X)) == 1:
+        return scores[:, -1:]
+    return scores
+
+
+def posterior_of(model: Any, X: Matrix) -> Posterior:
+    """Return the posterior of a model, which may be inside pipelines and parameter searches."""
+    if isinstance(model, Pipeline):
+        return posterior_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "best_estimator_"):
+        return posterior_of(model.best_estimator_, X)
+    if not hasattr(model, "posterior"):
+        raise TypeError(f"{type(model).__name__} has no posterior over label sets.")
+    return model.posterior(X)

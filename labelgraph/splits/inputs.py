@@ -1,0 +1,68 @@
+"""Reading the labels and groups to split by, and taking rows from any container."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph import as_label_matrix
+from labelgraph.graph.names import Names
+
+
+def as_columns(Y: Any) -> Any:
+    """Read a vector of numbers as one label, which is how scikit-learn holds one."""
+    listed = isinstance(Y, list | tuple) and len(Y) > 0 and np.isscalar(Y[0])
+    if (listed or getattr(Y, "ndim", None) == 1) and np.asarray(Y).dtype.kind in "biuf":
+        return np.asarray(Y)[:, None]
+    return Y
+
+
+def labels_on(Y: Matrix) -> tuple[sparse.csr_array, Names | None]:
+    """Return the cells of Y that are known to be on, as CSR, and the label names."""
+    if Y is None:
+        raise ValueError("Stratifying needs the labels, but Y is None.")
+    if sparse.issparse(Y) and Y.ndim == 2 and Y.nnz < Y.shape[0] * Y.shape[1]:
+        return _sparse_labels_on(Y), None
+    matrix, names = as_label_matrix(as_columns(Y), allow_missing=True)
+    n_rows, n_labels = matrix.shape
+    cells = np.flatnonzero(matrix == 1)
+    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_labels)
+    on = sparse.csr_array((np.ones(len(cells), bool), cells % n_labels, starts), matrix.shape)
+    return on, names
+
+
+def _sparse_labels_on(Y: Matrix) -> sparse.csr_array:
+    rows = sparse.csr_array(Y, copy=True)
+    rows.sum_duplicates()
+    for cell in np.flatnonzero((rows.data != 0) & (rows.data != 1) & ~np.isnan(rows.data))[:1]:
+        row = np.searchsorted(rows.indptr, cell, side="right") - 1
+        raise ValueError(
+            f"Y has {rows.data[cell]} in column {rows.indices[cell]}, row {row}: "
+            "sparse labels must be 0 or 1."
+        )
+    return rows == 1
+
+
+def group_numbers(groups: Any, n_rows: int) -> Array:
+    """Return each row's group as a number from 0."""
+    groups = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups must have the shape ({n_rows},); got {groups.shape}.")
+    try:
+        return np.unique(groups, return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError(f"groups must be of one type, with none missing: {error}.") from None
+
+
+def take(container: Any, rows: Array) -> Any:
+    """Return some rows in a container of the same type."""
+    if hasattr(container, "iloc"):
+        return container.iloc[rows]
+    if sparse.issparse(container):
+        return container.tocsr()[rows].asformat(container.format)
+    if isinstance(container, list | tuple | range):
+        taken = map(container.__getitem__, rows.tolist())
+        return tuple(taken) if isinstance(container, tuple) else list(taken)
+    return container[rows]
