@@ -2,8 +2,7 @@
 
 import os
 import platform
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import THREADS, best_time
 from labelgraph._base.types import Array, Matrix
 
-#: Threads for each side of a comparison.
-THREADS = int(os.environ.get("LABELGRAPH_THREADS", "1"))
+__all__ = ["THREADS", "Row", "best_time", "duration", "hardware", "load_set", "print_table"]
 
 
 class Row(NamedTuple):
@@ -44,18 +42,6 @@ def load_set(name: str) -> tuple[Matrix, Array]:
             parts = stored["X_data"], stored["X_indices"], stored["X_indptr"]
             X = sparse.csr_matrix(parts, shape=tuple(stored["X_shape"]))
         return X.astype(np.float64), stored["Y"].astype(np.int8)
-
-
-def best_time(job: Callable[[], object], repeats: int = 3, seconds: float = 0.5) -> float:
-    """Return the shortest warm time of a job, run at least ``repeats`` times and ``seconds``."""
-    times: list[float] = []
-    with threadpool_limits(THREADS):
-        job()
-        while len(times) < repeats or sum(times) < seconds:
-            start = time.perf_counter()
-            job()
-            times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def hardware() -> str:

@@ -1,7 +1,6 @@
 """Sampling the labels one after another."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +39,8 @@ from labelgraph.potentials import UNKNOWN, Potentials
 #: A row is sampled again, with this many times the samples, while its weights are too uneven.
 RETRY_FACTORS = (8, 64)
 MAX_NOISE = 2**24
-_STEERING = Schedule(max_iter=20, damping=0.3, tol=1e-2, maximise=False)
+# Few iterations: on overlapping constraints, more of them make the messages overconfident.
+_STEERING = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
 
 
 class _Steering(NamedTuple):
@@ -187,8 +187,8 @@ def _steering(potentials: Potentials, walkers: tuple[int, int]) -> _Steering:
     if potentials.links and not potentials.terms:
         return _Steering(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)), at)
     if potentials.links:
-        # The links' log-odds along the greedy path stand in for them, kept away from certainty.
-        path = Greedy().map(replace(potentials, terms=(), clamps=None)).value
+        # The links' log-odds along a likely set stand in for them, kept away from certainty.
+        path = Greedy().map(potentials).value.clip(0)
         unary = potentials.links.log_odds_along(path[:, None])[:, 0].clip(-10, 10)
     messages, arcs = propagate(potentials, unary, _STEERING), arcs_for(potentials)
     shift, later = np.zeros(unary.shape), arcs.other > arcs.owner

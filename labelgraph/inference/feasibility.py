@@ -79,7 +79,8 @@ def infeasible_row(potentials: Potentials, row: int) -> InfeasibleError:
 
 
 def _rules_of(potentials: Potentials) -> list[Count]:
-    return [rule for rule in potentials.rules if isinstance(rule, Count)]
+    rules = (rule for rule in potentials.rules if isinstance(rule, Count))
+    return [part for rule in rules for part in rule.parts or (rule,)]
 
 
 @per_structure

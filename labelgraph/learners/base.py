@@ -78,7 +78,7 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         return self._potentials(take_rows(X, rows))
 
     def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        """Return the potentials whose best set is the ``"map"`` decision."""
+        """Return the potentials for ``"map"`` and ``"vote"``, which follow a classifier's rule."""
         return self._potentials(X)
 
     @property
@@ -172,7 +172,7 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         replace the model's own for this call.
         """
         X, decision = self._features(X), self.decision if decision is None else decision
-        if decision == "map":
+        if decision in ("map", "vote"):
             rules = self.constraints if constraints is None else constraints
             potentials = self._deciding_potentials(X, evidence is not None or bool(rules))
         else:

@@ -1,7 +1,7 @@
 """Rules that every label set must obey."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -191,4 +191,15 @@ def constraint_terms(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
 
 @lru_cache(maxsize=32)
 def _terms(graph: LabelGraph, constraints: tuple[Constraint, ...]) -> tuple[Count, ...]:
-    return tuple(constraint.term(graph) for constraint in dict.fromkeys(constraints))
+    # Bounds on the same count become one term: as two, they would form a loop for the engines.
+    same_count: dict[frozenset[int], list[Count]] = {}
+    for term in (constraint.term(graph) for constraint in dict.fromkeys(constraints)):
+        same_count.setdefault(frozenset(2 * term.scope + term.counted), []).append(term)
+    return tuple(_merged(terms) for terms in same_count.values())
+
+
+def _merged(terms: list[Count]) -> Count:
+    counts = np.arange(max(term.cap for term in terms) + 1)
+    values = np.sum([term.values[counts.clip(max=term.cap)] for term in terms], axis=0)
+    name = " and ".join(term.name for term in terms)
+    return replace(terms[0], values=values, name=name, parts=tuple(terms))

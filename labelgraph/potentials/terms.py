@@ -128,6 +128,8 @@ class Count(Term):
     counted: Array
     #: The constraint that the term stands for, to be named in errors.
     name: str = "a term on the number of labels"
+    #: The term of each constraint that was merged into this one.
+    parts: tuple["Count", ...] = ()
 
     @property
     def cap(self) -> int:

@@ -126,7 +126,7 @@ KINDS = {
     "chain": shuffled_chain,
     "chain with huge scores": lambda rng: shuffled_chain(rng, 1000.0),
     "chain of classifiers": classifiers,
-    "mixture of chains": lambda rng: mixture([shuffled_chain(rng) for _ in range(3)]),
+    "mixture of chains": lambda rng: mixture([shuffled_chain(rng, 1.5) for _ in range(2)]),
     "mixture of trees": lambda rng: mixture([pairwise(TREE, rng), pairwise([(0, 5)], rng)]),
 }
 

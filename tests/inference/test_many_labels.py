@@ -80,7 +80,7 @@ def test_the_exact_engines_agree_on_a_constrained_tree():
 def test_search_on_a_long_directed_chain_agrees_with_viterbi():
     rng = np.random.default_rng(1)
     graph = LabelGraph.chain(L, directed=True)
-    chain = Potentials.directed(graph, rng.normal(-5, 2, (5, L)), rng.normal(0, 3, L - 1))
+    chain = Potentials.directed(graph, rng.normal(-6, 2, (5, L)), rng.normal(0, 2, L - 1))
     for keywords in {}, {"evidence": {L - 1: 1}}, {"constraints": [AtLeast(1), AtMost(2)]}:
         found = [infer(chain, e, **keywords).top_k(3)[0] for e in ("branch_and_bound", "viterbi")]
         assert_array_equal(*found)

@@ -1,0 +1,6 @@
+"""``python -m labelgraph``."""
+
+from labelgraph.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())
