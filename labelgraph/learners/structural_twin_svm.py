@@ -1,0 +1,145 @@
+"""The twin support vector machine with neighbour weights and cluster structure."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_scalar
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.inference import Engine
+from labelgraph.learners.ranker import ThresholdRule
+from labelgraph.learners.twin_svm import MLTSVM
+from labelgraph.solvers.kernels import squared_distances
+from labelgraph.solvers.neighbours import nearest_neighbours
+from labelgraph.solvers.planes import Pull
+
+
+class StructuralTwinSVM(MLTSVM):
+    """A twin SVM that heeds the density and the clusters of each label's rows (reconstructed).
+
+    For each label it minimises ½·Σ_i d_i·(w·x_i + b)² + ½·c_structure·wᵀΣw + ½·ridge·‖u‖² + c·Σξ.
+    d_i is positive row i's degree in the positives' k-nearest-neighbour graph, over the mean
+    degree. Σ is the sum of the covariance matrices of the positives' Ward clusters. Only negative
+    rows that are among the k nearest negatives of some positive row have a margin to keep.
+    Neighbours and clusters are found among the (scaled) features, whatever the kernel.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours; all of them, where a label has fewer rows. With k past the number
+        of rows and ``c_structure=0`` this is ``MLTSVM``.
+    n_clusters : int, default=3
+        The most clusters that a label's rows are split into.
+    c_structure : float, default=1.0
+        The price of the scores' variance inside the clusters.
+    c, ridge, threshold
+        See ``MLTSVM``.
+    kernel, gamma, degree, coef0, scale, tol, max_iter
+        See ``SupportVectorRanker``, which also lists the fitted attributes.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    References
+    ----------
+    Hanifelou, Adibi, Monadjemi and Karshenas (2018), KNN-based multi-label twin support vector
+    machine with priority of labels. The formulas are reconstructed from descriptions of it.
+
+    Examples
+    --------
+    >>> from labelgraph import StructuralTwinSVM
+    >>> X, Y = [[0], [1], [2], [3]], [[0, 1], [0, 1], [1, 0], [1, 0]]
+    >>> StructuralTwinSVM(k=1).fit(X, Y).predict([[0.5], [2.5]]).tolist()
+    [[0, 1], [1, 0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int = 5,
+        n_clusters: int = 3,
+        c_structure: float = 1.0,
+        c: float = 1.0,
+        ridge: float = 1.0,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        scale: bool = True,
+        threshold: ThresholdRule = "tuned",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            c=c,
+            ridge=ridge,
+            kernel=kernel,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            scale=scale,
+            threshold=threshold,
+            tol=tol,
+            max_iter=max_iter,
+            engine=engine,
+            decision=decision,
+            constraints=constraints,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.k = k
+        self.n_clusters = n_clusters
+        self.c_structure = c_structure
+
+    def _check_parameters(self, X: Matrix, Y: Array) -> None:
+        check_scalar(self.k, "k", Integral, min_val=1)
+        check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
+        self._check_numbers("c_structure", allow_zero=True)
+        super()._check_parameters(X, Y)
+
+    def _values_held(self, X: Matrix, Y: Array) -> float:
+        clustered = int(Y.sum(axis=0).max()) if self.c_structure and self.n_clusters > 1 else 0
+        return super()._values_held(X, Y) + 1.5 * clustered**2
+
+    def _structure(self, X: Matrix, positives: Array, negatives: Array) -> tuple[Pull, Array]:
+        H = X[positives]
+        if self.k < len(negatives):
+            negatives = negatives[np.unique(nearest_neighbours(X[negatives], self.k, H))]
+        clusters = _ward_clusters(H, self.n_clusters if self.c_structure else 1)
+        # A cluster of m rows has the covariance Hᵀ(I/m - 11ᵀ/m²)H.
+        sizes = np.bincount(clusters)
+        groups = (clusters[:, None] == np.arange(len(sizes))) * np.sqrt(self.c_structure) / sizes
+        return Pull(_degrees(H, self.k) + self.c_structure / sizes[clusters], groups), negatives
+
+
+def _degrees(X: Matrix, k: int) -> Array:
+    """Return the rows' degrees in their undirected k-nearest-neighbour graph, with a mean of 1."""
+    n_rows = X.shape[0]
+    if k >= n_rows - 1:
+        return np.ones(n_rows)
+    arcs = np.ones(n_rows * k), nearest_neighbours(X, k).ravel(), k * np.arange(n_rows + 1)
+    graph = sparse.csr_array(arcs, shape=(n_rows, n_rows))
+    degrees = np.diff((graph + graph.T).indptr)
+    return degrees / degrees.mean()
+
+
+def _ward_clusters(X: Matrix, n_clusters: int) -> Array:
+    """Return each row's cluster, numbered from 0."""
+    if min(n_clusters, X.shape[0]) == 1:
+        return np.zeros(X.shape[0], np.intp)
+    from scipy.cluster.hierarchy import fcluster, ward
+    from scipy.spatial.distance import squareform
+
+    tree = ward(np.sqrt(squareform(squared_distances(X, X), checks=False)))
+    return fcluster(tree, n_clusters, "maxclust") - 1
