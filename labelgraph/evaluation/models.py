@@ -1,0 +1,154 @@
+"""Comparing models on shared folds."""
+
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils import indexable
+
+from labelgraph._base.progress import progress
+from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.comparison import TIMES, Comparison
+from labelgraph.evaluation.inputs import as_target, read_truth
+from labelgraph.evaluation.metrics import metric_names
+from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.evaluation.significance import check_baseline
+from labelgraph.evaluation.trials import Data, Trial, run_trials
+from labelgraph.splits import MultilabelStratifiedKFold
+
+DEFAULT_METRICS = ("micro_f1", "macro_f1", "samples_f1", "subset_accuracy", "hamming_loss")
+
+
+def compare_models(
+    models: Mapping[Any, Any] | Sequence[Any],
+    X: Matrix,
+    Y: Matrix = None,
+    cv: Any = 10,
+    *,
+    metrics: str | Iterable[str] = DEFAULT_METRICS,
+    baseline: Hashable | None = None,
+    groups: Any = None,
+    cache: str | PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> Comparison:
+    """Cross-validate several models on the same folds of one data set, or of several.
+
+    A model that fails gets a ``FitFailedWarning`` and a place in ``failures``; the others go on.
+
+    Parameters
+    ----------
+    models : dict of estimators by name, or list of estimators
+        Any scikit-learn multi-label estimators or pipelines. They are cloned, not fitted.
+    X : features of n rows; or ``{name: (X, Y)}`` or ``{name: (X, Y, groups)}``, with no ``Y``
+    Y : labels of shape (n, L), in any form that ``fit`` takes
+    cv : int, splitter or list of (train, test) rows, default=10
+        A number stands for ``MultilabelStratifiedKFold``.
+    metrics : "all", or names of functions in ``labelgraph.evaluation.metrics``
+        By default the three F1s, subset accuracy and Hamming loss.
+    baseline : name of a model, optional
+        What the others are tested against. By default it is the first.
+    groups : array of shape (n,), optional
+        Passed to the splitter, to keep each group in one fold.
+    cache : folder, optional
+        Keeps each finished fold for later calls. A fold is reused only if its model's parameters,
+        data, rows and metrics, and the versions of labelgraph and scikit-learn, are the same.
+    n_jobs : int, optional
+        How many processes share the fits.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, if ``cv`` is a number.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from labelgraph import BinaryRelevance, compare_models, load_segments
+    >>> X, Y = load_segments(return_X_y=True)
+    >>> result = compare_models({"prior": DummyClassifier(), "BR": BinaryRelevance()}, X, Y, cv=3)
+    >>> result.means["micro_f1"].idxmax(), len(result.folds)
+    ('BR', 6)
+    """
+    named, metrics = _named(models), metric_names(metrics)
+    baseline = next(iter(named)) if baseline is None else baseline
+    check_baseline(baseline, list(named))
+    if isinstance(cv, Integral):
+        cv = MultilabelStratifiedKFold(int(cv), random_state=random_state)
+    splitter = check_cv(cv)
+
+    trials, rows = [], []
+    for dataset, given in _datasets(X, Y, groups).items():
+        data, folds = _read_and_split(splitter, *given)
+        digest = None if cache is None else data.digest()
+        for name, model in named.items():
+            for fold, (train, test) in enumerate(folds):
+                trials.append(Trial(name, model, data, train, test, metrics, digest))
+                rows.append((dataset, name, fold, len(train), len(test)))
+
+    finished = run_trials(trials, joblib.Memory(cache, verbose=0), n_jobs)
+    outcomes = dict(progress(finished, "Fitting folds", verbose, len(trials)))
+    columns = [*metrics, *TIMES, "warnings", "error"]
+    table = pd.DataFrame(rows, columns=["dataset", "model", "fold", "n_train", "n_test"])
+    table[columns] = pd.DataFrame([outcomes[i] for i in range(len(trials))], columns=columns)
+    _report(table)
+    return Comparison(table if Y is None else table.drop(columns="dataset"), baseline)
+
+
+def _named(models: Any) -> dict[Hashable, Any]:
+    """Return unfitted copies by name. Those in a list are named after their classes."""
+    if hasattr(models, "fit") or not models:
+        raise ValueError("models must be a list or a dict of one or more estimators.")
+    if isinstance(models, Mapping):
+        return {name: clone(model) for name, model in models.items()}
+    named: dict[Hashable, Any] = {}
+    seen = Counter[str]()
+    for model in map(clone, models):
+        kind = type(final_estimator(model)).__name__
+        seen[kind] += 1
+        named[kind if seen[kind] == 1 else f"{kind} {seen[kind]}"] = model
+    return named
+
+
+def _datasets(X: Matrix, Y: Matrix, groups: Any) -> Mapping[Hashable, tuple[Any, ...]]:
+    if Y is not None:
+        return {None: (X, Y, groups)}
+    entries = X.values() if isinstance(X, Mapping) and groups is None else []
+    if not entries or not all(isinstance(e, tuple | list) and len(e) in (2, 3) for e in entries):
+        raise ValueError("Give X and Y, or else only {name: (X, Y)} or {name: (X, Y, groups)}.")
+    return X
+
+
+def _read_and_split(
+    splitter: Any, X: Matrix, Y: Matrix, groups: Any = None
+) -> tuple[Data, list[tuple[Array, Array]]]:
+    truth, names = read_truth(Y)
+    X, truth = indexable(X, truth)
+    positions = np.arange(len(truth))  # a fold may be given as a mask or a list
+    folds = splitter.split(X, as_target(truth, names), groups)
+    rows = [(positions[train], positions[test]) for train, test in folds]
+    if not rows:
+        raise ValueError("cv gave no folds.")
+    return Data(X, truth, names), rows
+
+
+def _report(table: pd.DataFrame) -> None:
+    """Warn once for each model that failed or warned, whichever process or run that was in."""
+    kinds = ("error", "failed", FitFailedWarning), ("warnings", "warned", UserWarning)
+    for column, verb, category in kinds:
+        for name, messages in table[table[column] != ""].groupby("model", sort=False)[column]:
+            message = f"{name} {verb} on {len(messages)} folds; first with {messages.iloc[0]}"
+            warnings.warn(message, category, stacklevel=3)
