@@ -1,0 +1,64 @@
+"""Bringing features to a common scale, without filling in a sparse matrix."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.compile import plain
+from labelgraph._base.types import Array, Matrix
+
+#: From this share of non-zero values on, an array takes about the memory of a CSR matrix.
+DENSE_SHARE = 0.5
+
+
+class Scaling(NamedTuple):
+    """Maps X to ``(X[:, columns] - centre) / spread``.
+
+    The values decide between an array and a CSR matrix, so the form of X changes nothing.
+
+    Examples
+    --------
+    >>> X = np.array([[1000.0, 7.0, 1e-6], [1002.0, 7.0, 3e-6]])
+    >>> Scaling.fit(X)(X).round(6)
+    array([[-1., -1.],
+           [ 1.,  1.]])
+    """
+
+    columns: Array  #: the features that are not constant
+    centre: Array
+    spread: Array
+    dense: bool
+
+    @classmethod
+    def fit(cls, X: Matrix, standardise: bool = True) -> Self:
+        """Standardise the features, or else divide each by its largest absolute value.
+
+        Where X is mostly zeros, only the features that are mostly not zero are standardised.
+        """
+        counts = np.ravel((X != 0).sum(axis=0))
+        dense = bool(counts.sum() >= DENSE_SHARE * X.shape[0] * X.shape[1])
+        X = _as_array(X) if dense else sparse.csc_array(X, dtype=np.float64)
+        low, high = _as_array(X.min(axis=0)).ravel(), _as_array(X.max(axis=0)).ravel()
+        centre, spread = np.zeros(len(low)), np.maximum(high, -low)
+        if standardise:
+            full = (high > low) & (dense | (counts >= DENSE_SHARE * X.shape[0]))
+            bounded = _as_array(X[:, full]) / spread[full]  # so that no square overflows
+            centre[full] = bounded.mean(axis=0) * spread[full]
+            spread[full] *= bounded.std(axis=0)
+        columns = np.flatnonzero((high > low) & (spread > 0))
+        return cls(columns, centre[columns], spread[columns], dense)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        """Return the scaled features in float64."""
+        if self.dense:
+            return (_as_array(X[:, self.columns]) - self.centre) / self.spread
+        centres = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.centre[None])
+        scaled = sparse.csr_array(X[:, self.columns]) - centres
+        scaled.sum_duplicates()
+        scaled.data /= self.spread[scaled.indices]
+        return scaled
+
+
+def _as_array(X: Matrix) -> Array:
+    return plain(X.toarray() if sparse.issparse(X) else X)
