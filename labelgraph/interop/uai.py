@@ -1,0 +1,209 @@
+"""The UAI model format, which most solvers of graphical models read.
+
+A file is a stream of words: MARKOV or BAYES; the number of variables and each one's number of
+states; the number of tables and each one's scope; then each table's size and its weights, with the
+last variable of the scope changing fastest.
+"""
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.graph.names import Labels, as_names, listing
+from labelgraph.interop.factors import (
+    FLOAT_RANGE,
+    MAX_CELLS,
+    Factor,
+    Kind,
+    bayesian_potentials,
+    conditionals,
+    markov_factors,
+    markov_potentials,
+    one_row,
+)
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.terms import MAX_TABLE_LABELS
+
+#: Room for every cell at full precision, and for the scopes.
+MAX_BYTES = 32 * MAX_CELLS
+#: The most tables that one table of extreme scores is split into.
+MAX_COPIES = 1000
+
+
+def write_uai(
+    potentials: Any, path: str | os.PathLike[str], row: int = 0, kind: Kind = "auto"
+) -> None:
+    """Write one row's distribution as a UAI file. Variable j is column j, and state 1 is on.
+
+    The product of the tables is e**score(y), so the partition function is kept. A table whose
+    weights do not fit in floats is written as several equal tables whose weights do. The file
+    appears whole or not at all.
+
+    Parameters
+    ----------
+    potentials, row, kind
+        As in ``to_pgmpy``.
+    path : str or path
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer, read_uai, write_uai
+    >>> potentials = Potentials.pairwise(LabelGraph.chain(2), [[1000.0, -1.0]], [3.0])
+    >>> with TemporaryDirectory() as folder:
+    ...     write_uai(potentials, f"{folder}/row.uai")
+    ...     infer(read_uai(f"{folder}/row.uai")).log_partition().round(2)
+    array([1002.13])
+    """
+    chosen, target = one_row(potentials, row), Path(path).resolve()
+    families = conditionals(chosen, kind)
+    if families and max(map(_n_copies, families)) > 1:
+        if kind == "bayesian":
+            raise ValueError("Some probabilities are too small for a float. Use kind='markov'.")
+        families = None
+    factors = families or _split_to_fit(markov_factors(chosen))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    with TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        with draft.open("w", encoding="ascii", newline="\n") as file:
+            file.writelines(_lines("BAYES" if families else "MARKOV", chosen.n_labels, factors))
+        draft.replace(target)
+
+
+def _n_copies(factor: Factor) -> int:
+    return max(1, math.ceil(factor.magnitude / FLOAT_RANGE))
+
+
+def _split_to_fit(factors: list[Factor]) -> list[Factor]:
+    split = [(factor, _n_copies(factor)) for factor in factors]
+    n_cells = sum(factor.scores.size * count for factor, count in split)
+    if max(count for _, count in split) > MAX_COPIES or n_cells > MAX_CELLS:
+        largest = max(factor.magnitude for factor in factors)
+        raise ValueError(
+            f"A score of size {largest:g} is too extreme for a UAI file. Use -inf to forbid, and "
+            "evidence to force a label on."
+        )
+    return [part for f, count in split for part in [Factor(f.scope, f.scores / count)] * count]
+
+
+def _lines(header: str, n_labels: int, factors: list[Factor]) -> Iterator[str]:
+    yield f"{header}\n{n_labels}\n{' '.join('2' * n_labels)}\n{len(factors)}\n"
+    for scope, _ in factors:
+        yield f"{len(scope)} {' '.join(map(str, scope))}\n"
+    for _, scores in factors:
+        yield f"\n{scores.size}\n"
+        yield from (f"{off!r} {on!r}\n" for off, on in np.exp(scores).reshape(-1, 2).tolist())
+
+
+def read_uai(path: str | os.PathLike[str], labels: Labels | None = None) -> Potentials:
+    """Return a MARKOV or BAYES file of binary variables as one row of potentials.
+
+    State 1 is on, a weight of 0 forbids, and ``#`` starts a comment. A weight beyond the range
+    of floats, such as ``1e-900``, keeps its value.
+
+    Parameters
+    ----------
+    path : str or path
+    labels : list of names, optional
+        The format has no names; by default they are 0, 1, 2, ...
+
+    Examples
+    --------
+    >>> from labelgraph import infer, read_uai
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "coin.uai").write_text("BAYES 1 2 1 1 0 2 0.75 2.5e-1")
+    ...     infer(read_uai(Path(folder, "coin.uai"), ["heads"])).marginals()
+    array([[0.25]])
+    """
+    file = Path(path)
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MB.")
+        return _parse(_Words(file.read_text(encoding="utf-8-sig")), labels)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path} as a UAI file: {error}") from None
+
+
+class _Words:
+    """The words of a file, handed out in order."""
+
+    def __init__(self, text: str) -> None:
+        self._words = (word[0] for word in re.finditer(r"#.*|[^\s#]+", text) if word[0][0] != "#")
+
+    def take(self, count: int, what: str) -> list[str]:
+        words = [word for _, word in zip(range(count), self._words, strict=False)]
+        if len(words) < count:
+            raise ValueError(f"it ends early, in {what}.")
+        return words
+
+    def counts(self, count: int, what: str) -> list[int]:
+        words = self.take(count, what)
+        for word in words:
+            if not word.isdecimal():
+                raise ValueError(f"{word[:40]!r} in {what} is not a whole number.")
+        return list(map(int, words))
+
+    def count(self, what: str, limit: int = MAX_CELLS) -> int:
+        (count,) = self.counts(1, what)
+        if count > limit:
+            raise ValueError(f"{what} is {count}, past the limit of {limit}.")
+        return count
+
+    def finish(self) -> None:
+        if extra := next(self._words, None):
+            raise ValueError(f"{extra[:40]!r} follows the last table.")
+
+
+def _parse(words: _Words, labels: Labels | None) -> Potentials:
+    (header,) = words.take(1, "the first line")
+    build = {"MARKOV": markov_potentials, "BAYES": bayesian_potentials}.get(header.upper())
+    if build is None:
+        raise ValueError(f"it starts with {header[:40]!r}, not MARKOV or BAYES.")
+    n_states = words.counts(words.count("the number of variables"), "the numbers of states")
+    names = as_names(len(n_states) if labels is None else labels)
+    if len(names) != len(n_states):
+        raise ValueError(f"it has {len(n_states)} variables, but {len(names)} labels were given.")
+    if wide := [name for name, count in zip(names, n_states, strict=True) if count != 2]:
+        raise ValueError(f"labels have two states, and these variables do not: {listing(wide)}.")
+    scopes = [_scope(words, i, len(names)) for i in range(words.count("the number of tables"))]
+    if (n_cells := sum(2 ** len(scope) for scope in scopes)) > MAX_CELLS + 2 * len(names):
+        raise ValueError(f"its tables have {n_cells} cells, past the limit of {MAX_CELLS}.")
+    factors = [Factor(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
+    words.finish()
+    return build(names, factors)
+
+
+def _scope(words: _Words, table: int, n_labels: int) -> tuple[int, ...]:
+    width = words.count(f"the number of variables of table {table}", MAX_TABLE_LABELS)
+    scope = words.counts(width, f"the scope of table {table}")
+    if len(set(scope)) < width or max(scope, default=0) >= n_labels:
+        raise ValueError(f"table {table} needs distinct variables below {n_labels}, not {scope}.")
+    return tuple(scope)
+
+
+def _scores(words: _Words, table: int, width: int) -> Array:
+    size = words.count(f"the size of table {table}")
+    if size != 2**width:
+        raise ValueError(f"table {table} needs {2**width} weights, but declares {size}.")
+    scores = [_logarithm(word, table) for word in words.take(size, f"table {table}")]
+    return np.reshape(scores, (2,) * width)
+
+
+def _logarithm(word: str, table: int) -> float:
+    try:
+        if 1e-300 < (weight := float(word)) < math.inf:
+            return math.log(weight)
+        # A float would turn 1e-900 into 0, which forbids.
+        if (score := float(Decimal(word).ln())) < math.inf:
+            return score
+    except (ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"{word[:40]!r} in table {table} is not a finite weight of 0 or more.")
