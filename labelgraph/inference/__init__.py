@@ -12,6 +12,7 @@ from labelgraph.inference.ilp import ILP
 from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
+from labelgraph.inference.pgmpy_engine import Pgmpy
 from labelgraph.inference.posterior import Posterior, infer
 from labelgraph.inference.registry import ENGINES
 from labelgraph.inference.support import Support
@@ -36,6 +37,7 @@ __all__ = [
     "JunctionTree",
     "LoopyBP",
     "MeanField",
+    "Pgmpy",
     "Posterior",
     "Support",
     "Viterbi",

@@ -18,6 +18,7 @@ from labelgraph.inference.ilp import ILP
 from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
+from labelgraph.inference.pgmpy_engine import Pgmpy
 from labelgraph.inference.support import Support
 from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials
@@ -38,6 +39,7 @@ ENGINES: dict[str, type[Engine]] = {
         MeanField,
         Gibbs,
         Ancestral,
+        Pgmpy,
     )
 }
 
