@@ -1,0 +1,128 @@
+"""Classification with heterogeneous features: binary relevance stacked on itself."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.utils import Tags
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.inference import Engine
+from labelgraph.learners.base import WeightedEstimator
+from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.learners.stacked import StackedEstimator
+from labelgraph.learners.wrapping import with_input_tags
+from labelgraph.potentials.links import take_rows, with_label_columns
+
+
+class CHF(StackedEstimator, WeightedEstimator):
+    """Fit binary relevance, append its L probabilities to x, and fit it again.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        For both stages; by default, the built-in L2 logistic regression. In a DataFrame the
+        appended columns are named ``"label=<name>"``.
+    C : float or "cv", default=1.0
+        The built-in learner's inverse penalty; ``"cv"`` chooses one for each label of each stage.
+    cv : int, splitter or list of (train, test), optional
+        Train the second stage on out-of-fold probabilities; a number means shuffled folds. By
+        default they are in-sample, as published, which a flexible classifier trusts too much.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+    verbose : bool, default=False
+        Show a progress bar while wrapped classifiers are fitted.
+
+    Attributes
+    ----------
+    first_stage_, second_stage_ : BinaryRelevance
+        Both are fitted on all rows.
+
+    References
+    ----------
+    Godbole and Sarawagi (2004), Discriminative methods for multi-labeled classification.
+
+    Examples
+    --------
+    >>> from labelgraph import CHF
+    >>> X, Y = [[0], [1], [2], [3]], [[0, 1], [0, 1], [1, 0], [1, 0]]
+    >>> model = CHF().fit(X, Y)
+    >>> model.predict([[0], [3]]).tolist(), model.second_stage_.coef_.shape
+    ([[0, 1], [1, 0]], (2, 3))
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        C: float | str = 1.0,
+        cv: Any = None,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.C = C
+        self.cv = cv
+        self.engine = engine
+        self.decision = decision
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        stage = getattr(self, "first_stage_", None) or BinaryRelevance(self.estimator)
+        return stage._takes_features_as_given
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        if X.ndim != 2:
+            raise ValueError(
+                "CHF appends probabilities to X, so X must be a table. Vectorise the texts first, "
+                "in a Pipeline that ends with CHF."
+            )
+        folds = None if self.cv is None else self._folds(X, Y)
+        self.first_stage_ = self._new_stage().fit(X, Y, sample_weight)
+        if folds is None:
+            inputs = self._second_inputs(X)
+        else:
+            inputs = self._appended(X, self._out_of_fold(X, Y, sample_weight, folds))
+        self._fit_second_stage(inputs, Y, sample_weight)
+
+    def _folds(self, X: Matrix, Y: Array) -> list[tuple[Array, Array]]:
+        from sklearn.model_selection import KFold, check_cv
+
+        cv = self.cv
+        if isinstance(cv, Integral):
+            if not 2 <= int(cv) <= len(Y):
+                raise ValueError(f"cv={cv} must be from 2 to the number of rows, {len(Y)}.")
+            cv = KFold(cv, shuffle=True, random_state=self.seed_)
+        folds = list(check_cv(cv).split(X, Y))
+        if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), range(len(Y))):
+            raise ValueError("cv must hold out every row exactly once.")
+        return folds
+
+    def _out_of_fold(
+        self, X: Matrix, Y: Array, weights: Array | None, folds: list[tuple[Array, Array]]
+    ) -> Array:
+        log_odds = np.empty(Y.shape)
+        for train, test in folds:
+            fold_weights = None if weights is None else weights[train]
+            stage = self._new_stage().fit(take_rows(X, train), Y[train], fold_weights)
+            log_odds[test] = stage.potentials(take_rows(X, test)).unary
+        return log_odds
+
+    def _second_inputs(self, X: Matrix) -> Matrix:
+        return self._appended(X, self.first_stage_._potentials(X).unary)
+
+    def _appended(self, X: Matrix, log_odds: Array) -> Matrix:
+        return with_label_columns(X, expit(log_odds), self._labels)
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_tags(super().__sklearn_tags__(), self.estimator)

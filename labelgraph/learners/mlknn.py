@@ -1,0 +1,98 @@
+"""Multi-label k nearest neighbours."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import Engine
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.neighbourhood import Neighbourhood
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import CERTAIN
+
+
+class MLkNN(LabelGraphEstimator):
+    """Bayes' rule on how many of a row's k nearest training rows have each label.
+
+    Distances are Euclidean, so features should be on one scale. A training row is never its own
+    neighbour, though its duplicates are. A label whose probability is exactly a half is off.
+
+    Parameters
+    ----------
+    k : int, default=10
+        With k training rows or fewer, half of the other rows are used, with a warning.
+    s : float, default=1.0
+        The positive count added to every cell of the priors and the likelihoods.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+
+    Attributes
+    ----------
+    k_ : int
+        The number of neighbours in use.
+    log_odds_ : ndarray of shape (k_ + 1, L)
+        ``[c, j]`` is the log-odds of label j when c neighbours have it.
+
+    References
+    ----------
+    Zhang and Zhou (2007), ML-KNN: a lazy learning approach to multi-label learning.
+
+    Examples
+    --------
+    >>> from labelgraph import MLkNN
+    >>> X, Y = [[0], [1], [10], [11]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> MLkNN(k=1).fit(X, Y).predict_proba([[0.1]]).round(2).tolist()
+    [[0.75, 0.25]]
+    """
+
+    def __init__(
+        self,
+        k: int = 10,
+        *,
+        s: float = 1.0,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.k = k
+        self.s = s
+        self.engine = engine
+        self.decision = decision
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        if not 0 < check_scalar(self.s, "s", Real) < np.inf:
+            raise ValueError(f"s must be a positive finite number; got {self.s!r}.")
+        self.graph_ = LabelGraph.independent(self._labels)
+        self._neighbourhood_ = Neighbourhood(X, Y, self.k)
+        self._training_counts_ = self._neighbourhood_.counts(None, self.n_jobs)
+        self.k_ = self._neighbourhood_.k
+        self.log_odds_ = _log_odds_by_count(self._training_counts_, Y, self.k_, self.s)
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return self._given_counts(self._neighbourhood_.counts(X, self.n_jobs))
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        return self._given_counts(self._training_counts_[rows])
+
+    def _given_counts(self, counts: Array) -> Potentials:
+        return Potentials(self.graph_, np.take_along_axis(self.log_odds_, counts, axis=0))
+
+
+def _log_odds_by_count(counts: Array, Y: Array, k: int, s: float) -> Array:
+    """Return the (k + 1, L) log-odds of each label, given (n, L) leave-one-out counts."""
+    shape = 2, k + 1, Y.shape[1]
+    cells = np.ravel_multi_index((Y, counts, np.arange(Y.shape[1])), shape)
+    tallies = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    totals = tallies.sum(axis=1, keepdims=True)
+    off, on = np.log(s + totals) + np.log(s + tallies) - np.log(s * (k + 1) + totals)
+    return np.select([totals[1] == 0, totals[0] == 0], [-CERTAIN, CERTAIN], on - off)

@@ -1,0 +1,31 @@
+"""The labels of the nearest training rows, which ML-kNN and IBLR learn from."""
+
+import warnings
+from numbers import Integral
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.solvers.neighbours import neighbour_search
+
+
+class Neighbourhood:
+    """Training rows, ready to say how many of a query's ``k`` nearest have each label."""
+
+    def __init__(self, X: Matrix, Y: Array, k: int) -> None:
+        self.k = int(check_scalar(k, "k", Integral, min_val=1))
+        if k >= len(Y):
+            # With all other rows as neighbours, a count would only reveal the row's own label.
+            self.k = (len(Y) - 1) // 2
+            message = f"k={k} needs {k + 1} training rows, but there are {len(Y)}."
+            warnings.warn(f"{message} Using k={self.k}.", stacklevel=6)
+        self.search, self.Y = neighbour_search(X), Y.astype(np.uint8, order="C")
+
+    def counts(self, queries: Matrix | None, n_jobs: int | None) -> Array:
+        """Return (m, L) counts; without queries, those of the training rows among the others."""
+        neighbours = self.search.nearest(self.k, queries, n_jobs)
+        counts = np.zeros((len(neighbours), self.Y.shape[1]), np.min_scalar_type(self.k))
+        for rank in neighbours.T:
+            counts += self.Y.take(rank, axis=0)
+        return counts

@@ -1,0 +1,49 @@
+"""Models that end in binary relevance on what a first stage says about every label."""
+
+from dataclasses import replace
+from typing import Any
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph import LabelGraph
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.potentials import Potentials
+
+
+class StackedEstimator(LabelGraphEstimator):
+    """Labels inform each other through ``second_stage_``'s inputs, so the graph has no edges."""
+
+    estimator: Any
+    C: float | str
+    verbose: bool
+
+    def _second_inputs(self, X: Matrix) -> Matrix:
+        """Return the second stage's features for new rows."""
+        raise NotImplementedError
+
+    def _new_stage(self) -> BinaryRelevance:
+        return BinaryRelevance(
+            self.estimator,
+            C=self.C,
+            n_jobs=self.n_jobs,
+            random_state=self.seed_,
+            verbose=self.verbose,
+        )
+
+    def _fit_second_stage(self, inputs: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        self.graph_ = LabelGraph.independent(self._labels)
+        self.second_stage_ = self._new_stage().fit(inputs, Y, sample_weight)
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return self._named(self.second_stage_._potentials(self._second_inputs(X)))
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        inputs = self._second_inputs(X)
+        return self._named(self.second_stage_._deciding_potentials(inputs, conditioned))
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        # With the same seed and weights the stage kept the same rows, on its held-out inputs.
+        return self._named(self.second_stage_._reference_.potentials)
+
+    def _named(self, potentials: Potentials) -> Potentials:
+        return replace(potentials, graph=self.graph_)
