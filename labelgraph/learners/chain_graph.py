@@ -6,23 +6,36 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph, resolve_graph
+from labelgraph.graph.dag_search import learned_dag
+from labelgraph.graph.ordering import learned_order
 
-ORDERS = ("natural", "random", "frequency")
+ORDERS = ("natural", "random", "frequency", "learned")
+GRAPHS = ("full", "chain", "independent", "tree", "sparse", "learned")
 
 
 def chain_graph(
     order: Any, graph: Any, Y: Array, labels: tuple[Any, ...], weights: Array | None, seed: int
 ) -> tuple[LabelGraph, Array]:
     """Return the directed graph of the links, and an order of the columns that respects it."""
+    name = graph if isinstance(graph, str) else None
+    if name not in (None, *GRAPHS):
+        raise ValueError(
+            f"graph must be a LabelGraph, a networkx graph or one of {GRAPHS}; got {graph!r}."
+        )
+    if name == "learned":
+        blank = LabelGraph.independent(labels)
+        fixed = None if order is None else _order(order, blank, Y, weights, seed)
+        dag = learned_dag(Y, weights, labels, order=fixed)
+        return dag, dag.topological_order if fixed is None else fixed
     skeleton = resolve_graph(graph, Y, labels, weights)
     if skeleton.directed and order is None:
         return skeleton, skeleton.topological_order
-    if order is None and not (isinstance(graph, str) and graph in ("full", "chain")):
+    if order is None and name not in ("full", "chain"):
         positions = _most_connected_first(skeleton)
     else:
         positions = _order(order, skeleton, Y, weights, seed)
     edges, rank = skeleton.edge_index, np.argsort(positions)
-    if isinstance(graph, str) and graph == "chain":
+    if name == "chain":
         edges = positions[edges]
     backward = rank[edges[:, 0]] > rank[edges[:, 1]]
     if skeleton.directed and backward.any():
@@ -30,6 +43,13 @@ def chain_graph(
         raise ValueError(f"order puts {child!r} before its parent {parent!r} in graph.")
     edges = np.where(backward[:, None], edges[:, ::-1], edges)
     return LabelGraph.from_index(labels, edges, directed=True), positions
+
+
+def is_directed(graph: Any) -> bool:
+    """Whether ``graph=`` is a LabelGraph or a networkx graph whose edges have directions."""
+    if isinstance(graph, LabelGraph):
+        return graph.directed
+    return hasattr(graph, "is_directed") and graph.is_directed()
 
 
 def _order(order: Any, graph: LabelGraph, Y: Array, weights: Array | None, seed: int) -> Array:
@@ -40,6 +60,8 @@ def _order(order: Any, graph: LabelGraph, Y: Array, weights: Array | None, seed:
             return np.random.default_rng(seed).permutation(graph.n_labels)
         if order == "frequency":
             return np.argsort(-np.average(Y, axis=0, weights=weights), kind="stable")
+        if order == "learned":
+            return learned_order(Y, weights)
         return np.arange(graph.n_labels)
     listed = list(order)
     by_position = set(listed) != set(graph.labels) and set(listed) <= set(range(graph.n_labels))

@@ -23,11 +23,13 @@ class ClassifierChain(LinkedEstimator):
     estimator : classifier, optional
         By default, the built-in L2 logistic regression, which solves all links together. Any other
         gets X with its parents appended; in a DataFrame they are named ``"label=<name>"``.
-    order : "natural", "random", "frequency" or list, optional
-        A list holds label names or column numbers; ``"frequency"`` puts common labels first. By
-        default it is the column order, or for a sparser ``graph`` one that keeps it narrow.
+    order : "natural", "random", "frequency", "learned" or list, optional
+        A list holds label names or column numbers; ``"frequency"`` puts common labels first, and
+        ``"learned"`` puts dependent labels next to each other. By default it is the column order,
+        or for a sparser ``graph`` one that keeps it narrow.
     graph : LabelGraph, networkx graph or str, default="full"
         Limits each link to its parents. An undirected graph is directed along the order.
+        ``"learned"`` searches for a directed one, which respects ``order`` if that is given.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty; ``"cv"`` chooses one for each link.
     engine, decision, constraints, n_jobs, random_state
@@ -98,9 +100,12 @@ class ClassifierChain(LinkedEstimator):
         return Potentials.from_links(links, X.shape[0])
 
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        return self._potentials(self._kept_rows(X, rows))
+
+    def _kept_rows(self, X: Matrix, rows: slice | Array) -> Matrix:
         # Wrapped links keep these rows, which must not change when the caller's X does.
         sample = take_rows(X, rows)
-        return self._potentials(sample if hasattr(self, "coef_") else deepcopy(sample))
+        return sample if hasattr(self, "coef_") else deepcopy(sample)
 
 
 class ProbabilisticClassifierChain(ClassifierChain):
