@@ -272,8 +272,10 @@ def _tabulate(
         for query, trial in ran.items():
             if not compared[query]:
                 notes.append(f"No exact reference for {query!r} was affordable.")
+            elif compared[query] < trial.n_rows:
+                notes.append(f"The exact reference for {query!r} covers {compared[query]} rows.")
             if trial.n_rows < potentials.n_rows and not trial.failure:
-                notes.append(f"{query!r} stopped at max_seconds, after {trial.n_rows} rows.")
+                notes.append(f"{query!r} stopped after {trial.n_rows} rows; see max_seconds.")
         return row | {
             "map_seconds_per_row": sets.seconds_per_row,
             "marginal_seconds_per_row": marginals.seconds_per_row,
