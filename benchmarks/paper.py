@@ -81,8 +81,8 @@ def published(metric: str, dataset: str, method: str) -> float | None:
 
 
 def falls_short(score: float, figure: float, method: str) -> bool:
-    """Whether a score is further below the published figure than its method's tolerance."""
-    return figure - score > (0.01 if method == "ML-CRF" else 0.025)
+    """Whether a score is missing, or further below the published one than is tolerated."""
+    return pd.isna(score) or figure - score > (0.01 if method == "ML-CRF" else 0.025)
 
 
 def run(methods: list[str], dataset: str, cache: Path, n_jobs: int) -> Comparison:
@@ -121,11 +121,13 @@ def report(result: Comparison) -> Iterator[str]:
                 short = falls_short(score, figure, method)
                 cells[dataset, method] += f" / {figure:.3f}{' †' * short}"
                 if short:
-                    shortfalls.append(f"- {method} on {dataset}, {title}: {score - figure:+.4f}")
+                    shortfalls.append(
+                        f"- {method} on {dataset}, {title}: {score:.4f} / {figure:.3f}"
+                    )
         yield f"### {title}\n\n{by_method(cells)}"
-    seconds = (means["fit_time"] + means["predict_time"]).map("{:.2f}".format)
+    seconds = (means["fit_time"] + means["predict_time"]).map("{:.3f}".format)
     yield f"### Seconds to fit and predict a fold\n\n{by_method(seconds.replace('nan', 'failed'))}"
-    yield f"{hardware()}."
+    yield f"Each fit has one core. {hardware()}."
     yield "### Cells that fall short\n\n" + ("\n".join(shortfalls) or "None.")
     for column, title in ("error", "Failures"), ("warnings", "Warnings"):
         folds = result.folds[result.folds[column] != ""].groupby(["dataset", "model"], sort=False)

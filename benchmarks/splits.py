@@ -31,7 +31,8 @@ def imbalance(Y: Array, folds: list[Array]) -> dict[str, float]:
     share_errors = np.abs(counts / sizes[:, None] - Y.mean(axis=0))
     return {
         "range of sizes": np.ptp(sizes),
-        "mean error in a label's share": share_errors.mean(),
+        "mean error in a label's count": np.abs(counts - counts.mean(axis=0)).mean().round(9),
+        "mean error in its share": share_errors.mean(),
         "mean relative error": (share_errors / Y.mean(axis=0)).mean(),
         "labels absent from a fold": (counts == 0).sum(),
     }

@@ -106,7 +106,7 @@ class Comparison:
         marks = pd.DataFrame("", self.means.index, self.metrics)
         for (*run, metric), gap in tests.loc[tests[_P_COLUMNS[test]] < alpha, "difference"].items():
             row = tuple(run) if len(run) > 1 else run[0]
-            marks.loc[row, metric] = " (+)" if (gap < 0) == (metric in LOSSES) else " (−)"
+            marks.at[row, metric] = " (+)" if (gap < 0) == (metric in LOSSES) else " (−)"
         return marks
 
     def ranking(self, metric: str | None = None, alpha: float = 0.05) -> Ranking:

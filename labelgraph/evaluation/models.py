@@ -96,7 +96,8 @@ def compare_models(
         digest = None if cache is None else data.digest()
         for name, model in named.items():
             for fold, (train, test) in enumerate(folds):
-                trials.append(Trial(name, model, data, train, test, metrics, digest))
+                trial = Trial(name, model, data, train, test, metrics)
+                trials.append(trial if digest is None else trial.keyed(digest))
                 rows.append((dataset, name, fold, len(train), len(test)))
 
     finished = run_trials(trials, joblib.Memory(cache, verbose=0), n_jobs)

@@ -30,17 +30,15 @@ def label_scores(model: Any, X: Matrix) -> Array:
     """Return (n, L) scores: the probabilities, or failing those the margins."""
     if not hasattr(model, "predict_proba"):
         return model.decision_function(X)
-    scores, classes = model.predict_proba(X), getattr(model, "classes_", None)
+    scores, classes = model.predict_proba(X), getattr(model, "classes_", [])
     if isinstance(scores, list):  # a column for each class that a label had in training
-        classes = [np.arange(2)] * len(scores) if classes is None else classes
+        classes = classes if len(classes) else [np.arange(2)] * len(scores)
         return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
     if sparse.issparse(scores):
         return scores.toarray()
     # A model of one label may have taken it for a binary target.
-    is_binary = np.ndim(classes) == 1 and scores.shape[1] == len(np.ravel(classes)) <= 2
-    if is_binary and np.ndim(model.predict(X)) == 1:
-        return scores[:, -1:]
-    return scores
+    is_binary = scores.shape[1] == 2 and np.size(model.predict(X)) == len(scores)
+    return np.asarray(scores)[:, 1:] if is_binary else scores
 
 
 def posterior_of(model: Any, X: Matrix) -> Posterior:

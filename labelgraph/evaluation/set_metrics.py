@@ -174,7 +174,7 @@ def _indicators(pair: Paired, extra: Array | None = None) -> list[Matrix]:
 def _over_rows(score: Any, Y_true: Matrix, Y_pred: Matrix) -> float:
     pair = pair_sets(Y_true, Y_pred)
     # Two empty sets are given a label in common, so that they alone among the 0/0 cases score 1.
-    both_empty = ~(pair.truth | pair.answer).any(axis=1)
+    both_empty = (pair.truth | pair.answer).sum(axis=1) == 0
     return float(score(*_indicators(pair, both_empty), average="samples", zero_division=0.0))
 
 

@@ -46,8 +46,16 @@ class Trial(NamedTuple):
     train: Array
     test: Array
     metrics: tuple[str, ...]
-    #: Given if the outcome is to be cached.
-    data_digest: str | None
+    #: What stands for the trial in the cache; None if it is not cached.
+    key: str | None = None
+
+    def keyed(self, data_digest: str) -> "Trial":
+        """Return the trial with a hash, as its key, of all that its outcome depends on."""
+        inputs = self.model, data_digest, self.train, self.test, self.metrics
+        try:
+            return self._replace(key=joblib.hash((inputs, __version__, sklearn.__version__)))
+        except pickle.PicklingError:  # nothing identifies a lambda or a local class between runs
+            return self
 
 
 def run_trials(
@@ -77,26 +85,14 @@ def run_trials(
 def _attempt(position: int, trial: Trial, memory: joblib.Memory) -> tuple[int, Outcome]:
     """A failure is caught outside the cache, so that the next run tries again."""
     try:
-        key = _key(trial)
-        measure = _measure if key is None else memory.cache(_measure, ignore=["trial"])
-        return position, measure(trial, key)
+        measure = _measure if trial.key is None else memory.cache(_measure, ignore=["trial"])
+        return position, measure(trial, trial.key)
     except Exception as error:
         return position, _failure(error)
 
 
-def _key(trial: Trial) -> str | None:
-    """Return a hash of all that the outcome depends on, or None if it is not to be cached."""
-    if trial.data_digest is None:
-        return None
-    rows, versions = (trial.train, trial.test), (__version__, sklearn.__version__)
-    try:
-        return joblib.hash((trial.model, trial.data_digest, rows, trial.metrics, versions))
-    except pickle.PicklingError:  # nothing identifies a lambda or a local class between runs
-        return None
-
-
 def _measure(trial: Trial, key: str | None) -> Outcome:
-    """Fit and score. ``key`` stands for the trial in the cache."""
+    """Fit and score. ``key`` is an argument only for the cache to see."""
     (X_train, Y_train), (X_test, Y_test) = (
         (take(trial.data.X, rows), as_target(trial.data.truth[rows], trial.data.names))
         for rows in (trial.train, trial.test)

@@ -14,7 +14,7 @@ from labelgraph._base.types import Array
 #: How many labels' worth of weight the parts' sizes get.
 _SIZE_WEIGHT = 4.0
 #: Exchanges to try for each unit, and on top of those for the sake of small data.
-_TRIES_PER_UNIT, _EXTRA_TRIES = 1, 20_000
+_TRIES_PER_UNIT, _EXTRA_TRIES = 0.25, 20_000
 
 
 def deal(
@@ -49,7 +49,7 @@ def deal(
 
     table = starts, columns, amounts, weights
     parts, counts = _place(table, plain(sizes), order)
-    pairs = rng.integers(n_units, size=(_TRIES_PER_UNIT * n_units + _EXTRA_TRIES, 2))
+    pairs = rng.integers(n_units, size=(int(_TRIES_PER_UNIT * n_units) + _EXTRA_TRIES, 2))
     _exchange(table, plain(sizes), pairs, parts, counts)
     return parts if groups is None else parts[groups]
 

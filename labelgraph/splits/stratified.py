@@ -74,7 +74,7 @@ class MultilabelStratifiedKFold(BaseCrossValidator):
         seed = as_seed(self.random_state) if self.shuffle else 0
         folds = deal(on, sizes, groups, self.shuffle, seed)
         absent = _absences(on, folds, self.n_splits)
-        _report(absent.any(axis=0), names, "at least one test fold")
+        _report(absent.max(axis=0), names, "at least one test fold")
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
