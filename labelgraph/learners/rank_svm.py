@@ -27,11 +27,11 @@ class RankSVM(SupportVectorRanker):
 
     Parameters
     ----------
-    C : float, default=1.0
+    C : float, default=3.0
         The price of a margin error.
     kernel, gamma, degree, coef0, scale, tol, max_iter
         See ``SupportVectorRanker``, which also lists the fitted attributes.
-    threshold : "learned", "tuned", float or TopLabels, default="learned"
+    threshold : "learned", "tuned", "per_label", float or TopLabels, default="learned"
         See ``Ranker``.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
@@ -54,7 +54,7 @@ class RankSVM(SupportVectorRanker):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        C: float = 3.0,
         kernel: str = "linear",
         gamma: float | str = "scale",
         degree: int = 3,

@@ -1,9 +1,10 @@
 """What the rankers share: from raw label scores to a threshold, and on to potentials."""
 
+import math
 import warnings
 from copy import copy
 from numbers import Integral, Real
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,13 +21,13 @@ from labelgraph.potentials.links import CERTAIN
 from labelgraph.solvers.hinge import HingeFit, Stopping
 from labelgraph.solvers.kernels import KERNELS, Kernel, Scaling, natural_gamma
 from labelgraph.solvers.products import linear_scores
-from labelgraph.solvers.thresholds import LinearCut, calibration_factor, learned_cut, tuned_cut
+from labelgraph.solvers.thresholds import FITTED_CUTS, LinearCut, calibration_factor
 
 ThresholdRule: TypeAlias = str | float | TopLabels
 
 N_FOLDS = 4
-#: Folds are held out in turn until this many rows have been.
-HELD_OUT_ROWS = 400
+#: Folds are held out in turn until they have this many rows, with this many labels on.
+HELD_OUT_ROWS, HELD_OUT_LABELS = 400, 100
 #: With fewer rows than this, none can be spared, and the training scores stand in.
 MIN_ROWS = 20
 #: The least margin of a label that a rule picks, or leaves, in spite of a tie.
@@ -46,10 +47,10 @@ class Ranker(LabelGraphEstimator):
 
     Parameters
     ----------
-    threshold : "learned", "tuned", float or TopLabels
+    threshold : "learned", "tuned", "per_label", float or TopLabels
         ``"learned"`` predicts each row's threshold from its scores. ``"tuned"`` is the one
-        threshold with the best held-out micro-F1. A number is a fixed threshold on ``raw_scores``.
-        ``TopLabels(k)`` cuts below each row's k-th score.
+        threshold with the best held-out micro-F1, and ``"per_label"`` one for each label. A number
+        is a fixed threshold on ``raw_scores``. ``TopLabels(k)`` cuts below each row's k-th score.
 
     Attributes
     ----------
@@ -65,11 +66,12 @@ class Ranker(LabelGraphEstimator):
     """
 
     threshold: ThresholdRule
+    threshold_: ThresholdRule | LinearCut
 
     #: Whether the loss sees only differences between a row's scores, and leaves their level free.
     _trains_on_pairs: ClassVar[bool] = True
     #: A subclass that adds a name here computes its margins in ``_margins``.
-    _threshold_names: ClassVar[tuple[str, ...]] = ("learned", "tuned")
+    _threshold_names: ClassVar[tuple[str, ...]] = tuple(FITTED_CUTS)
 
     def _fit_scores(self, X: Matrix, Y: Array) -> None:
         """Fit the scorer, and set its attributes.
@@ -92,7 +94,7 @@ class Ranker(LabelGraphEstimator):
         They are the labels' log-odds before evidence and constraints.
         """
         log_odds = self.potentials(X).unary
-        return log_odds[:, 0] if self.classes_.ndim == 1 else log_odds
+        return log_odds[:, 0] if self.classes_.shape == (2,) else log_odds
 
     def raw_scores(self, X: Matrix) -> Array:
         """Return the method's own (n, L) scores, before the threshold and the calibration."""
@@ -117,8 +119,8 @@ class Ranker(LabelGraphEstimator):
         self._held_out_ = self._log_odds(scores)
 
     def _check_threshold(self) -> None:
-        rule = self.threshold
-        is_number = isinstance(rule, Real) and not isinstance(rule, bool) and np.isfinite(rule)
+        rule: Any = self.threshold
+        is_number = isinstance(rule, Real) and not isinstance(rule, bool) and math.isfinite(rule)
         is_name = isinstance(rule, str) and rule in self._threshold_names
         if not (is_number or is_name or isinstance(rule, TopLabels)):
             names = ", ".join(map(repr, self._threshold_names))
@@ -130,9 +132,11 @@ class Ranker(LabelGraphEstimator):
             self._fit_scores(X, Y)
             return np.arange(len(Y)), self._label_scores(X)
         folds = np.array_split(np.random.default_rng(self.seed_).permutation(len(Y)), N_FOLDS)
-        folds = folds[: -(-HELD_OUT_ROWS // len(folds[0]))]
+        n_on = Y[:, np.flatnonzero(~self.constant_labels_)].sum(axis=1)
+        totals = np.cumsum([(len(fold), n_on[fold].sum()) for fold in folds], axis=0)
+        folds = folds[: 1 + (totals < (HELD_OUT_ROWS, HELD_OUT_LABELS)).any(axis=1).sum()]
 
-        def fit(task: tuple[Ranker, Array | None]) -> Array | None:
+        def fit(task: tuple[Ranker, Array | None]) -> Any:
             model, held = task
             if held is None:
                 model._fit_scores(X, Y)
@@ -146,12 +150,11 @@ class Ranker(LabelGraphEstimator):
         return np.concatenate(folds), np.vstack(scores)
 
     def _fit_threshold(self, scores: Array, Y: Array) -> None:
-        if self.threshold in ("learned", "tuned"):
+        if isinstance(self.threshold, str) and self.threshold in FITTED_CUTS:
             # A level that training leaves free differs between the copies and the final model.
             free = self._trains_on_pairs and not self.anchored_
             level = LinearCut(np.full(Y.shape[1], free / Y.shape[1]), 0.0)
-            fit_cut = learned_cut if self.threshold == "learned" else tuned_cut
-            coef, intercept = fit_cut(level.margins(scores), Y)
+            coef, intercept = FITTED_CUTS[self.threshold](level.margins(scores), Y)
             self.threshold_ = LinearCut(coef + level.coef * (1 - coef.sum()), intercept)
         elif isinstance(self.threshold, Real):
             self.threshold_ = LinearCut(np.zeros(Y.shape[1]), float(self.threshold))
@@ -167,7 +170,8 @@ class Ranker(LabelGraphEstimator):
         """Return the margins over the threshold, from the scores of the labels that vary."""
         if isinstance(self.threshold_, LinearCut):
             return self.threshold_.margins(scores)
-        k = self.threshold_.k - np.count_nonzero(self._constant_log_odds_ > 0)
+        assert isinstance(self.threshold_, TopLabels)
+        k = self.threshold_.k - int((self._constant_log_odds_ > 0).sum())
         return top_margins(scores, k)
 
     def _log_odds(self, scores: Array) -> Array:
@@ -184,7 +188,7 @@ class Ranker(LabelGraphEstimator):
 
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
         # The held-out rows are a random sample, so they stand in for whichever are asked for.
-        held_out = vars(self).pop("_held_out_")
+        held_out = self.__dict__.pop("_held_out_")
         places = np.arange(len(np.arange(X.shape[0])[rows])) % len(held_out)
         return Potentials(self.graph_, held_out[places])
 
@@ -263,7 +267,8 @@ class SupportVectorRanker(Ranker):
         for name in names:
             value = getattr(self, name)
             if not (
-                isinstance(value, Real) and (0 < value < np.inf or (allow_zero and value == 0))
+                isinstance(value, Real)
+                and (0 < float(value) < np.inf or (allow_zero and value == 0))
             ):
                 kind = "non-negative" if allow_zero else "positive"
                 raise ValueError(f"{name} must be a {kind} finite number; got {value!r}.")

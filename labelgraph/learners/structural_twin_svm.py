@@ -12,9 +12,11 @@ from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.ranker import ThresholdRule
 from labelgraph.learners.twin_svm import MLTSVM
-from labelgraph.solvers.kernels import squared_distances
+from labelgraph.solvers.kernels import directions, squared_distances
 from labelgraph.solvers.neighbours import nearest_neighbours
 from labelgraph.solvers.planes import Pull
+
+METRICS = ("auto", "euclidean", "cosine")
 
 
 class StructuralTwinSVM(MLTSVM):
@@ -35,8 +37,14 @@ class StructuralTwinSVM(MLTSVM):
         The most clusters that a label's rows are split into.
     c_structure : float, default=1.0
         The price of the scores' variance inside the clusters.
-    c, ridge, threshold
+    metric : {"auto", "euclidean", "cosine"}, default="auto"
+        The distance behind neighbours and clusters. ``"auto"`` is the cosine if three quarters of
+        X is zero: in such rows the shortest few are the Euclidean neighbours of nearly all.
+    c : float, default=0.5
+    ridge : float, default=3.0
         See ``MLTSVM``.
+    threshold : str, float or TopLabels, default="per_label"
+        See ``MLTSVM``. Few rows push a rare label's plane, so its scores need their own cut.
     kernel, gamma, degree, coef0, scale, tol, max_iter
         See ``SupportVectorRanker``, which also lists the fitted attributes.
     engine, decision, constraints, n_jobs, random_state
@@ -63,14 +71,15 @@ class StructuralTwinSVM(MLTSVM):
         k: int = 5,
         n_clusters: int = 3,
         c_structure: float = 1.0,
-        c: float = 1.0,
-        ridge: float = 1.0,
+        metric: str = "auto",
+        c: float = 0.5,
+        ridge: float = 3.0,
         kernel: str = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
         scale: bool = True,
-        threshold: ThresholdRule = "tuned",
+        threshold: ThresholdRule = "per_label",
         tol: float = 1e-3,
         max_iter: int = 1000,
         engine: str | Engine = "auto",
@@ -101,16 +110,24 @@ class StructuralTwinSVM(MLTSVM):
         self.k = k
         self.n_clusters = n_clusters
         self.c_structure = c_structure
+        self.metric = metric
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
         check_scalar(self.k, "k", Integral, min_val=1)
         check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
         self._check_numbers("c_structure", allow_zero=True)
+        if self.metric not in METRICS:
+            raise ValueError(f"metric must be one of {METRICS}; got {self.metric!r}.")
         super()._check_parameters(X, Y)
 
     def _values_held(self, X: Matrix, Y: Array) -> float:
         clustered = int(Y.sum(axis=0).max()) if self.c_structure and self.n_clusters > 1 else 0
         return super()._values_held(X, Y) + 1.5 * clustered**2
+
+    def _positions(self, X: Matrix) -> Matrix:
+        mostly_zero = 4 * (X != 0).sum() <= X.shape[0] * X.shape[1]
+        by_angle = self.metric == "cosine" or (self.metric == "auto" and mostly_zero)
+        return directions(X) if by_angle else X
 
     def _structure(self, X: Matrix, positives: Array, negatives: Array) -> tuple[Pull, Array]:
         H = X[positives]

@@ -13,6 +13,7 @@ from labelgraph.learners.ranker import BARELY, SupportVectorRanker, ThresholdRul
 from labelgraph.solvers.hinge import HingeFit, Stopping
 from labelgraph.solvers.kernels import with_ones
 from labelgraph.solvers.planes import NARROW, PlaneSolver, Pull
+from labelgraph.solvers.thresholds import FITTED_CUTS
 
 
 class MLTSVM(SupportVectorRanker):
@@ -25,13 +26,13 @@ class MLTSVM(SupportVectorRanker):
 
     Parameters
     ----------
-    c : float, default=1.0
+    c : float, default=0.3
         The price of a margin error.
     ridge : float, default=1.0
         The penalty λ on the weights and the bias.
     kernel, gamma, degree, coef0, scale, tol, max_iter
         See ``SupportVectorRanker``, which also lists the fitted attributes.
-    threshold : "tuned", "distance", "learned", float or TopLabels, default="tuned"
+    threshold : "tuned", "per_label", "learned", "distance", float or TopLabels, default="tuned"
         ``"distance"`` is the published rule, which is very sensitive to c: a row gets the labels
         whose planes are within min_k 1/‖w_k‖ of it, or else the nearest plane's label. For the
         others, see ``Ranker``.
@@ -59,12 +60,12 @@ class MLTSVM(SupportVectorRanker):
     """
 
     _trains_on_pairs: ClassVar[bool] = False
-    _threshold_names: ClassVar[tuple[str, ...]] = ("tuned", "distance", "learned")
+    _threshold_names: ClassVar[tuple[str, ...]] = (*FITTED_CUTS, "distance")
 
     def __init__(
         self,
         *,
-        c: float = 1.0,
+        c: float = 0.3,
         ridge: float = 1.0,
         kernel: str = "linear",
         gamma: float | str = "scale",
@@ -108,6 +109,10 @@ class MLTSVM(SupportVectorRanker):
         rank = min(X.shape[1], max(int(Y.sum(axis=0).max()), NARROW))
         return rank * (len(Y) + 4 * rank)
 
+    def _positions(self, X: Matrix) -> Matrix:
+        """Return the rows as ``_structure`` is to see them."""
+        return X
+
     def _structure(self, X: Matrix, positives: Array, negatives: Array) -> tuple[Pull, Array]:
         """Return how the positive rows pull on a plane, and the negative rows that push it."""
         return Pull.even(len(positives)), negatives
@@ -115,11 +120,11 @@ class MLTSVM(SupportVectorRanker):
     def _fit_scaled(self, X: Matrix, Y: Array, stopping: Stopping) -> list[HingeFit]:
         rows = with_ones(X if self.kernel == "linear" else self.kernel_(X, X))
         solver = PlaneSolver(rows, self.c, self.ridge, stopping)
-        fits = []
+        positions, fits = self._positions(X), []
         for column in progress(Y.T, "Fitting planes", self.verbose):
             positives, negatives = np.flatnonzero(column), np.flatnonzero(column == 0)
             if len(positives) and len(negatives):
-                pull, pushing = self._structure(X, positives, negatives)
+                pull, pushing = self._structure(positions, positives, negatives)
                 fits.append(solver.solve(positives, pushing, pull))
             else:
                 level = np.append(np.zeros(rows.shape[1] - 1), column[0] - 1)

@@ -35,6 +35,7 @@ class Rows(NamedTuple):
         first = sparse.csr_array((blocks[0].shape[0], 0))
         if sparse.issparse(blocks[0]):
             first, blocks = blocks[0], blocks[1:] or (np.empty((first.shape[0], 0)),)
+            first.sum_duplicates()  # or SciPy would reorder the entries behind the kernel's back
         dense = plain(np.hstack(blocks) if len(blocks) > 1 else blocks[0])
         width = first.shape[1] + dense.shape[1]
         return cls(first, dense, np.ones(width) if metric is None else plain(metric))

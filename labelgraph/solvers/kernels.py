@@ -105,10 +105,19 @@ def squared_distances(A: Matrix, B: Matrix) -> Array:
 
 def with_ones(X: Matrix) -> Matrix:
     """Return X with a last column of ones."""
-    ones = np.ones((X.shape[0], 1))
+    return _with_column(X, np.ones((X.shape[0], 1)))
+
+
+def directions(X: Matrix) -> Matrix:
+    """Return rows of length 1. Rows of zeros get a direction of their own, in a last column."""
+    lengths = row_norms(X)[:, None]
+    return _with_column(X * (1 / np.where(lengths, lengths, 1)), lengths == 0)
+
+
+def _with_column(X: Matrix, column: Array) -> Matrix:
     if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_array(ones)], format="csr")
-    return np.hstack([X, ones])
+        return sparse.hstack([X, sparse.csr_array(column)], format="csr")
+    return np.hstack([X, column])
 
 
 def _as_float64(X: Matrix) -> Matrix:

@@ -96,6 +96,7 @@ class PlaneSolver:
         return Rows.gram(gram), recover
 
     def _block(self, rows: Array, columns: Array) -> Array:
+        assert self.products is not None
         return np.take(np.take(self.products, rows, axis=0), columns, axis=1)
 
     def _root(self, matrix: Array) -> Array:

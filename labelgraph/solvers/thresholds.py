@@ -18,28 +18,36 @@ class LinearCut(NamedTuple):
     """A threshold for each row: ``scores @ coef + intercept``."""
 
     coef: Array  #: (L,)
-    intercept: float
+    intercept: float | Array  #: one for all labels, or (L,)
 
     def margins(self, scores: Array) -> Array:
         """Return how far each of the (n, L) scores is above its row's threshold."""
-        return scores - (np.einsum("nl,l->n", scores, self.coef) + self.intercept)[:, None]
+        return scores - np.einsum("nl,l->n", scores, self.coef)[:, None] - self.intercept
 
 
 def best_row_cuts(scores: Array, Y: Array) -> Array:
     """Return, for each row, the cut in its sorted scores that makes the fewest errors.
 
-    A cut lies midway between two scores, or half the scores' standard deviation beyond the first
-    or last. Of equally good cuts, the one that comes nearest the true number of labels wins.
+    Of equally good cuts, the one that comes nearest the true number of labels wins.
     """
-    order = np.argsort(-scores, axis=1, kind="stable")
+    cuts, hits = _all_cuts(scores, Y)
+    sizes, true_size = np.arange(hits.shape[1]), Y.sum(axis=1, keepdims=True)
+    costs = sizes + true_size - 2 * hits + np.abs(sizes - true_size) / len(sizes)
+    return cuts[np.arange(len(Y)), costs.argmin(axis=1)]
+
+
+def _all_cuts(scores: Array, Y: Array) -> tuple[Array, Array]:
+    """Return each row's cuts that leave 0, 1, 2, ... scores above, and the hits among those.
+
+    A cut lies midway between two scores, or half the scores' standard deviation beyond the first
+    or last. No cut separates equal scores: there the hits are -inf.
+    """
+    order = np.argsort(-scores, axis=1)
     ranked, reach = np.take_along_axis(scores, order, axis=1), scores.std() or 1.0
     padded = np.hstack([ranked[:, :1] + reach, ranked, ranked[:, -1:] - reach])
     hits = np.pad(np.take_along_axis(Y, order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
-    sizes, true_size = np.arange(hits.shape[1]), hits[:, -1:]
-    costs = sizes + true_size - 2 * hits + np.abs(sizes - true_size) / len(sizes)
-    costs[padded[:, :-1] == padded[:, 1:]] = np.inf  # no cut separates equal scores
-    rows, best = np.arange(len(Y)), costs.argmin(axis=1)
-    return (padded[rows, best] + padded[rows, best + 1]) / 2
+    tied = np.pad(ranked[:, :-1] == ranked[:, 1:], ((0, 0), (1, 1)))
+    return (padded[:, :-1] + padded[:, 1:]) / 2, np.where(tied, -np.inf, hits)
 
 
 def learned_cut(scores: Array, Y: Array) -> LinearCut:
@@ -63,12 +71,28 @@ def learned_cut(scores: Array, Y: Array) -> LinearCut:
 
 def tuned_cut(scores: Array, Y: Array) -> LinearCut:
     """Return the one threshold, for all rows and labels, that has the best micro-F1."""
-    order = np.argsort(-scores, axis=None)
-    ranked, hits = scores.ravel()[order], Y.ravel()[order].cumsum()
-    below = np.append(ranked[1:], ranked[-1] - (scores.std() or 1.0))
-    f1 = np.where(ranked > below, hits / (np.arange(1, len(hits) + 1) + hits[-1]), -1)
-    best = f1.argmax()
-    return LinearCut(np.zeros(scores.shape[1]), float(ranked[best] + below[best]) / 2)
+    (cut,) = _best_f1_cuts(scores.reshape(1, -1), Y.reshape(1, -1))
+    return LinearCut(np.zeros(scores.shape[1]), float(cut))
+
+
+def label_cuts(scores: Array, Y: Array) -> LinearCut:
+    """Return the thresholds, one for each label, that together have the best micro-F1."""
+    return LinearCut(np.zeros(scores.shape[1]), _best_f1_cuts(scores.T, Y.T))
+
+
+FITTED_CUTS = {"learned": learned_cut, "tuned": tuned_cut, "per_label": label_cuts}
+
+
+def _best_f1_cuts(scores: Array, Y: Array) -> Array:
+    """Maximise a ratio of sums over the rows by Dinkelbach's method, which ends in a few steps."""
+    cuts, hits = _all_cuts(scores, Y)
+    rows, sizes, f1 = np.arange(len(Y)), np.arange(hits.shape[1]), 0.0
+    while True:
+        best = (2 * hits - f1 * sizes).argmax(axis=1)
+        reached = 2 * hits[rows, best].sum() / max(best.sum() + Y.sum(), 1)
+        if reached <= f1:
+            return cuts[rows, best]
+        f1 = reached
 
 
 def calibration_factor(margins: Array, Y: Array) -> float:

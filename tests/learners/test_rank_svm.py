@@ -43,18 +43,18 @@ def test_matches_a_general_solver(kernel, C, form):
 def test_the_gap_bounds_what_is_left_to_gain(units):
     features = X * units
     A, prices = ranking_constraints(append_ones(features), Y, 1.0)
-    model = RankSVM(scale=False, tol=0.05).fit(features, Y)
+    model = RankSVM(C=1, scale=False, tol=0.05).fit(features, Y)
     weights = np.column_stack([model.coef_, model.intercept_]).ravel()
     objective = weights @ weights / 2 + prices @ np.maximum(1 - A @ weights, 0)
     assert model.objective_ == pytest.approx(objective)
-    minimum = RankSVM(**EXACT | {"tol": 1e-7}).fit(features, Y).objective_
+    minimum = RankSVM(C=1, **EXACT | {"tol": 1e-7}).fit(features, Y).objective_
     assert 0 < objective - minimum <= model.duality_gap_ * objective <= 0.05 * objective
 
 
 def test_one_label_is_an_ordinary_svm():
     # Its two scores are ±v/2, so the penalty is ‖v‖²/4 on the margin v·x.
     peer = LinearSVC(C=2.0, loss="hinge", tol=1e-9, max_iter=10**6).fit(X, Y[:, 0])
-    model = RankSVM(**EXACT).fit(X, Y[:, 0])
+    model = RankSVM(C=1, **EXACT).fit(X, Y[:, 0])
     assert_allclose(model.raw_scores(X)[:, 0], peer.decision_function(X), atol=1e-3)
 
 

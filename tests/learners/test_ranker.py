@@ -14,14 +14,17 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @every_svm
-@pytest.mark.parametrize("threshold", ["learned", "tuned", -0.2, TopLabels(2)], ids=str)
+@pytest.mark.parametrize(
+    "threshold", ["learned", "tuned", "per_label", -0.2, TopLabels(2)], ids=str
+)
 def test_probability_one_half_is_the_threshold(cls, threshold):
     model = cls(threshold=threshold).fit(X, Y)
     margins = model.decision_function(X)
     assert model.calibration_ > 0
     assert_array_equal(model.predict(X), margins > 0)
     assert_allclose(model.predict_proba(X), expit(margins))
-    assert_array_equal(margins.argsort(axis=1), model.raw_scores(X).argsort(axis=1))
+    if threshold != "per_label":
+        assert_array_equal(margins.argsort(axis=1), model.raw_scores(X).argsort(axis=1))
 
 
 @every_svm
@@ -57,7 +60,7 @@ def test_one_label_beside_a_constant_one(cls):
 
 @every_svm
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-@pytest.mark.parametrize("threshold", ["learned", "tuned"])
+@pytest.mark.parametrize("threshold", ["learned", "tuned", "per_label"])
 def test_constant_features(cls, kernel, threshold):
     model = cls(kernel=kernel, threshold=threshold).fit(np.ones((120, 2)), Y)
     assert np.isfinite(model.decision_function(X[:, :2])).all()
@@ -66,7 +69,7 @@ def test_constant_features(cls, kernel, threshold):
 def test_a_model_that_memorises_is_not_trusted():
     random = np.random.default_rng(0)
     features, labels = random.normal(size=(300, 200)), random.integers(2, size=(300, 3))
-    model = MLTSVM(ridge=1e-3).fit(features[:100], labels[:100])
+    model = MLTSVM(c=1, ridge=1e-3).fit(features[:100], labels[:100])
     assert f1_score(labels[:100], model.raw_scores(features[:100]) > -0.5, average="micro") == 1
     assert log_loss(labels[100:].ravel(), model.predict_proba(features[100:]).ravel()) < 0.72
 
@@ -75,6 +78,13 @@ def test_more_rows_than_are_held_out():
     features, labels = make_graph_classification(3000, 5, 4, signal=4.0, return_X_y=True)
     sets = RankSVM().fit(features, labels).predict(features, decision="f1_micro")
     assert f1_score(labels, sets, average="micro") > 0.75
+
+
+@pytest.mark.parametrize("row", range(8))
+def test_a_rare_label_is_held_out_whichever_rows_have_it(row):
+    y = np.arange(1600) % 400 == row
+    features = (y + 0.05 * np.random.default_rng(0).normal(size=1600))[:, None]
+    assert_array_equal(MLTSVM().fit(features, y).predict(features), y)
 
 
 def test_parameters_set_after_fitting_do_not_change_the_model():
@@ -105,6 +115,7 @@ def test_a_kernel_that_would_not_fit_in_memory_is_refused(cls):
         (MLTSVM, "ridge", 0),
         (MLTSVM, "max_iter", 0),
         (StructuralTwinSVM, "k", 0),
+        (StructuralTwinSVM, "metric", "manhattan"),
         (StructuralTwinSVM, "n_clusters", 0),
         (StructuralTwinSVM, "c_structure", -1),
     ],

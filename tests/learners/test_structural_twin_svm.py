@@ -41,7 +41,7 @@ def test_matches_a_general_solver(kernel, narrow, form, monkeypatch):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_without_structure_it_is_the_twin_svm(kernel):
-    settings = {"kernel": kernel, "c": 0.5, "ridge": 0.3}
+    settings = {"kernel": kernel, "c": 0.5, "ridge": 0.3, "threshold": "tuned"}
     model = StructuralTwinSVM(k=len(X), c_structure=0, **settings).fit(X, Y)
     assert_allclose(model.predict_proba(X), MLTSVM(**settings).fit(X, Y).predict_proba(X))
 
@@ -55,3 +55,13 @@ def test_a_label_with_one_row_or_only_duplicates():
 def test_too_many_rows_to_cluster_are_refused():
     with pytest.raises(ValueError, match="GiB of memory for 60,000 rows"):
         StructuralTwinSVM().fit(np.zeros((60_000, 1)), np.arange(60_000) % 2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_mostly_zero_rows_are_compared_by_angle(form):
+    rows = form(np.pad(X, ((0, 0), (0, 20))))
+    auto, cosine, euclidean = (
+        StructuralTwinSVM(k=2, metric=metric).fit(rows, Y).objective_
+        for metric in ("auto", "cosine", "euclidean")
+    )
+    assert auto == cosine != euclidean

@@ -30,12 +30,12 @@ def test_matches_a_general_solver(kernel, narrow, form, monkeypatch):
 
 
 def test_the_gap_bounds_what_is_left_to_gain():
-    model = MLTSVM(scale=False, tol=0.05).fit(X, Y)
+    model = MLTSVM(c=1, scale=False, tol=0.05).fit(X, Y)
     scores = model.raw_scores(X)
     losses = np.where(Y, scores**2 / 2, np.maximum(1 + scores, 0))
     objective = losses.sum() + ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2
     assert model.objective_ == pytest.approx(objective)
-    left = objective - MLTSVM(**EXACT).fit(X, Y).objective_
+    left = objective - MLTSVM(c=1, **EXACT).fit(X, Y).objective_
     assert 0 < left <= model.duality_gap_ * objective <= 0.05 * objective
 
 

@@ -32,3 +32,8 @@ def test_every_form_of_the_rows_closes_the_same_gap(seed, n_labels):
     ]:
         other = solve_hinge(rows, Y, bounds, STOPPING, proximal)
         assert_allclose(rows.scores(other.weights), scores, atol=2e-3)
+
+
+def test_sparse_entries_in_any_order():
+    X = sparse.csr_array(([4.0, 1.0, 2.0], [1, 0, 0], [0, 3]))  # the row (3, 4)
+    assert_allclose(solve_hinge(Rows.of(X), None, np.ones(1), STOPPING).weights, [[0.12, 0.16]])

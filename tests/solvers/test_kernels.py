@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelgraph.solvers import kernels
-from labelgraph.solvers.kernels import Kernel, Scaling, natural_gamma
+from labelgraph.solvers.kernels import Kernel, Scaling, directions, natural_gamma
 
 X = np.array([[1e6, 0, 7, 0], [3e6, 0, 7, 0], [2e6, 1e-6, 7, 0], [2e6, 0, 7, 0]])
 
@@ -29,3 +29,9 @@ def test_expanding_in_chunks(monkeypatch):
     rows, basis, coef = np.split(np.random.default_rng(0).normal(size=(13, 2)), [7, 10])
     values = Kernel("rbf", 0.5, 1, 0.0).expand(rows, sparse.csr_array(basis), coef)
     assert_allclose(values, rbf_kernel(rows, basis, gamma=0.5) @ coef)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_an_empty_row_is_at_right_angles_to_the_others(form):
+    rows = sparse.csr_array(directions(form([[3.0, 4.0], [0.0, 0.0]])))
+    assert_allclose(rows.toarray(), [[0.6, 0.8, 0], [0, 0, 1]])

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,13 @@ from scipy.special import expit
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import f1_score
 
-from labelgraph.solvers.thresholds import best_row_cuts, calibration_factor, learned_cut, tuned_cut
+from labelgraph.solvers.thresholds import (
+    best_row_cuts,
+    calibration_factor,
+    label_cuts,
+    learned_cut,
+    tuned_cut,
+)
 
 
 def tied_scores(seed):
@@ -28,6 +36,15 @@ def test_the_tuned_cut_has_the_best_f1(seed):
     best = max(f1_score(Y.ravel(), scores.ravel() > cut) for cut in range(-1, 3))
     margins = tuned_cut(scores, Y).margins(scores)
     assert f1_score(Y.ravel(), margins.ravel() > 0) == pytest.approx(best)
+
+
+@given(st.integers(0, 10**6))
+def test_label_cuts_together_have_the_best_f1(seed):
+    scores, Y = tied_scores(seed)
+    sets = scores > np.array(list(product(range(-1, 4), repeat=4)))[:, None]
+    best = (2 * (sets * Y).sum(axis=(1, 2)) / (sets + Y).sum(axis=(1, 2))).max()
+    margins = label_cuts(scores, Y).margins(scores)
+    assert f1_score(Y, margins > 0, average="micro") == pytest.approx(best)
 
 
 def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
