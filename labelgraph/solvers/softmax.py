@@ -1,0 +1,160 @@
+"""L2 multinomial logistic regression for many targets at once."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from labelgraph._base.progress import progress
+from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.types import Array, Matrix
+from labelgraph.solvers.logistic import C_GRID, N_FOLDS, fit_logistic
+from labelgraph.solvers.softmax_batch import Features, SoftmaxBatch
+from labelgraph.solvers.softmax_newton import minimise
+
+_TINY_WORK = 10**5  # stored entries of X times classes
+_TINY_TOLERANCE = 1e-11
+_TOLERANCE = 2e-5
+_CV_TOLERANCE = 1e-3
+_BATCH_CLASSES = 256
+_BATCH_VALUES = 2**22  # classes times (rows + features)
+
+
+class SoftmaxFit(NamedTuple):
+    """The weights of G softmax regressions, with their M classes side by side."""
+
+    coef: Array  #: (d, M)
+    intercept: Array  #: (M,)
+    C: Array  #: (G,), the value used for each problem
+
+
+def fit_softmax(
+    X: Matrix,
+    targets: Array,
+    *,
+    C: float | str = 1.0,
+    sample_weight: Array | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    verbose: bool = False,
+) -> SoftmaxFit:
+    """Fit an L2 multinomial logistic regression for each row of ``targets``.
+
+    Each minimises the objective of scikit-learn's ``LogisticRegression``. As there, two classes
+    make a binary regression: the first class scores 0 and the second gets the log-odds.
+
+    Parameters
+    ----------
+    X : ndarray or CSR matrix of shape (n, d)
+        Finite float64 or float32 features.
+    targets : int ndarray of shape (G, n)
+        Classes numbered from 0. Every class must occur in a row of positive weight.
+    C : float or "cv"
+        The inverse strength of the penalty. "cv" chooses a power of ten from 0.001 to 100 for
+        each problem, by held-out log-loss over five stratified folds.
+    sample_weight : ndarray of shape (n,), optional
+        Non-negative row weights.
+    n_jobs : int, optional
+        Threads. The result does not depend on it.
+    random_state : int
+        The seed of the folds.
+    verbose : bool
+        Show a progress bar over the batches of problems.
+
+    Returns
+    -------
+    SoftmaxFit
+
+    References
+    ----------
+    Lin, Weng and Keerthi (2008), Trust region Newton method for large-scale logistic regression.
+
+    Examples
+    --------
+    >>> fit = fit_softmax(np.array([[-1.0], [0.0], [1.0]]), np.array([[0, 1, 2]]), C=0.01)
+    >>> abs(fit.coef).round(2)
+    array([[0.01, 0.  , 0.01]])
+    """
+    (n, d), sizes = X.shape, targets.max(axis=1).astype(np.int64) + 1
+    starts, is_binary = sizes.cumsum() - sizes, sizes == 2
+    binary = fit_logistic(  # also checks C
+        X,
+        targets[is_binary].T.astype(np.int8),
+        C=C,
+        sample_weight=sample_weight,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    strengths = np.full(len(sizes), 1.0 if C == "cv" else float(C))
+    fit = SoftmaxFit(np.zeros((d, sizes.sum())), np.zeros(sizes.sum()), strengths)
+    seconds = starts[is_binary] + 1
+    fit.coef[:, seconds], fit.intercept[seconds] = binary.coef, binary.intercept
+    fit.C[is_binary] = binary.C
+    if sizes.max() <= 2:
+        return fit
+
+    weights = np.ones(n) if sample_weight is None else sample_weight
+    tiny = (X.size + n + d) * sizes.sum() <= _TINY_WORK
+
+    def fit_batch(problems: Array) -> bool:
+        if C == "cv":
+            fit.C[problems] = _choose_C(features, targets[problems], weights, random_state, tiny)
+        row_weights = np.tile(weights, (len(problems), 1))
+        batch = SoftmaxBatch(features, targets[problems], row_weights, fit.C[problems], tiny)
+        tolerance = _TINY_TOLERANCE if tiny else _TOLERANCE
+        best, converged = minimise(batch, batch.intercepts_only(), tolerance)
+        columns = np.arange(len(batch.C)) + batch.for_classes(starts[problems] - batch.starts[:-1])
+        fit.coef[np.ix_(features.used, columns)] = best[:-1]
+        fit.intercept[columns] = best[-1] - features.shift @ best[:-1]
+        if verbose:
+            bar.update()
+        return converged
+
+    # BLAS may round differently with another number of threads, so it always gets one.
+    with blas_controller().limit(limits=1):
+        features = Features(X, weights)
+        batches = _batches(sizes, n + len(features.used))
+        bar = progress(batches, "Fitting label sets", verbose)
+        converged = run_threaded(fit_batch, batches, n_jobs)
+    if not all(converged):
+        message = "Softmax regression did not converge. Scale the features or lower C."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return fit
+
+
+def _batches(sizes: Array, values_a_class: int) -> list[Array]:
+    """Group the problems of three or more classes into batches that take little memory."""
+    n_classes = min(_BATCH_CLASSES, max(_BATCH_VALUES // values_a_class, 1))
+    problems = np.flatnonzero(sizes > 2)
+    numbers = (sizes[problems].cumsum() - sizes[problems]) // n_classes
+    return np.split(problems, np.flatnonzero(np.diff(numbers)) + 1)
+
+
+def _choose_C(features: Features, targets: Array, weights: Array, seed: int, exact: bool) -> Array:
+    """Return each problem's C with the least held-out log-loss, or 1 if none can be held out."""
+    folds = np.array([_folds(target, weights, seed) for target in targets])
+    losses = np.full((len(C_GRID), len(targets)), np.inf)
+    solutions: dict[int, Array] = {}
+    for step, C in enumerate(C_GRID):
+        losses[step], strengths = 0.0, np.full(len(targets), C)
+        for fold in range(N_FOLDS):
+            batch = SoftmaxBatch(features, targets, weights * (folds != fold), strengths, exact)
+            start = solutions[fold] if step else batch.intercepts_only()
+            solutions[fold], _ = minimise(batch, start, _CV_TOLERANCE)
+            losses[step] += (batch.losses(solutions[fold]) * (folds == fold)) @ weights
+        # Weaker penalties cost the most to try, and once they overfit clearly they go on to.
+        if (losses[step] >= 1.01 * losses.min(axis=0)).all():
+            break
+    return np.where((folds >= 0).any(axis=1), np.take(C_GRID, losses.argmin(axis=0)), 1.0)
+
+
+def _folds(target: Array, weights: Array, seed: int) -> Array:
+    """Deal out each class in turn. A class's only row gets -1, so that every fit sees it."""
+    counts = np.bincount(target, weights > 0)
+    rows = np.random.default_rng(seed).permutation(
+        np.flatnonzero((weights > 0) & (counts[target] > 1))
+    )
+    folds = np.full(len(target), -1)
+    folds[rows[np.argsort(target[rows], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
+    return folds
