@@ -5,6 +5,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.decisions.allowed import best_allowed
 from labelgraph.inference import Posterior
+from labelgraph.inference.ranking import TIE
 from labelgraph.potentials import Count, Mixture, Potentials, Term
 
 
@@ -18,24 +19,27 @@ def vote(posterior: Posterior) -> Array:
         members = [posterior.with_potentials(member) for member in potentials.conditioned_members()]
         weights = np.exp(potentials.log_weights.T[..., None])
         shares = sum(weight * member.map() for weight, member in zip(weights, members, strict=True))
-        return best_allowed(posterior, shares - 0.5)
+        return best_allowed(posterior, np.subtract(shares, 0.5))
     cliques = [term for term in potentials.terms if not (term.shared or isinstance(term, Count))]
     if len(cliques) < 2 or potentials.links or len(potentials.pairs):
         return posterior.map()
-    margins, n_voters = np.zeros(potentials.unary.shape), np.zeros(potentials.unary.shape)
+    margins, n_voters = np.zeros((2, potentials.n_labels, potentials.n_rows))
     for clique in cliques:
         choices, able = _own_choices(clique, potentials)
-        margins[:, clique.scope] += able * (choices - 0.5)
-        n_voters[:, clique.scope] += able
-    unheard = np.sign(potentials.unary) / 2
-    return best_allowed(posterior, np.where(n_voters, margins / np.maximum(n_voters, 1), unheard))
+        margins[clique.scope] += able * (choices - 0.5)
+        n_voters[clique.scope] += able
+    unheard = np.sign(potentials.unary.T) / 2
+    gains = np.where(n_voters, margins / np.maximum(n_voters, 1), unheard)
+    return best_allowed(posterior, np.ascontiguousarray(gains.T))
 
 
 def _own_choices(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
-    """Return a clique's best assignment given the evidence, and (n, 1) whether it has any."""
+    """Return a clique's best (k, n) assignments given the evidence, and (n,) whether it has any."""
     assignments, scores = clique.assignments(), clique.values
     if potentials.clamps is not None:
         known = potentials.clamps[:, clique.scope]
         clashes = (known == 0) @ (assignments == 1).T | (known == 1) @ (assignments == 0).T
         scores = np.where(clashes, -np.inf, scores)
-    return assignments[scores.argmax(axis=1)], scores.max(axis=1, keepdims=True) > -np.inf
+    best = scores.max(axis=1)
+    first = (scores >= best[:, None] - TIE).argmax(axis=1)
+    return assignments.T.take(first, axis=1), best > -np.inf

@@ -1,0 +1,168 @@
+"""Models made of one multi-class classifier for each subset of the labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.parallel import delayed
+
+from labelgraph._base.progress import run_jobs
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph import LabelGraph
+from labelgraph.inference.composite import spawn_seeds
+from labelgraph.learners.base import WeightedEstimator
+from labelgraph.learners.wrapping import check_classifier, fit_classifier, with_input_tags
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import CERTAIN, take_rows
+from labelgraph.potentials.sets import distinct_sets, sets_at
+from labelgraph.solvers.products import linear_scores
+from labelgraph.solvers.softmax import fit_softmax
+
+#: The most label sets that one classifier may tell apart.
+MAX_SETS = 8192
+#: The most training rows times sets of one classifier.
+MAX_FIT_SCORES = 2**27
+#: With the built-in learner: the most features times sets of one classifier, and of all.
+MAX_WEIGHTS_EACH, MAX_WEIGHTS = 2**24, 2**28
+#: The most rows times cells in one batch of potentials.
+MAX_CELL_VALUES = 2**28
+
+#: How far a classifier's own choice is put ahead of the class that it scores highest.
+_BARELY = 1e-6
+
+
+class CliqueEstimator(WeightedEstimator):
+    """Fits, for each clique of ``graph_``, a classifier over the assignments seen in training."""
+
+    estimator: Any
+    C: float | str
+    verbose: bool
+    #: What to do instead when a clique has too many assignments.
+    _alternative: str
+
+    def _from_scores(self, scores: list[Array]) -> Potentials:
+        """Return the potentials, given each clique's (n, S) unnormalised log-probabilities."""
+        raise NotImplementedError
+
+    @property
+    def _n_cells(self) -> int:
+        """How many values the potentials hold for one row."""
+        return sum(map(len, self.clique_sets_))
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        fitted = self.__sklearn_is_fitted__()
+        return hasattr(self, "estimators_") if fitted else self.estimator is not None
+
+    def _fit_cliques(
+        self, X: Matrix, Y: Array, weights: Array | None, scopes: Sequence[Sequence[int]]
+    ) -> None:
+        if weights is not None and not weights.all():  # their sets must not become classes
+            rows = np.flatnonzero(weights)
+            X, Y, weights = take_rows(X, rows), Y[rows], weights[rows]
+        found = [_classes(Y[:, list(scope)]) for scope in scopes]
+        self.clique_sets_ = tuple(sets for sets, _ in found)
+        self._check_size(X)
+        labels = self._labels
+        self.graph_ = LabelGraph.from_cliques(labels, [[labels[j] for j in s] for s in scopes])
+        targets = np.array([target for _, target in found])
+        if self.estimator is None:
+            fit = fit_softmax(
+                X,
+                targets,
+                C=self.C,
+                sample_weight=weights,
+                n_jobs=self.n_jobs,
+                random_state=self.seed_,
+                verbose=self.verbose,
+            )
+            self.coef_, self.intercept_, self.C_ = fit.coef.T, fit.intercept, fit.C
+            return
+        check_classifier(self.estimator)
+        jobs = [
+            delayed(fit_classifier)(self.estimator, X, target, weights, seed)
+            for target, seed in zip(targets, spawn_seeds(self.seed_, len(targets)), strict=True)
+        ]
+        self.estimators_ = tuple(run_jobs(jobs, self.n_jobs, "Fitting label sets", self.verbose))
+
+    def _check_size(self, X: Matrix) -> None:
+        sizes = [len(sets) for sets in self.clique_sets_]
+        n_sets, n_features = max(sizes), X.shape[1] if self.estimator is None else 0
+        for what, size, limit in [
+            ("classes", n_sets, MAX_SETS),
+            ("scores (rows × sets)", X.shape[0] * n_sets, MAX_FIT_SCORES),
+            ("weights (features × sets)", n_features * n_sets, MAX_WEIGHTS_EACH),
+            ("weights over all subsets", n_features * sum(sizes), MAX_WEIGHTS),
+        ]:
+            if size > limit:
+                raise ValueError(
+                    f"{n_sets:,} distinct label sets need {size:,} {what}, past the limit of "
+                    f"{limit:,}. {self._alternative}"
+                )
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return self._from_scores(self._scores(X))
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        scores = self._scores(X)
+        for classifier, own in zip(getattr(self, "estimators_", ()), scores, strict=False):
+            if own.size > len(own):
+                chosen = np.ravel(classifier.predict(X)).astype(np.intp)
+                own[np.arange(len(own)), chosen] = own.max(axis=1) + _BARELY
+        return self._from_scores(scores)
+
+    def _scores(self, X: Matrix) -> list[Array]:
+        n_rows, sizes = X.shape[0], [len(sets) for sets in self.clique_sets_]
+        if n_rows * self._n_cells > MAX_CELL_VALUES:
+            raise ValueError(
+                f"The tables of {n_rows:,} rows hold {n_rows * self._n_cells:,} values, past the "
+                f"limit of {MAX_CELL_VALUES:,}. Pass at most {MAX_CELL_VALUES // self._n_cells:,} "
+                "rows at a time."
+            )
+        if hasattr(self, "estimators_"):
+            return [
+                _class_scores(classifier, X, size)
+                for classifier, size in zip(self.estimators_, sizes, strict=True)
+            ]
+        # With several cliques, each one's columns should lie together in memory.
+        scores = linear_scores(X, self.coef_.T, self.intercept_, "F" if len(sizes) > 1 else "C")
+        return np.split(scores, np.cumsum(sizes)[:-1], axis=1)
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_tags(super().__sklearn_tags__(), self.estimator)
+
+
+def _classes(Y: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of (n, k) in lexicographic order, and each row's place in them."""
+    if 2 ** Y.shape[1] > len(Y):
+        return distinct_sets(Y)
+    # Counting beats sorting, and RAkEL does this for hundreds of small subsets.
+    cells = Y @ (1 << np.arange(Y.shape[1])[::-1])
+    seen = np.bincount(cells) > 0
+    return sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[cells]
+
+
+def _class_scores(classifier: Any, X: Matrix, n_classes: int) -> Array:
+    """Return a classifier's (n, S) log-probabilities; margins stand in where it has none."""
+    if n_classes == 1 or not X.shape[0]:
+        return np.zeros((X.shape[0], n_classes))
+    if hasattr(classifier, "predict_proba"):
+        probabilities = np.asarray(classifier.predict_proba(X), np.float64)
+        return np.log(np.maximum(probabilities, np.exp(-CERTAIN)))
+    if hasattr(classifier, "decision_function"):
+        margins = np.array(classifier.decision_function(X), np.float64)
+        if n_classes == 2:
+            return np.column_stack([np.zeros(len(margins)), margins])
+        if not _scores_pairs(classifier):
+            return margins
+    chosen = np.reshape(classifier.predict(X), (-1, 1))
+    return np.where(chosen == np.arange(n_classes), 0.0, -CERTAIN)
+
+
+def _scores_pairs(classifier: Any) -> bool:
+    """Whether ``decision_function`` has a column for each pair of classes, as an SVC's can."""
+    parameters = classifier.get_params().items()
+    return any(
+        name.endswith("decision_function_shape") and shape == "ovo" for name, shape in parameters
+    )

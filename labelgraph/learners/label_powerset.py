@@ -1,0 +1,86 @@
+"""One class for each label set."""
+
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.inference import Engine
+from labelgraph.learners.cliques import CliqueEstimator
+from labelgraph.potentials import Listed, Potentials
+from labelgraph.potentials.potentials import no_unary
+
+
+class LabelPowerset(CliqueEstimator):
+    """One multi-class classifier, whose classes are the label sets seen in training.
+
+    The graph is a single clique, and any other set has probability 0. The limits are 8,192 sets,
+    2**27 training rows × sets, and for the built-in learner 2**24 features × sets.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default, the built-in L2 multinomial logistic regression. With a classifier that has no
+        ``predict_proba``, its margins serve as log-probabilities. The ``"map"`` decision follows
+        the classifier's own ``predict``.
+    C : float or "cv", default=1.0
+        The built-in learner's inverse penalty.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    label_sets_ : ndarray of shape (S, L)
+        The classes.
+    coef_ : ndarray of shape (S, d)
+    intercept_ : ndarray of shape (S,)
+    C_ : ndarray of shape (1,)
+        The built-in learner's weights, and the C that it used.
+    estimators_ : tuple of one classifier
+        If ``estimator`` was given.
+
+    References
+    ----------
+    Tsoumakas and Katakis (2007), Multi-label classification: an overview.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelPowerset
+    >>> X, Y = [[0], [1], [2], [3]], [[0, 1], [0, 1], [1, 0], [1, 0]]
+    >>> model = LabelPowerset().fit(X, Y)
+    >>> model.label_sets_.tolist(), model.predict([[0], [3]]).tolist()
+    ([[0, 1], [1, 0]], [[0, 1], [1, 0]])
+    """
+
+    _alternative = "Use RAkEL, which fits small subsets of the labels, or ClassifierChain."
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        C: float | str = 1.0,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.C = C
+        self.engine = engine
+        self.decision = decision
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        self._fit_cliques(X, Y, sample_weight, [range(Y.shape[1])])
+
+    def _from_scores(self, scores: list[Array]) -> Potentials:
+        term = Listed(np.arange(self.graph_.n_labels), scores[0], self.clique_sets_[0])
+        return Potentials(self.graph_, no_unary(len(scores[0]), self.graph_), terms=(term,))
