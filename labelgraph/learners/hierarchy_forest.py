@@ -1,0 +1,227 @@
+"""Classifiers down a hierarchy of the labels."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import parallel_config
+from scipy.special import expit, logit
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.parallel import delayed
+
+from labelgraph._base.progress import run_jobs
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Decision
+from labelgraph.inference import Engine
+from labelgraph.inference.composite import spawn_seeds
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.hierarchy import (
+    families,
+    given_hierarchy,
+    label_graph,
+    learned_hierarchy,
+    meta_labels,
+)
+from labelgraph.learners.node_forest import NodeForest, tree_features
+from labelgraph.learners.wrapping import (
+    ConstantClassifier,
+    check_classifier,
+    fit_classifier,
+    with_input_tags,
+)
+from labelgraph.potentials import Implies, Potentials
+from labelgraph.potentials.links import CERTAIN, classifier_log_odds, take_rows
+
+#: One forest serves at most this many children: its trees hold a value for each in every node.
+_CHILDREN_A_FOREST = 8
+
+
+class Branch(NamedTuple):
+    """A model of some of a node's children, given that the node is on."""
+
+    parent: int  #: a position in the hierarchy, or -1 for the root
+    children: Array
+    model: Any  #: a ``NodeForest``, or the classifier of a single child
+
+
+class HierarchyForest(LabelGraphEstimator):
+    """Random forests down a hierarchy of the labels, after HOMER (reconstructed).
+
+    A node is on when any label at or below it is. Each node learns which of its children are on,
+    from the rows in which it is on itself. A label's score is the product along its path, averaged
+    over the hierarchies. The scores are unary potentials, and a label implies those above it.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Replaces the forests, with one copy for each child. Where its ``predict`` goes against its
+        probability, the ``"map"`` decision follows ``predict``.
+    hierarchy : mapping, LabelGraph or networkx.DiGraph, optional
+        As in ``Implies.from_hierarchy``. Leaves must be labels; other nodes need not be. A label
+        that is left out hangs from the root. By default, hierarchies are learned by balanced
+        k-means on the columns of Y.
+    n_hierarchies : int, default=5
+    n_children : int, default=3
+        How many hierarchies are learned, and how many children their nodes have.
+    n_estimators : int, default=75
+        The trees at each step of a label's path, shared out among the hierarchies.
+    engine, decision, constraints, n_jobs, random_state
+        See ``LabelGraphEstimator``.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    hierarchies_ : tuple of directed LabelGraph
+        Their nodes are the labels and then the groups; those with no parent hang from the root.
+    branches_ : tuple of tuples of (parent, children, model)
+        For each hierarchy, its fitted models from the top down.
+    graph_ : LabelGraph
+        An edge from each label to the nearest labels above it.
+
+    References
+    ----------
+    Tsoumakas, Katakis and Vlahavas (2008), Effective and efficient multilabel classification in
+    domains with large number of labels.
+
+    Examples
+    --------
+    >>> from labelgraph import HierarchyForest
+    >>> X, Y = [[0], [1], [2]] * 10, [["animal", "cat"], ["animal"], ["oak"]] * 10
+    >>> model = HierarchyForest(hierarchy={"animal": ["cat"], "plant": ["oak"]}, n_estimators=10)
+    >>> model.fit(X, Y).graph_.edges, model.predict([[0], [2]]).tolist()
+    ((('animal', 'cat'),), [[1, 1, 0], [0, 0, 1]])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        hierarchy: Any = None,
+        n_hierarchies: int = 5,
+        n_children: int = 3,
+        n_estimators: int = 75,
+        engine: str | Engine = "auto",
+        decision: Decision = "map",
+        constraints: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.hierarchy = hierarchy
+        self.n_hierarchies = n_hierarchies
+        self.n_children = n_children
+        self.n_estimators = n_estimators
+        self.engine = engine
+        self.decision = decision
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        return self._wraps_ if self.__sklearn_is_fitted__() else self.estimator is not None
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        for name, least in ("n_hierarchies", 1), ("n_children", 2), ("n_estimators", 1):
+            check_scalar(getattr(self, name), name, Integral, min_val=least)
+        self._wraps_ = self.estimator is not None
+        if self._wraps_:
+            check_classifier(self.estimator)
+        seeds = spawn_seeds(self.seed_, self.n_hierarchies)
+        self.hierarchies_ = (
+            tuple(learned_hierarchy(Y, self._labels, self.n_children, seed) for seed in seeds)
+            if self.hierarchy is None
+            else (given_hierarchy(self.hierarchy, self._labels),)
+        )
+        self.graph_ = label_graph(self.hierarchies_[0], Y.shape[1])
+
+        X, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
+        n_trees = -(-self.n_estimators // len(self.hierarchies_))
+        jobs, counts = [], []
+        for hierarchy, seed in zip(self.hierarchies_, seeds, strict=False):
+            on = meta_labels(hierarchy, Y)
+            parts = [
+                (parent, some)
+                for parent, children in families(hierarchy)
+                for some in np.array_split(children, -(-len(children) // width))
+            ]
+            counts.append(len(parts))
+            jobs += [
+                delayed(_fit_branch)(self.estimator, X, on, *part, n_trees, own_seed)
+                for part, own_seed in zip(parts, spawn_seeds(seed, len(parts)), strict=True)
+            ]
+        with parallel_config(prefer=None if self._wraps_ else "threads"):  # trees release the GIL
+            fitted = iter(run_jobs(jobs, self.n_jobs, "Fitting nodes", self.verbose))
+        self.branches_ = tuple(tuple(next(fitted) for _ in range(count)) for count in counts)
+
+    def _inputs(self, X: Matrix) -> Matrix:
+        return X if self._wraps_ else tree_features(X)
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        X = self._inputs(X)
+        return self._along_paths(X.shape[0], lambda _, branch: _chances(branch.model, X))
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        if not self._wraps_:
+            return self._potentials(X)
+
+        def own_rule(_: int, branch: Branch) -> Array:
+            chances, chosen = _chances(branch.model, X), branch.model.predict(X).reshape(-1, 1)
+            return np.where((chances > 0.5) == chosen, chances, chosen)
+
+        return self._along_paths(X.shape[0], own_rule)
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        if self._wraps_:
+            return super()._training_potentials(X, rows)
+        Y = np.unpackbits(self._packed_sets_, axis=1, count=self.graph_.n_labels)
+        X, metas = tree_features(X[rows]), [meta_labels(each, Y) for each in self.hierarchies_]
+
+        def out_of_bag(hierarchy: int, branch: Branch) -> Array:
+            trained_on = metas[hierarchy][branch.parent]
+            return branch.model.chances(X, np.where(trained_on, trained_on.cumsum() - 1, -1)[rows])
+
+        return self._along_paths(X.shape[0], out_of_bag)
+
+    def _along_paths(self, n_rows: int, ask: Callable[[int, Branch], Array]) -> Potentials:
+        """Multiply the (n, c) chances that ``ask`` gives, down each hierarchy."""
+        n_labels = self.graph_.n_labels
+        total = np.zeros((n_rows, n_labels))
+        for index, hierarchy in enumerate(self.hierarchies_ if n_rows else ()):
+            paths = np.ones((hierarchy.n_labels + 1, n_rows))
+            for branch in self.branches_[index]:
+                # A node with several parents is no likelier than its least likely path says.
+                through = paths[branch.parent] * ask(index, branch).T
+                paths[branch.children] = np.minimum(paths[branch.children], through)
+            total += paths[:n_labels].T
+        unary = logit(np.minimum(total / len(self.hierarchies_), 1)).clip(-CERTAIN, CERTAIN)
+        return Potentials(self.graph_, unary).given(
+            constraints=[Implies(label, ancestor) for ancestor, label in self.graph_.edges]
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_tags(super().__sklearn_tags__(), self.estimator)
+
+
+def _fit_branch(
+    estimator: Any, X: Matrix, on: Array, parent: int, children: Array, n_trees: int, seed: int
+) -> Branch:
+    rows = np.flatnonzero(on[parent])
+    X, targets = take_rows(X, rows), on[np.ix_(children, rows)].T
+    if estimator is None:
+        model: Any = NodeForest.grow(X, targets, n_trees, seed)
+    elif len(rows):
+        model = fit_classifier(estimator, X, targets[:, 0], None, seed)
+    else:
+        model = ConstantClassifier(0)
+    return Branch(parent, children, model)
+
+
+def _chances(model: Any, X: Matrix) -> Array:
+    if isinstance(model, NodeForest):
+        return model.chances(X)
+    return expit(classifier_log_odds(model, X))[:, None]
