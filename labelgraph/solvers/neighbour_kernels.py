@@ -4,25 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import kernel, reduction
+from labelgraph._base.compile import inline, kernel, reduction
 from labelgraph._base.types import Array
 
 
 class Rows(NamedTuple):
-    """A dense or CSR matrix in one form, so that one compiled search serves both."""
+    """A dense or CSR matrix in one form, so that one compiled search serves both.
+
+    The indices are unsigned, which spares the test for counting from the end.
+    """
 
     starts: Array  #: (n + 1,), where each row's values begin
-    columns: Array  #: ascending within a row; empty if dense
+    columns: Array  #: empty if dense
     values: Array
     dense: bool
 
 
 @kernel
-def select_nearest(bounds: Array, unit: float, queries: Rows, rows: Rows, found: Array) -> None:
+def select_nearest(
+    bounds: Array, unit: float, queries: Rows, rows: Rows, gaps: Array, found: Array
+) -> None:
     """Fill (m, k) ``found``, given that ``unit * bounds`` is at most each squared distance.
 
     The rows are dealt into lanes. One vectorised pass finds each lane's least bound, and then only
-    about k lanes need a closer look.
+    about k lanes need a closer look. ``gaps`` is (d,) zeros to work in.
     """
     n_rows, k = bounds.shape[1], found.shape[1]
     n_lanes = min(n_rows, 32 * (int((n_rows * k) ** 0.5) // 32 + 1))
@@ -47,7 +52,7 @@ def select_nearest(bounds: Array, unit: float, queries: Rows, rows: Rows, found:
                         continue
                     if distances[0] == 0 and row > nearest[0]:  # one more of many duplicates
                         continue
-                    distance = _squared_distance(queries, query, rows, row)
+                    distance = _squared_distance(queries, query, rows, row, gaps)
                     if _before(distance, row, distances[0], nearest[0]):
                         _replace_farthest(distances, nearest, k, distance, row)
         for size in range(k - 1, 0, -1):
@@ -63,7 +68,7 @@ def _lane_minima(values: Array, least: Array) -> None:
     for start in range(len(least), len(values), len(least)):
         part = values[start : start + len(least)]
         for lane in range(len(part)):
-            least[lane] = part[lane] if part[lane] < least[lane] else least[lane]
+            least[lane] = min(least[lane], part[lane])
 
 
 @kernel
@@ -91,18 +96,21 @@ def _replace_farthest(distances: Array, rows: Array, size: int, distance: float,
     distances[place], rows[place] = distance, row
 
 
-@kernel
-def _squared_distance(left: Rows, a: int, right: Rows, b: int) -> float:
+@inline
+def _squared_distance(left: Rows, a: int, right: Rows, b: int, gaps: Array) -> float:
+    """Return the squared distance of two rows. ``gaps`` holds a zero for each sparse column."""
     i, i_end, j, j_end = left.starts[a], left.starts[a + 1], right.starts[b], right.starts[b + 1]
     if left.dense:
         return _squared_gap(left.values[i:i_end], right.values[j:j_end])
+    for at in range(i, i_end):
+        gaps[left.columns[at]] = left.values[at]
     total = 0.0
-    while i < i_end or j < j_end:
-        in_left = j == j_end or (i < i_end and left.columns[i] <= right.columns[j])
-        in_right = i == i_end or (j < j_end and right.columns[j] <= left.columns[i])
-        gap = (left.values[i] if in_left else 0.0) - (right.values[j] if in_right else 0.0)
-        total += gap * gap
-        i, j = i + in_left, j + in_right
+    for at in range(j, j_end):
+        total += (gaps[right.columns[at]] - right.values[at]) ** 2
+        gaps[right.columns[at]] = 0.0
+    for at in range(i, i_end):
+        total += gaps[left.columns[at]] ** 2
+        gaps[left.columns[at]] = 0.0
     return total
 
 
@@ -124,13 +132,10 @@ def sparse_bounds(
     for query in range(len(bounds)):
         norm, bound = 0.0, bounds[query]
         for entry in range(queries.starts[query], queries.starts[query + 1]):
-            column, value = queries.columns[entry], queries.values[entry]
+            column, value = np.int64(queries.columns[entry]), queries.values[entry]
             norm += value * value
-            # Unsigned indices spare the test for counting from the end.
-            for at in range(
-                np.uint64(columns.starts[column]), np.uint64(columns.starts[column + 1])
-            ):
-                products[np.uint64(columns.columns[at])] += value * columns.values[at]
+            for at in range(columns.starts[column], columns.starts[column + 1]):
+                products[columns.columns[at]] += value * columns.values[at]
         for row in range(len(norms)):
             floor = (norm + norms[row]) * (1 - rounding) - 2 * products[row]
             # Storing in float32 must neither round up nor overflow.

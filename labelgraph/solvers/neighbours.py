@@ -76,7 +76,8 @@ class NeighbourSearch:
             bounds = self._lower_bounds(block)
             if among_themselves:
                 np.fill_diagonal(bounds[:, start : start + len(bounds)], np.inf)
-            select_nearest(bounds, self.scale**2, self._rows(block), rows, found[start:][:step])
+            gaps, result = np.zeros(block.shape[1]), found[start : start + step]
+            select_nearest(bounds, self.scale**2, self._rows(block), rows, gaps, result)
 
         run_threaded(search, range(0, len(found) if k else 0, step), n_jobs)
         return found
@@ -137,8 +138,8 @@ class DenseSearch(NeighbourSearch):
         return _checked(plain(X.toarray() if sparse.issparse(X) else X))
 
     def _rows(self, X: Array) -> Rows:
-        starts = np.arange(len(X) + 1) * X.shape[1]
-        return Rows(starts, np.empty(0, np.int64), plain(X).ravel(), True)
+        starts = np.arange(len(X) + 1, dtype=np.uint64) * X.shape[1]
+        return Rows(starts, np.empty(0, np.uint64), plain(X).ravel(), True)
 
     def _lower_bounds(self, queries: Array) -> Array:
         return self._extended(queries, norm_column=-2) @ self.factors.T
@@ -164,7 +165,8 @@ class SparseSearch(NeighbourSearch):
         return X
 
     def _rows(self, X: Matrix) -> Rows:
-        return Rows(plain(X.indptr, np.int64), plain(X.indices, np.int64), plain(X.data), False)
+        starts, columns = (plain(part, np.int64).view(np.uint64) for part in (X.indptr, X.indices))
+        return Rows(starts, columns, plain(X.data), False)
 
     def _lower_bounds(self, queries: Matrix) -> Array:
         bounds = np.empty((queries.shape[0], self.X.shape[0]), np.float32)
