@@ -28,11 +28,11 @@ class LinearCut(NamedTuple):
 def best_row_cuts(scores: Array, Y: Array) -> Array:
     """Return, for each row, the cut in its sorted scores that makes the fewest errors.
 
-    Of equally good cuts, the one that comes nearest the true number of labels wins.
+    Of equally good cuts, the lowest wins: it finds the most labels.
     """
     cuts, hits = _all_cuts(scores, Y)
-    sizes, true_size = np.arange(hits.shape[1]), Y.sum(axis=1, keepdims=True)
-    costs = sizes + true_size - 2 * hits + np.abs(sizes - true_size) / len(sizes)
+    sizes = np.arange(hits.shape[1])
+    costs = sizes - 2 * hits - sizes / len(sizes)  # the errors, less the row's number of labels
     return cuts[np.arange(len(Y)), costs.argmin(axis=1)]
 
 

@@ -47,6 +47,10 @@ def test_label_cuts_together_have_the_best_f1(seed):
     assert f1_score(Y, margins > 0, average="micro") == pytest.approx(best)
 
 
+def test_of_two_equally_good_cuts_the_lower_wins():
+    assert best_row_cuts(np.array([[3.0, 2.0, 1.0]]), np.array([[0, 1, 0]])) == [1.5]
+
+
 def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
     random = np.random.default_rng(0)
     scores = random.normal(size=(80, 4))
