@@ -4,7 +4,11 @@ from .datasets import make_graph_classification as make_graph_classification
 from .decisions import Threshold as Threshold
 from .decisions import TopLabels as TopLabels
 from .decisions import decide as decide
+from .evaluation import metrics as metrics
+from .evaluation.comparison import Comparison as Comparison
 from .evaluation.engines import compare_engines as compare_engines
+from .evaluation.metrics import evaluate as evaluate
+from .evaluation.metrics import label_table as label_table
 from .evaluation.models import compare_models as compare_models
 from .graph import LabelGraph as LabelGraph
 from .graph import cooccurrence as cooccurrence
@@ -42,6 +46,7 @@ from .learners.crf import CRF as CRF
 from .learners.ensemble_chain import EnsembleClassifierChain as EnsembleClassifierChain
 from .learners.hierarchy_forest import HierarchyForest as HierarchyForest
 from .learners.iblr import IBLR as IBLR
+from .learners.label_graph_classifier import LabelGraphClassifier as LabelGraphClassifier
 from .learners.label_powerset import LabelPowerset as LabelPowerset
 from .learners.mlcrf import MLCRF as MLCRF
 from .learners.mlknn import MLkNN as MLkNN

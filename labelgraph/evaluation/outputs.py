@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import Posterior
+from labelgraph.learners.scoring.cross_fitted import label_probabilities
 
 
 def final_estimator(model: Any) -> Any:
@@ -30,15 +30,10 @@ def label_scores(model: Any, X: Matrix) -> Array:
     """Return (n, L) scores: the probabilities, or failing those the margins."""
     if not hasattr(model, "predict_proba"):
         return model.decision_function(X)
-    scores, classes = model.predict_proba(X), getattr(model, "classes_", [])
-    if isinstance(scores, list):  # a column for each class that a label had in training
-        classes = classes if len(classes) else [np.arange(2)] * len(scores)
-        return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
-    if sparse.issparse(scores):
-        return scores.toarray()
+    scores = label_probabilities(model, X)
     # A model of one label may have taken it for a binary target.
     is_binary = scores.shape[1] == 2 and np.size(model.predict(X)) == len(scores)
-    return np.asarray(scores)[:, 1:] if is_binary else scores
+    return scores[:, 1:] if is_binary else scores
 
 
 def posterior_of(model: Any, X: Matrix) -> Posterior:

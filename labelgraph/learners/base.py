@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference, check_decision, decide
@@ -17,7 +17,7 @@ from labelgraph.inference.registry import as_engine
 from labelgraph.inference.support import listed_sets
 from labelgraph.learners.couplings import coupling_table
 from labelgraph.learners.inputs import read_features, read_targets, read_weights
-from labelgraph.potentials import Potentials
+from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.links import take_rows
 from labelgraph.potentials.sets import distinct_sets
 
@@ -64,6 +64,8 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
     n_jobs: int | None
     random_state: Any
     graph_: LabelGraph
+    #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
+    _learns_from_partial_labels = False
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``."""
@@ -93,7 +95,7 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         ----------
         X : array, sparse matrix or DataFrame of shape (n, d)
         y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
-            Cells are 0/1, bool or ±1.
+            Cells are 0/1, bool or ±1; NaN is unknown, for the estimators that take it.
         """
         return self._check_and_fit(X, y, None)
 
@@ -110,7 +112,9 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
     def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any) -> None:
         X = read_features(self, X, True, self._takes_features_as_given)
         n_rows = X.shape[0]
-        Y, names, self.classes_ = read_targets(self, Y, n_rows, allow_missing=False)
+        Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
+        if len(names) > 2 and hasattr(self, "decision_function"):
+            self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs
         weights = read_weights(sample_weight, n_rows)
         self.label_names_ = np.fromiter(names, object, len(names))
         self.seed_ = as_seed(self.random_state)
@@ -120,7 +124,10 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         self._fit(X, Y, weights)
 
         shares = np.ones(n_rows) if weights is None else weights
-        self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / shares.sum()
+        totals: Any = shares.sum()
+        if Y.min() == UNKNOWN:
+            Y, totals = Y.clip(0), np.maximum(shares @ (Y != UNKNOWN), 1e-300)
+        self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / totals
         self._packed_sets_ = np.packbits(Y if weights is None else Y[weights > 0], axis=1)
         rows: slice | Array = slice(None)
         if n_rows > REFERENCE_ROWS or weights is not None:
@@ -134,7 +141,7 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
 
     @property
     def label_sets_(self) -> Array:
-        """The distinct label sets of the training rows, as (S, L)."""
+        """The distinct label sets of the training rows, as (S, L); unknown labels are off."""
         unpacked = np.unpackbits(self._packed_sets_, axis=1, count=len(self.label_names_))
         return distinct_sets(unpacked.view(np.int8))[0]
 
@@ -179,7 +186,7 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
             potentials = self._potentials(X)
         posterior = self._posterior(potentials, engine, evidence, constraints, None)
         sets = decide(posterior, decision, self._reference_)
-        return self.classes_[sets[:, 0]] if self.classes_.ndim == 1 else sets.astype(np.int64)
+        return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets.astype(np.int64)
 
     def predict_proba(
         self,
@@ -198,15 +205,17 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         marginals = posterior.marginals()
         if not posterior.potentials.conditioned:  # only evidence and rules give certainty
             np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
-        return np.hstack([1 - marginals, marginals]) if self.classes_.ndim == 1 else marginals
+        return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
-        """Return the subset accuracy: the share of rows whose whole set is predicted."""
-        predicted = self.predict(X)
-        if predicted.ndim == 2:
-            y = as_label_matrix(y, labels=self._labels)[0]
+        """Return the subset accuracy: the share of rows in which every known label is right."""
         from sklearn.metrics import accuracy_score
 
+        predicted = self.predict(X)
+        if predicted.ndim == 2:
+            y = as_label_matrix(y, allow_missing=True, labels=self._labels)[0]
+            check_consistent_length(y, predicted)
+            y = np.where(y == UNKNOWN, predicted, y)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def couplings(self) -> "pd.DataFrame":
@@ -256,7 +265,7 @@ class WeightedEstimator(LabelGraphEstimator):
         ----------
         X : array, sparse matrix or DataFrame of shape (n, d)
         y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
-            Cells are 0/1, bool or ±1.
+            Cells are 0/1, bool or ±1; NaN is unknown, for the estimators that take it.
         sample_weight : array of shape (n,), optional
             A weight of 2 counts a row twice.
         """

@@ -19,6 +19,8 @@ _BARELY = 1e-6
 class BinaryRelevance(LinkedEstimator):
     """Independent labels: one binary classifier each, on a graph with no edges.
 
+    NaN in Y leaves that row out for that label.
+
     Parameters
     ----------
     estimator : classifier, optional
@@ -52,6 +54,8 @@ class BinaryRelevance(LinkedEstimator):
     >>> model.label_names_.tolist(), model.predict([[0], [3]]).tolist()
     (['high', 'low'], [[0, 1], [1, 0]])
     """
+
+    _learns_from_partial_labels = True
 
     def __init__(
         self,

@@ -1,48 +1,50 @@
 """A conditional random field over the labels."""
 
-from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 
 from labelgraph._base.threads import blas_controller
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
-from labelgraph.graph import LabelGraph, resolve_graph
-from labelgraph.inference import Engine, Exhaustive, JunctionTree
-from labelgraph.inference.auto import cheapest_exact
+from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
-from labelgraph.potentials import Potentials, Table
-from labelgraph.solvers.descent import descend
+from labelgraph.learners.fields import OBJECTIVES, FieldTrainer, blank_potentials, undirected_graph
+from labelgraph.learners.scoring.cross_fitted import CrossFitted
+from labelgraph.learners.scoring.given import GivenScores
+from labelgraph.learners.wrapping import with_input_tags
+from labelgraph.potentials import Potentials
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.field_losses import Likelihood, Loss, PseudoLikelihood
 from labelgraph.solvers.linear_field import FieldProblem, field_potentials
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
+from labelgraph.solvers.score_field import Combination, ScoreDesign
 
-OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
-MAX_CLIQUE = 14
 #: With couplings that depend on x: the most edges times rows, or edges times features.
 MAX_EDGE_VALUES = 2**26
-#: "auto" takes the exact likelihood if a pass takes at most this many nanoseconds, ...
-EXACT_PASS = 3e8
-#: ... or this many for each label of each row.
-EXACT_LABEL = 200
+#: How strongly each label's calibration is drawn towards that of all labels.
+SHRINKAGE = 5.0
 
 
 class CRF(WeightedEstimator):
     """A random field: score(x, y) = Σ_j y_j·(w_j·x + b_j) + Σ_edges θ_jk·y_j·y_k.
 
     A clique of three or more labels also gets a table with a weight for each of its assignments.
+    NaN in Y is unknown: the likelihood sums over it, and the pseudo-likelihood averages over it.
 
     Parameters
     ----------
     graph : LabelGraph, networkx graph or str, default="tree"
         ``"independent"``, ``"chain"``, ``"tree"`` (Chow-Liu), ``"sparse"`` (learned, of treewidth
         at most 4) or ``"full"``. The directions of edges are ignored.
+    unary : None, "logits", "probabilities" or estimator, default=None
+        Where each label's own score comes from. By default it is linear in X. With ``"logits"``
+        or ``"probabilities"``, X is another model's (n, L) scores on rows that it was not trained
+        on, and the field learns their calibration. An estimator is cross-fitted to get such scores.
     C : float or "cv", default=1.0
         The inverse penalty on the feature weights; ``"cv"`` takes, for each label, the value that
         cross-validation picks for it alone.
@@ -65,6 +67,7 @@ class CRF(WeightedEstimator):
     ----------
     coef_ : ndarray of shape (L, d)
     intercept_ : ndarray of shape (L,)
+        If ``unary`` is ``None``.
     edge_weights_ : ndarray of shape (E,)
         θ, in the order of ``graph_.edges``.
     edge_coef_ : ndarray of shape (E, d)
@@ -88,10 +91,13 @@ class CRF(WeightedEstimator):
     ('likelihood', True)
     """
 
+    _learns_from_partial_labels = True
+
     def __init__(
         self,
         graph: Any = "tree",
         *,
+        unary: Any = None,
         C: float | str = 1.0,
         coupling_C: float = 1.0,
         couplings_depend_on_x: bool = False,
@@ -106,6 +112,7 @@ class CRF(WeightedEstimator):
         verbose: bool = False,
     ) -> None:
         self.graph = graph
+        self.unary = unary
         self.C = C
         self.coupling_C = coupling_C
         self.couplings_depend_on_x = couplings_depend_on_x
@@ -119,96 +126,107 @@ class CRF(WeightedEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @property
+    def _takes_features_as_given(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return isinstance(getattr(self, "scorer_", None), CrossFitted)
+        return not (self.unary is None or isinstance(self.unary, str))
+
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         self._check_parameters()
-        graph = resolve_graph(self.graph, Y, self._labels, sample_weight)
-        self.graph_ = (
-            LabelGraph.from_index(graph.labels, graph.edge_index) if graph.directed else graph
+        row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
+        settings = self.coupling_C, self.objective, self.max_iter, self.tol
+        trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose)
+        if self.unary is None:
+            self._fit_on_features(X, trainer, sample_weight)
+        else:
+            self._fit_on_scores(X, trainer, sample_weight)
+
+    def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> None:
+        start = fit_logistic(
+            X,
+            trainer.Y,
+            C=self.C,
+            sample_weight=weights,
+            n_jobs=self.n_jobs,
+            random_state=self.seed_,
         )
-        n_labels, n_edges = Y.shape[1], len(graph.edge_index)
+        chances = expit(linear_scores(X, start.coef, start.intercept))
+        build = partial(FieldProblem, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
+        linear = self._couple(X, trainer, build, np.vstack([start.coef, start.intercept]), chances)
+        labels, edges = np.split(linear, [len(start.C)], axis=1)
+        self.coef_, self.intercept_ = labels[:-1].copy().T, labels[-1].copy()
+        if edges.size:
+            self.edge_coef_, self.edge_weights_ = edges[:-1].copy().T, edges[-1].copy()
+
+    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> None:
+        self.scorer_: GivenScores | CrossFitted
+        if isinstance(self.unary, str):
+            names = getattr(self, "feature_names_in_", None)
+            self.scorer_ = GivenScores(self.unary, self._labels, names)
+        else:
+            self.scorer_ = CrossFitted(self.unary, self.n_jobs, self.verbose)
+        features = self.scorer_.fit(X, trainer.Y, self.seed_, weights)
+        design = ScoreDesign(features, trainer.Y, trainer.row_weights)
+        build = trainer.score_problem(design, SHRINKAGE)
+        linear = trainer.calibrate(build)
+        linear = self._couple(X, trainer, build, linear, expit(design.scores(linear)))
+        self.calibration_, self._held_out_ = Combination.of(design, linear), design.scores(linear)
+
+    def _couple(
+        self, X: Matrix, trainer: FieldTrainer, build: Any, linear: Array, chances: Array
+    ) -> Array:
+        """Learn the graph and its couplings, and return the linear weights that go with them."""
+        weights = trainer.row_weights
+        self.graph_ = undirected_graph(self.graph, trainer.Y, chances, self._labels, weights)
+        n_edges = len(self.graph_.edge_index)
         conditional = self.couplings_depend_on_x and n_edges > 0
         if conditional and n_edges * max(X.shape) > MAX_EDGE_VALUES:
             raise ValueError(
                 f"couplings_depend_on_x needs {n_edges * max(X.shape):.1e} values for {n_edges} "
                 f"edges, past the limit of {MAX_EDGE_VALUES:.1e}. Use a sparser graph."
             )
-        shape = _blank_potentials(self.graph_, conditional)
-        row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
-        loss = self._loss(shape, Y, row_weights)
-        start = fit_logistic(
-            X, Y, C=self.C, sample_weight=sample_weight, n_jobs=self.n_jobs, random_state=self.seed_
-        )
         with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
-            problem = FieldProblem(Design(X, sample_weight), shape, loss, start.C, self.coupling_C)
-            vector, self.n_iter_ = np.zeros(len(problem.penalty)), 1
-            problem.unpack(vector).linear[:, :n_labels] = np.vstack([start.coef, start.intercept])
-            if n_edges:
-                chances = expit(linear_scores(X, start.coef, start.intercept))
-                precondition = problem.preconditioner(Y, chances)
-                vector, self.n_iter_ = descend(
-                    problem, vector, precondition, self.max_iter, self.tol, self.verbose
-                )
-        linear, self.edge_weights_, self.clique_weights_ = problem.unpack(vector)
-        self.coef_, self.intercept_ = linear[:-1, :n_labels].copy().T, linear[-1, :n_labels].copy()
-        if conditional:
-            self.edge_coef_ = linear[:-1, n_labels:].copy().T
-            self.edge_weights_ = linear[-1, n_labels:].copy()
+            fit = trainer.couple(build, blank_potentials(self.graph_, conditional), linear, chances)
+        self.edge_weights_, self.clique_weights_ = (
+            fit.weights.pairs.copy(),
+            fit.weights.cells.copy(),
+        )
+        self.objective_, self.n_iter_ = fit.objective, fit.n_iter
+        return fit.weights.linear
 
     def _check_parameters(self) -> None:
         if self.objective not in OBJECTIVES:
             raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
+        if isinstance(self.unary, str) and self.unary not in ("logits", "probabilities"):
+            raise ValueError(
+                f'unary must be None, "logits", "probabilities" or an estimator; got {self.unary!r}.'
+            )
+        if self.couplings_depend_on_x and self.unary is not None:
+            raise ValueError("couplings_depend_on_x needs the features themselves, so unary=None.")
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_scalar(self.tol, "tol", Real, min_val=0)
-        check_scalar(
-            self.coupling_C,
-            "coupling_C",
-            Real,
-            min_val=0,
-            max_val=np.inf,
-            include_boundaries="neither",
-        )
-
-    def _loss(
-        self, shape: Potentials, Y: Array, row_weights: Array
-    ) -> Callable[[Potentials], Loss]:
-        cost, engine = cheapest_exact(shape, "expectations")
-        self.objective_ = self.objective
-        if self.objective == "auto":
-            cheap = engine and cost <= max(EXACT_PASS / len(Y), EXACT_LABEL * shape.n_labels)
-            self.objective_ = "likelihood" if cheap else "pseudolikelihood"
-        if self.objective_ == "pseudolikelihood":
-            return PseudoLikelihood(shape, Y, row_weights)
-        engine = engine or next(
-            (e for e in (JunctionTree(), Exhaustive()) if not e.objection(shape)), None
-        )
-        if engine is None:
-            raise ValueError(
-                f"The exact likelihood is out of reach: {JunctionTree().objection(shape)}. "
-                'Use objective="pseudolikelihood", or graph="sparse".'
-            )
-        return Likelihood(shape, Y, row_weights, engine, self.n_jobs)
+        bounds: dict[str, Any] = {"min_val": 0, "max_val": np.inf, "include_boundaries": "neither"}
+        check_scalar(self.coupling_C, "coupling_C", Real, **bounds)
 
     def _potentials(self, X: Matrix) -> Potentials:
+        if hasattr(self, "scorer_"):
+            return self._field(self.calibration_(self.scorer_(X)))
         scores = linear_scores(X, self.coef_.T, self.intercept_)
-        if conditional := hasattr(self, "edge_coef_"):
+        if hasattr(self, "edge_coef_"):
             scores = np.hstack([scores, linear_scores(X, self.edge_coef_.T, self.edge_weights_)])
-        elif not len(self.clique_weights_):
+        return self._field(scores)
+
+    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+        if hasattr(self, "scorer_"):
+            return self._field(self.__dict__.pop("_held_out_")[rows])
+        return super()._training_potentials(X, rows)
+
+    def _field(self, scores: Array) -> Potentials:
+        if not (hasattr(self, "edge_coef_") or len(self.clique_weights_)):
             return Potentials(self.graph_, scores, self.graph_.edge_index, self.edge_weights_)
-        shape = _blank_potentials(self.graph_, conditional)
+        shape = blank_potentials(self.graph_, hasattr(self, "edge_coef_"))
         return field_potentials(shape, scores, self.edge_weights_, self.clique_weights_)
 
-
-def _blank_potentials(graph: LabelGraph, conditional: bool) -> Potentials:
-    """Return one row of zeros on the pairs and the larger cliques of a graph."""
-    cliques = [scope for scope in graph.clique_index if len(scope) > 2]
-    if (largest := max(map(len, cliques), default=0)) > MAX_CLIQUE:
-        raise ValueError(
-            f"A clique of {largest} labels needs a table of 2^{largest} weights; the limit is "
-            f"{MAX_CLIQUE} labels. Give its pairs as edges instead."
-        )
-    weights = np.zeros((1, len(graph.edge_index)))
-    tables = tuple(Table(np.array(scope), np.zeros(2 ** len(scope))) for scope in cliques)
-    unary = np.zeros((1, graph.n_labels))
-    return Potentials(
-        graph, unary, graph.edge_index, weights if conditional else weights[0], tables
-    )
+    def __sklearn_tags__(self) -> Tags:
+        return with_input_tags(super().__sklearn_tags__(), self.unary)

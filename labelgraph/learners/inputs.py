@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import as_label_matrix
+from labelgraph.potentials import UNKNOWN
 
 _FLOATS = (np.float64, np.float32)
 
@@ -100,14 +101,31 @@ def read_targets(estimator: BaseEstimator, Y: Any, n_rows: int, allow_missing: b
     if _is_one_target(Y):
         targets = _one_target(np.asarray(Y))
     else:
-        matrix, names = as_label_matrix(Y, allow_missing=allow_missing)
+        matrix, names = as_label_matrix(Y, allow_missing=True)
         n_labels = matrix.shape[1]
         targets = Targets(matrix, names or tuple(range(n_labels)), np.tile([0, 1], (n_labels, 1)))
     if len(targets.Y) != n_rows:
         raise ValueError(
             f"X has {n_rows} rows but Y has {len(targets.Y)}: inconsistent numbers of samples."
         )
+    if targets.Y.min() == UNKNOWN:
+        _check_missing(estimator, targets, allow_missing)
     return targets
+
+
+def _check_missing(estimator: BaseEstimator, targets: Targets, allowed: bool) -> None:
+    unknown = targets.Y == UNKNOWN
+    if unknown.all():
+        raise ValueError("Y contains NaN in every cell, so there is nothing to learn from.")
+    if not allowed:
+        row, column = np.unravel_index(unknown.argmax(), unknown.shape)
+        raise ValueError(
+            f"Y contains NaN in column {targets.names[column]!r}, row {row}, and "
+            f"{type(estimator).__name__} cannot learn from missing labels. BinaryRelevance, CRF "
+            "and LabelGraphClassifier can."
+        )
+    for column in np.flatnonzero(unknown.all(axis=0))[:1]:
+        raise ValueError(f"Label {targets.names[column]!r} is NaN in every row; leave it out of Y.")
 
 
 def _is_one_target(Y: Any) -> bool:

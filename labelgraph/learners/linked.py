@@ -18,7 +18,8 @@ from labelgraph.learners.wrapping import (
     fit_classifier,
     with_input_tags,
 )
-from labelgraph.potentials.links import CERTAIN, parents_of, with_label_columns
+from labelgraph.potentials import UNKNOWN
+from labelgraph.potentials.links import CERTAIN, parents_of, take_rows, with_label_columns
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
 
@@ -114,4 +115,8 @@ def _fit_link(
 ) -> Any:
     parents = _parents(graph, label)
     inputs = with_label_columns(X, Y[:, parents], [graph.labels[parent] for parent in parents])
-    return fit_classifier(estimator, inputs, Y[:, label], sample_weight, seed)
+    rows: Any = (
+        np.flatnonzero(Y[:, label] != UNKNOWN) if Y[:, label].min() == UNKNOWN else slice(None)
+    )
+    weights = None if sample_weight is None else sample_weight[rows]
+    return fit_classifier(estimator, take_rows(inputs, rows), Y[rows, label], weights, seed)

@@ -48,14 +48,15 @@ def fit_classifier(estimator: Any, X: Matrix, y: Array, weights: Array | None, s
     present = y if weights is None else y[weights > 0]
     if (present == present[0]).all():
         return ConstantClassifier(int(present[0]))
-    keywords = {} if weights is None else {_weight_keyword(estimator): weights}
+    keywords = {} if weights is None else {weight_keyword(estimator): weights}
     return seeded_clone(estimator, seed).fit(X, y.astype(np.int64), **keywords)
 
 
-def _weight_keyword(estimator: Any) -> str:
+def weight_keyword(estimator: Any) -> str:
+    """Return the keyword under which ``fit`` takes row weights."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
+        return f"{name}__{weight_keyword(last)}"
     if not any(
         has_fit_parameter(estimator, name) for name in ("sample_weight", "params", "fit_params")
     ):

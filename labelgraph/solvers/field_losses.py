@@ -9,8 +9,9 @@ from labelgraph._base.compile import plain, reduction
 from labelgraph._base.elementary import sigmoid, softplus
 from labelgraph._base.types import Array
 from labelgraph.inference import Engine
+from labelgraph.inference.clamping import clamped
 from labelgraph.inference.expectations import expect
-from labelgraph.potentials import Potentials
+from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.solvers.products import linear_scores, transposed_product
 
 
@@ -23,76 +24,107 @@ class Loss(NamedTuple):
     cells: Array  # (cells,)
 
 
+def cell_counts(shape: Potentials, Y: Array, row_weights: Array) -> Array:
+    """Return the weight of the rows that fall in each cell of each term."""
+    counts = [
+        np.bincount(term.cells(Y[:, term.scope]), row_weights, term.values.shape[-1])
+        for term in shape.terms
+    ]
+    return np.concatenate([[], *counts])
+
+
 class Likelihood:
     """-Σ log P(y | x). Its gradient is the expected features minus the observed ones.
 
-    ``shape`` is any potentials with the pairs and the terms that will be scored.
+    ``shape`` is any potentials with the pairs and the terms that will be scored. Where Y is -1
+    the label is summed out: what is observed is then an expectation given the known labels.
     """
 
     def __init__(
         self, shape: Potentials, Y: Array, row_weights: Array, engine: Engine, n_jobs: int | None
     ) -> None:
         self.engine, self.row_weights, self.n_jobs = engine, row_weights, n_jobs
+        self.partial = np.flatnonzero((Y == UNKNOWN).any(axis=1))
+        self.clamps = Y[self.partial]
+        Y, row_weights = Y.clip(0), row_weights * (Y != UNKNOWN).all(axis=1)
         first, second = shape.pairs.T
         self.labels = Y * row_weights[:, None]
         if shape.weights.ndim == 1:
             self.pairs = (self.labels.T @ Y.astype(np.float64))[first, second]
         else:
             self.pairs = self.labels[:, first] * Y[:, second]
-        counts = [
-            np.bincount(term.cells(Y[:, term.scope]), row_weights, term.values.shape[-1])
-            for term in shape.terms
-        ]
-        self.cells = np.concatenate([[], *counts])
+        self.cells = cell_counts(shape, Y, row_weights)
 
     def __call__(self, potentials: Potentials) -> Loss:
-        expected = expect(self.engine, potentials, self.row_weights, self.n_jobs)
-        observed = (
-            np.vdot(self.labels, potentials.unary)
-            + np.vdot(self.pairs, potentials.weights)
-            + self.cells @ potentials.cell_values()[0]
+        value, unary, pairs, cells = self._log_partition(potentials, self.row_weights)
+        value -= np.vdot(self.labels, potentials.unary) + np.vdot(self.pairs, potentials.weights)
+        value -= self.cells @ potentials.cell_values()[0]
+        unary, pairs, cells = unary - self.labels, pairs - self.pairs, cells - self.cells
+        if len(rows := self.partial):
+            given = self._log_partition(
+                clamped(potentials, rows, self.clamps), self.row_weights[rows]
+            )
+            value, cells = value - given.value, cells - given.cells
+            unary[rows] -= given.unary
+            pairs[rows if pairs.ndim == 2 else slice(None)] -= given.weights
+        return Loss(value, unary, pairs, cells)
+
+    def _log_partition(self, potentials: Potentials, row_weights: Array) -> Loss:
+        expected, by_row = (
+            expect(self.engine, potentials, row_weights, self.n_jobs),
+            row_weights[:, None],
         )
-        by_row = self.row_weights[:, None]
-        return Loss(
-            self.row_weights @ expected.log_partition - observed,
-            expected.marginals * by_row - self.labels,
-            (expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs) - self.pairs,
-            expected.cells - self.cells,
-        )
+        pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
+        value = row_weights @ expected.log_partition
+        return Loss(value, expected.marginals * by_row, pairs, expected.cells)
 
 
 class PseudoLikelihood:
     """-Σ_j log P(y_j | x, the other true labels), which needs no inference (Besag 1975)."""
 
-    def __init__(self, shape: Potentials, Y: Array, row_weights: Array) -> None:
+    def __init__(
+        self, shape: Potentials, Y: Array, row_weights: Array, chances: Array | float = 0.0
+    ) -> None:
+        """A label that is -1 in Y is not predicted, and acts on the others by its ``chances``."""
         self.Y, self.row_weights = plain(Y, np.int8), plain(row_weights)
-        self.labels = sparse.csr_array(Y.astype(np.float64))
-        self.flips = _flip_matrix(shape, Y) if shape.terms else None
+        if len(shape.pairs) or shape.terms:
+            self.filled = np.where(Y == UNKNOWN, chances, Y)
+            self.labels = sparse.csr_array(self.filled)
+        self.flips = _flip_matrix(shape, self.filled > 0.5) if shape.terms else None
         edges, ones = np.arange(len(shape.pairs)), np.ones(len(shape.pairs))
         size = len(edges), Y.shape[1]
         self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in shape.pairs.T]
 
     def __call__(self, potentials: Potentials) -> Loss:
-        first, second = potentials.pairs.T
-        if shared := potentials.weights.ndim == 1:
-            matrix = potentials.coupling_matrix()[0]
-            log_odds = linear_scores(self.labels, matrix, np.zeros(len(matrix)))
-        else:
-            log_odds = (potentials.weights * self.Y[:, second]) @ self.ends[0]
-            log_odds += (potentials.weights * self.Y[:, first]) @ self.ends[1]
-        residuals = plain(log_odds + potentials.unary)
+        residuals = plain(potentials.unary + self._from_pairs(potentials))
         if self.flips is not None:
             residuals += (self.flips @ potentials.cell_values()[0]).reshape(residuals.shape)
         value = _log_loss_in_place(residuals, self.Y, self.row_weights)
-        if shared:
-            products = transposed_product(self.labels, residuals)
-            weights = products[first, second] + products[second, first]
-        else:
-            weights = (
-                residuals[:, first] * self.Y[:, second] + residuals[:, second] * self.Y[:, first]
-            )
         cells = np.empty(0) if self.flips is None else residuals.ravel() @ self.flips
-        return Loss(value, residuals, weights, cells)
+        return Loss(value, residuals, self._to_pairs(potentials, residuals), cells)
+
+    def _from_pairs(self, potentials: Potentials) -> Array | float:
+        """Return what the other labels add to each label's log-odds."""
+        if not len(potentials.pairs):
+            return 0.0
+        if potentials.weights.ndim == 1:
+            matrix = potentials.coupling_matrix()[0]
+            return linear_scores(self.labels, matrix, np.zeros(len(matrix)))
+        first, second = (potentials.weights * self.filled[:, end] for end in potentials.pairs.T)
+        return second @ self.ends[0] + first @ self.ends[1]
+
+    def _to_pairs(self, potentials: Potentials, residuals: Array) -> Array:
+        """Return the derivatives by the pair weights, from those by the log-odds."""
+        first, second = potentials.pairs.T
+        if not len(first):
+            return np.empty(0)
+        if potentials.weights.ndim == 1:
+            products = transposed_product(self.labels, residuals)
+            return products[first, second] + products[second, first]
+        return (
+            residuals[:, first] * self.filled[:, second]
+            + residuals[:, second] * self.filled[:, first]
+        )
 
 
 def _flip_matrix(shape: Potentials, Y: Array) -> sparse.csr_array:
@@ -119,9 +151,9 @@ def _log_loss_in_place(log_odds: Array, Y: Array, row_weights: Array) -> float:
     """Return the weighted log-loss, and leave its derivatives in place of the log-odds."""
     total = 0.0
     for row in range(len(Y)):
-        weight, scores, values = row_weights[row], log_odds[row], Y[row]
+        row_weight, scores, values = row_weights[row], log_odds[row], Y[row]
         for label in range(len(values)):
-            score = scores[label]
+            score, weight = scores[label], row_weight if values[label] >= 0 else 0.0
             total += weight * (softplus(score) - values[label] * score)
             scores[label] = weight * (sigmoid(score) - values[label])
     return total

@@ -10,7 +10,7 @@ from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import Preconditioner
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.field_losses import Loss
+from labelgraph.solvers.field_losses import Loss, cell_counts
 
 
 class FieldWeights(NamedTuple):
@@ -71,8 +71,7 @@ class FieldProblem:
         weights = self.unpack(vector)
         scores = self.design.scores(weights.linear)
         loss = self.loss(field_potentials(self.shape, scores, weights.pairs, weights.cells))
-        gradient = self.penalty * vector
-        value = loss.value + gradient @ vector / 2
+        value, gradient = self._penalty(vector)
         linear, pairs, cells = self.unpack(gradient)
         if loss.weights.ndim == 2:
             linear += self.design.gradient(np.hstack([loss.unary, loss.weights]))
@@ -80,36 +79,40 @@ class FieldProblem:
             linear += self.design.gradient(loss.unary)
             pairs += loss.weights
         cells += loss.cells
-        return value, gradient
+        return value + loss.value, gradient
+
+    def _penalty(self, vector: Array) -> tuple[float, Array]:
+        gradient = self.penalty * vector
+        return gradient @ vector / 2, gradient
 
     def preconditioner(self, Y: Array, chances: Array) -> Preconditioner:
         """Return an approximate inverse Hessian, from (n, L) probabilities of the labels.
 
         A constant label keeps its weights, and its pairs keep theirs.
         """
-        row_weights, n_labels = self.design.sample_weight, self.shape.n_labels
+        row_weights, n_labels, known = self.design.sample_weight, self.shape.n_labels, Y >= 0
         (first, second), total = self.shape.pairs.T, row_weights.sum()
-        means, variances = row_weights @ Y / total, chances * (1 - chances) * row_weights[:, None]
-        varies = np.ptp(Y[row_weights > 0], axis=0) > 0
+        varies = varying_labels(Y, row_weights)
         pair_varies = varies[first] & varies[second]
-        spreads = variances.T @ (Y - means) ** 2
-        pair_curvature = (spreads[first, second] + spreads[second, first]) / 2 + 1 / self.coupling_C
-        curvature = variances.sum(axis=0) + 1e-9 * total
-        counts = [
-            np.bincount(term.cells(Y[:, term.scope]), row_weights, term.values.shape[-1])
-            for term in self.shape.terms
-        ]
-        seen = np.concatenate([[], *counts])
+        variances = chances * (1 - chances) * row_weights[:, None] * known
+        filled = np.where(known, Y, chances)
+        means, pair_curvature = row_weights @ filled / total, np.empty(0)
+        if len(first):
+            spreads = variances.T @ (filled - means) ** 2
+            pair_curvature = (spreads[first, second] + spreads[second, first]) / 2
+            pair_curvature += 1 / self.coupling_C
+        seen = cell_counts(self.shape, filled > 0.5, row_weights)
         cell_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
         shared = self.shape.weights.ndim == 1
-        columns = curvature if shared else np.append(curvature, pair_curvature)
         moves = varies if shared else np.append(varies, pair_varies)
-        solve_linear = self.design.preconditioner(columns / total, self.column_C)
+        solve_linear = self._linear_solver(
+            variances, pair_curvature[: 0 if shared else None], moves
+        )
 
         def precondition(vector: Array) -> Array:
             gradient, result = self.unpack(vector), np.empty_like(vector)
             step = self.unpack(result)
-            step.linear[:] = solve_linear(gradient.linear) * moves
+            step.linear[:] = solve_linear(gradient.linear)
             step.cells[:] = gradient.cells / cell_curvature
             if shared:
                 # Work on centred labels: otherwise every pair weight also acts as two intercepts.
@@ -123,3 +126,19 @@ class FieldProblem:
             return result
 
         return precondition
+
+    def _linear_solver(
+        self, variances: Array, pair_curvature: Array, moves: Array
+    ) -> Preconditioner:
+        """Return the preconditioner of the linear weights, of which only some columns move."""
+        curvature = (
+            np.append(variances.sum(axis=0), pair_curvature) / self.design.sample_weight.sum()
+        )
+        solve = self.design.preconditioner(curvature + 1e-9, self.column_C)
+        return lambda gradient: solve(gradient) * moves
+
+
+def varying_labels(Y: Array, row_weights: Array) -> Array:
+    """Return (L,): whether each label is known to be on in some row, and off in another."""
+    counted = Y[row_weights > 0]
+    return (counted == 1).any(axis=0) & (counted == 0).any(axis=0)

@@ -15,7 +15,7 @@ from labelgraph import (
     LabelGraph,
     make_graph_classification,
 )
-from labelgraph.learners.crf import _blank_potentials
+from labelgraph.learners.fields import blank_potentials
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
 from labelgraph.solvers.linear_field import FieldProblem
@@ -29,7 +29,7 @@ CLIQUES = LabelGraph.from_cliques(4, [(2, 0, 1), (3, 2)])
 @pytest.mark.parametrize("engine", [Exhaustive(), JunctionTree(), None], ids=str)
 def test_gradients_match_finite_differences(engine, conditional):
     shape, labels = (
-        _blank_potentials(CLIQUES, conditional).with_size_scores(np.ones(3)),
+        blank_potentials(CLIQUES, conditional).with_size_scores(np.ones(3)),
         Y.astype(np.int8),
     )
     if engine:

@@ -1,0 +1,127 @@
+"""What the estimators share whose potentials are a random field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph, resolve_graph
+from labelgraph.inference import Engine, Exhaustive, JunctionTree
+from labelgraph.inference.auto import cheapest_exact
+from labelgraph.learners.scoring.scorer import trust_equally
+from labelgraph.potentials import UNKNOWN, Potentials, Table
+from labelgraph.solvers.descent import descend
+from labelgraph.solvers.field_losses import Likelihood, Loss, PseudoLikelihood
+from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
+from labelgraph.solvers.score_field import ScoreDesign, ScoreProblem
+
+OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
+MAX_CLIQUE = 14
+#: "auto" takes the exact likelihood if a pass takes at most this many nanoseconds, ...
+EXACT_PASS = 3e8
+#: ... or this many for each label of each row.
+EXACT_LABEL = 200
+
+
+def undirected_graph(
+    graph: Any, Y: Array, chances: Array, labels: tuple[Any, ...], weights: Array | None
+) -> LabelGraph:
+    """Return the graph that ``graph=`` asks for; an unknown label counts as its likelier value."""
+    resolved = resolve_graph(graph, np.where(Y == UNKNOWN, chances > 0.5, Y), labels, weights)
+    return LabelGraph.from_index(labels, resolved.edge_index) if resolved.directed else resolved
+
+
+def blank_potentials(graph: LabelGraph, conditional: bool = False, n_sizes: int = 0) -> Potentials:
+    """Return one row of zeros on a graph's pairs and larger cliques, and on the set's size."""
+    cliques = [scope for scope in graph.clique_index if len(scope) > 2]
+    if (largest := max(map(len, cliques), default=0)) > MAX_CLIQUE:
+        raise ValueError(
+            f"A clique of {largest} labels needs a table of 2^{largest} weights; the limit is "
+            f"{MAX_CLIQUE} labels. Give its pairs as edges instead."
+        )
+    unary, weights = np.zeros((1, graph.n_labels)), np.zeros((1, len(graph.edge_index)))
+    tables = tuple(Table(np.array(scope), np.zeros(2 ** len(scope))) for scope in cliques)
+    blank = Potentials(
+        graph, unary, graph.edge_index, weights if conditional else weights[0], tables
+    )
+    return blank.with_size_scores(np.zeros(n_sizes)) if n_sizes else blank
+
+
+def likelihood_engine(shape: Potentials, n_rows: int, objective: str = "auto") -> Engine | None:
+    """Return the engine for the exact likelihood, or ``None`` for the pseudo-likelihood."""
+    if objective == "pseudolikelihood":
+        return None
+    cost, engine = cheapest_exact(shape, "expectations")
+    if objective == "auto":
+        return engine if cost <= max(EXACT_PASS / n_rows, EXACT_LABEL * shape.n_labels) else None
+    for candidate in engine, JunctionTree(), Exhaustive():
+        if candidate and not candidate.objection(shape):
+            return candidate
+    raise ValueError(
+        f"The exact likelihood is out of reach: {JunctionTree().objection(shape)}. "
+        'Use objective="pseudolikelihood", or graph="sparse".'
+    )
+
+
+class FieldFit(NamedTuple):
+    """The outcome of ``FieldTrainer.couple``."""
+
+    weights: FieldWeights
+    objective: str
+    n_iter: int
+
+
+@dataclass
+class FieldTrainer:
+    """The training labels, which may be -1 for unknown, and how to fit a field to them."""
+
+    Y: Array
+    row_weights: Array
+    coupling_C: float = 1.0
+    objective: str = "auto"
+    max_iter: int = 1000
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    def score_problem(
+        self, design: ScoreDesign, shrinkage: float
+    ) -> Callable[[Potentials, Callable[[Potentials], Loss]], ScoreProblem]:
+        """Return what builds the problem of combining scores, from a shape and a loss."""
+        prior = trust_equally(len(design.features))
+        return lambda shape, loss: ScoreProblem(
+            design, shape, loss, prior, shrinkage, self.coupling_C
+        )
+
+    def calibrate(self, build: Callable[..., ScoreProblem]) -> Array:
+        """Return the linear weights that combine scores best for independent labels."""
+        shape = blank_potentials(LabelGraph.independent(self.Y.shape[1]))
+        problem = build(shape, PseudoLikelihood(shape, self.Y, self.row_weights))
+        linear = problem.first_guess(self.Y)
+        for tol in 1e-2, self.tol:  # the curvature is worth measuring again once near the optimum
+            precondition = problem.preconditioner(self.Y, expit(problem.design.scores(linear)))
+            vector, _ = descend(problem, linear.ravel(), precondition, self.max_iter, tol)
+            linear = problem.unpack(vector).linear
+        return linear
+
+    def couple(
+        self, build: Callable[..., FieldProblem], shape: Potentials, linear: Array, chances: Array
+    ) -> FieldFit:
+        """Fit the whole field, from the independent model's linear weights and probabilities."""
+        engine = likelihood_engine(shape, len(self.Y), self.objective)
+        if engine:
+            problem = build(shape, Likelihood(shape, self.Y, self.row_weights, engine, self.n_jobs))
+        else:
+            problem = build(shape, PseudoLikelihood(shape, self.Y, self.row_weights, chances))
+        vector, n_iter = np.zeros(len(problem.penalty)), 1
+        problem.unpack(vector).linear[:, : shape.n_labels] = linear
+        if len(shape.pairs) or shape.terms:
+            precondition = problem.preconditioner(self.Y, chances)
+            vector, n_iter = descend(
+                problem, vector, precondition, self.max_iter, self.tol, self.verbose
+            )
+        objective = "likelihood" if engine else "pseudolikelihood"
+        return FieldFit(problem.unpack(vector), objective, n_iter)

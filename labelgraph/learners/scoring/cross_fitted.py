@@ -1,0 +1,113 @@
+"""Any scikit-learn estimator as a scorer."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+from sklearn.base import is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.parallel import delayed
+
+from labelgraph._base.progress import run_jobs
+from labelgraph._base.types import Array, Matrix
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.learners.scoring.scorer import from_estimates, from_log_odds, regression_targets
+from labelgraph.learners.wrapping import check_classifier, seeded_clone, weight_keyword
+from labelgraph.potentials import UNKNOWN
+from labelgraph.potentials.links import take_rows
+
+N_FOLDS = 5
+
+
+class CrossFitted:
+    """Scores each training row by a copy of the estimator that was fitted on the other folds.
+
+    A classifier that takes several labels is fitted on them together, and any other once a label.
+    """
+
+    def __init__(self, estimator: Any, n_jobs: int | None = None, verbose: bool = False) -> None:
+        self.estimator, self.n_jobs, self.verbose = estimator, n_jobs, verbose
+
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None = None) -> Array:
+        if len(Y) < 2:
+            raise ValueError("Held-out scores need at least 2 rows, but n_samples=1.")
+        # Dealing rows out in the order of their rarest labels spreads those over the folds.
+        rarest = np.where(Y == 1, (Y == 1).sum(axis=0), len(Y) + 1).argmin(axis=1)
+        order = np.lexsort(
+            (np.random.default_rng(seed).random(len(Y)), rarest, (Y == 1).any(axis=1))
+        )
+        folds = np.argsort(order) % N_FOLDS
+        model = _for_all_labels(self.estimator, Y)
+        jobs = [
+            delayed(_fit_and_score)(model, X, Y, weights, folds == fold, seed)
+            for fold in range(min(N_FOLDS, len(Y)))
+        ]
+        jobs.append(delayed(_fit)(model, X, Y, weights, seed))
+        *scores, self.model_ = run_jobs(jobs, self.n_jobs, "Cross-fitting", self.verbose)
+        self.n_labels_, features = Y.shape[1], np.empty((2, *Y.shape))
+        for fold, own in enumerate(scores):
+            features[:, folds == fold] = own
+        return features
+
+    def __call__(self, X: Matrix) -> Array:
+        return _features(self.model_, X, self.n_labels_)
+
+
+def _for_all_labels(estimator: Any, Y: Array) -> Any:
+    """Return an estimator that takes this Y as it is."""
+    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
+        if is_regressor(estimator):
+            from sklearn.multioutput import MultiOutputRegressor
+
+            several = get_tags(estimator).target_tags.multi_output or Y.shape[1] == 1
+            return estimator if several else MultiOutputRegressor(estimator)
+    check_classifier(estimator)
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    tags = get_tags(last)
+    plain_matrix = Y.shape[1] > 1 and Y.min() != UNKNOWN and hasattr(last, "predict_proba")
+    if isinstance(last, LabelGraphEstimator) or not tags.target_tags.single_output:
+        return estimator
+    return (
+        estimator
+        if tags.classifier_tags.multi_label and plain_matrix
+        else BinaryRelevance(estimator)
+    )
+
+
+def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int) -> Any:
+    Y = np.where((Y == UNKNOWN).all(axis=0), 0, Y)  # a fold may know nothing of a label
+    if is_regressor(model):
+        targets = regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)]
+    else:
+        targets = np.where(Y == UNKNOWN, np.nan, Y) if Y.min() == UNKNOWN else Y.astype(np.int64)
+    keywords = {} if weights is None else {weight_keyword(model): weights}
+    return seeded_clone(model, seed).fit(X, targets, **keywords)
+
+
+def _fit_and_score(
+    model: Any, X: Matrix, Y: Array, weights: Array | None, held_out: Array, seed: int
+) -> Array:
+    train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    own_weights = None if weights is None else weights[train]
+    fitted = _fit(model, take_rows(X, train), Y[train], own_weights, seed)
+    return _features(fitted, take_rows(X, test), Y.shape[1])
+
+
+def _features(model: Any, X: Matrix, n_labels: int) -> Array:
+    if not X.shape[0]:
+        return np.empty((2, 0, n_labels))
+    if is_regressor(model):
+        return from_estimates(np.reshape(model.predict(X), (1, -1, n_labels)))
+    return from_log_odds(logit(label_probabilities(model, X)))
+
+
+def label_probabilities(model: Any, X: Matrix) -> Array:
+    """Return a multi-label classifier's ``predict_proba`` as one (n, L) array."""
+    scores, classes = model.predict_proba(X), getattr(model, "classes_", [])
+    if isinstance(scores, list):  # a column for each class that a label had in training
+        classes = classes if len(classes) else [np.arange(2)] * len(scores)
+        return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
+    return scores.toarray() if sparse.issparse(scores) else np.asarray(scores)

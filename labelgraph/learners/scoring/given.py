@@ -1,0 +1,41 @@
+"""Scores that the user has already computed."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.learners.scoring.scorer import from_log_odds
+
+
+class GivenScores:
+    """X is itself an (n, L) matrix of ``"logits"`` or of ``"probabilities"``."""
+
+    def __init__(self, kind: str, labels: tuple[Any, ...], column_names: Any = None) -> None:
+        self.kind, self.labels = kind, labels
+        names = [] if column_names is None else list(column_names)
+        by_name = set(names) == set(labels)
+        self.columns = np.array([names.index(name) for name in labels]) if by_name else None
+
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None = None) -> Array:
+        if X.shape[1] != len(self.labels):
+            raise ValueError(
+                f"With unary={self.kind!r}, X must have a column for each of the "
+                f"{len(self.labels)} labels; it has {X.shape[1]}."
+            )
+        return self(X)
+
+    def __call__(self, X: Matrix) -> Array:
+        scores = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+        scores = scores if self.columns is None else scores[:, self.columns]
+        if self.kind == "logits":
+            return from_log_odds(scores)
+        for row, column in np.argwhere((scores < 0) | (scores > 1))[:1]:
+            raise ValueError(
+                f"With unary='probabilities', X must lie in [0, 1], but label "
+                f"{self.labels[column]!r} has {scores[row, column]:g} in row {row}. For log-odds, "
+                "use unary='logits'."
+            )
+        return from_log_odds(logit(scores))

@@ -1,0 +1,123 @@
+"""Fitting a random field whose unary potentials combine other models' scores for each label."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logit
+
+from labelgraph._base.types import Array
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.descent import Preconditioner
+from labelgraph.solvers.design import Design
+from labelgraph.solvers.field_losses import Loss
+from labelgraph.solvers.linear_field import FieldProblem, varying_labels
+
+#: The pull of the shared weights towards their prior; it matters only on very few rows.
+SHARED_PENALTY = 1.0
+
+
+class ScoreDesign(Design):
+    """Label j sees only its own K scores, standardised. Weights are (K + 1, L), intercepts last.
+
+    ``features`` is (K, n, L). A constant label sees nothing.
+    """
+
+    def __init__(self, features: Array, Y: Array, row_weights: Array) -> None:
+        self.sample_weight, self.varies = row_weights, varying_labels(Y, row_weights)
+        shares = row_weights / row_weights.sum()
+        self.centre = np.array([shares @ feature for feature in features])
+        self.features = np.empty(features.shape, np.float32 if features.size > 2**24 else float)
+        self.spread = np.empty((len(features), 1))
+        for index, feature in enumerate(features):
+            centred = (feature - self.centre[index]) * self.varies
+            self.spread[index] = max(np.sqrt((shares @ centred**2).mean()), 0.01)
+            self.features[index] = centred / self.spread[index]
+        self.X = self.features[:, :, 0].T
+
+    def scores(self, weights: Array) -> Array:
+        return np.einsum("knl,kl->nl", self.features, weights[:-1]) + weights[-1]
+
+    def gradient(self, residuals: Array) -> Array:
+        return np.vstack([np.einsum("knl,nl->kl", self.features, residuals), residuals.sum(axis=0)])
+
+    def hessians(self, curvatures: Array) -> Array:
+        """Return each label's (L, K + 1, K + 1) Hessian, for (n, L) curvatures of the loss."""
+        rows = [self.gradient(curvatures * feature) for feature in (*self.features, 1.0)]
+        return np.array(rows).transpose(2, 0, 1)
+
+
+class Combination(NamedTuple):
+    """Turns (K, n, L) scores into (n, L) unary potentials."""
+
+    weights: Array  # (K, L)
+    intercept: Array  # (L,)
+
+    @classmethod
+    def of(cls, design: ScoreDesign, linear: Array) -> Self:
+        """Return the combination of raw scores that equals weights on standardised ones."""
+        weights = linear[:-1] * design.varies / design.spread
+        return cls(weights, linear[-1] - (weights * design.centre).sum(axis=0))
+
+    def __call__(self, features: Array) -> Array:
+        return np.einsum("knl,kl->nl", features, self.weights) + self.intercept
+
+
+class ScoreProblem(FieldProblem):
+    """A field in which each label's weights are shrunk towards weights that all labels share.
+
+    So a rare label borrows its calibration from the others. The shared weights are not stored:
+    their best value is a weighted mean of the labels' weights and of ``prior`` (K,).
+    """
+
+    design: ScoreDesign
+
+    def __init__(
+        self,
+        design: ScoreDesign,
+        shape: Potentials,
+        loss: Callable[[Potentials], Loss],
+        prior: Array,
+        shrinkage: float,
+        coupling_C: float,
+    ) -> None:
+        super().__init__(design, shape, loss, np.full(shape.n_labels, np.inf), coupling_C)
+        self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
+
+    def first_guess(self, Y: Array) -> Array:
+        """Return linear weights that trust the prior, and match each label's frequency roughly."""
+        on, off = (self.design.sample_weight @ (value == Y) for value in (1, 0))
+        constant = np.where(on > 0, CERTAIN, -CERTAIN)
+        intercepts = np.where(self.design.varies, logit((on + 0.5) / (on + off + 1)), constant)
+        return np.vstack([np.tile(self.prior[:, None], Y.shape[1]) / 2, intercepts])
+
+    def _penalty(self, vector: Array) -> tuple[float, Array]:
+        value, gradient = super()._penalty(vector)
+        slopes = self.unpack(vector).linear[:-1]
+        pulled = self.shrinkage * slopes.sum(axis=1) + SHARED_PENALTY * self.prior
+        shared = pulled / (self.shrinkage * slopes.shape[1] + SHARED_PENALTY)
+        deviations = slopes - shared[:, None]
+        self.unpack(gradient).linear[:-1] = self.shrinkage * deviations
+        squares = self.shrinkage * np.sum(deviations**2)
+        return value + (squares + SHARED_PENALTY * np.sum((shared - self.prior) ** 2)) / 2, gradient
+
+    def _linear_solver(
+        self, variances: Array, pair_curvature: Array, moves: Array
+    ) -> Preconditioner:
+        """Invert the independent model's Hessian, eliminating the shared weights."""
+        n_slopes, pull = len(self.prior), self.shrinkage
+        ridge = np.diag(np.append(np.full(n_slopes, pull), 1e-3))
+        inverses = np.linalg.inv(self.design.hessians(variances) + ridge)
+        inverses[~moves, -1, -1] = 0.0
+        own = inverses[:, :-1, :-1].sum(axis=0)
+        shared = np.linalg.inv(
+            (pull * len(moves) + SHARED_PENALTY) * np.eye(n_slopes) - pull**2 * own
+        )
+
+        def solve(gradient: Array) -> Array:
+            alone = np.einsum("lij,jl->il", inverses, gradient)
+            together = pull**2 * shared @ alone[:-1].sum(axis=1)
+            return alone + (inverses[:, :, :-1] @ together).T
+
+        return solve
