@@ -11,11 +11,11 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
 from labelgraph.graph.names import Labels, as_names, listing
 from labelgraph.interop.factors import (
@@ -55,6 +55,7 @@ def write_uai(
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
     >>> from labelgraph import LabelGraph, Potentials, infer, read_uai, write_uai
     >>> potentials = Potentials.pairwise(LabelGraph.chain(2), [[1000.0, -1.0]], [3.0])
     >>> with TemporaryDirectory() as folder:
@@ -62,20 +63,15 @@ def write_uai(
     ...     infer(read_uai(f"{folder}/row.uai")).log_partition().round(2)
     array([1002.13])
     """
-    chosen, target = one_row(potentials, row), Path(path).resolve()
+    chosen = one_row(potentials, row)
     families = conditionals(chosen, kind)
     if families and max(map(_n_copies, families)) > 1:
         if kind == "bayesian":
             raise ValueError("Some probabilities are too small for a float. Use kind='markov'.")
         families = None
     factors = families or _split_to_fit(markov_factors(chosen))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
-    with TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        with draft.open("w", encoding="ascii", newline="\n") as file:
-            file.writelines(_lines("BAYES" if families else "MARKOV", chosen.n_labels, factors))
-        draft.replace(target)
+    with atomic_write(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(_lines("BAYES" if families else "MARKOV", chosen.n_labels, factors))
 
 
 def _n_copies(factor: Factor) -> int:
@@ -117,6 +113,7 @@ def read_uai(path: str | os.PathLike[str], labels: Labels | None = None) -> Pote
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
     >>> from labelgraph import infer, read_uai
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "coin.uai").write_text("BAYES 1 2 1 1 0 2 0.75 2.5e-1")
