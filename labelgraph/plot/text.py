@@ -1,12 +1,17 @@
 """Users' label names as plain text in a figure."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+#: The settings under which matplotlib takes "$" and "\" for ordinary characters.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LONGEST_NAME = 26
 
 
@@ -18,14 +23,23 @@ def shortened(name: Hashable) -> str:
     return f"{text[: _LONGEST_NAME - 11]}…{text[-10:]}"
 
 
+def short_names(labels: Iterable[Hashable]) -> list[str]:
+    """Return shortened names, numbered where they would otherwise look the same."""
+    names = list(map(shortened, labels))
+    totals, seen = Counter(names), Counter[str]()
+    for position, name in enumerate(names):
+        if totals[name] > 1:
+            seen[name] += 1
+            names[position] = f"{name} ({seen[name]})"
+    return names
+
+
 def font_for(texts: Iterable[str], size: float) -> FontProperties:
     """Return the default font, backed by installed fonts for the characters that it lacks."""
     font = FontProperties(size=size)
     families = list(font.get_family())
     missing = _lacking(font, set("".join(texts)))
-    installed = font_manager.fontManager.ttflist
-    regular = {face.name for face in installed if face.weight == 400 and face.style == "normal"}
-    for family in sorted(regular):
+    for family in _installed_families() if missing else ():
         # Matplotlib's Last Resort font claims every character, but draws placeholders.
         if missing and not family.startswith("Last Resort"):
             still_missing = _lacking(FontProperties(family=[family]), missing)
@@ -45,6 +59,15 @@ def font_for(texts: Iterable[str], size: float) -> FontProperties:
 def width_of(text: str, font: FontProperties) -> float:
     """Return the width of plain text in points."""
     return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+
+
+def _installed_families() -> list[str]:
+    manager = font_manager.fontManager
+    # Matplotlib lists the system's fonts once and for all, so it misses any installed since.
+    for path in set(font_manager.findSystemFonts()) - {face.fname for face in manager.ttflist}:
+        with suppress(OSError, RuntimeError):  # not a font that it can draw with
+            manager.addfont(path)
+    return sorted({f.name for f in manager.ttflist if f.weight == 400 and f.style == "normal"})
 
 
 def _lacking(font: FontProperties, characters: set[str]) -> set[str]:

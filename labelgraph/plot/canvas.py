@@ -1,0 +1,120 @@
+"""What the figures share: colours, and a sheet that is laid out in points and scaled to fit."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from labelgraph._base.types import Array
+from labelgraph.plot.text import PLAIN, font_for, width_of
+
+# From Okabe and Ito's palette, which suits every common colour blindness.
+ATTRACTS, REPELS, NEUTRAL = "#0072B2", "#D55E00", "#999999"
+PALETTE = (ATTRACTS, REPELS, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+SLATE, INK, MUTED, FAINT = "#3D4451", "#1A1A1A", "#555555", "#E8E8E8"
+SIGNED = LinearSegmentedColormap.from_list("signed", [REPELS, "white", ATTRACTS], 255)
+
+TYPE_SIZE, LINE_HEIGHT = 8.5, 12.0
+
+
+def new_axes(width: float, height: float, figure: Figure | None = None) -> Axes:
+    """Return axes that fill a figure, by default pyplot's next, of this size in points."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure()
+    figure.set_layout_engine("none")
+    figure.set_size_inches(width / 72, height / 72)
+    return figure.add_axes((0, 0, 1, 1))
+
+
+def framed(ax: Axes | None, low: Array, high: Array) -> tuple[Axes, float]:
+    """Return axes that show a box, and the factor by which the drawing is scaled in them."""
+    ax = new_axes(*(high - low)) if ax is None else ax
+    room = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    scale = min(*(room / (high - low)), 1.4)
+    spare = (room / scale - (high - low)) / 2
+    ax.set_xlim(low[0] - spare[0], high[0] + spare[0])
+    ax.set_ylim(low[1] - spare[1], high[1] + spare[1])
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return ax, float(scale)
+
+
+def wrapped(caption: str, width: float) -> list[str]:
+    """Break a caption into lines that fit a width."""
+    return textwrap.wrap(caption, int(width / (0.57 * TYPE_SIZE)))
+
+
+def widest(texts: list[str]) -> float:
+    """Return the room that the longest of some names needs, with an allowance for hinting."""
+    font = font_for(texts, TYPE_SIZE)
+    return 1.08 * max(width_of(text, font) for text in texts)
+
+
+class Sheet:
+    """A drawing with a caption below it. Places are in points from its top left corner.
+
+    ``names`` are the user's texts that will appear on it, for which a font is found.
+    """
+
+    def __init__(
+        self, ax: Axes | None, width: float, height: float, caption: str, names: Iterable[str] = ()
+    ) -> None:
+        lines = wrapped(caption, width - 24)
+        bottom = height + LINE_HEIGHT * len(lines) + 12
+        self.ax, self.scale = framed(ax, np.array([0, -bottom]), np.array([width, 0]))
+        self.font = font_for([*names, caption], TYPE_SIZE * self.scale)
+        self.type: dict[str, Any] = {"fontproperties": self.font, "color": INK, **PLAIN}
+        self.text(12, height + 4, "\n".join(lines), va="top", color=MUTED, gid="caption")
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> Text:
+        """Write plain text."""
+        return self.ax.text(x, -y, text, **(self.type | {"va": "center"} | style))
+
+    def panel(self, left: float, top: float, width: float, height: float, title: str = "") -> Axes:
+        """Return new axes on the sheet, which become one of ``ax.child_axes``."""
+        box = left, -top - height, width, height
+        panel = self.ax.inset_axes(box, transform=self.ax.transData)
+        panel.tick_params(labelsize=self.font.get_size(), length=3 * self.scale, pad=3 * self.scale)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[:].set_color(NEUTRAL)
+        panel.grid(False)
+        # A fixed height spares matplotlib from measuring every tick to place the title.
+        panel.set_title(title, y=1, pad=7 * self.scale, **self.type)
+        panel.title.set(fontsize=10 * self.scale)
+        return panel
+
+    def name_rows(self, panel: Axes, names: list[str]) -> None:
+        """Name a panel's rows 0, 1, 2, ... from the top."""
+        panel.set_yticks(range(len(names)), names, **self.type)
+        panel.set_ylim(len(names) - 0.5, -0.5)
+        panel.tick_params(axis="y", length=0)
+
+    def name_columns(self, panel: Axes, names: list[str], rotation: float = 90) -> None:
+        """Name a panel's columns 0, 1, 2, ..."""
+        turned = {"rotation": rotation, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+        panel.set_xticks(range(len(names)), names, **self.type, **turned)
+        panel.tick_params(axis="x", length=0, pad=5 * self.scale)
+
+    def legend(self, x: float, y: float, keys: dict[str, dict[str, Any]]) -> None:
+        """Centre a row of keys on a place; each is a text and the style of its line or marker."""
+        legend = self.ax.legend(
+            [Line2D([], [], **style) for style in keys.values()],
+            list(keys),
+            ncols=len(keys),
+            loc="center",
+            bbox_to_anchor=(x, -y),
+            bbox_transform=self.ax.transData,
+            frameon=False,
+            prop=self.font,
+            markerscale=self.scale,
+        )
+        for text in legend.texts:
+            text.set(color=INK, **PLAIN)
