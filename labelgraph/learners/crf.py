@@ -13,8 +13,15 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
-from labelgraph.learners.fields import OBJECTIVES, FieldTrainer, blank_potentials, undirected_graph
+from labelgraph.learners.fields import (
+    OBJECTIVES,
+    FieldFit,
+    FieldTrainer,
+    blank_potentials,
+    undirected_graph,
+)
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
+from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.given import GivenScores
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Potentials
@@ -22,7 +29,6 @@ from labelgraph.solvers.design import Design
 from labelgraph.solvers.linear_field import FieldProblem, field_potentials
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
-from labelgraph.solvers.score_field import Combination, ScoreDesign
 
 #: With couplings that depend on x: the most edges times rows, or edges times features.
 MAX_EDGE_VALUES = 2**26
@@ -137,12 +143,11 @@ class CRF(WeightedEstimator):
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
         trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose)
-        if self.unary is None:
-            self._fit_on_features(X, trainer, sample_weight)
-        else:
-            self._fit_on_scores(X, trainer, sample_weight)
+        fit_field = self._fit_on_features if self.unary is None else self._fit_on_scores
+        weights, self.objective_, self.n_iter_ = fit_field(X, trainer, sample_weight)
+        self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()
 
-    def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> None:
+    def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
         start = fit_logistic(
             X,
             trainer.Y,
@@ -152,14 +157,23 @@ class CRF(WeightedEstimator):
             random_state=self.seed_,
         )
         chances = expit(linear_scores(X, start.coef, start.intercept))
+        shape = self._learn_shape(trainer, chances)
+        if shape.weights.ndim == 2 and (size := len(shape.pairs) * max(X.shape)) > MAX_EDGE_VALUES:
+            raise ValueError(
+                f"couplings_depend_on_x needs {size:.1e} values for {len(shape.pairs)} edges, past "
+                f"the limit of {MAX_EDGE_VALUES:.1e}. Use a sparser graph."
+            )
         build = partial(FieldProblem, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
-        linear = self._couple(X, trainer, build, np.vstack([start.coef, start.intercept]), chances)
-        labels, edges = np.split(linear, [len(start.C)], axis=1)
+        with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+            fit = trainer.couple(build, shape, np.vstack([start.coef, start.intercept]), chances)
+        labels, edges = np.split(fit.weights.linear, [len(start.C)], axis=1)
         self.coef_, self.intercept_ = labels[:-1].copy().T, labels[-1].copy()
-        if edges.size:
-            self.edge_coef_, self.edge_weights_ = edges[:-1].copy().T, edges[-1].copy()
+        if not edges.size:
+            return fit
+        self.edge_coef_ = edges[:-1].copy().T
+        return fit._replace(weights=fit.weights._replace(pairs=edges[-1]))
 
-    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> None:
+    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
         self.scorer_: GivenScores | CrossFitted
         if isinstance(self.unary, str):
             names = getattr(self, "feature_names_in_", None)
@@ -167,40 +181,23 @@ class CRF(WeightedEstimator):
         else:
             self.scorer_ = CrossFitted(self.unary, self.n_jobs, self.verbose)
         features = self.scorer_.fit(X, trainer.Y, self.seed_, weights)
-        design = ScoreDesign(features, trainer.Y, trainer.row_weights)
-        build = trainer.score_problem(design, SHRINKAGE)
-        linear = trainer.calibrate(build)
-        linear = self._couple(X, trainer, build, linear, expit(design.scores(linear)))
-        self.calibration_, self._held_out_ = Combination.of(design, linear), design.scores(linear)
+        learn_shape = partial(self._learn_shape, trainer)
+        self.field_, fit = fit_score_field(features, trainer, learn_shape, SHRINKAGE)
+        self._held_out_ = self.field_.unary(features)
+        return fit
 
-    def _couple(
-        self, X: Matrix, trainer: FieldTrainer, build: Any, linear: Array, chances: Array
-    ) -> Array:
-        """Learn the graph and its couplings, and return the linear weights that go with them."""
+    def _learn_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
         weights = trainer.row_weights
         self.graph_ = undirected_graph(self.graph, trainer.Y, chances, self._labels, weights)
-        n_edges = len(self.graph_.edge_index)
-        conditional = self.couplings_depend_on_x and n_edges > 0
-        if conditional and n_edges * max(X.shape) > MAX_EDGE_VALUES:
-            raise ValueError(
-                f"couplings_depend_on_x needs {n_edges * max(X.shape):.1e} values for {n_edges} "
-                f"edges, past the limit of {MAX_EDGE_VALUES:.1e}. Use a sparser graph."
-            )
-        with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
-            fit = trainer.couple(build, blank_potentials(self.graph_, conditional), linear, chances)
-        self.edge_weights_, self.clique_weights_ = (
-            fit.weights.pairs.copy(),
-            fit.weights.cells.copy(),
-        )
-        self.objective_, self.n_iter_ = fit.objective, fit.n_iter
-        return fit.weights.linear
+        conditional = self.couplings_depend_on_x and len(self.graph_.edge_index) > 0
+        return blank_potentials(self.graph_, conditional)
 
     def _check_parameters(self) -> None:
         if self.objective not in OBJECTIVES:
             raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
         if isinstance(self.unary, str) and self.unary not in ("logits", "probabilities"):
             raise ValueError(
-                f'unary must be None, "logits", "probabilities" or an estimator; got {self.unary!r}.'
+                f'unary must be "logits", "probabilities" or an estimator; got {self.unary!r}.'
             )
         if self.couplings_depend_on_x and self.unary is not None:
             raise ValueError("couplings_depend_on_x needs the features themselves, so unary=None.")
@@ -211,7 +208,7 @@ class CRF(WeightedEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         if hasattr(self, "scorer_"):
-            return self._field(self.calibration_(self.scorer_(X)))
+            return self._field(self.field_.unary(self.scorer_(X)))
         scores = linear_scores(X, self.coef_.T, self.intercept_)
         if hasattr(self, "edge_coef_"):
             scores = np.hstack([scores, linear_scores(X, self.edge_coef_.T, self.edge_weights_)])

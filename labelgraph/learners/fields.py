@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph, resolve_graph
 from labelgraph.inference import Engine, Exhaustive, JunctionTree
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.learners.scoring.scorer import trust_equally
 from labelgraph.potentials import UNKNOWN, Potentials, Table
 from labelgraph.solvers.descent import descend
-from labelgraph.solvers.field_losses import Likelihood, Loss, PseudoLikelihood
+from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
 from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
-from labelgraph.solvers.score_field import ScoreDesign, ScoreProblem
 
 OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
 MAX_CLIQUE = 14
@@ -86,26 +83,6 @@ class FieldTrainer:
     tol: float = 1e-6
     n_jobs: int | None = None
     verbose: bool = False
-
-    def score_problem(
-        self, design: ScoreDesign, shrinkage: float
-    ) -> Callable[[Potentials, Callable[[Potentials], Loss]], ScoreProblem]:
-        """Return what builds the problem of combining scores, from a shape and a loss."""
-        prior = trust_equally(len(design.features))
-        return lambda shape, loss: ScoreProblem(
-            design, shape, loss, prior, shrinkage, self.coupling_C
-        )
-
-    def calibrate(self, build: Callable[..., ScoreProblem]) -> Array:
-        """Return the linear weights that combine scores best for independent labels."""
-        shape = blank_potentials(LabelGraph.independent(self.Y.shape[1]))
-        problem = build(shape, PseudoLikelihood(shape, self.Y, self.row_weights))
-        linear = problem.first_guess(self.Y)
-        for tol in 1e-2, self.tol:  # the curvature is worth measuring again once near the optimum
-            precondition = problem.preconditioner(self.Y, expit(problem.design.scores(linear)))
-            vector, _ = descend(problem, linear.ravel(), precondition, self.max_iter, tol)
-            linear = problem.unpack(vector).linear
-        return linear
 
     def couple(
         self, build: Callable[..., FieldProblem], shape: Potentials, linear: Array, chances: Array

@@ -1,10 +1,10 @@
 """The default model."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.utils import Tags
 
 from labelgraph._base.types import Array, Matrix
@@ -17,17 +17,16 @@ from labelgraph.inference.engine import row_chunks
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.fields import FieldTrainer, blank_potentials, undirected_graph
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
+from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.portfolio import Portfolio
 from labelgraph.learners.scoring.scorer import Scorer
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.links import take_rows
-from labelgraph.solvers.linear_field import field_potentials
-from labelgraph.solvers.score_field import Combination, ScoreDesign
 from labelgraph.solvers.set_bonus import fit_set_bonus
 
 #: How strongly each label's weights on the scores are drawn towards those of all labels.
-SHRINKAGE = 50.0
+SHRINKAGE = 100.0
 COUPLING_C = 1.0
 #: The field is fitted on at most this many rows, and rows times labels.
 MAX_FIELD_ROWS, MAX_FIELD_CELLS = 20_000, 8e6
@@ -64,9 +63,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     Attributes
     ----------
-    edge_weights_ : ndarray of shape (E,)
-    size_weights_ : ndarray
-        The field's score for 0, 1, 2, ... labels, after the tables of any cliques.
+    field_ : ScoreField
+        Its ``couplings`` hold the pair weights and the term on the number of labels.
     set_bonus_ : SetBonus or None
         The recurring ``sets`` and their ``bonus``.
 
@@ -78,9 +76,9 @@ class LabelGraphClassifier(LabelGraphEstimator):
     Examples
     --------
     >>> from labelgraph import LabelGraphClassifier
-    >>> texts = ["a red rose", "a blue sea", "a red boat on the sea"] * 5
-    >>> tags = [["red"], ["sea"], ["red", "sea"]] * 5
-    >>> LabelGraphClassifier().fit(texts, tags).predict(["the blue sea"]).tolist()
+    >>> texts = ["a red rose", "the blue sea", "a red boat on the sea", "snow"] * 5
+    >>> tags = [["red"], ["sea"], ["red", "sea"], []] * 5
+    >>> LabelGraphClassifier().fit(texts, tags).predict(["blue sea"]).tolist()
     [[0, 1]]
     """
 
@@ -137,26 +135,17 @@ class LabelGraphClassifier(LabelGraphEstimator):
         trainer = FieldTrainer(
             Y[rows], weights, COUPLING_C, n_jobs=self.n_jobs, verbose=self.verbose
         )
-        design = ScoreDesign(features[:, rows], trainer.Y, weights)
-        build = trainer.score_problem(design, SHRINKAGE)
-        linear = trainer.calibrate(build)
-        chances = expit(design.scores(linear))
-        shape = self._choose_shape(trainer, chances)
         if isinstance(self.graph, str) and self.graph == "auto":
             trainer.objective = "likelihood"
-        linear, pairs, cells = trainer.couple(build, shape, linear, chances).weights
-        self.graph_, self._shape_, self.combination_ = (
-            shape.graph,
-            shape,
-            Combination.of(design, linear),
-        )
-        self.edge_weights_, self.size_weights_ = pairs.copy(), cells.copy()
+        choose_shape = partial(self._choose_shape, trainer)
+        self.field_, _ = fit_score_field(features[:, rows], trainer, choose_shape, SHRINKAGE)
+        self.graph_, self.set_bonus_ = self.field_.couplings.graph, None
+        self._held_out_ = self.field_.unary(features)
 
-        self._held_out_, self.set_bonus_ = self.combination_(features), None
         complete = np.flatnonzero((Y != UNKNOWN).all(axis=1))
-        coupled = len(pairs) or len(cells)
-        if coupled and len(complete) >= len(Y) / 2 and infer(shape).is_exact("log_partition"):
-            field = self._distribution(self._held_out_[complete])
+        exact = self.field_.together and infer(self.field_.couplings).is_exact("log_partition")
+        if exact and len(complete) >= len(Y) / 2:
+            field = self.field_.potentials(self._held_out_[complete])
             self.set_bonus_ = fit_set_bonus(field, Y[complete], self.seed_)
 
     def _choose_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
@@ -175,16 +164,16 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         unary = np.empty((X.shape[0], self.graph_.n_labels))
-        for rows in row_chunks(len(unary), 2 * self.combination_.weights.size + 4096):
+        for rows in row_chunks(len(unary), 2 * self.field_.alone.weights.size + 4096):
             features = [scorer(take_rows(X, rows)) for scorer in self.scorers_]
-            unary[rows] = self.combination_(np.concatenate(features))
+            unary[rows] = self.field_.unary(np.concatenate(features))
         return self._distribution(unary)
 
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
         return self._distribution(self.__dict__.pop("_held_out_")[rows])
 
     def _distribution(self, unary: Array) -> Potentials:
-        field = field_potentials(self._shape_, unary, self.edge_weights_, self.size_weights_)
+        field = self.field_.potentials(unary)
         return field if self.set_bonus_ is None else self.set_bonus_(field)
 
     def __sklearn_tags__(self) -> Tags:

@@ -96,9 +96,9 @@ class FieldProblem:
         pair_varies = varies[first] & varies[second]
         variances = chances * (1 - chances) * row_weights[:, None] * known
         filled = np.where(known, Y, chances)
-        means, pair_curvature = row_weights @ filled / total, np.empty(0)
+        (offsets, means), pair_curvature = self._centred(filled), np.empty(0)
         if len(first):
-            spreads = variances.T @ (filled - means) ** 2
+            spreads = variances.T @ offsets**2
             pair_curvature = (spreads[first, second] + spreads[second, first]) / 2
             pair_curvature += 1 / self.coupling_C
         seen = cell_counts(self.shape, filled > 0.5, row_weights)
@@ -116,9 +116,9 @@ class FieldProblem:
             step.cells[:] = gradient.cells / cell_curvature
             if shared:
                 # Work on centred labels: otherwise every pair weight also acts as two intercepts.
-                offsets = gradient.linear[-1]
+                pulls = gradient.linear[-1]
                 centred = (
-                    gradient.pairs - means[second] * offsets[first] - means[first] * offsets[second]
+                    gradient.pairs - means[second] * pulls[first] - means[first] * pulls[second]
                 )
                 step.pairs[:] = centred / pair_curvature * pair_varies
                 step.linear[-1] -= np.bincount(first, means[second] * step.pairs, n_labels)
@@ -126,6 +126,11 @@ class FieldProblem:
             return result
 
         return precondition
+
+    def _centred(self, Y: Array) -> tuple[Array, Array]:
+        """Return the labels less their centres, and the (L,) share that intercepts must make up."""
+        means = np.average(Y, axis=0, weights=self.design.sample_weight)
+        return Y - means, means
 
     def _linear_solver(
         self, variances: Array, pair_curvature: Array, moves: Array

@@ -1,9 +1,11 @@
 """Fitting a random field whose unary potentials combine other models' scores for each label."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logit
 
 from labelgraph._base.types import Array
@@ -64,11 +66,21 @@ class Combination(NamedTuple):
         return np.einsum("knl,kl->nl", features, self.weights) + self.intercept
 
 
+def centred_on(potentials: Potentials, chances: Array) -> Potentials:
+    """Turn each θ·y_j·y_k into θ·(y_j - p_j)·(y_k - p_k), up to a constant."""
+    size = potentials.n_labels, potentials.n_labels
+    upper = sparse.csr_array((potentials.weights, tuple(potentials.pairs.T)), size)
+    return replace(potentials, unary=potentials.unary - chances @ (upper + upper.T))
+
+
 class ScoreProblem(FieldProblem):
     """A field in which each label's weights are shrunk towards weights that all labels share.
 
     So a rare label borrows its calibration from the others. The shared weights are not stored:
     their best value is a weighted mean of the labels' weights and of ``prior`` (K,).
+
+    A score is already a marginal: it includes what the other labels' scores imply. So a coupling
+    acts on how far each label is from its ``chances`` (n, L), and not on the label itself.
     """
 
     design: ScoreDesign
@@ -81,8 +93,12 @@ class ScoreProblem(FieldProblem):
         prior: Array,
         shrinkage: float,
         coupling_C: float,
+        chances: Array | None = None,
     ) -> None:
-        super().__init__(design, shape, loss, np.full(shape.n_labels, np.inf), coupling_C)
+        self.chances, self.plain_loss = chances, loss
+        super().__init__(
+            design, shape, self._centred_loss, np.full(shape.n_labels, np.inf), coupling_C
+        )
         self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
 
     def first_guess(self, Y: Array) -> Array:
@@ -91,6 +107,16 @@ class ScoreProblem(FieldProblem):
         constant = np.where(on > 0, CERTAIN, -CERTAIN)
         intercepts = np.where(self.design.varies, logit((on + 0.5) / (on + off + 1)), constant)
         return np.vstack([np.tile(self.prior[:, None], Y.shape[1]) / 2, intercepts])
+
+    def _centred_loss(self, potentials: Potentials) -> Loss:
+        if self.chances is None or not len(potentials.pairs):
+            return self.plain_loss(potentials)
+        loss = self.plain_loss(centred_on(potentials, self.chances))
+        products = self.chances.T @ loss.unary
+        return loss._replace(weights=loss.weights - (products + products.T)[*potentials.pairs.T])
+
+    def _centred(self, Y: Array) -> tuple[Array, Array]:
+        return Y - (0.0 if self.chances is None else self.chances), np.zeros(Y.shape[1])
 
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         value, gradient = super()._penalty(vector)

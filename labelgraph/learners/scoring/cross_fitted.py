@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import delayed
@@ -58,12 +59,9 @@ class CrossFitted:
 
 def _for_all_labels(estimator: Any, Y: Array) -> Any:
     """Return an estimator that takes this Y as it is."""
-    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
-        if is_regressor(estimator):
-            from sklearn.multioutput import MultiOutputRegressor
-
-            several = get_tags(estimator).target_tags.multi_output or Y.shape[1] == 1
-            return estimator if several else MultiOutputRegressor(estimator)
+    if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+        several = get_tags(estimator).target_tags.multi_output or Y.shape[1] == 1
+        return estimator if several else MultiOutputRegressor(estimator)
     check_classifier(estimator)
     last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
     tags = get_tags(last)

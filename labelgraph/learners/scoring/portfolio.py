@@ -122,7 +122,7 @@ def _add_fourth_powers(
 
 
 class Portfolio:
-    """Chooses scorers by the size and the kind of the features, and puts their features together."""
+    """Chooses scorers by the size and the kind of the features, and pools their features."""
 
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
         self.n_jobs, self.verbose = n_jobs, verbose
