@@ -65,8 +65,8 @@ class Point(NamedTuple):
     weights: Array  #: (d + 1, M), the intercepts last
     objective: Array  #: (G,), the loss plus |w|² / (2 C)
     chances: Array  #: (M, n)
-    residuals: Array  #: (M, n), the weighted loss's derivatives by the scores
-    curvature: Array  #: (M,), its second derivatives, summed over the rows
+    curvature: Array  #: (M,), the weighted loss's second derivatives, summed over the rows
+    residuals: Array  #: (M, n), its derivatives by the scores
 
 
 class SoftmaxBatch:
@@ -111,24 +111,35 @@ class SoftmaxBatch:
         """Return the objectives' derivatives by the weights."""
         return self._penalised(point.residuals, point.weights)
 
+    def lean_to_truth(self, chances: Array, shares: Array) -> None:
+        """Move a share of each problem's chances to the true classes, in place."""
+        rows = np.arange(chances.shape[1])
+        for own, truth, share in zip(self._by_problem(chances), self.targets, shares, strict=True):
+            own *= 1 - float(share)
+            own[truth, rows] += share
+
     def hessian_times(self, chances: Array, direction: Array) -> Array:
         """Return how the gradient changes along a direction."""
         changes = self.features.scores(direction, self.float32)
         _curve(changes, chances, self.starts, self.row_weights)
         return self._penalised(changes, direction)
 
-    def preconditioner(self, point: Point) -> Callable[[Array], Array]:
+    def preconditioner(self, chances: Array, curvature: Array) -> Callable[[Array], Array]:
         """Return a rough inverse Hessian, which treats each class as if it were alone."""
         design = self.features.design
         if design.uses_gram:
-            curvature = point.curvature / design.sample_weight.sum()
-            solve = design.preconditioner(curvature + 1e-100, self.C)
+            solve = design.preconditioner(curvature / design.sample_weight.sum() + 1e-100, self.C)
         else:
-            curvatures = self.for_classes(self.row_weights.T)
-            curvatures *= (point.chances * (1 - point.chances)).T
+            curvatures = np.subtract(1, chances, dtype=np.float64)
+            curvatures *= chances
+            for own, weights in zip(self._by_problem(curvatures), self.row_weights, strict=True):
+                own *= weights
             curvatures += 1e-100
-            solve = design.local_preconditioner(curvatures, self.C, full=False)
+            solve = design.local_preconditioner(curvatures.T, self.C, full=False)
         return lambda gradient: self._zero_sum(solve(gradient))
+
+    def _by_problem(self, values: Array) -> list[Array]:
+        return np.split(values, self.starts[1:-1])
 
     def _softmax(self, weights: Array) -> tuple[Array, Array, Array, Array]:
         scores = self.features.scores(weights, self.float32)
@@ -137,7 +148,7 @@ class SoftmaxBatch:
         _exponentiate(scores, self.starts, self.targets, chances, totals, gaps)
         _normalise(chances, self.starts, self.targets, self.row_weights, totals, scores, curvature)
         gaps += np.log(totals, out=totals)
-        return gaps, chances, scores, curvature
+        return gaps, chances, curvature, scores
 
     def _penalised(self, residuals: Array, weights: Array) -> Array:
         gradient = self.features.gradient(residuals)

@@ -2,6 +2,10 @@
 
 Unlike L-BFGS it keeps no history, which for thousands of classes would take gigabytes. Each
 problem has its own step lengths; the batch moves in lock step only to share the products with X.
+
+Where a row's true class has a tiny chance p, Newton's step raises its score by 1/p instead of
+log(1/p). So the Hessian is taken at chances that lean towards the truth, less and less as the
+optimum nears. With rare classes that saves more than half of the passes.
 """
 
 from collections.abc import Callable
@@ -11,6 +15,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.solvers.softmax_batch import Point, SoftmaxBatch
 
+_MAX_LEAN = 0.2
 _MAX_STEPS = 200
 _MAX_CONJUGATE_STEPS = 500
 _MAX_TRIALS = 30
@@ -24,16 +29,20 @@ def minimise(batch: SoftmaxBatch, weights: Array, tolerance: float) -> tuple[Arr
     A problem is solved when its next step should gain less than ``tolerance`` times its objective.
     """
     point, active = batch.at(weights), np.ones(len(batch.sizes), bool)
-    last_promise = np.zeros(len(active))
+    last_promise, rounding = np.zeros(len(active)), 1e-14 * batch.row_weights.sum(axis=1)
+    # With a Gram matrix the preconditioner inverts the first Hessian as it is, so lean less.
+    lean = np.full(len(active), _MAX_LEAN / 4 if batch.features.design.uses_gram else _MAX_LEAN)
     for _ in range(_MAX_STEPS):
-        gradient, precondition = batch.gradient(point), batch.preconditioner(point)
-        weights, objective, chances = point[:3]
+        gradient = batch.gradient(point)
+        weights, objective, chances, curvature = point[:4]
         del point  # the residuals are as large as the chances, and no longer needed
+        batch.lean_to_truth(chances, lean)
+        precondition = batch.preconditioner(chances, curvature)
         step = _newton_step(batch, chances, gradient, precondition, objective, active)
         slope = batch.dots(gradient, step)
         del chances, gradient, precondition
         promise = -slope / 2
-        active &= promise > tolerance * objective * _FASTEST_RATE
+        active &= promise > np.maximum(tolerance * objective * _FASTEST_RATE, rounding)
         if not active.any():
             return weights + step, True
         point = _search_lines(batch, weights, step, objective, slope, active)
@@ -41,7 +50,7 @@ def minimise(batch: SoftmaxBatch, weights: Array, tolerance: float) -> tuple[Arr
         rate = _ratio(promise, np.maximum(last_promise, promise), active).clip(_FASTEST_RATE)
         as_promised = abs(objective - point.objective - promise) < promise / 4
         active &= ~(as_promised & (promise * rate <= tolerance * objective))
-        last_promise = promise
+        last_promise, lean = promise, np.clip(promise / objective, 0, _MAX_LEAN)
         if not active.any():
             return point.weights, True
         if not (point.objective < objective)[active].any():

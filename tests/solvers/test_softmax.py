@@ -116,7 +116,9 @@ def test_batches_and_threads_do_not_change_the_fit(capsys):
     fit = fit_softmax(X, targets)
     assert_array_equal(fit.coef, fit_softmax(X, targets, n_jobs=2, verbose=True).coef)
     assert "2/2" in capsys.readouterr().err
-    assert_allclose(fit.coef[:, -8:], reference(X, targets[-1], 1.0).coef_.T, atol=5e-3)
+    peer = reference(X, targets[-1], 1.0)
+    best = objective(X, targets[-1], peer.coef_.T, peer.intercept_, 1.0)
+    assert objective(X, targets[-1], fit.coef[:, -8:], fit.intercept[-8:], 1.0) < best * (1 + 2e-5)
 
 
 def test_failure_to_converge_is_reported(monkeypatch):
@@ -129,3 +131,9 @@ def test_failure_to_converge_is_reported(monkeypatch):
 def test_a_bad_C_is_refused(C):
     with pytest.raises(ValueError, match="C must be"):
         fit_softmax(*problems(10, 2, [3]), C=C)
+
+
+def test_separable_classes_under_a_negligible_penalty_converge():
+    X = np.arange(6.0)[:, None] * 1e6
+    fit = fit_softmax(X, np.arange(6)[None])
+    assert_allclose(softmax(X @ fit.coef + fit.intercept, axis=1), np.eye(6), atol=1e-6)
