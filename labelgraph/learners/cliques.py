@@ -25,8 +25,8 @@ MAX_SETS = 8192
 MAX_FIT_SCORES = 2**27
 #: With the built-in learner: the most features times sets of one classifier, and of all.
 MAX_WEIGHTS_EACH, MAX_WEIGHTS = 2**24, 2**28
-#: The most rows times cells in one batch of potentials.
-MAX_CELL_VALUES = 2**28
+#: The most cells in all tables of one row, and of one batch of rows.
+MAX_CELLS, MAX_CELL_VALUES = 2**16, 2**28
 
 #: How far a classifier's own choice is put ahead of the class that it scores highest.
 _BARELY = 1e-6
@@ -91,14 +91,15 @@ class CliqueEstimator(WeightedEstimator):
         n_sets, n_features = max(sizes), X.shape[1] if self.estimator is None else 0
         for what, size, limit in [
             ("classes", n_sets, MAX_SETS),
+            ("cells over all subsets", self._n_cells, MAX_CELLS),
             ("scores (rows × sets)", X.shape[0] * n_sets, MAX_FIT_SCORES),
             ("weights (features × sets)", n_features * n_sets, MAX_WEIGHTS_EACH),
             ("weights over all subsets", n_features * sum(sizes), MAX_WEIGHTS),
         ]:
             if size > limit:
                 raise ValueError(
-                    f"{n_sets:,} distinct label sets need {size:,} {what}, past the limit of "
-                    f"{limit:,}. {self._alternative}"
+                    f"With {n_sets:,} distinct label sets in one classifier, the model needs "
+                    f"{size:,} {what}, past the limit of {limit:,}. {self._alternative}"
                 )
 
     def _potentials(self, X: Matrix) -> Potentials:
@@ -136,11 +137,12 @@ class CliqueEstimator(WeightedEstimator):
 def _classes(Y: Array) -> tuple[Array, Array]:
     """Return the distinct rows of (n, k) in lexicographic order, and each row's place in them."""
     if 2 ** Y.shape[1] > len(Y):
-        return distinct_sets(Y)
-    # Counting beats sorting, and RAkEL does this for hundreds of small subsets.
-    cells = Y @ (1 << np.arange(Y.shape[1])[::-1])
-    seen = np.bincount(cells) > 0
-    return sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[cells]
+        sets, places = distinct_sets(Y)
+    else:  # counting beats sorting, and RAkEL does this for hundreds of small subsets
+        cells = Y @ (1 << np.arange(Y.shape[1])[::-1])
+        seen = np.bincount(cells) > 0
+        sets, places = sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[cells]
+    return sets, places.astype(np.min_scalar_type(len(sets)))
 
 
 def _class_scores(classifier: Any, X: Matrix, n_classes: int) -> Array:

@@ -143,7 +143,7 @@ class RAkEL(CliqueEstimator):
     @property
     def _largest_dense(self) -> int:
         """The most labels in a subset whose table has a cell for every assignment."""
-        sizes = [len(scope) for scope in self.graph_.clique_index]
+        sizes = [sets.shape[1] for sets in self.clique_sets_]
         return max(sizes) if sum(2**size for size in sizes) <= MAX_DENSE_CELLS else SMALL_SUBSET
 
     @property
