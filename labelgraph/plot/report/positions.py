@@ -1,0 +1,65 @@
+"""Placing every label of a large graph on a plane, for a reader who can zoom."""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+from scipy.spatial.distance import cdist
+from sklearn.utils.extmath import randomized_svd
+
+from labelgraph._base.types import Array
+
+#: The least distance between two labels.
+SPACING = 34.0
+_ASPECT = 1.35
+_SPOTS_PER_LABEL = 5
+_STRESS_STEPS = 60
+
+
+def spread(n_labels: int, edges: Array) -> Array:
+    """Return (L, 2) places, given (E, 2) edges, strongest first. Lone labels go underneath."""
+    linked, ends = np.unique(edges, return_inverse=True)
+    lone = np.setdiff1d(np.arange(n_labels), linked)
+    places = np.zeros((n_labels, 2))
+    if len(linked):
+        steps = _steps_along_backbone(len(linked), ends.reshape(-1, 2))
+        places[linked] = _snapped(_least_stress(steps))
+    width, bottom = places.max(axis=0)
+    per_row = max(int(width / (2.5 * SPACING)) + 1, int(np.sqrt(0.7 * len(lone))))
+    row, column = np.divmod(np.arange(len(lone)), per_row)
+    places[lone] = SPACING * np.column_stack([2.5 * column, 1.3 * row + 2]) + (0, bottom)
+    return places
+
+
+def _steps_along_backbone(n_labels: int, edges: Array) -> Array:
+    """Return distances in the forest of the strongest edges; its trees are set a little apart."""
+    ranks = sparse.csr_array((np.arange(len(edges)) + 1.0, tuple(edges.T)), (n_labels, n_labels))
+    forest = minimum_spanning_tree(ranks.toarray())
+    # The root keeps long paths from running out to the margins.
+    steps = shortest_path(forest, directed=False, unweighted=True) ** 0.8
+    is_joined = np.isfinite(steps)
+    return np.where(is_joined, steps, 0.7 * steps[is_joined].max() + 2)
+
+
+def _least_stress(distances: Array) -> Array:
+    """Start from classical scaling, and majorise the stress (Gansner, Koren and North, 2004)."""
+    centred = distances**2 - np.mean(distances**2, axis=0)
+    axes, lengths, _ = randomized_svd(centred - centred.mean(axis=1)[:, None], 2, random_state=0)
+    # Leaves of one parent would start on one spot, and never part.
+    places = axes * np.sqrt(lengths / 2) + np.random.default_rng(0).normal(0, 0.1, axes.shape)
+    weights = np.divide(1, distances**2, out=np.zeros_like(distances), where=distances > 0)
+    solver = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / len(weights))
+    pulls = weights * distances
+    for _ in range(_STRESS_STEPS):
+        ratios = pulls / (cdist(places, places) + 1e-9)
+        places = solver @ (ratios.sum(axis=1)[:, None] * places - ratios @ places)
+    return places
+
+
+def _snapped(places: Array) -> Array:
+    """Move each label to a spot of its own on a honeycomb, so that no two overlap."""
+    n_rows = int(np.sqrt(_SPOTS_PER_LABEL * len(places) / _ASPECT)) + 1
+    row, column = np.indices((n_rows, int(_ASPECT * n_rows))).reshape(2, -1)
+    spots = SPACING * np.column_stack([column + row % 2 / 2, row])
+    wanted = (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * spots.max(axis=0)
+    return spots[linear_sum_assignment(cdist(wanted, spots, "sqeuclidean"))[1]]
