@@ -35,7 +35,7 @@ class BPMLL(Ranker):
         ``"relu"`` has ReLU hidden units and linear outputs, and sums over them.
     dropout : float, default=0.0
         The share of the hidden units that each training step leaves out.
-    weight_decay : float, default=1e-4
+    weight_decay : float, default=3e-3
         Half of this times the squared weights is added to the mean loss of a row.
     learning_rate : float, default=1e-3
     batch_size : int, default=64
@@ -43,7 +43,7 @@ class BPMLL(Ranker):
     validation_fraction : float, default=0.1
         The share of the rows that decide when to stop. If that makes fewer than 20, all rows are
         trained on, for ``max_epochs``.
-    patience : int, default=5
+    patience : int, default=10
         Stop after this many epochs without progress on those rows.
     threshold : "learned", "tuned", float or TopLabels, default="learned"
         See ``Ranker``.
@@ -66,7 +66,7 @@ class BPMLL(Ranker):
     --------
     >>> from labelgraph import BPMLL, load_segments
     >>> X, Y = load_segments(return_X_y=True)
-    >>> model = BPMLL(variant="relu", max_epochs=30).fit(X[::2], Y[::2])
+    >>> model = BPMLL(learning_rate=0.01, max_epochs=20).fit(X[::2], Y[::2])
     >>> bool((model.predict(X[1::2]) == Y[1::2]).mean() > 0.85)
     True
     """
@@ -77,12 +77,12 @@ class BPMLL(Ranker):
         *,
         variant: str = "original",
         dropout: float = 0.0,
-        weight_decay: float = 1e-4,
+        weight_decay: float = 3e-3,
         learning_rate: float = 1e-3,
         batch_size: int = 64,
         max_epochs: int = 100,
         validation_fraction: float = 0.1,
-        patience: int = 5,
+        patience: int = 10,
         threshold: ThresholdRule = "learned",
         engine: str | Engine = "auto",
         decision: Decision = "map",

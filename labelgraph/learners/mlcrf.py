@@ -34,7 +34,7 @@ CHOICES = {
     "backend": ("native", "crfsuite"),
 }
 #: With ``cv=None``, one row in this many decides when the network stops.
-STOPPING_SHARE = 5
+STOPPING_SHARE = 10
 
 
 class MLCRF(LabelGraphEstimator):
@@ -48,14 +48,14 @@ class MLCRF(LabelGraphEstimator):
     activation : {"relu", "sigmoid", "tanh"}, default="relu"
     dropout : float, default=0.5
         The share of the hidden units that each training step leaves out.
-    weight_decay : float, default=1e-4
+    weight_decay : float, default=1e-3
         Half of this times the squared weights is added to the mean loss of a row.
     learning_rate : float, default=2e-3
     batch_size : int, default=64
     max_epochs : int, default=200
-    patience : int, default=5
+    patience : int, default=10
         A network stops after this many epochs without progress on its held-out rows.
-    cv : int or None, default=5
+    cv : int or None, default=10
         The number of networks. Each leaves out one fold, and the CRF learns from their logits on
         those rows; new rows get the mean of their logits. ``None`` trains one network, and the CRF
         on its overconfident logits of the training rows.
@@ -63,7 +63,7 @@ class MLCRF(LabelGraphEstimator):
         What position j sees: z_j, the projection (z_j/‖z‖)·x, or both.
     transitions : {"untied", "tied"}, default="untied"
         A transition table for each adjacent pair of labels, or one for all.
-    order : str or list, default="natural"
+    order : str or list, default="learned"
         The order of the chain, as in ``ClassifierChain``; ``"learned"`` puts dependent labels next
         to each other.
     C : float, default=1.0
@@ -105,7 +105,7 @@ class MLCRF(LabelGraphEstimator):
     --------
     >>> from labelgraph import MLCRF, load_segments
     >>> X, Y = load_segments(return_X_y=True)
-    >>> model = MLCRF(order="learned", cv=2, max_epochs=30).fit(X[::2], Y[::2])
+    >>> model = MLCRF(cv=2, max_epochs=30).fit(X[::2], Y[::2])
     >>> model.graph_.treewidth, model.score(X[1::2], Y[1::2]) > 0.7
     (1, True)
     """
@@ -116,15 +116,15 @@ class MLCRF(LabelGraphEstimator):
         *,
         activation: str = "relu",
         dropout: float = 0.5,
-        weight_decay: float = 1e-4,
+        weight_decay: float = 1e-3,
         learning_rate: float = 2e-3,
         batch_size: int = 64,
         max_epochs: int = 200,
-        patience: int = 5,
-        cv: int | None = 5,
+        patience: int = 10,
+        cv: int | None = 10,
         sequence_input: str = "logit",
         transitions: str = "untied",
-        order: Any = "natural",
+        order: Any = "learned",
         C: float = 1.0,
         backend: str = "native",
         max_iter: int = 1000,

@@ -32,7 +32,7 @@ class MMOC(LabelGraphEstimator):
 
         score(y) = -½·Σ_k (v_k·(y - μ))²/s_k² + λ·Σ_j y_j·z_j.
 
-    It takes up to 200 labels.
+    It takes up to 200 labels. Above 14, Q is learned approximately, on working sets of label sets.
 
     Parameters
     ----------
@@ -56,9 +56,6 @@ class MMOC(LabelGraphEstimator):
     code_ : ndarray of shape (V, L)
         The unit eigenvectors of Q, largest eigenvalue first.
     code_variances_ : ndarray of shape (V,)
-    margin_gap_ : float
-        Above 14 labels, Q is learned on working sets of label sets. This is the share of its
-        objective that they missed, as far as a search could tell.
     alpha_ : float
     coef_ : ndarray of shape (L, d)
     intercept_ : ndarray of shape (L,)
@@ -134,9 +131,7 @@ class MMOC(LabelGraphEstimator):
     def _add_code(self, X: Matrix, Y: Array, varies: Array) -> None:
         """Learn the code of the labels that vary, and add its term to the scores."""
         ridge = fit_ridge(X, Y, self.alpha, self.seed_)
-        Q, self.margin_gap_ = fit_metric(
-            ridge.held_out, Y, self.margin_C, self.n_jobs, self.verbose
-        )
+        Q = fit_metric(ridge.held_out, Y, self.margin_C, self.n_jobs, self.verbose)
         directions = np.linalg.eigh(Q).eigenvectors[:, ::-1]
         variances = np.square((Y - ridge.held_out) @ directions).mean(axis=0)
         self.metric_[np.ix_(varies, varies)], self.alpha_ = Q, ridge.alpha

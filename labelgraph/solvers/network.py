@@ -30,7 +30,7 @@ ACTIVATIONS = {
     "tanh": Activation(np.tanh, lambda value: 1 - value**2),
 }
 #: The most weights in one network. Training takes 16 bytes for each.
-MAX_WEIGHTS = 2**27
+MAX_WEIGHTS = 2**26
 #: An epoch counts as progress if it takes this share off the best validation loss.
 LEAST_GAIN = 1e-4
 
@@ -82,11 +82,12 @@ class Network(NamedTuple):
 
     def __call__(self, X: Matrix) -> Array:
         """Return the (n, L) outputs, in the precision of X."""
+        first, *others = (layer.astype(X.dtype, copy=False) for layer in self.layers)
         outputs = np.empty((X.shape[0], self.layers[-1].shape[1]), X.dtype)
         for start in range(0, len(outputs), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            values = _affine(X[rows], self.layers[0])
-            for layer in self.layers[1:]:
+            values = _affine(X[rows], first)
+            for layer in others:
                 values = _affine(ACTIVATIONS[self.activation].value(values), layer)
             outputs[rows] = values
         return outputs

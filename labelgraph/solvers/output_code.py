@@ -4,16 +4,18 @@ With φ(y) = μ - y, a set y violates a row's margin by φ(y_i)ᵀQφ(y_i) + ‖
 row's slack ξ is its largest violation, softened into a log-sum-exp.
 """
 
+import warnings
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference import Beam, Exhaustive, infer
+from labelgraph.inference import Beam, Exhaustive, MeanField
+from labelgraph.inference.engine import run
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import descend
 from labelgraph.solvers.field_losses import Likelihood
@@ -21,11 +23,15 @@ from labelgraph.solvers.field_losses import Likelihood
 TEMPERATURE = 0.05
 #: Up to this many labels the slacks are taken over all sets.
 MAX_ENUMERATED = 14
-MAX_ROUNDS = 30
-#: Working sets are complete once search adds less than this share to the objective.
-COMPLETE = 0.01
+#: Two unlike searches, because W learns to hide violations from either one alone.
+SEARCHES = Beam(4), MeanField(max_iter=10, tol=1e-2)
+MAX_ROUNDS = 50
+#: Rounds end once one promises to gain less than this share of the objective.
+COMPLETE = 0.005
 #: A set that falls this far short of its row's slack leaves the working set.
-SLACK_BAND = 1.0
+SLACK_BAND = 4.0
+#: The pull on W towards where a round began. Without it, W runs to wherever no set is held yet.
+FIRST_ANCHOR = 0.5
 
 _MAX_ITER = 2000
 _TOLERANCE, _ROUND_TOLERANCE = 1e-6, 1e-3
@@ -34,18 +40,10 @@ _TOLERANCE, _ROUND_TOLERANCE = 1e-6, 1e-3
 Slacks = Callable[[Array], tuple[float, Array]]
 
 
-class Metric(NamedTuple):
-    """The solution."""
-
-    Q: Array  #: (L, L), positive semi-definite
-    #: The share of the objective that the working sets missed in the last search; 0 without them.
-    gap: float
-
-
 def fit_metric(
     means: Array, Y: Array, C: float, n_jobs: int | None = None, verbose: bool = False
-) -> Metric:
-    """Minimise ½·tr Q + (C/n)·Σ ξ_i over Q = WWᵀ, by L-BFGS from W = I.
+) -> Array:
+    """Return the (L, L) Q = WWᵀ that minimises ½·tr Q + (C/n)·Σ ξ_i, by L-BFGS from W = I.
 
     ``means`` (n, L) are the predictions μ of the labels Y.
 
@@ -53,27 +51,47 @@ def fit_metric(
     --------
     One label that is predicted perfectly needs Q = 1 for a margin of 1:
 
-    >>> fit_metric(np.array([[0.0], [1.0]]), np.array([[0], [1]]), C=1.0).Q.round(2)
+    >>> fit_metric(np.array([[0.0], [1.0]]), np.array([[0], [1]]), C=1.0).round(2)
     array([[1.]])
     """
-    root, graph = np.eye(Y.shape[1]), LabelGraph.full(Y.shape[1])
+    graph = LabelGraph.full(Y.shape[1])
     if Y.shape[1] <= MAX_ENUMERATED:
         slacks = AllSets(graph, means, Y, n_jobs)
-        root = _minimise(slacks, len(Y), C, root, _TOLERANCE, verbose)
-        return Metric(root @ root.T, 0.0)
-    working, best, least = WorkingSets(means, Y), Metric(root, np.inf), np.inf
-    for n_rounds in progress(range(MAX_ROUNDS + 1), "Growing working sets", verbose):
-        if n_rounds:
-            root = _minimise(working, len(Y), C, root, _ROUND_TOLERANCE, False)
-        Q = root @ root.T
-        known = objective(working, len(Y), C, root)[0]
-        working.grow(Q, infer(violations(graph, means, Y, Q), Beam(4), n_jobs=n_jobs).map())
-        value = objective(working, len(Y), C, root)[0]
-        if n_rounds and value < least:
-            best, least = Metric(Q, max(1 - known / value, 0.0)), value
-        if n_rounds and known > (1 - COMPLETE) * value:
-            break
-    return best
+        root = _minimise(slacks, len(Y), C, np.eye(Y.shape[1]), _TOLERANCE, verbose=verbose)
+    else:
+        root = _minimise_by_rounds(graph, means, Y, C, n_jobs, verbose)
+    return root @ root.T
+
+
+def _minimise_by_rounds(
+    graph: LabelGraph, means: Array, Y: Array, C: float, n_jobs: int | None, verbose: bool
+) -> Array:
+    """A proximal bundle method: a step stands only if it still gains after a search for sets."""
+    working, root, anchor = WorkingSets(means, Y), np.eye(Y.shape[1]), FIRST_ANCHOR
+
+    def value(root: Array) -> float:
+        return objective(working, len(Y), C, root)[0]
+
+    def search(Q: Array) -> None:
+        for engine in SEARCHES:
+            working.add(run(engine, "map", violations(graph, means, Y, Q), n_jobs=n_jobs).value)
+
+    search(root @ root.T)
+    for _ in progress(range(MAX_ROUNDS), "Growing working sets", verbose):
+        trial = _minimise(working, len(Y), C, root, _ROUND_TOLERANCE, anchor)
+        promised = value(trial)
+        search(trial @ trial.T)
+        before, after = value(root), value(trial)
+        if after < before:
+            root = trial
+            working.prune(root @ root.T)
+        # Steps may grow where the working sets foresaw most of what happened.
+        anchor *= 0.5 if after - promised < (before - promised) / 4 else 1 if after < before else 2
+        if before - promised <= COMPLETE * before:
+            return root
+    message = f"MMOC's working sets were still growing after {MAX_ROUNDS} rounds."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return root
 
 
 def objective(slacks: Slacks, n_rows: int, C: float, root: Array) -> tuple[float, Array]:
@@ -133,18 +151,22 @@ class WorkingSets:
         derivatives -= (self.changes[heavy].T * found[heavy]) @ self.changes[heavy]
         return float((peaks + TEMPERATURE * np.log(totals)).sum()), derivatives
 
-    def grow(self, Q: Array, sets: Array) -> None:
-        """Add each row's set of (n, L) if it is new, and drop those that are far from mattering."""
-        _, found, peaks = self._violations(Q)
+    def add(self, sets: Array) -> None:
+        """Hold one more set for each row, from (n, L), unless it is held already."""
         changes = sets - self.Y
         new = np.count_nonzero(changes, axis=1) > 1
         new[self.rows[(self.changes == changes[self.rows]).all(axis=1)]] = False
+        rows = np.append(self.rows, np.flatnonzero(new))
+        self._hold(rows, np.vstack([self.changes, changes[new]]))
+
+    def prune(self, Q: Array) -> None:
+        """Drop the sets that are far from mattering under Q."""
+        _, found, peaks = self._violations(Q)
         kept = found > peaks[self.rows] - SLACK_BAND
-        rows = np.append(self.rows[kept], np.flatnonzero(new))
-        self._hold(rows, np.vstack([self.changes[kept], changes[new]]))
+        self._hold(self.rows[kept], self.changes[kept])
 
     def _hold(self, rows: Array, changes: Array) -> None:
-        self.rows, self.changes = rows, changes.astype(np.float64)
+        self.rows, self.changes = rows, changes.astype(np.float64, copy=False)
         self._distances, self._shape = np.count_nonzero(changes, axis=1), (len(self.Y), len(rows))
 
     def _violations(self, Q: Array) -> tuple[Array, Array, Array]:
@@ -159,13 +181,18 @@ class WorkingSets:
 
 
 def _minimise(
-    slacks: Slacks, n_rows: int, C: float, start: Array, tol: float, verbose: bool
+    slacks: Slacks,
+    n_rows: int,
+    C: float,
+    start: Array,
+    tol: float,
+    anchor: float = 0.0,
+    verbose: bool = False,
 ) -> Array:
-    def flat(vector: Array) -> tuple[float, Array]:
-        value, gradient = objective(slacks, n_rows, C, vector.reshape(start.shape))
-        return value, gradient.ravel()
+    def anchored(move: Array) -> tuple[float, Array]:
+        value, gradient = objective(slacks, n_rows, C, start + move.reshape(start.shape))
+        return value + anchor * (move @ move) / 2, gradient.ravel() + anchor * move
 
-    vector, _ = descend(
-        flat, start.ravel(), lambda step: TEMPERATURE * step, _MAX_ITER, tol, verbose
-    )
-    return vector.reshape(start.shape)
+    still = np.zeros(start.size)
+    move, _ = descend(anchored, still, lambda step: TEMPERATURE * step, _MAX_ITER, tol, verbose)
+    return start + move.reshape(start.shape)

@@ -10,6 +10,8 @@ from labelgraph._base.types import Array, Matrix
 
 #: From this share of non-zero values on, an array takes about the memory of a CSR matrix.
 DENSE_SHARE = 0.5
+#: This share of the mostly zero features gets one scale, which keeps weights such as TF-IDF.
+COMMON_SCALE = 0.9
 
 
 class Scaling(NamedTuple):
@@ -34,15 +36,18 @@ class Scaling(NamedTuple):
     def fit(cls, X: Matrix, standardise: bool = True) -> Self:
         """Standardise the features, or else divide each by its largest absolute value.
 
-        Where X is mostly zeros, only the features that are mostly not zero are standardised.
+        Where X is mostly zeros, only the features that are mostly not zero are standardised. The
+        others share one divisor, except that none is left above 1.
         """
         counts = np.ravel((X != 0).sum(axis=0))
         dense = bool(counts.sum() >= DENSE_SHARE * X.shape[0] * X.shape[1])
         X = _as_array(X) if dense else sparse.csc_array(X, dtype=np.float64)
         low, high = _as_array(X.min(axis=0)).ravel(), _as_array(X.max(axis=0)).ravel()
         centre, spread = np.zeros(len(low)), np.maximum(high, -low)
+        full = (high > low) & (dense | (counts >= DENSE_SHARE * X.shape[0]))
+        if (scarce := (high > low) & ~full).any():
+            spread[scarce] = spread[scarce].clip(np.quantile(spread[scarce], COMMON_SCALE))
         if standardise:
-            full = (high > low) & (dense | (counts >= DENSE_SHARE * X.shape[0]))
             bounded = _as_array(X[:, full]) / spread[full]  # so that no square overflows
             centre[full] = bounded.mean(axis=0) * spread[full]
             spread[full] *= bounded.std(axis=0)
