@@ -14,6 +14,8 @@ TOKEN = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]"
 TEXT_WORDS, FEW_VALUES = 3, 20
 #: Below this many rows, a word or a category that occurs once is kept too.
 FEW_ROWS = 100
+#: The key in a DataFrame's ``attrs`` that lists columns known to be text.
+TEXT_COLUMNS = "labelgraph.text_columns"
 
 
 def is_table(X: Matrix) -> bool:
@@ -34,7 +36,8 @@ class TableEncoder:
         from sklearn.feature_extraction.text import CountVectorizer
 
         columns = _columns(X)
-        self.kinds_ = tuple(map(_kind, columns))
+        texts = getattr(X, "attrs", {}).get(TEXT_COLUMNS, ())
+        self.kinds_ = tuple("text" if column.name in texts else _kind(column) for column in columns)
         least = 1 if X.shape[0] < FEW_ROWS else 2
         vocabularies = []
         for column, kind in zip(columns, self.kinds_, strict=True):
@@ -105,6 +108,12 @@ def _kind(column: Any) -> str:
     strings = strings[strings != ""]
     if pd.to_numeric(strings, errors="coerce").notna().all():
         return "number"
+    return string_kind(strings)
+
+
+def string_kind(strings: Any) -> str:
+    """Return "text" or "category" for a Series of non-empty strings."""
+    strings = strings.astype(object)
     words = (
         strings[:: max(1, len(strings) // 1000)].str.count(re.sub(r"\|[^|]*$", "", TOKEN)).mean()
     )

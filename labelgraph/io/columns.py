@@ -1,0 +1,201 @@
+"""From named columns to X and Y: making a schema, and reading rows by it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Matrix
+from labelgraph.io.cells import Conventions, as_strings, read_truths
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, usual_spellings
+from labelgraph.io.sources import Block, Schema, Source, folded, listing, match_names, require_names
+from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
+from labelgraph.learners.scoring.tables import TEXT_COLUMNS
+
+
+def make_schema(
+    block: Block,
+    labels: Any,
+    label_names: Sequence[str] | None,
+    tag_separator: str | None,
+    kinds: Mapping[str, str],
+) -> Schema:
+    """Decide how each column of a whole file is read."""
+    cells, present = block.cells, list(block.cells.columns)
+    labels = block.notes.get("label_names", labels)
+    if labels is None:
+        binary = [name for name in present if is_one_label(cells[name])]
+        raise ValueError(
+            "set labels to the column of tags, or to a list of label columns. "
+            + (f"The yes/no columns are {listing(binary)}. " if binary else "")
+            + f"The columns are {listing(present)}."
+        )
+    spellings = choose_labels(labels, present)
+    first = cells[spellings[0]]
+    if isinstance(labels, str) and (label_names or tag_separator or not is_one_label(first)):
+        record, names = find_tags(first, tag_separator, label_names)
+        records = {first.name: record}
+    else:
+        if label_names:
+            raise ValueError("label_names is for tags and label numbers, not for label columns.")
+        names = spellings
+        records = {name: {"name": name, "kind": "label"} for name in names}
+
+    if unknown := set(kinds.values()) - set(KINDS):
+        raise ValueError(f"a kind is one of {listing(KINDS)}; got {listing(unknown)}.")
+    stated = {found: kinds[name] for name, found in require_names(list(kinds), present).items()}
+    for name in present:
+        if name not in records:
+            declared = None if name in stated else block.declared.get(name)
+            records[name] = declared or _record(cells[name], stated.get(name))
+    columns = [records[name] for name in present]
+    columns += [{"name": name, "kind": "number"} for name in block.number_names]
+
+    found_kinds = {column["kind"] for column in columns}
+    if found_kinds.isdisjoint(FEATURE_KINDS):
+        left_out = [c["name"] for c in columns if c["kind"] in ("id", "ignored")]
+        hint = f" {listing(left_out)} look like ids or are empty; see kinds." if left_out else ""
+        raise ValueError(f"no column is left as a feature.{hint}")
+    needs_table = {"text", "date"} if block.declared else {"text", "date", "category"}
+    layout = "table" if found_kinds & needs_table else "dense"
+    layout = layout if block.numbers is None else "sparse"
+    return {**block.notes, "layout": layout, "label_names": names, "columns": columns}
+
+
+def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:
+    """Return the columns meant by a name, a list of names, or a count from either end."""
+    if isinstance(labels, int | np.integer):
+        if not 0 < abs(int(labels)) < len(present):
+            raise ValueError(f"{abs(labels)} labels were stated, among {len(present)} columns.")
+        return list(present[:labels] if labels > 0 else present[labels:])
+    wanted = [labels] if isinstance(labels, str) else list(map(str, labels))
+    chosen = list(require_names(wanted, present).values())
+    if not chosen or len(set(chosen)) < len(wanted):
+        raise ValueError(f"labels must name at least one column, each once; got {wanted}.")
+    return chosen
+
+
+def _record(column: Any, kind: str | None) -> Schema:
+    record: Schema = {"name": column.name, "kind": kind or find_kind(column)}
+    if record["kind"] == "category":
+        strings = as_strings(column)
+        record["values"] = usual_spellings(strings[strings != ""].value_counts().to_dict())
+    return record
+
+
+def conventions_for(source: Source, block: Block, schema: Schema) -> Conventions:
+    """Start from the options, and from the training file if this one is written like it."""
+    separator = block.notes.get("separator")
+    alike = schema if separator == schema.get("separator") else {}
+    return Conventions(
+        source.decimal,
+        source.day_first,
+        alike.get("decimal"),
+        alike.get("day_first"),
+        point_is_usual=separator != ";",
+    )
+
+
+def read_block(block: Block, schema: Schema, conventions: Conventions, training: bool) -> Dataset:
+    """Read rows as the schema says, matching columns by name."""
+    cells, columns = block.cells, schema["columns"]
+    present = [*cells.columns, *block.number_names]
+    features = [column for column in columns if column["kind"] in FEATURE_KINDS]
+    require_names([column["name"] for column in features], present)
+    spelling = match_names((column["name"] for column in columns), present)
+
+    places = {name: place for place, name in enumerate(block.number_names)}
+    in_cells = [column for column in features if spelling[column["name"]] not in places]
+    for column in in_cells:
+        if column["kind"] == "number":
+            conventions.observe(cells[spelling[column["name"]]])
+    values = {c["name"]: _feature(cells[spelling[c["name"]]], c, conventions) for c in in_cells}
+    if schema["layout"] == "table":
+        for name in (column["name"] for column in features if column["name"] not in values):
+            values[name] = block.numbers[:, places[spelling[name]]].toarray().ravel()
+        names = [column["name"] for column in features]
+        X = pd.DataFrame({name: values[name] for name in names})
+        X.attrs[TEXT_COLUMNS] = [column["name"] for column in features if column["kind"] == "text"]
+    else:
+        in_numbers = {name: places[found] for name, found in spelling.items() if found in places}
+        X, names = _matrix(features, values, block.numbers, in_numbers, schema["layout"])
+
+    id_names = [c["name"] for c in columns if c["kind"] == "id" and c["name"] in spelling]
+    ids = pd.DataFrame(
+        {name: as_strings(cells[spelling[name]]).to_numpy(object) for name in id_names},
+        index=pd.RangeIndex(len(cells)),
+    )
+    Y, unseen = _labels(cells, schema, spelling, training)
+    return Dataset(X, Y, tuple(names), ids, schema, unseen)
+
+
+def _feature(column: Any, record: Schema, conventions: Conventions) -> Any:
+    kind = record["kind"]
+    if kind == "number":
+        return conventions.numbers(column)
+    if kind == "date":
+        return conventions.dates(column)
+    if kind == "flag":
+        return np.maximum(read_truths(column, "is not yes or no."), 0, dtype=np.float64)
+    strings = as_strings(column)
+    if kind == "text":
+        return strings.to_numpy(object)
+    codes, distinct = pd.factorize(strings.mask(strings == ""))
+    known = dict.fromkeys(record["values"])
+    loose = {folded(value): value for value in known}
+    usual = [value if value in known else loose.get(folded(value), value) for value in distinct]
+    categories = {value: code for code, value in enumerate(dict.fromkeys([*known, *usual]))}
+    recoded = np.array([*map(categories.get, usual), -1])[codes]
+    return pd.Categorical.from_codes(recoded, list(categories))
+
+
+def _matrix(
+    features: list[Schema],
+    values: Mapping[str, Any],
+    numbers: Matrix,
+    in_numbers: Mapping[str, int],
+    layout: str,
+) -> tuple[Matrix, list[str]]:
+    """Return the features as numbers, with an indicator for each value of a category."""
+    is_sparse = layout == "sparse" or numbers is not None
+    parts, width = ([], 0) if numbers is None else ([numbers], numbers.shape[1])
+    order: list[int] = []
+    names: list[str] = []
+    for column in features:
+        name = column["name"]
+        if name not in values:
+            order.append(in_numbers[name])
+            names.append(name)
+            continue
+        if column["kind"] == "category":
+            codes, count = values[name].codes, len(column["values"])
+            rows = np.flatnonzero((codes >= 0) & (codes < count))
+            part = sparse.csc_matrix((np.ones(len(rows)), (rows, codes[rows])), (len(codes), count))
+            parts.append(part if is_sparse else part.toarray())
+            names += [f"{name}={value}" for value in column["values"]]
+        else:
+            part = values[name][:, None]
+            parts.append(sparse.csc_matrix(part) if is_sparse else part)
+            names.append(name)
+        order += range(width, width + part.shape[1])
+        width += part.shape[1]
+    if not is_sparse:
+        return np.hstack(parts), names
+    X = sparse.hstack(parts, format="csc")[:, order].tocsr()
+    return (X if layout == "sparse" else X.toarray()), names
+
+
+def _labels(
+    cells: Any, schema: Schema, spelling: Mapping[str, str], training: bool
+) -> tuple[Matrix, dict[str, int]]:
+    names = schema["label_names"]
+    for record in schema["columns"]:
+        if record["kind"] == "tags":
+            if record["name"] not in spelling:
+                return None, {}
+            return read_tags(cells[spelling[record["name"]]], record, names, training)
+    spellings = [spelling.get(name) for name in names]
+    return (label_columns(cells, spellings) if any(spellings) else None), {}

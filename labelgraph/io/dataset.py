@@ -1,0 +1,68 @@
+"""What reading a file gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from labelgraph._base.types import Matrix
+from labelgraph.io.sources import Schema
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Features and labels, as returned by :func:`read_dataset`.
+
+    Attributes
+    ----------
+    X : array, CSR matrix or DataFrame of shape (n, d)
+        A DataFrame if there are texts, dates or a table's categories; CSR if the file is sparse.
+    Y : array of shape (n, L), or None
+        int8, or float64 with NaN if some labels are unknown. It is CSR above 2²⁹ cells, and None
+        if a file read like another has no labels.
+    feature_names : sequence of d names
+        ``range(d)`` where the format has no names.
+    ids : DataFrame of shape (n, any)
+        The id columns, as strings. They are not in X.
+    schema : dict
+        How the file was read, as plain JSON data, for ``like=`` and :func:`read_chunks`.
+        ``schema["columns"]`` has each column's ``"name"`` and ``"kind"``: "number", "flag",
+        "date", "category", "text", "id", "ignored", "label" or "tags". It is empty where the
+        format has no names. ``schema["layout"]`` is "table", "dense" or "sparse".
+    unseen_tags : dict
+        For a file read like another: each tag that the other lacks, and how many rows have it.
+    n_train : int or None
+        Where a published split was read, the number of training rows, which come first.
+    label_names : tuple of L strings
+    hierarchy : dict or None
+        Each parent label's children, as ``HierarchyForest`` and ``Implies.from_hierarchy`` take.
+    """
+
+    X: Matrix
+    Y: Matrix
+    feature_names: Sequence[Any]
+    ids: Any
+    schema: Schema
+    unseen_tags: dict[str, int] = field(default_factory=dict)
+    n_train: int | None = None
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return tuple(self.schema["label_names"])
+
+    @property
+    def hierarchy(self) -> dict[str, list[str]] | None:
+        return self.schema.get("hierarchy")
+
+    @property
+    def Y_frame(self) -> Any:
+        """Y as a DataFrame, so that a model fitted on it knows the labels by name."""
+        import pandas as pd
+
+        if self.Y is None:
+            raise ValueError("The file has no labels.")
+        Y = self.Y.toarray() if hasattr(self.Y, "toarray") else self.Y
+        return pd.DataFrame(Y, columns=list(self.label_names))
+
+    def __repr__(self) -> str:
+        rows, features = self.X.shape
+        return f"Dataset({rows} rows, {features} features, {len(self.label_names)} labels)"

@@ -1,0 +1,189 @@
+"""Opening a data file, and what every reader shares."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, TypeAlias, TypeVar
+
+from labelgraph._base.types import Matrix
+
+#: How a file was read, as plain JSON data; see ``Dataset.schema``.
+Schema: TypeAlias = dict[str, Any]
+Item = TypeVar("Item")
+
+FORMATS = ("arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl")
+_SUFFIXES = {
+    ".arff": "arff", ".mat": "matlab", ".csv": "csv", ".tsv": "csv", ".tab": "csv",
+    ".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet",
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
+}
+_DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+class DataFileError(ValueError):
+    """A data file cannot be read. The message names the file, the place and the cause."""
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+        if len(names) != 1:
+            raise ValueError(f"the archive holds {len(names)} files, not one; unpack it first.")
+        return archive.open(names[0])
+
+
+_OPENERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, with the options of ``read_dataset`` that say how it is written."""
+
+    path: Path
+    format: str | None = None
+    encoding: str = "utf-8-sig"
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+    columns: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise ValueError(f"format must be one of {listing(FORMATS)}; got {self.format!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+        if self.separator is not None and len(self.separator) != 1:
+            raise ValueError(f"separator must be one character; got {self.separator!r}.")
+        if isinstance(self.columns, str):
+            raise ValueError(f"columns must be a list of names; got {self.columns!r}.")
+
+    @property
+    def unpacked(self) -> Path:
+        """The path without the suffix of its compression."""
+        return self.path.with_suffix("") if self.path.suffix.lower() in _OPENERS else self.path
+
+    def binary(self) -> IO[bytes]:
+        opener = _OPENERS.get(self.path.suffix.lower())
+        return opener(self.path) if opener else self.path.open("rb")
+
+    def text(self) -> IO[str]:
+        return io.TextIOWrapper(self.binary(), self.encoding)
+
+    def find_format(self) -> str:
+        """Go by the option, else by the suffix, else by the first lines."""
+        suffix = self.unpacked.suffix.lower()
+        if known := self.format or _SUFFIXES.get(suffix):
+            return known
+        if suffix in (".xls", ".ods", ".numbers"):
+            raise ValueError(f"{suffix} files are not read; save the sheet as .xlsx or .csv.")
+        with self.text() as stream:
+            lines = (line.strip() for line in stream)
+            start = list(islice((line for line in lines if line[:1] not in "#%"), 20))
+        if not start:
+            raise ValueError("the file is empty.")
+        if start[0].lower().startswith("@relation"):
+            return "arff"
+        if start[0].startswith("{"):
+            return "jsonl"
+        if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
+            return "extreme"
+        pairs = r"([-+\d,.]+\s+)?\d+:[-+.\de]+(\s|$)"
+        in_pairs = [re.match(pairs, line) or re.fullmatch(r"[\d,]+", line) for line in start]
+        return "libsvm" if in_pairs[0] and ":" in "".join(start) else "csv"
+
+
+@dataclass
+class Block:
+    """Consecutive rows of a file with named columns, before their kinds are known.
+
+    ``cells`` is a DataFrame, indexed by line. A sparse file keeps its plain numbers apart, in
+    ``numbers``. ``notes`` is what the format itself states, under the keys of a schema.
+    """
+
+    cells: Any
+    numbers: Matrix = None
+    number_names: Sequence[str] = ()
+    declared: Mapping[str, Schema] = field(default_factory=dict)
+    notes: Schema = field(default_factory=dict)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong with a file's contents into an error that starts with its path."""
+    try:
+        yield
+    except DataFileError:
+        raise
+    except UnicodeError as error:
+        raise DataFileError(
+            f"{path}: the file is not text in the expected encoding ({error}). Save it as UTF-8, "
+            "or set encoding, for example to 'cp1252' or 'utf-16'."
+        ) from error
+    except (*_DAMAGE, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise DataFileError(f"{path}: the file is damaged or cut short ({error}).") from error
+    except ValueError as error:
+        raise DataFileError(f"{path}: {error}") from error
+
+
+def batches(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
+    """Yield lists of ``size`` items, or one list of them all."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def folded(name: object) -> str:
+    """Return what is left of a name without its case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """Map each wanted name that is present to its spelling there. An exact match comes first."""
+    wanted, exact = list(wanted), dict.fromkeys(present)
+    loose = {folded(name): name for name in exact.keys() - set(wanted)}
+    found = {name: name if name in exact else loose.get(folded(name)) for name in wanted}
+    return {name: spelling for name, spelling in found.items() if spelling is not None}
+
+
+def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
+    """As ``match_names``, but every name must be there."""
+    found = match_names(wanted, present)
+    if missing := [name for name in wanted if name not in found]:
+        close = get_close_matches(missing[0], present, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(present)}."
+        raise ValueError(f"there is no column {listing(missing)}. {hint}")
+    return found
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)[:60]) for name in names[:most]) + more
+
+
+def refuse_any(column: Any, faulty: Any, cause: str) -> None:
+    """Raise for the first faulty cell of a column, if there is one."""
+    if faulty.any():
+        line, cell = next(iter(column[faulty].items()))
+        place = f"{column.index.name} {line}, column {column.name!r}"
+        raise ValueError(f"{place}: {listing([cell])} {cause}")

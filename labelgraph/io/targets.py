@@ -1,0 +1,164 @@
+"""Labels in a file: a column each, or one column of tags."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.io.cells import as_strings, is_list, read_truths, truth_of
+from labelgraph.io.kinds import usual_spellings
+from labelgraph.io.sources import Schema, folded, listing, refuse_any
+
+#: A label matrix with more cells than this is returned sparse.
+MOST_DENSE_CELLS = 2**29
+_SEPARATORS = "|;,\n"
+_NO_TAGS = ("", "-", "?", "n/a", "#n/a", "nan", "null")
+NOT_BINARY = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
+
+
+def label_columns(cells: Any, spellings: Sequence[str | None]) -> Array:
+    """Return Y from the named columns. A label whose column is absent (None) is unknown."""
+    truths = np.full((len(cells), len(spellings)), np.nan, dtype=np.float32, order="F")
+    for place, name in enumerate(spellings):
+        if name is not None:
+            truths[:, place] = read_truths(cells[name], NOT_BINARY)
+    if (truths == 0).any():
+        for place in np.flatnonzero((truths < 0).any(axis=0)):
+            cause = "is among labels that also have 0. Use 0/1 or ±1, and leave unknowns empty."
+            refuse_any(cells[spellings[place]], truths[:, place] < 0, cause)
+    return compact(np.maximum(truths, 0))
+
+
+def compact(Y: Array) -> Array:
+    """Return int8, or float64 if some labels are unknown."""
+    return np.ascontiguousarray(Y, dtype=np.float64 if np.isnan(Y).any() else np.int8)
+
+
+def indicators(sets: Sequence[Sequence[Any]], n_labels: int, rows: Array | None = None) -> Matrix:
+    """Return Y from sets of label numbers; ``rows`` says which set each row has."""
+    starts = np.cumsum([0, *map(len, sets)])
+    numbers = np.fromiter(chain.from_iterable(sets), np.int64, starts[-1])
+    Y = sparse.csr_matrix((np.ones(len(numbers), bool), numbers, starts), (len(sets), n_labels))
+    Y.sum_duplicates()
+    Y = (Y if rows is None else Y[rows]).astype(np.int8)
+    return Y.toarray() if Y.shape[0] * n_labels <= MOST_DENSE_CELLS else Y
+
+
+def is_one_label(column: Any) -> bool:
+    """Whether a column says yes or no, rather than listing tags."""
+    if column.dtype == object and column.map(is_list).any():
+        return False
+    return all(truth_of(value) is not None for value in as_strings(column).unique())
+
+
+def find_tags(
+    column: Any, separator: str | None, names: Sequence[str] | None
+) -> tuple[Schema, list[str]]:
+    """Return how to read a column of tags, and the label names."""
+    rows, cells = _distinct(column)
+    separators = [separator] if separator else _find_separators(cells)
+    sets = [_split(cell, separators) for cell in cells]
+    counts = _count(sets, rows)
+    if not counts:
+        raise ValueError(f"column {column.name!r} has no tags.")
+    is_stated = separator or names or any(isinstance(cell, tuple) for cell in cells)
+    if not is_stated and max(map(len, sets)) == 1:
+        raise ValueError(
+            f"column {column.name!r} never has two tags in a row ({listing(counts, 3)}), so it is "
+            "a multi-class target. If it does hold tags, set tag_separator."
+        )
+    are_numbers = all(tag.isdecimal() for tag in counts)
+    numbered = bool(names and are_numbers and not counts.keys() <= set(names))
+    record = {"name": column.name, "kind": "tags", "separators": separators, "numbered": numbered}
+    return record, list(names or sorted(usual_spellings(counts), key=int if are_numbers else None))
+
+
+def read_tags(
+    column: Any, record: Schema, names: Sequence[str], refuse_unseen: bool
+) -> tuple[Matrix, dict[str, int]]:
+    """Return Y, and the number of rows that have each tag outside ``names``."""
+    rows, cells = _distinct(column)
+    places = {name: place for place, name in enumerate(names)}
+    if record["numbered"]:
+        places |= {str(place): place for place in range(len(names))}
+    loose = {folded(name): place for name, place in places.items()}
+
+    def pieces(tag: str) -> list[str]:
+        # This file may use another separator than the training file did.
+        parts = [tag] if folded(tag) in loose else _split(tag, _SEPARATORS)
+        return parts if any(folded(part) in loose for part in parts) else [tag]
+
+    sets = [
+        [piece for tag in _split(cell, record["separators"]) for piece in pieces(tag)]
+        for cell in cells
+    ]
+    found = {tag: places.get(tag, loose.get(folded(tag))) for tag in set(chain.from_iterable(sets))}
+    unseen = [[tag for tag in tags if found[tag] is None] for tags in sets]
+    if refuse_unseen:
+        cause = f"has a tag that is not among the {len(names)} label_names, which count from 0."
+        refuse_any(column, np.array(list(map(bool, unseen)))[rows], cause)
+    numbers = [[found[tag] for tag in tags if found[tag] is not None] for tags in sets]
+    return indicators(numbers, len(names), rows), dict(_count(unseen, rows))
+
+
+def _distinct(column: Any) -> tuple[Array, list[Any]]:
+    """Return each row's place among the distinct cells, which are strings or tuples of tags."""
+    cells = as_strings(column).astype(object)
+    if column.dtype == object:
+        lists = column.map(lambda cell: tuple(cell) if is_list(cell) else None)
+        is_nested = lists.map(
+            lambda tags: any(np.ndim(t) or isinstance(t, dict) for t in tags or ())
+        )
+        refuse_any(column, is_nested, "is not a flat list of tags.")
+        cells = lists.where(lists.notna(), cells)
+    rows, distinct = pd.factorize(cells.to_numpy())
+    return rows, [_as_written_list(cell) if isinstance(cell, str) else cell for cell in distinct]
+
+
+def _as_written_list(cell: str) -> Any:
+    """Read a list as Python, JSON or NumPy prints it: ['a', 'b'], [a, b] or ['a' 'b']."""
+    if not re.fullmatch(r"\[[^][]*\]|\{[^{}]*\}|\((['\"].*)?\)", cell):
+        return cell
+    inside = cell[1:-1]
+    if quoted := re.findall(r"""(?:^|[\s,])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""", inside):
+        try:
+            return tuple(map(ast.literal_eval, quoted))
+        except SyntaxError:
+            return cell
+    return tuple(re.split(r"[\s,]+" if re.fullmatch(r"[\d\s,]*", inside) else ",", inside))
+
+
+def _find_separators(cells: list[Any]) -> list[str]:
+    """Every usual separator that occurs, unless it shares a cell with a stronger one."""
+    strings = [cell for cell in cells if isinstance(cell, str)]
+    if all(re.fullmatch(r"[\d\s,;|]*", cell) for cell in strings):
+        return [*_SEPARATORS, " "]
+    chosen: list[str] = []
+    for separator in _SEPARATORS:
+        holding = [cell for cell in strings if separator in cell.strip(_SEPARATORS)]
+        if holding and not any(other in cell for cell in holding for other in chosen):
+            chosen.append(separator)
+    return chosen
+
+
+def _split(cell: Any, separators: Sequence[str]) -> list[str]:
+    if isinstance(cell, str):
+        if cell.lower() in _NO_TAGS:
+            return []
+        cell = re.split("|".join(map(re.escape, separators)), cell) if separators else [cell]
+    tags = (str(tag).strip() for tag in cell if tag is not None)
+    return list(dict.fromkeys(filter(None, tags)))
+
+
+def _count(sets: Sequence[Sequence[str]], rows: Array) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for tags, repeats in zip(sets, np.bincount(rows).tolist(), strict=True):
+        counts.update(dict.fromkeys(tags, repeats))
+    return counts
