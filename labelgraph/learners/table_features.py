@@ -1,0 +1,41 @@
+"""A table of numbers, categories and texts as a matrix, for the estimators that need one."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from labelgraph._base.types import Matrix
+from labelgraph.learners.inputs import read_features
+from labelgraph.learners.scoring.views import Views
+
+
+class TableFeatures(TransformerMixin, BaseEstimator):
+    """Reads features as ``LabelGraphClassifier`` does, in front of any other estimator.
+
+    Measurements are standardised and their gaps filled, categories become indicators, and texts
+    TF-IDF weights. The result is sparse if there are texts or sparse counts.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> TableFeatures().fit_transform(pd.DataFrame({"year": [1990, 2010]})).tolist()
+    [[-1.0], [1.0]]
+    """
+
+    def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Learn the scales, the categories and the vocabulary of (n, d) features."""
+        self.views_ = Views().fit(read_features(self, X, True, True))
+        return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Return a numeric matrix with a row for each of X's."""
+        check_is_fitted(self)
+        X = read_features(self, X, False, True)
+        views = self.views_(X)
+        measured = views.get("standard", np.zeros((X.shape[0], 0 if views else 1)))
+        if "tfidf" not in views:
+            return measured
+        return sparse.hstack([sparse.csr_array(measured), views["tfidf"]], format="csr")
