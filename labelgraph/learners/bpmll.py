@@ -9,13 +9,17 @@ from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.ranker import Ranker, ThresholdRule
 from labelgraph.solvers.network import OutputLoss, Training, check_real, train_network
-from labelgraph.solvers.network_losses import bounded_ranking_loss, ranking_loss
+from labelgraph.solvers.network_losses import (
+    bounded_ranking_loss,
+    damped_ranking_loss,
+    ranking_loss,
+)
 from labelgraph.solvers.scaling import Scaling
 
-#: The hidden layers' activation and the loss.
-VARIANTS: dict[str, tuple[str, OutputLoss]] = {
-    "original": ("tanh", bounded_ranking_loss),
-    "relu": ("relu", ranking_loss),
+#: The hidden layers' activation, the loss, and the loss that decides when to stop.
+VARIANTS: dict[str, tuple[str, OutputLoss, OutputLoss]] = {
+    "original": ("tanh", bounded_ranking_loss, bounded_ranking_loss),
+    "relu": ("relu", ranking_loss, damped_ranking_loss),
 }
 #: Fewer validation rows than this say too little about when to stop.
 MIN_VALIDATION_ROWS = 20
@@ -115,7 +119,7 @@ class BPMLL(Ranker):
         self._training().check()
 
     def _training(self) -> Training:
-        settings = vars(self) | {"activation": VARIANTS[self.variant][0]}
+        settings: dict[str, Any] = vars(self) | {"activation": VARIANTS[self.variant][0]}
         return Training(*(settings[name] for name in Training._fields))
 
     def _fit_scores(self, X: Matrix, Y: Array) -> None:
@@ -123,9 +127,9 @@ class BPMLL(Ranker):
         shuffled = np.random.default_rng([self.seed_, 1]).permutation(len(Y))
         held = shuffled[: n_held if n_held >= MIN_VALIDATION_ROWS else 0]
         self._scaling_, self._squashes_ = Scaling.fit(X), self.variant == "original"
-        inputs, loss = self._scaling_(X), VARIANTS[self.variant][1]
+        inputs, (_, loss, judge) = self._scaling_(X), VARIANTS[self.variant]
         self.network_ = train_network(
-            inputs, Y, loss, self._training(), held, self.seed_, verbose=self.verbose
+            inputs, Y, loss, self._training(), held, self.seed_, verbose=self.verbose, judge=judge
         )
 
     def _scores(self, X: Matrix) -> Array:

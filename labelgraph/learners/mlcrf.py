@@ -169,8 +169,8 @@ class MLCRF(LabelGraphEstimator):
         self.order_ = order[self._varies_[order]]
         self.graph_ = LabelGraph.from_index(self._labels, np.c_[self.order_[:-1], self.order_[1:]])
         self.networks_: tuple[Network, ...] = ()
-        self.training_logits_, self.edge_weights_ = np.empty((len(Y), 0)), np.empty(0)
-        self.n_iter_ = 0
+        self.training_logits_: Array = np.empty((len(Y), 0))
+        self.edge_weights_, self.n_iter_ = np.empty(0), 0
         if self._varies_.any():
             with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
                 self._fit_networks(X, Y[:, self._varies_], training)

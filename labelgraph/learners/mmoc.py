@@ -150,4 +150,4 @@ class MMOC(LabelGraphEstimator):
         return Potentials(self.graph_, unary, self.graph_.edge_index, self.edge_weights_)
 
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._potentials(X[rows], vars(self).pop("_held_out_shifts_")[rows])
+        return self._potentials(X[rows], self.__dict__.pop("_held_out_shifts_")[rows])

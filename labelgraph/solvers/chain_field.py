@@ -8,10 +8,11 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import ForwardBackward
 from labelgraph.potentials import Potentials
-from labelgraph.solvers.descent import Preconditioner, descend
+from labelgraph.solvers.descent import descend
 from labelgraph.solvers.design import Design, _diagonal
 from labelgraph.solvers.field_losses import Likelihood
 from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
+from labelgraph.solvers.preconditioner import Preconditioner
 from labelgraph.solvers.products import linear_scores
 
 SEQUENCE_INPUTS = ("logit", "logit+projection", "projection")
@@ -53,7 +54,7 @@ class Sequences(Design):
         gradient[-1] = self.sample_weight @ residuals
         return gradient
 
-    def preconditioner(self, curvature: Array, C: float | Array) -> Preconditioner:  # type: ignore[override]
+    def preconditioner(self, curvature: Array, C: float | Array) -> Preconditioner:
         # Rows count by how unsure the network is of them: the others hardly bend the loss.
         doubts = expit(self.logits) * expit(-self.logits) + 1e-3
         curvatures, totals = doubts * (curvature / doubts.mean(axis=0)), curvature * len(doubts)

@@ -66,9 +66,9 @@ class Training(NamedTuple):
         check_real(self.learning_rate, "learning_rate")
 
 
-def check_real(value: float, name: str, below: float = np.inf, zero: bool = False) -> None:
+def check_real(value: Any, name: str, below: float = np.inf, zero: bool = False) -> None:
     """Refuse all but a number above 0, or at it if ``zero``, and ``below`` a limit."""
-    if not (isinstance(value, Real) and 0 <= value < below and (zero or value > 0)):
+    if not (isinstance(value, Real) and 0 <= float(value) < below and (zero or value != 0)):
         interval = f"{'[' if zero else '('}0, {below})"
         raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")
 
@@ -132,11 +132,12 @@ def train_network(
     seed: int | Sequence[int],
     output_biases: Array | float = 0.0,
     verbose: bool = False,
+    judge: OutputLoss | None = None,
 ) -> Network:
     """Train a network on scaled features, dense or CSR.
 
-    The rows listed in ``validation`` are not trained on: the weights that suit them best are
-    returned. If there are none, training runs for ``max_epochs``.
+    The rows listed in ``validation`` are not trained on: the weights with the least loss on them,
+    or the least ``judge``, are returned. If there are none, training runs for ``max_epochs``.
 
     Examples
     --------
@@ -154,7 +155,7 @@ def train_network(
     X, Y = X.astype(np.float32, copy=False), Y.astype(np.float32)
     X_held, Y_held, kept = X[validation], Y[validation], np.delete(np.arange(len(Y)), validation)
     batches = list(gen_batches(len(kept), training.batch_size))
-    best, least_loss = network, np.inf
+    best, least_loss, judge = network, np.inf, judge or loss
     for epoch in progress(range(1, training.max_epochs + 1), "Training", verbose):
         shuffled = random.permutation(kept)
         for batch in batches:
@@ -163,7 +164,7 @@ def train_network(
             adam.step(backpropagate(network, X[rows], Y[rows], loss, masks))
         if not len(validation):
             best = network._replace(n_epochs=epoch)
-        elif (held_loss := loss(network(X_held), Y_held)[0]) <= (1 - LEAST_GAIN) * least_loss:
+        elif (held_loss := judge(network(X_held), Y_held)[0]) <= (1 - LEAST_GAIN) * least_loss:
             best = Network(tuple(map(np.copy, layers)), training.activation, epoch)
             least_loss = held_loss
         elif epoch - best.n_epochs >= training.patience:

@@ -24,13 +24,10 @@ def ranking_loss(scores: Array, Y: Array, averaged: bool = False) -> tuple[float
     >>> round(ranking_loss(np.log([[4.0, 1.0, 2.0]]), np.array([[1, 0, 0]]))[0], 6)
     0.75
     """
-    on = Y > 0
-    log_on, shares_on = _log_sum_exp(-scores, on, averaged)
-    log_off, shares_off = _log_sum_exp(scores, ~on, averaged)
-    log_losses = log_on + log_off
+    log_losses, derivatives = _log_ranking_losses(scores, Y, averaged)
     slopes = np.exp(np.minimum(log_losses, MAX_LOG_LOSS))
     losses = slopes * (1 + np.maximum(log_losses - MAX_LOG_LOSS, 0))
-    return float(losses.sum()), slopes * (shares_off - shares_on)
+    return float(losses.sum()), slopes * derivatives
 
 
 def bounded_ranking_loss(outputs: Array, Y: Array) -> tuple[float, Array]:
@@ -38,6 +35,21 @@ def bounded_ranking_loss(outputs: Array, Y: Array) -> tuple[float, Array]:
     scores = np.tanh(outputs)
     total, derivatives = ranking_loss(scores, Y, averaged=True)
     return total, derivatives * (1 - scores**2)
+
+
+def damped_ranking_loss(scores: Array, Y: Array) -> tuple[float, Array]:
+    """The sum of log(1 + each row's ranking loss), which no single row can swamp."""
+    log_losses, derivatives = _log_ranking_losses(scores, Y, averaged=False)
+    losses = np.logaddexp(0, log_losses)
+    return float(losses.sum()), np.exp(log_losses - losses) * derivatives
+
+
+def _log_ranking_losses(scores: Array, Y: Array, averaged: bool) -> tuple[Array, Array]:
+    """Return the (n, 1) logarithms of the rows' losses, and their (n, L) derivatives."""
+    on = Y > 0
+    log_on, shares_on = _log_sum_exp(-scores, on, averaged)
+    log_off, shares_off = _log_sum_exp(scores, ~on, averaged)
+    return log_on + log_off, shares_off - shares_on
 
 
 def _log_sum_exp(values: Array, chosen: Array, averaged: bool) -> tuple[Array, Array]:

@@ -34,18 +34,24 @@ SLACK_BAND = 4.0
 FIRST_ANCHOR = 0.5
 
 _MAX_ITER = 2000
-_TOLERANCE, _ROUND_TOLERANCE = 1e-6, 1e-3
+_ROUND_TOLERANCE = 1e-3
 
 #: From Q to the total slack, and its derivatives by Q (not yet symmetric).
 Slacks = Callable[[Array], tuple[float, Array]]
 
 
 def fit_metric(
-    means: Array, Y: Array, C: float, n_jobs: int | None = None, verbose: bool = False
+    means: Array,
+    Y: Array,
+    C: float,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    tol: float = 1e-6,
 ) -> Array:
     """Return the (L, L) Q = WWᵀ that minimises ½·tr Q + (C/n)·Σ ξ_i, by L-BFGS from W = I.
 
-    ``means`` (n, L) are the predictions μ of the labels Y.
+    ``means`` (n, L) are the predictions μ of the labels Y. ``tol`` applies where all sets are
+    enumerated.
 
     Examples
     --------
@@ -57,7 +63,7 @@ def fit_metric(
     graph = LabelGraph.full(Y.shape[1])
     if Y.shape[1] <= MAX_ENUMERATED:
         slacks = AllSets(graph, means, Y, n_jobs)
-        root = _minimise(slacks, len(Y), C, np.eye(Y.shape[1]), _TOLERANCE, verbose=verbose)
+        root = _minimise(slacks, len(Y), C, np.eye(Y.shape[1]), tol, verbose=verbose)
     else:
         root = _minimise_by_rounds(graph, means, Y, C, n_jobs, verbose)
     return root @ root.T

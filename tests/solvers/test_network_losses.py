@@ -7,7 +7,12 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from labelgraph.solvers.network_losses import bounded_ranking_loss, cross_entropy, ranking_loss
+from labelgraph.solvers.network_losses import (
+    bounded_ranking_loss,
+    cross_entropy,
+    damped_ranking_loss,
+    ranking_loss,
+)
 from tests.solvers.differences import central_differences
 
 OUTPUTS = arrays(float, (3, 4), elements=st.floats(-3, 3))
@@ -22,13 +27,17 @@ def test_the_losses_are_their_definitions(outputs, Y):
         ]
 
     assert ranking_loss(outputs, Y)[0] == pytest.approx(sum(map(sum, pair_terms(outputs))))
+    damped = sum(np.log1p(terms.sum()) for terms in pair_terms(outputs))
+    assert damped_ranking_loss(outputs, Y)[0] == pytest.approx(damped)
     means = [terms.mean() for terms in pair_terms(np.tanh(outputs)) if len(terms)]
     assert bounded_ranking_loss(outputs, Y)[0] == pytest.approx(sum(means))
     expected = log_loss(Y.ravel(), expit(outputs.ravel()), normalize=False, labels=[0, 1])
     assert cross_entropy(outputs, Y)[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("loss", [cross_entropy, ranking_loss, bounded_ranking_loss])
+@pytest.mark.parametrize(
+    "loss", [cross_entropy, ranking_loss, bounded_ranking_loss, damped_ranking_loss]
+)
 @given(OUTPUTS, LABELS)
 def test_derivatives(loss, outputs, Y):
     expected = central_differences(lambda: loss(outputs, Y)[0], outputs)
