@@ -1,1 +1,5 @@
-"""Data files and model files."""
+"""Data files and model files. Each name is imported when it is first used."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

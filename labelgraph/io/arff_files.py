@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelgraph._base.types import Matrix
 from labelgraph.io.cells import truth_of
 from labelgraph.io.columns import choose_labels
-from labelgraph.io.kinds import are_codes
+from labelgraph.io.kinds import are_codes, find_kind, is_named_as_id
 from labelgraph.io.sources import Block, Schema, Source, batches, listing, match_names, naming
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -39,13 +40,19 @@ class _Lines:
         self.number, self.text = 0, ""
 
     def __iter__(self) -> Iterator[str]:
-        for self.number, self.text in self.numbered:
-            if self.text and not self.text.startswith("%"):
-                yield self.text
+        for number, text in self.numbered:
+            if text and not text.startswith("%"):
+                self.number, self.text = number, text
+                yield text
 
 
-def arff_blocks(source: Source, labels: Any, like: Schema, size: int | None) -> Iterator[Block]:
-    """Read an ARFF file. Its labels are those of ``like``, else ``labels``, else its own."""
+def arff_blocks(
+    source: Source, labels: Any, like: Schema, size: int | None, apart: Iterable[str]
+) -> Iterator[Block]:
+    """Read an ARFF file, whose labels are those of ``like``, else ``labels``, else its own.
+
+    The attributes named in ``apart`` get columns of their own even if the file is sparse.
+    """
     with source.text() as stream:
         lines = _Lines(stream)
         relation, declarations = _header(lines)
@@ -54,6 +61,9 @@ def arff_blocks(source: Source, labels: Any, like: Schema, size: int | None) -> 
         if (first := next(iter(lines), None)) is None:
             return
         is_sparse = first.startswith("{")
+        apart = [*apart, *filter(is_named_as_id, names)]
+        apart += [c["name"] for c in like.get("columns", ()) if c["kind"] != "number"]
+        apart += notes.get("label_names", [labels] if isinstance(labels, str) else [])
         # liac-arff gets plain names and types: it misreads some, and truncates "integer" values.
         header = [f"@attribute a{i} {kind}" for i, kind in enumerate(declarations.values())]
         try:
@@ -63,8 +73,6 @@ def arff_blocks(source: Source, labels: Any, like: Schema, size: int | None) -> 
                 return_type=arff.LOD_GEN if is_sparse else arff.DENSE_GEN,
             )
             types = dict(zip(names, (kind for _, kind in parsed["attributes"]), strict=True))
-            apart = [c["name"] for c in like.get("columns", ()) if c["kind"] != "number"]
-            apart += notes.get("label_names", [labels] if isinstance(labels, str) else [])
             rows = ((lines.number, row) for row in parsed["data"])
             parts = (_packed(batch, types) for batch in batches(rows, size or _ROWS_AT_ONCE))
             for group in batches(parts, 1 if size else None):
@@ -78,7 +86,8 @@ def arff_blocks(source: Source, labels: Any, like: Schema, size: int | None) -> 
 
 def _header(lines: _Lines) -> tuple[str, dict[str, str]]:
     """Return the relation's name and each attribute's type."""
-    relation, declarations = "", {}
+    relation = ""
+    declarations: dict[str, str] = {}
     for line in lines:
         if line.lower().startswith("@data") and declarations:
             return relation, declarations
@@ -181,7 +190,7 @@ def _block(parts: list[tuple[Any, Any]], types: dict[str, Any], apart: set[str])
     """Give nominal codes their values. A sparse file's plain numbers stay in one matrix."""
     frames, matrices = zip(*parts, strict=True)
     strings, is_sparse = pd.concat(frames), sparse.issparse(matrices[0])
-    codes = sparse.vstack(matrices).tocsc() if is_sparse else np.vstack(matrices)
+    codes: Matrix = sparse.vstack(matrices).tocsc() if is_sparse else np.vstack(matrices)
     cells, declared, plain = {}, {}, {}
     for place, (name, kind) in enumerate(types.items()):
         if kind == "STRING":
@@ -197,8 +206,9 @@ def _block(parts: list[tuple[Any, Any]], types: dict[str, Any], apart: set[str])
                     raise ValueError(f"the attribute {name!r} declares '?', or a value twice.")
                 column = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), kind)
                 declared[name] = _nominal(name, column)
-            elif not re.search(r"(?i)(^|[\W_])id$", name):
-                declared[name] = {"name": name, "kind": "number"}
+            else:
+                is_id = is_named_as_id(name) and find_kind(pd.Series(column, name=name)) == "id"
+                declared[name] = {"name": name, "kind": "id" if is_id else "number"}
             cells[name] = column
     block = Block(pd.DataFrame(cells, strings.index), declared=declared)
     if is_sparse:

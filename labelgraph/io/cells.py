@@ -1,7 +1,7 @@
 """Reading a column of cells as strings, numbers, dates or yes and no."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,12 @@ GAPS = (
     "\\n",
 )
 TRUTH = {
-    **dict.fromkeys(["1", "+1", "true", "t", "yes", "y", "x", "✓", "✔"], 1.0),
+    **dict.fromkeys(["1", "+1", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "false", "f", "no", "n"], 0.0),
     "-1": -1.0,
 }
 
+_NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"
 _SPACES = " '’\u00a0\u202f"
 _CLOCK = r"([ T,]+\d{1,2}:\d\d.*)?"
@@ -70,9 +71,14 @@ def without_gaps(strings: Any) -> Any:
     return strings[~strings.str.lower().isin(GAPS)]
 
 
+def is_typed(column: Any) -> bool:
+    """Whether the file stored numbers, and not strings that may spell them."""
+    return pd.api.types.infer_dtype(column) in _NUMBER_TYPES
+
+
 def plain_numbers(column: Any) -> Array | None:
     """Return the values if every cell is empty or a number as programs write it. This is fast."""
-    if column.dtype.kind in "biuf":
+    if is_typed(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     if column.dtype != STRINGS:
         column = as_strings(column)
@@ -123,20 +129,34 @@ class Conventions:
     #: False where 1.234 may well be a thousand and more: in a file with semicolons.
     point_is_usual: bool = True
 
-    def observe(self, column: Any) -> None:
-        """Note the decimal mark of a column of numbers, if its cells allow only one."""
-        if self.decimal or (self.point_is_usual and plain_numbers(column) is not None):
+    _marks_seen: set[str] = field(default_factory=set)
+
+    def found(self) -> dict[str, Any]:
+        """Return what a later file of the same kind may be assumed to follow."""
+        return {"decimal": self.decimal or self.assumed_decimal, "day_first": self.day_first}
+
+    def observe(self, columns: list[Any]) -> None:
+        """Note the decimal mark, if some of these columns of numbers allow only one."""
+        written = [column for column in columns if not is_typed(column)]
+        if self.decimal or (self._is_plain and all(plain_numbers(c) is not None for c in written)):
             return
-        bare = _bare(without_gaps(as_strings(column)))
-        marks = [mark for mark, pattern in _NUMBER.items() if bare.str.fullmatch(pattern).all()]
-        if len(marks) == 1:
-            self.assumed_decimal = marks[0]
+        for column in written:
+            bare = _bare(without_gaps(as_strings(column)))
+            marks = [mark for mark, pattern in _NUMBER.items() if bare.str.fullmatch(pattern).all()]
+            if len(marks) == 1:
+                self._marks_seen.update(marks)
+                self.assumed_decimal = marks[0] if len(self._marks_seen) == 1 else None
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether 1.234 is a little over one."""
+        if mark := self.decimal or self.assumed_decimal:
+            return mark == "."
+        return self.point_is_usual and not self._marks_seen
 
     def numbers(self, column: Any) -> Array:
         """Return float64 values, with NaN for gaps."""
-        is_typed = column.dtype.kind in "biuf"
-        is_plain = self.decimal == "." or (self.decimal is None and self.point_is_usual)
-        values = plain_numbers(column) if is_typed or is_plain else None
+        values = plain_numbers(column) if self._is_plain or is_typed(column) else None
         if values is None:
             strings = as_strings(column)
             is_filled = ~strings.str.lower().isin(GAPS).to_numpy(bool)
@@ -156,11 +176,12 @@ class Conventions:
             "or set the column's kind in kinds.",
         )
         if len(fits) == 2 and fits[","].all() and fits["."].all():
-            doubtful = bare.str.contains("," if self.point_is_usual else "[.,]")
+            doubtful = bare.str.contains("," if self._is_plain else "[.,]")
             if self.assumed_decimal is None:
                 refuse_any(filled, doubtful, "may have a decimal or a thousands mark; set decimal.")
             elif doubtful.any():
-                mark = self.assumed_decimal
+                # Later chunks must agree, or these rows would have been misread.
+                mark = self.decimal = self.assumed_decimal
         grouping = "," if mark == "." else "."
         digits = bare.str.replace(f"[{grouping}{_SPACES}]", "", regex=True).str.replace(",", ".")
         values = digits.to_numpy(object).astype(np.float64)
@@ -194,7 +215,8 @@ class Conventions:
             elif self.assumed_day_first is None:
                 cause = "may have the day or the month first; set day_first."
                 refuse_any(short, first != second, cause)
-            day_first = bool(self.assumed_day_first)
+                return False
+            day_first = self.day_first = self.assumed_day_first
         order = "day" if day_first else "month"
         refuse_any(
             short, (second if day_first else first) > 12, f"does not have the {order} first."

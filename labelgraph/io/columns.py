@@ -10,7 +10,7 @@ from scipy import sparse
 from labelgraph._base.types import Matrix
 from labelgraph.io.cells import Conventions, as_strings, read_truths
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, usual_spellings
+from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, is_named_as_id, usual_spellings
 from labelgraph.io.sources import Block, Schema, Source, folded, listing, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
 from labelgraph.learners.scoring.tables import TEXT_COLUMNS
@@ -59,18 +59,20 @@ def make_schema(
         left_out = [c["name"] for c in columns if c["kind"] in ("id", "ignored")]
         hint = f" {listing(left_out)} look like ids or are empty; see kinds." if left_out else ""
         raise ValueError(f"no column is left as a feature.{hint}")
+    # The categories that a format declares become indicators, so that any estimator takes them.
     needs_table = {"text", "date"} if block.declared else {"text", "date", "category"}
-    layout = "table" if found_kinds & needs_table else "dense"
-    layout = layout if block.numbers is None else "sparse"
+    layout = "dense" if block.numbers is None else "sparse"
+    layout = "table" if found_kinds & needs_table else layout
     return {**block.notes, "layout": layout, "label_names": names, "columns": columns}
 
 
 def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:
     """Return the columns meant by a name, a list of names, or a count from either end."""
     if isinstance(labels, int | np.integer):
-        if not 0 < abs(int(labels)) < len(present):
-            raise ValueError(f"{abs(labels)} labels were stated, among {len(present)} columns.")
-        return list(present[:labels] if labels > 0 else present[labels:])
+        count = int(labels)
+        if not 0 < abs(count) < len(present):
+            raise ValueError(f"{abs(count)} labels were stated, among {len(present)} columns.")
+        return list(present[:count] if count > 0 else present[count:])
     wanted = [labels] if isinstance(labels, str) else list(map(str, labels))
     chosen = list(require_names(wanted, present).values())
     if not chosen or len(set(chosen)) < len(wanted):
@@ -109,9 +111,7 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
 
     places = {name: place for place, name in enumerate(block.number_names)}
     in_cells = [column for column in features if spelling[column["name"]] not in places]
-    for column in in_cells:
-        if column["kind"] == "number":
-            conventions.observe(cells[spelling[column["name"]]])
+    conventions.observe([cells[spelling[c["name"]]] for c in in_cells if c["kind"] == "number"])
     values = {c["name"]: _feature(cells[spelling[c["name"]]], c, conventions) for c in in_cells}
     if schema["layout"] == "table":
         for name in (column["name"] for column in features if column["name"] not in values):
@@ -123,9 +123,11 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
         in_numbers = {name: places[found] for name, found in spelling.items() if found in places}
         X, names = _matrix(features, values, block.numbers, in_numbers, schema["layout"])
 
-    id_names = [c["name"] for c in columns if c["kind"] == "id" and c["name"] in spelling]
+    carried = {c["name"]: spelling.get(c["name"]) for c in columns if c["kind"] == "id"}
+    matched = set(spelling.values())
+    carried |= {name: name for name in cells if name not in matched and is_named_as_id(name)}
     ids = pd.DataFrame(
-        {name: as_strings(cells[spelling[name]]).to_numpy(object) for name in id_names},
+        {name: as_strings(cells[at]).to_numpy(object) for name, at in carried.items() if at},
         index=pd.RangeIndex(len(cells)),
     )
     Y, unseen = _labels(cells, schema, spelling, training)
@@ -142,7 +144,7 @@ def _feature(column: Any, record: Schema, conventions: Conventions) -> Any:
         return np.maximum(read_truths(column, "is not yes or no."), 0, dtype=np.float64)
     strings = as_strings(column)
     if kind == "text":
-        return strings.to_numpy(object)
+        return strings.str.normalize("NFC").to_numpy(object)
     codes, distinct = pd.factorize(strings.mask(strings == ""))
     known = dict.fromkeys(record["values"])
     loose = {folded(value): value for value in known}
@@ -198,4 +200,10 @@ def _labels(
                 return None, {}
             return read_tags(cells[spelling[record["name"]]], record, names, training)
     spellings = [spelling.get(name) for name in names]
-    return (label_columns(cells, spellings) if any(spellings) else None), {}
+    Y = label_columns(cells, spellings) if any(spellings) else None
+    if training and Y is not None and np.isnan(Y).any() and not (Y == 0).any():
+        raise ValueError(
+            f"the label columns {listing(names)} never say no, and an empty cell means unknown. "
+            "Write 0 where a label does not apply."
+        )
+    return Y, {}

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from labelgraph.io import grids, matrices, records
 from labelgraph.io.arff_files import arff_blocks
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.kinds import FEATURE_KINDS
-from labelgraph.io.sources import Block, Schema, Source, listing, naming
+from labelgraph.io.sources import Block, Schema, Source, listing, match_names, naming
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
 
@@ -97,9 +97,12 @@ def read_dataset(
     """
     source = Source(Path(path), format, encoding, separator, decimal, day_first, sheet, columns)
     if like is not None:
-        if label_names or kinds or tag_separator:
-            raise ValueError("With like, label_names, kinds and tag_separator are already settled.")
-        chunks = list(_chunks(source, _checked(like), None))
+        schema = _checked(like)
+        targets = [c["name"] for c in schema["columns"] if c["kind"] in ("label", "tags")]
+        wanted = _named_labels(labels)
+        if label_names or kinds or tag_separator or len(match_names(wanted, targets)) < len(wanted):
+            raise ValueError("like already settles labels, label_names, kinds and tag_separator.")
+        chunks = list(_chunks(source, schema, None))
         with naming(source.path):
             dataset = _only(chunks)
         if dataset.unseen_tags:
@@ -129,8 +132,9 @@ def read_chunks(
 ) -> Iterator[Dataset]:
     """Read a file a few rows at a time, as a training file was read.
 
-    Columns are matched by name and read as the same kind, and further columns are ignored. Sparse
-    rows get the training width. Memory does not grow with the file, except for a MAT-file.
+    Columns are matched by name and read as the same kind, and further columns are ignored
+    unless they are named as ids. Sparse rows get the training width.
+    Memory does not grow with the file, except for a MAT-file.
 
     Parameters
     ----------
@@ -188,19 +192,29 @@ def _label_names(given: Any, encoding: str) -> list[str] | None:
     return names
 
 
+def _named_labels(labels: Any) -> list[str]:
+    """Return the columns that ``labels`` names: none for a count or an XML file."""
+    if isinstance(labels, str):
+        return [] if labels.lower().endswith(".xml") else [labels]
+    return list(map(str, labels)) if isinstance(labels, Iterable) else []
+
+
 def _blocks(
-    source: Source, form: str, labels: Any, like: Schema, size: int | None
+    source: Source,
+    form: str,
+    labels: Any,
+    like: Schema,
+    size: int | None,
+    apart: Iterable[str] = (),
 ) -> Iterator[Block]:
     if form == "arff":
-        return arff_blocks(source, labels, like, size)
+        return arff_blocks(source, labels, like, size, apart)
     if like:
         expected = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
     elif isinstance(labels, os.PathLike):
         raise ValueError("only an ARFF file has its labels named in another file.")
-    elif isinstance(labels, str):
-        expected = [labels]
     else:
-        expected = list(map(str, labels)) if hasattr(labels, "__iter__") else []
+        expected = _named_labels(labels)
     return _TABLES[form](source, expected, like, size)
 
 
@@ -212,16 +226,11 @@ def _read_named(
     tag_separator: str | None,
     kinds: Mapping[str, str],
 ) -> Dataset:
-    block = _only(list(_blocks(source, form, labels, {}, None)))
+    block = _only(list(_blocks(source, form, labels, {}, None, kinds)))
     schema = named.make_schema(block, labels, label_names, tag_separator, kinds)
     conventions = named.conventions_for(source, block, schema)
     dataset = named.read_block(block, schema, conventions, training=True)
-    day_first = conventions.assumed_day_first if source.day_first is None else source.day_first
-    schema.update(
-        decimal=source.decimal or conventions.assumed_decimal,
-        day_first=day_first,
-        given_columns=list(source.columns) if source.columns else None,
-    )
+    schema.update(conventions.found(), headerless=bool(source.columns))
     return dataset
 
 

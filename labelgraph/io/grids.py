@@ -30,7 +30,7 @@ def csv_blocks(
 ) -> Iterator[Block]:
     """Read delimited text whose header holds the ``expected`` names."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    separator = source.separator or _find_separator(source, expected)
+    separator = source.separator or _find_separator(source, expected, like)
     quoted = separator != "\t" or _quotes_are_balanced(source)
     with closing(_csv_rows(source, separator, quoted)) as rows:
         for block in _blocks(rows, source, expected, like, size, "line"):
@@ -85,26 +85,52 @@ def _quotes_are_balanced(source: Source) -> bool:
     return True
 
 
-def _find_separator(source: Source, expected: Sequence[str]) -> str:
-    def merit(separator: str) -> tuple[int, bool, int, int]:
+def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> str:
+    """Return the separator that shows the expected names, and then the most regular table."""
+    given = _given_names(source, like)
+
+    def merit(separator: str) -> tuple[int, ...]:
         with closing(_csv_rows(source, separator, strict=False)) as rows:
             head = list(islice(rows, _HEAD_ROWS))
         if not head:
-            return 0, False, 0, 0
+            return ()
         matches, at = _find_header(head, expected)
-        width = len(head[at][1])
-        return matches, width > 1, sum(len(cells) == width for _, cells in head[at:]), width
+        widths = [len(cells) for _, cells in head[at:]]
+        if given and not matches:
+            return 0, sum(width in given for width in widths), min(widths) > 1
+        return matches, widths[0] > 1, widths.count(widths[0]), widths[0]
 
     by_suffix = "\t" if source.unpacked.suffix.lower() in (".tsv", ".tab") else ""
     return max(dict.fromkeys(by_suffix + _SEPARATORS), key=merit)
 
 
+def _given_names(source: Source, like: Schema) -> dict[int, list[str]]:
+    """Return the names for a file with no header, by its width: it may lack labels, or ids too."""
+    if source.columns:
+        return {len(source.columns): list(source.columns)}
+    if not like.get("headerless"):
+        return {}
+    choices = (
+        [column["name"] for column in like["columns"] if column["kind"] not in absent]
+        for absent in [("label", "tags", "id"), ("label", "tags"), ()]
+    )
+    return {len(names): names for names in choices}
+
+
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # the size that a sheet states can be wrong, or absurd
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else str(value) for value in values]
+        cells = list(map(_written, values))
         if any(map(str.strip, cells)):
             yield number, cells
+
+
+def _written(value: Any) -> str:
+    text = "" if value is None else str(value)
+    # A fourth decimal keeps a stored 1.234 from looking like a typed thousand.
+    return (
+        text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
+    )
 
 
 def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
@@ -137,15 +163,16 @@ def _header(
     head: list[Row], source: Source, expected: Sequence[str], like: Schema
 ) -> tuple[list[str], int]:
     """Return the column names, and how many rows come before the data."""
-    given = source.columns or like.get("given_columns")
-    matches, at = _find_header(head, given or expected)
-    if given and matches < min(2, len(head[at][1])):
-        labels = {c["name"] for c in like.get("columns", ()) if c["kind"] in ("label", "tags")}
-        unlabelled = [name for name in given if name not in labels]
-        widest = max(len(cells) for _, cells in head)
-        return list(unlabelled if widest == len(unlabelled) else given), 0
+    given = _given_names(source, like)
+    fitting = given and given.get(max(len(cells) for _, cells in head), given[max(given)])
+    matches, at = _find_header(head, fitting or expected)
+    if fitting and matches < min(2, len(head[at][1])):
+        if len(head) > 1 and _is_note(head[0][1]) and _is_gap_between(*head[:2]):
+            raise ValueError(f"line {head[0][0]} is a title, not an example; remove it.")
+        return fitting, 0
     line, cells = head[at]
-    names = [cell.strip() or f"column {place}" for place, cell in enumerate(cells, 1)]
+    width = max(place for place, cell in enumerate(cells, 1) if cell.strip())
+    names = [cell.strip() or f"column {place}" for place, cell in enumerate(cells[:width], 1)]
     if expected and not matches:
         raise ValueError(
             f"no header names the column {listing(expected)}; line {line} has {listing(names)}. "
@@ -155,7 +182,17 @@ def _header(
         raise ValueError(f"line {line} holds numbers, not names. With no header, set columns.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"line {line}: the header has {listing(repeated)} more than once.")
-    return names, at + 1
+    # A rule under the header, or a row of units that gives none.
+    is_rule = width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
+    return names, at + 1 + is_rule
+
+
+def _is_note(cells: list[str]) -> bool:
+    return len(cells) > 2 and not any(map(str.strip, cells[1:]))
+
+
+def _is_gap_between(upper: Row, lower: Row) -> bool:
+    return lower[0] > upper[0] + 1 + "".join(upper[1]).count("\n")
 
 
 def _blocks(
@@ -170,8 +207,7 @@ def _blocks(
     if not head:
         raise ValueError("the file is empty.")
     names, start = _header(head, source, expected, like)
-    header = head[start - 1][1] if start else None
-    body = _data_rows(chain(head[start:], rows), header, len(names), unit)
+    body = _data_rows(chain(head[start:], rows), names, unit)
     frames = (
         pd.DataFrame(
             np.array([cells for _, cells in batch], dtype=object),
@@ -185,26 +221,26 @@ def _blocks(
         yield Block(pd.concat(parts))
 
 
-def _data_rows(
-    rows: Iterator[Row], header: list[str] | None, width: int, unit: str
-) -> Iterator[Row]:
+def _data_rows(rows: Iterator[Row], names: list[str], unit: str) -> Iterator[Row]:
     """Yield rows of the table's width, without repeats of the header."""
-    # A sheet stores no empty cells at the end of a row, and a header can end in blanks.
-    least = width if header is None else max(i for i, cell in enumerate(header, 1) if cell.strip())
-    least = 0 if unit == "row" else least
-    line, cells = 0, [""]
+    width = len(names)
+    least = 0 if unit == "row" else width  # a sheet stores no empty cells at the end of a row
+    last: deque[Row] = deque(maxlen=2)
     for line, cells in rows:
-        if cells == header:
-            continue
         if len(cells) != width:
             if len(cells) < least or any(map(str.strip, cells[width:])):
                 raise ValueError(
                     f"{unit} {line} has {len(cells)} cells, but the table has {width} columns. It "
-                    f"starts with {listing(cells[:1])}. Remove notes and totals, and quote cells "
-                    "that hold the separator."
+                    f"starts with {listing(cells[:1])}. Remove notes and totals, name every "
+                    "column, and quote cells that hold the separator."
                 )
             cells = (cells + [""] * width)[:width]
-        yield line, cells
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    if filled and len(filled) < width and _TOTAL.fullmatch(filled[0]):
-        raise ValueError(f"{unit} {line} is a row of totals, not an example; remove it.")
+        if cells != names or width == 1:
+            last.append((line, cells))
+            yield line, cells
+    if len(last) == 2:
+        line, cells = last[1]
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        is_total = 1 < len(filled) < width and _TOTAL.fullmatch(filled[0])
+        if is_total or (_is_note(cells) and _is_gap_between(*last)):
+            raise ValueError(f"{unit} {line} is a total or a note, not an example; remove it.")

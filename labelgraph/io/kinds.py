@@ -37,12 +37,12 @@ def find_kind(column: Any) -> str:
         is_vector = column.map(lambda cell: is_list(cell) and any(map(_is_float, cell[:1])))
         refuse_any(column, is_vector, "is a list of numbers; give each number a column.")
     values = plain_numbers(column)
-    if values is not None and (values % 1 > 0).any():
+    if values is not None and (values > np.floor(values)).any():
         return "number"
     filled = without_gaps(as_strings(column))
     if filled.empty:
         return "ignored"
-    if _ID_NAME.search(column.name) or _COUNTER_NAME.fullmatch(folded(column.name)):
+    if is_named_as_id(column.name):
         is_code = not filled.str.contains(r"^-?\d*[.,]\d*[1-9]|\s\S+\s").any()
         distinct = filled.nunique()
         if is_code and _ID_NAME.search(column.name) and (distinct > 2 or distinct == len(filled)):
@@ -57,7 +57,11 @@ def find_kind(column: Any) -> str:
         return "id" if values is not None and _counts_rows(values) else "number"
     if _mostly(filled, looks_dated(filled), "date"):
         return "date"
-    return "id" if are_codes(filled) else string_kind(filled)
+    return "id" if are_codes(filled) else string_kind(filled.str.normalize("NFC"))
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(folded(name)))
 
 
 def are_codes(filled: Any) -> bool:

@@ -20,7 +20,9 @@ def parquet_blocks(
         try:
             file, done = parquet.ParquetFile(stream), 0
             for part in file.iter_batches(size) if size else [file.read()]:
-                cells = part.to_pandas(ignore_metadata=True, date_as_object=False)
+                cells = part.to_pandas(
+                    ignore_metadata=True, date_as_object=False, integer_object_nulls=True
+                )
                 cells.index = pd.RangeIndex(done + 1, done + 1 + len(cells), name="row")
                 done += len(cells)
                 if cells.columns.has_duplicates:

@@ -1,6 +1,7 @@
 """Opening a data file, and what every reader shares."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -24,9 +25,18 @@ Item = TypeVar("Item")
 
 FORMATS = ("arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl")
 _SUFFIXES = {
-    ".arff": "arff", ".mat": "matlab", ".csv": "csv", ".tsv": "csv", ".tab": "csv",
-    ".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet",
-    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
+    ".arff": "arff",
+    ".mat": "matlab",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".xlsx": "excel",
+    ".xlsm": "excel",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
 }
 _DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
@@ -71,6 +81,10 @@ class Source:
             raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
         if self.separator is not None and len(self.separator) != 1:
             raise ValueError(f"separator must be one character; got {self.separator!r}.")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         if isinstance(self.columns, str):
             raise ValueError(f"columns must be a list of names; got {self.columns!r}.")
 
@@ -104,9 +118,9 @@ class Source:
             return "jsonl"
         if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
             return "extreme"
-        pairs = r"([-+\d,.]+\s+)?\d+:[-+.\de]+(\s|$)"
-        in_pairs = [re.match(pairs, line) or re.fullmatch(r"[\d,]+", line) for line in start]
-        return "libsvm" if in_pairs[0] and ":" in "".join(start) else "csv"
+        # Labels, then index:value; the first rows may have labels only.
+        first = next((line for line in start if not re.fullmatch(r"[\d,]+", line)), "")
+        return "libsvm" if re.match(r"([-+\d,.]+\s+)?\d+:[-+.\de]+(\s|$)", first) else "csv"
 
 
 @dataclass

@@ -30,7 +30,7 @@ def label_columns(cells: Any, spellings: Sequence[str | None]) -> Array:
         if name is not None:
             truths[:, place] = read_truths(cells[name], NOT_BINARY)
     if (truths == 0).any():
-        for place in np.flatnonzero((truths < 0).any(axis=0)):
+        for place in np.flatnonzero((truths < 0).any(axis=0)).tolist():
             cause = "is among labels that also have 0. Use 0/1 or ±1, and leave unknowns empty."
             refuse_any(cells[spellings[place]], truths[:, place] < 0, cause)
     return compact(np.maximum(truths, 0))

@@ -1,0 +1,196 @@
+"""The usual statistics of a label matrix."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import rel_entr
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.label_matrix import MISSING, as_label_matrix
+from labelgraph.graph.names import Labels, Names, as_names
+from labelgraph.io.dataset import Dataset
+
+#: Dependencies are sought among this many of the most frequent labels.
+MOST_PAIRED = 1000
+_ROUNDING = 1e-12
+
+
+class Dependency(NamedTuple):
+    """Two labels, with their mutual information in nats and their correlation (φ)."""
+
+    first: Any
+    second: Any
+    mutual_information: float
+    correlation: float
+
+
+@dataclass(frozen=True, repr=False)
+class Description:
+    """Statistics of a label matrix, as returned by :func:`describe`. It prints as a summary.
+
+    Attributes
+    ----------
+    n_rows, n_labels : int
+    cardinality : float
+        The mean number of labels known to be on in a row.
+    density : float
+        Cardinality over the number of labels.
+    distinct_sets, single_sets : int
+        The different label sets, and those that occur once, among rows with no unknown label.
+    empty_rows : int
+        Rows known to have no label.
+    unknown_cells : int
+    mean_imbalance, max_imbalance : float
+        The most frequent label's count over each label's, among labels that occur.
+    counts : dict
+        The rows that have each label.
+    dependencies : tuple of Dependency
+        The pairs with the most mutual information, strongest first.
+    """
+
+    n_rows: int
+    n_labels: int
+    cardinality: float
+    density: float
+    distinct_sets: int
+    single_sets: int
+    empty_rows: int
+    unknown_cells: int
+    mean_imbalance: float
+    max_imbalance: float
+    counts: dict[Any, int]
+    dependencies: tuple[Dependency, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the statistics as plain data, for JSON."""
+        return vars(self) | {"dependencies": [pair._asdict() for pair in self.dependencies]}
+
+    def __repr__(self) -> str:
+        unused = sum(count == 0 for count in self.counts.values())
+        lines = {
+            "rows": f"{self.n_rows:,} ({self.empty_rows:,} with no label)",
+            "labels": f"{self.n_labels:,}" + (f" ({unused:,} never on)" if unused else ""),
+            "unknown cells": f"{self.unknown_cells:,}" if self.unknown_cells else "",
+            "cardinality": f"{self.cardinality:.3f}",
+            "density": f"{self.density:.3g}",
+            "distinct sets": f"{self.distinct_sets:,} ({self.single_sets:,} seen once)",
+            "imbalance": f"mean {self.mean_imbalance:.2f}, max {self.max_imbalance:.2f}",
+            "dependencies": f"\n{'':15}".join(
+                f"{first} and {second}: {information:.3f} nats, correlation {correlation:+.2f}"
+                for first, second, information, correlation in self.dependencies
+            ),
+        }
+        return "\n".join(f"{name:15}{text}" for name, text in lines.items() if text)
+
+
+def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5) -> Description:
+    """Give the cardinality, density, distinct sets, imbalance and strongest dependencies of Y.
+
+    Parameters
+    ----------
+    Y : Dataset, or label matrix of shape (n, L) in any form that ``fit`` takes
+        NaN is unknown; a pair of labels is judged on the rows where both are known.
+    labels : list of names, optional
+        By default the names in Y, or else the column numbers.
+    n_dependencies : int, default=5
+        How many pairs to list, from among the 1,000 most frequent labels.
+
+    Returns
+    -------
+    Description
+
+    References
+    ----------
+    Charte, Rivera, del Jesus and Herrera (2015), "Addressing imbalance in multilabel
+    classification", Neurocomputing 163, for the imbalance ratios.
+
+    Examples
+    --------
+    >>> describe([["sand", "sea"], ["sand", "sea"], ["sea"], []])
+    rows           4 (1 with no label)
+    labels         2
+    cardinality    1.250
+    density        0.625
+    distinct sets  3 (2 seen once)
+    imbalance      mean 1.25, max 1.50
+    dependencies   sand and sea: 0.216 nats, correlation +0.58
+    """
+    if n_dependencies < 0:
+        raise ValueError(f"n_dependencies must not be negative; got {n_dependencies}.")
+    if isinstance(Y, Dataset):
+        Y, labels = Y.Y, Y.label_names if labels is None else labels
+    on, unknown, names = _cells(Y, labels)
+    n_rows, n_labels = on.shape
+    if n_rows == 0 or n_labels == 0:
+        raise ValueError(f"Y has {n_rows} rows and {n_labels} labels.")
+    counts = on.sum(axis=0).astype(int)
+    ratios = counts.max() / counts[counts > 0] if counts.any() else np.ones(1)
+    complete = on[np.diff(unknown.indptr) == 0]
+    repeats = _set_counts(complete)
+    return Description(
+        n_rows=n_rows,
+        n_labels=n_labels,
+        cardinality=on.nnz / n_rows,
+        density=on.nnz / n_rows / n_labels,
+        distinct_sets=len(repeats),
+        single_sets=int((repeats == 1).sum()),
+        empty_rows=int((np.diff(complete.indptr) == 0).sum()),
+        unknown_cells=unknown.nnz,
+        mean_imbalance=float(ratios.mean()),
+        max_imbalance=float(ratios.max()),
+        counts=dict(zip(names, counts.tolist(), strict=True)),
+        dependencies=_strongest(on, unknown, names, n_dependencies),
+    )
+
+
+def _cells(Y: Matrix, labels: Labels | None) -> tuple[Matrix, Matrix, Names]:
+    """Return sparse indicators of the cells that are on and that are unknown, and the names."""
+    if Y is None:
+        raise ValueError("There are no labels to describe.")
+    if sparse.issparse(Y) and Y.ndim == 2:
+        on = sparse.csr_array(Y, dtype=np.float64, copy=True)
+        on.sum_duplicates()
+        on.eliminate_zeros()
+        if (on.data == 1).all():
+            names = as_label_matrix(on[:0], labels=labels)[1]
+            return on, sparse.csr_array(on.shape), names or as_names(on.shape[1])
+    matrix, names = as_label_matrix(Y, allow_missing=True, labels=labels)
+    on, unknown = (sparse.csr_array(matrix == cell, dtype=np.float64) for cell in (1, MISSING))
+    return on, unknown, names or as_names(matrix.shape[1])
+
+
+def _set_counts(on: Matrix) -> Array:
+    """Return how often each distinct row occurs, comparing rows of one size at a time."""
+    sizes = np.diff(on.indptr)
+    counts: list[Any] = [np.zeros(0, int)]
+    for size in np.unique(sizes):
+        sets = on.indices[on.indptr[:-1][sizes == size, None] + np.arange(size)]
+        counts.append(np.unique(sets, axis=0, return_counts=True)[1] if size else [len(sets)])
+    return np.concatenate(counts)
+
+
+def _strongest(on: Matrix, unknown: Matrix, names: Names, count: int) -> tuple[Dependency, ...]:
+    kept = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:MOST_PAIRED])
+    on, unknown = on[:, kept], unknown[:, kept]
+    a, b = np.triu_indices(len(kept), 1)
+    gaps = unknown.sum(axis=0)
+    rows = np.maximum(on.shape[0] - gaps[a] - gaps[b] + (unknown.T @ unknown).toarray()[a, b], 1)
+    on_while_known = on.sum(axis=0)[:, None] - (on.T @ unknown).toarray()
+    p, q = on_while_known[a, b] / rows, on_while_known[b, a] / rows
+    both = (on.T @ on).toarray()[a, b] / rows
+    joint = np.maximum([both, p - both, q - both, 1 - p - q + both], 0)
+    by_chance = np.array([p * q, p * (1 - q), (1 - p) * q, (1 - p) * (1 - q)])
+    spread = np.sqrt(by_chance[0] * by_chance[3])
+    information = np.where(spread > 0, rel_entr(joint, by_chance).sum(axis=0), 0)
+    return tuple(
+        Dependency(
+            names[kept[a[pair]]],
+            names[kept[b[pair]]],
+            float(information[pair]),
+            float((both[pair] - by_chance[0, pair]) / spread[pair]),
+        )
+        for pair in np.argsort(-information, kind="stable")[:count]
+        if information[pair] > _ROUNDING
+    )
