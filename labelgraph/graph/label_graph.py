@@ -12,6 +12,7 @@ import numpy as np
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.edges import checked_edges, edge_codes, grouped, parents_first
 from labelgraph.graph.elimination import elimination_order
+from labelgraph.graph.export import Exportable
 from labelgraph.graph.label_matrix import as_label_matrix
 from labelgraph.graph.names import (
     Labels,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 Scopes: TypeAlias = tuple[tuple[int, ...], ...]
 
 
-class LabelGraph:
+class LabelGraph(Exportable):
     """Label names and the factors that join them.
 
     Build one with a class method; ``labels`` is a list of unique names, or a count for the names
@@ -279,6 +280,12 @@ class LabelGraph:
             sizes["clique"] = len(self._scopes)
         parts = [f"{size} {noun}{'s' * (size != 1)}" for noun, size in sizes.items()]
         return f"LabelGraph({', '.join(parts + ['directed'] * self.directed)})"
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """Draw the graph in Jupyter."""
+        from labelgraph.plot.notebook import picture
+
+        return picture(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached values stay behind: a string's hash differs from one process to the next.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
@@ -23,20 +23,12 @@ SIGNED = LinearSegmentedColormap.from_list("signed", [REPELS, "white", ATTRACTS]
 TYPE_SIZE, LINE_HEIGHT = 8.5, 12.0
 
 
-def new_axes(width: float, height: float, figure: Figure | None = None) -> Axes:
-    """Return axes that fill a figure, by default pyplot's next, of this size in points."""
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure()
-    figure.set_layout_engine("none")
-    figure.set_size_inches(width / 72, height / 72)
-    return figure.add_axes((0, 0, 1, 1))
-
-
 def framed(ax: Axes | None, low: Array, high: Array) -> tuple[Axes, float]:
     """Return axes that show a box, and the factor by which the drawing is scaled in them."""
-    ax = new_axes(*(high - low)) if ax is None else ax
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=tuple((high - low) / 72), layout="none").add_axes((0, 0, 1, 1))
     room = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     scale = min(*(room / (high - low)), 1.4)
     spare = (room / scale - (high - low)) / 2
@@ -74,9 +66,13 @@ class Sheet:
         self.type: dict[str, Any] = {"fontproperties": self.font, "color": INK, **PLAIN}
         self.text(12, height + 4, "\n".join(lines), va="top", color=MUTED, gid="caption")
 
+    def styled(self, **style: Any) -> dict[str, Any]:
+        """Return the keywords of plain text in the sheet's font, with some changed."""
+        return self.type | style
+
     def text(self, x: float, y: float, text: str, **style: Any) -> Text:
         """Write plain text."""
-        return self.ax.text(x, -y, text, **(self.type | {"va": "center"} | style))
+        return self.ax.text(x, -y, text, **self.styled(**{"va": "center", **style}))
 
     def panel(self, left: float, top: float, width: float, height: float, title: str = "") -> Axes:
         """Return new axes on the sheet, which become one of ``ax.child_axes``."""
@@ -99,13 +95,14 @@ class Sheet:
 
     def name_columns(self, panel: Axes, names: list[str], rotation: float = 90) -> None:
         """Name a panel's columns 0, 1, 2, ..."""
-        turned = {"rotation": rotation, "rotation_mode": "anchor", "ha": "right", "va": "center"}
-        panel.set_xticks(range(len(names)), names, **self.type, **turned)
+        turned = self.styled(rotation=rotation, rotation_mode="anchor", ha="right", va="center")
+        panel.set_xticks(range(len(names)), names, **turned)
         panel.tick_params(axis="x", length=0, pad=5 * self.scale)
 
     def legend(self, x: float, y: float, keys: dict[str, dict[str, Any]]) -> None:
         """Centre a row of keys on a place; each is a text and the style of its line or marker."""
-        legend = self.ax.legend(
+        legend = Legend(
+            self.ax,
             [Line2D([], [], **style) for style in keys.values()],
             list(keys),
             ncols=len(keys),
@@ -118,3 +115,4 @@ class Sheet:
         )
         for text in legend.texts:
             text.set(color=INK, **PLAIN)
+        self.ax.add_artist(legend)

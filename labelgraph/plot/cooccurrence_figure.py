@@ -98,8 +98,8 @@ def _caption(found: Dependence) -> str:
     if found.dependent is not None:
         together, still = found.associated.sum() // 2, (found.associated & found.dependent).sum()
         caption += (
-            f" Of the {together} observed, {still // 2} still depend on each other given x, that"
-            " is, in y − P(y | x); the features may account for the rest."
+            f" Of the {together} such pairs observed, {still // 2} still depend on each other given"
+            " x, that is, in y − P(y | x). For the rest, x explains it or the rows are too few."
         )
     if "residual" in found.approximate:
         caption += " Both of the model's maps are approximate: its marginals are estimated."

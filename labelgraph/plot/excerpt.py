@@ -9,7 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from labelgraph._base.types import Array
-from labelgraph.graph import LabelGraph
+from labelgraph.plot.contents import contents
+
+_MOST_EDGES = 100
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,24 @@ class Excerpt:
     directed: bool
     focus: int | None
     caption: str
+    marginals: Array | None = None  # one row's, to shade the nodes by
 
 
 def excerpt(
-    model_or_graph: Any, around: Hashable | None, max_labels: int, max_edges: int
+    model_or_graph: Any, around: Hashable | None, max_labels: int, max_edges: int | None
 ) -> Excerpt:
     """Keep the strongest edges, or those around one label, and say what was left out."""
-    if max_labels < 2 or max_edges < 1:
+    if max_labels < 2 or (max_edges is not None and max_edges < 1):
         raise ValueError("max_labels must be at least 2, and max_edges at least 1.")
-    graph, frequencies, edges, weights = _contents(model_or_graph)
+    graph, frequencies, edges, weights, directed, note = contents(model_or_graph)
+    cliques = [] if graph.directed else [scope for scope in graph.clique_index if len(scope) > 2]
+    if frequencies is not None and list(map(len, cliques)) == [graph.n_labels]:
+        cliques, note = [], f"One factor joins all the labels. {note}"
+    max_cliques = (max_edges or _MOST_EDGES) // 3
+    if max_edges is None:
+        max_edges = _MOST_EDGES
+        if frequencies is not None and (cliques or directed != graph.directed):
+            max_edges = min(2 * graph.n_labels, 40)  # spokes or two-way arrows need the room
     focus = None if around is None else graph.index(around)
     is_weighted = bool(np.isfinite(weights).any())
     if is_weighted:
@@ -58,10 +69,9 @@ def excerpt(
     position = np.full(graph.n_labels, -1)
     position[columns] = np.arange(len(columns))
 
-    cliques = [] if graph.directed else _large_cliques(graph)
     kept_cliques = [
         tuple(position[list(scope)].tolist()) for scope in cliques if shown >= set(scope)
-    ][: max_edges // 3]
+    ][:max_cliques]
     is_inside = (position[edges[ranked]] >= 0).all(axis=1)
     kept = ranked[is_inside]
     if focus is not None:
@@ -69,49 +79,29 @@ def excerpt(
     kept = kept[:max_edges]
 
     counts = [
-        _count(len(columns), graph.n_labels, "label"),
-        _count(len(kept), len(edges), "edge"),
+        counted(len(columns), graph.n_labels, "label"),
+        counted(len(kept), len(edges), "edge"),
     ]
     if cliques:
-        counts.append(_count(len(kept_cliques), len(cliques), "clique"))
+        counts.append(counted(len(kept_cliques), len(cliques), "clique"))
     caption = ", ".join(counts)
     if focus is not None:
         caption += ": the neighbourhood of the label in bold"
     elif len(kept) < len(edges):
         caption += ": the most strongly coupled" if is_weighted else ": around the busiest label"
     elif not is_whole:
-        caption += ": the rest have no edges"
+        is_by_frequency = frequencies is not None and not len(edges)
+        caption += ": the commonest" if is_by_frequency else ": the rest have no edges"
     return Excerpt(
         labels=[graph.labels[column] for column in columns],
         frequencies=None if frequencies is None else frequencies[columns],
         edges=position[edges[kept]],
         weights=weights[kept],
         cliques=kept_cliques,
-        directed=graph.directed,
+        directed=directed,
         focus=None if focus is None else int(position[focus]),
-        caption=caption,
+        caption=f"{caption}. {note}" if note else caption,
     )
-
-
-def _contents(source: Any) -> tuple[LabelGraph, Array | None, Array, Array]:
-    """Return the graph, its label frequencies if known, and its edges with their weights."""
-    if isinstance(source, LabelGraph):
-        return source, None, source.edge_index, np.full(len(source.edge_index), np.nan)
-    if not hasattr(source, "graph_"):
-        raise TypeError(
-            f"Expected a LabelGraph or a fitted model, but this {type(source).__name__} has no "
-            "graph_. If it is a model, call fit first."
-        )
-    graph, _, edges, weights = _contents(source.graph_)
-    couplings = source.couplings()
-    if len(couplings):
-        ends = [graph.indices(couplings[end].tolist()) for end in ("source", "target")]
-        edges, weights = np.column_stack(ends), couplings["weight"].to_numpy(dtype=float)
-    return graph, np.asarray(source.label_frequencies_, dtype=float), edges, weights
-
-
-def _large_cliques(graph: LabelGraph) -> list[tuple[int, ...]]:
-    return [scope for scope in graph.clique_index if len(scope) > 2]
 
 
 def _outwards_from_hub(edges: Array, n_labels: int) -> Array:
@@ -123,6 +113,7 @@ def _outwards_from_hub(edges: Array, n_labels: int) -> Array:
     return np.argsort(turn[edges].max(axis=1), kind="stable")
 
 
-def _count(shown: int, total: int, noun: str) -> str:
+def counted(shown: int, total: int, noun: str) -> str:
+    """Return "3 labels", or "3 of 1,000 labels"."""
     whole = f"{total:,} {noun}{'s' * (total != 1)}"
     return whole if shown == total else f"{shown} of {whole}"

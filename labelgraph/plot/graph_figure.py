@@ -6,21 +6,32 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from labelgraph._base.types import Array
+from labelgraph.plot.canvas import (
+    ATTRACTS,
+    INK,
+    LINE_HEIGHT,
+    MUTED,
+    NEUTRAL,
+    REPELS,
+    SLATE,
+    TYPE_SIZE,
+    framed,
+    wrapped,
+)
 from labelgraph.plot.excerpt import Excerpt, excerpt
 from labelgraph.plot.layout import Layout, arrange
-from labelgraph.plot.text import font_for, shortened, width_of
+from labelgraph.plot.text import PLAIN, font_for, short_names, width_of
 
-# Blue and vermilion from Okabe and Ito's palette, which suits every common colour blindness.
-ATTRACTS, REPELS, NEUTRAL = "#0072B2", "#D55E00", "#999999"
-_NODE, _INK = "#3D4451", "#1A1A1A"
+_SHADES = LinearSegmentedColormap.from_list("shades", ["white", SLATE])
 # Lengths are in points.
-_NAME_GAP, _MARGIN, _FOOTER, _NARROWEST = 3.0, 12.0, 72.0, 420.0
+_NAME_GAP, _MARGIN, _FOOTER, _NARROWEST = 3.0, 12.0, 60.0, 420.0
 
 
 def graph(
@@ -29,24 +40,26 @@ def graph(
     *,
     around: Hashable | None = None,
     max_labels: int = 60,
-    max_edges: int = 100,
+    max_edges: int | None = None,
 ) -> Axes:
     """Draw a label graph.
 
     A chain is drawn in its order, a tree or sparse DAG in layers, cliques as square factors, and a
     dense graph as a ring of communities. For a fitted model, a node's area shows the label's
     frequency, and an edge's width and colour show the strength and sign of its coupling. A caption
-    says what was left out.
+    says what was left out. For ``IBLR``, whose graph has no edges, arrows show ``dependencies()``.
 
     Parameters
     ----------
     model_or_graph : fitted estimator or LabelGraph
+        The estimator may be inside a pipeline or a parameter search.
     ax : matplotlib Axes, optional
         The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
     around : label name, optional
         Show only this label and its neighbours.
     max_labels, max_edges : int
-        Past these, only the strongest edges and their labels are shown.
+        Past these, only the strongest edges and their labels are shown. By default there are up
+        to 100 edges, and fewer beside cliques.
 
     Returns
     -------
@@ -57,42 +70,65 @@ def graph(
     >>> from matplotlib.figure import Figure
     >>> from labelgraph.graph import LabelGraph
     >>> ax = graph(LabelGraph.chain(1000), Figure().subplots(), around=7)
-    >>> print(ax.texts[-1].get_text())
+    >>> print(*ax.texts[-1].get_text().split())
     3 of 1,000 labels, 2 of 999 edges: the neighbourhood of the label in bold
     """
-    part = excerpt(model_or_graph, around, max_labels, max_edges)
-    is_small = len(part.labels) <= 16
-    font_size, largest_radius = (10.0, 11.0) if is_small else (8.5, 7.0)
-    names = [shortened(label) for label in part.labels]
-    font = font_for(names, font_size)
-    # The allowance covers bold type and hinting.
-    widths = 1.12 * np.array([width_of(name, font) for name in names])
-    radii = _radii(part.frequencies, len(names), largest_radius)
-    row_height = 2 * largest_radius + font_size + _NAME_GAP + (10 if is_small else 0)
-    layout = arrange(part, widths, row_height)
-
-    ax, scale = _framed(ax, *_bounds(layout, part.edges, radii, widths, font_size))
-    _draw_edges(ax, part, layout, radii, scale)
-    _draw_factors(ax, part, layout, scale)
-    x, y = layout.nodes.T
-    ax.scatter(x, y, s=(2 * radii * scale) ** 2, c=_NODE, linewidths=0, zorder=3)
-    font.set_size(font_size * scale)
-    _draw_names(ax, names, part.focus, layout, radii, font)
-    _draw_footer(ax, part, radii, scale)
-    return ax
+    return Drawing(excerpt(model_or_graph, around, max_labels, max_edges)).on(ax)
 
 
-def _radii(frequencies: Array | None, n_labels: int, largest: float) -> Array:
-    if frequencies is None or not frequencies.any():
-        return np.full(n_labels, 0.6 * largest)
-    return np.maximum(largest * np.sqrt(frequencies / frequencies.max()), 1.5)
+class Drawing:
+    """An excerpt that has been laid out, so that its size is known before it is drawn."""
+
+    def __init__(self, part: Excerpt) -> None:
+        is_small = len(part.labels) <= 16
+        font_size, largest_radius = (10.0, 11.0) if is_small else (TYPE_SIZE, 7.0)
+        self.part, self.names = part, short_names(part.labels)
+        if part.marginals is not None:
+            self.names = list(map("{}  {:.2f}".format, self.names, part.marginals))
+        self.font = font_for(self.names, font_size)
+        # The allowance covers bold type and hinting.
+        widths = 1.12 * np.array([width_of(name, self.font) for name in self.names])
+        self.radii = _radii(part, largest_radius)
+        row_height = 2 * largest_radius + font_size + _NAME_GAP + (10 if is_small else 0)
+        self.layout = arrange(part, widths, row_height)
+        self.low, self.high = _bounds(self.layout, part.edges, self.radii, widths, font_size)
+        self.caption = wrapped(part.caption, self.size[0] - 2 * _MARGIN)
+        self.low[1] -= LINE_HEIGHT * len(self.caption)
+
+    @property
+    def size(self) -> Array:
+        """The width and height in points."""
+        return self.high - self.low
+
+    def on(self, ax: Axes | None) -> Axes:
+        """Draw on these axes, or on a new figure."""
+        part, layout, radii = self.part, self.layout, self.radii
+        ax, scale = framed(ax, self.low, self.high)
+        _draw_edges(ax, part, layout, radii, scale)
+        _draw_factors(ax, part, layout, scale)
+        fills = SLATE if part.marginals is None else _SHADES(part.marginals)
+        outline = 0 if part.marginals is None else scale
+        x, y = layout.nodes.T
+        ax.scatter(x, y, (2 * radii * scale) ** 2, fills, lw=outline, ec=SLATE, zorder=3)
+        font = self.font.copy()
+        font.set_size(font.get_size() * scale)
+        _draw_names(ax, self.names, part.focus, layout, radii, font)
+        _draw_footer(ax, part, radii, scale, self.caption, self.low[1])
+        return ax
+
+
+def _radii(part: Excerpt, largest: float) -> Array:
+    if part.frequencies is None or not part.frequencies.any():
+        return np.full(len(part.labels), (0.6 if part.marginals is None else 0.9) * largest)
+    return np.maximum(largest * np.sqrt(part.frequencies / part.frequencies.max()), 1.5)
 
 
 def _line_widths(weights: Array) -> Array:
     strengths = np.abs(weights)
     strongest = strengths[np.isfinite(strengths)].max(initial=0) or 1.0
-    widest = 5.0 if len(weights) <= 30 else 3.5
-    return np.nan_to_num(0.3 + widest * np.minimum(strengths / strongest, 1), nan=1.1)
+    shares = np.minimum(strengths / strongest, 1)
+    widest = np.clip(75 / max(np.nansum(shares), 1), 1.5, 5.0)  # many strong edges share the ink
+    return np.nan_to_num(0.3 + widest * shares, nan=1.1)
 
 
 def _bounds(
@@ -118,25 +154,12 @@ def _leaning(sides: Array) -> Array:
     return np.where(np.abs(sides) > 0.15, np.sign(sides), 0).astype(int)
 
 
-def _framed(ax: Axes | None, low: Array, high: Array) -> tuple[Axes, float]:
-    """Return axes that show the box, and the factor by which the drawing is scaled in them."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=tuple((high - low) / 72), layout="none").add_axes((0, 0, 1, 1))
-    room = np.array(ax.bbox.size) * 72 / ax.figure.dpi
-    scale = min(*(room / (high - low)), 1.4)
-    spare = (room / scale - (high - low)) / 2
-    ax.set_xlim(low[0] - spare[0], high[0] + spare[0])
-    ax.set_ylim(low[1] - spare[1], high[1] + spare[1])
-    ax.set_aspect("equal")
-    ax.set_axis_off()
-    return ax, float(scale)
-
-
 def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: float) -> None:
     colours = np.select([part.weights > 0, part.weights < 0], [ATTRACTS, REPELS], NEUTRAL)
     line_widths = _line_widths(part.weights)
+    # In a crowd the weak edges fade, so that the strong ones can be followed.
+    faintest = 0.85 if len(part.edges) <= 30 else 0.2
+    opacities = np.interp(line_widths / line_widths.max(initial=1), [0, 0.6], [faintest, 0.85])
     for edge in reversed(range(len(part.edges))):  # the strongest end up on top
         a, b = part.edges[edge]
         if np.isnan(part.weights[edge]) and any({a, b} <= set(scope) for scope in part.cliques):
@@ -151,7 +174,7 @@ def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: fl
             mutation_scale=(8 + line_widths[edge]) * scale,
             linewidth=line_widths[edge] * scale,
             color=colours[edge],
-            alpha=0.85,
+            alpha=opacities[edge],
             joinstyle="miter",
             capstyle="butt",
         )
@@ -165,8 +188,9 @@ def _draw_factors(ax: Axes, part: Excerpt, layout: Layout, scale: float) -> None
         for label in scope
     ]
     if spokes:
-        ax.add_collection(LineCollection(spokes, colors=NEUTRAL, linewidths=scale, zorder=0.5))
-        ax.plot(*layout.factors.T, "s", ms=7 * scale, mfc="white", mec=_NODE, mew=scale)
+        width = scale * (1.0 if len(spokes) <= 30 else 0.5)
+        ax.add_collection(LineCollection(spokes, colors=NEUTRAL, linewidths=width, zorder=0.5))
+        ax.plot(*layout.factors.T, "s", ms=7 * scale, mfc="white", mec=SLATE, mew=scale)
 
 
 def _draw_names(
@@ -189,20 +213,21 @@ def _draw_names(
             y,
             name,
             fontproperties=font,
-            color=_INK,
+            color=INK,
             ha=("center", "left", "right")[across],
             va=("center", "bottom", "top")[up],
             rotation=rotation,
             rotation_mode="anchor",
             bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5},
-            parse_math=False,
-            usetex=False,
+            **PLAIN,
         )
         if label == focus:
             text.set_fontweight("bold")
 
 
-def _draw_footer(ax: Axes, part: Excerpt, radii: Array, scale: float) -> None:
+def _draw_footer(
+    ax: Axes, part: Excerpt, radii: Array, scale: float, caption: list[str], bottom: float
+) -> None:
     """Draw the legend, whose sizes are those of real edges and nodes, and the caption."""
     keys: list[Line2D] = []
 
@@ -220,25 +245,29 @@ def _draw_footer(ax: Axes, part: Excerpt, radii: Array, scale: float) -> None:
     if part.frequencies is not None:
         for node in _extremes(part.frequencies):
             label = f"in {100 * part.frequencies[node]:.3g}% of rows"
-            add(label, color=_NODE, marker="o", ls="", mew=0, ms=2 * radii[node] * scale)
+            add(label, color=SLATE, marker="o", ls="", mew=0, ms=2 * radii[node] * scale)
+    if part.marginals is not None:
+        for chance, fill in enumerate(["white", SLATE]):
+            add(f"P(on) = {chance}", marker="o", ls="", ms=11 * scale, mfc=fill, mec=SLATE)
     if part.cliques:
-        add("clique", marker="s", ls="", ms=7 * scale, mfc="white", mec=_NODE)
+        add("clique", marker="s", ls="", ms=7 * scale, mfc="white", mec=SLATE)
 
-    middle, bottom = sum(ax.get_xlim()) / 2, ax.get_ylim()[0]
+    middle = sum(ax.get_xlim()) / 2
     if keys:
         ax.legend(
             handles=keys,
             ncols=(len(keys) + 1) // 2,
             loc="center",
-            bbox_to_anchor=(middle, bottom + 0.64 * _FOOTER),
+            bbox_to_anchor=(middle, bottom + LINE_HEIGHT * len(caption) + 0.58 * _FOOTER),
             bbox_transform=ax.transData,
             frameon=False,
-            fontsize=8.5 * scale,
+            fontsize=TYPE_SIZE * scale,
             labelspacing=1.8,
             handlelength=2.6,
-            labelcolor=_INK,
+            labelcolor=INK,
         )
-    ax.text(middle, bottom + 6, part.caption, ha="center", fontsize=8.5 * scale, color="#555555")
+    style = {"fontsize": TYPE_SIZE * scale, "color": MUTED, "gid": "caption", **PLAIN}
+    ax.text(middle, bottom + 6, "\n".join(caption), ha="center", **style)
 
 
 def _extremes(values: Array) -> list[int]:

@@ -39,8 +39,8 @@ def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
     if not part.cliques:
         if not g.edges:
             return _rows(list(g), part.edges, widths, row_height)
-        if nx.is_tree(g) and max(degree for _, degree in g.degree) <= 2:
-            return _rows(_along_path(g), part.edges, widths, row_height)
+        if is_path(g):
+            return _rows(along_path(g), part.edges, widths, row_height)
         is_dag = part.directed and nx.is_directed_acyclic_graph(g)
         if nx.is_forest(g) or (is_dag and len(g.edges) <= 1.5 * len(g)):
             layout = _layers(g if is_dag else _rooted(g, part.focus), part, widths, row_height)
@@ -49,7 +49,13 @@ def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
     return _ring(_ring_groups(g), part, row_height)
 
 
-def _along_path(g: nx.Graph) -> list[int]:
+def is_path(g: nx.Graph) -> bool:
+    """Whether two or more labels form one chain."""
+    return len(g) > 1 and nx.is_tree(g) and max(degree for _, degree in g.degree) <= 2
+
+
+def along_path(g: nx.Graph) -> list[int]:
+    """Return a chain's labels from one end to the other."""
     ends = [label for label, degree in g.degree if degree == 1]
     start = min(ends, key=lambda end: g.in_degree(end) if g.is_directed() else end)
     return list(nx.dfs_preorder_nodes(g.to_undirected(), start))
@@ -58,16 +64,17 @@ def _along_path(g: nx.Graph) -> list[int]:
 def _rows(order: list[int], edges: Array, widths: Array, row_height: float) -> Layout:
     """Fill rows; a chain turns round at the end of each."""
     step = max(widths.max() + 14, 64)
-    per_row = max(2, int(0.65 * _PAGE // step))
+    per_row = max(2, int(0.78 * _PAGE // step))
     per_row = math.ceil(len(order) / math.ceil(len(order) / per_row))
     row, column = np.divmod(np.argsort(order), per_row)
     if len(edges):
         column = np.where(row % 2, per_row - 1 - column, column)
-    nodes = np.column_stack([column * step, -row * (row_height + 30)])
+    nodes = np.column_stack([column * step, -row * (row_height + (30 if len(edges) else 8))])
     bends = nodes[edges].mean(axis=1)
     # A turn swings outwards, to pass beside the name of the label below.
     turns = row[edges[:, 0]] != row[edges[:, 1]]
     bends[turns, 0] += np.where(column[edges[turns, 0]] == 0, -1, 1) * 1.2 * step
+    bends[turns, 1] = nodes[edges[turns], 1].min(axis=1)
     return Layout(nodes, np.tile([0.0, 1.0], (len(order), 1)), bends)
 
 
@@ -122,10 +129,39 @@ def _layers(dag: nx.DiGraph, part: Excerpt, widths: Array, row_height: float) ->
         row, column = np.divmod(np.arange(len(lone)), max(3, gaps.sum() // step + 1))
         nodes[lone] = np.column_stack([column * step, -(free_row + 0.5 + row) * row_height])
 
+    nodes = _folded(nodes, part.edges, widths, row_height)
     bends = nodes[part.edges].mean(axis=1)
-    skipped = np.abs(np.diff(depth[part.edges]).ravel()) - 1
-    bends[:, 1] -= 1.2 * row_height * np.sqrt(skipped)
+    names = nodes + sides * row_height / 2
+    for edge in np.flatnonzero(np.abs(np.diff(depth[part.edges]).ravel()) > 1):
+        obstacles = np.vstack([np.delete(places, part.edges[edge], 0) for places in (nodes, names)])
+        start, end = nodes[part.edges[edge]]
+        bends[edge] = _detour(start, end, obstacles, row_height)
     return Layout(nodes, sides, bends)
+
+
+def _detour(start: Array, end: Array, obstacles: Array, row_height: float) -> Array:
+    """Return the control point of the straightest curve that keeps clear of the obstacles."""
+    bends = (start + end) / 2 + np.outer([0, -1, 1, -2, 2, -3, 3, -4, 4], [0, 0.6 * row_height])
+    t = np.linspace(0, 1, 60)[:, None]
+    curves = [(1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end for bend in bends]
+    clearances = np.array([cdist(curve, obstacles).min() for curve in curves])
+    return bends[clearances.clip(max=0.45 * row_height).argmax()]
+
+
+def _folded(nodes: Array, edges: Array, widths: Array, row_height: float) -> Array:
+    """Move the lower half of a tall drawing beside the upper, if no edge joins the two."""
+    x, y = nodes.T
+    if np.ptp(y) < max(_PAGE / 2, 1.2 * np.ptp(x)):
+        return nodes
+    cuts = np.unique(y)[:-1]
+    is_lower = y <= cuts[:, None]
+    is_clean = (is_lower[:, edges[:, 0]] == is_lower[:, edges[:, 1]]).all(axis=1)
+    unevenness = np.where(is_clean, np.abs(cuts - (y.min() - row_height) / 2), np.inf)
+    if unevenness.min() > np.ptp(y) / 4:
+        return nodes
+    lower = is_lower[unevenness.argmin()]
+    shift = (x + widths)[~lower].max() - (x - widths)[lower].min() + 40, -y[lower].max()
+    return nodes + np.outer(lower, shift)
 
 
 def _ring_groups(g: nx.Graph) -> list[list[int]]:
@@ -163,8 +199,15 @@ def _ring(groups: list[list[int]], part: Excerpt, row_height: float) -> Layout:
 
     # Chords between near neighbours dip inwards, clear of the labels between them.
     middles = nodes[part.edges].mean(axis=1)
-    lengths = np.linalg.norm(np.diff(nodes[part.edges], axis=1), axis=2)
-    bends = middles * (np.clip(0.92 - 0.7 * lengths / radius, 0.25, 1) if is_crowded else 1)
+    chords = np.diff(nodes[part.edges], axis=1)[:, 0]
+    lengths = np.linalg.norm(chords, axis=1, keepdims=True) / radius
+    if is_crowded:
+        bends = middles * np.clip(0.92 - 0.7 * lengths, 0.25, 1)
+    else:
+        bends = middles * np.where((lengths > 0.6) & (n_labels > 8), 0.8, 1)
+    # Opposite arrows keep to their own sides.
+    is_two_way = (part.edges[:, None] == part.edges[:, ::-1]).all(axis=2).any(axis=1)
+    bends += is_two_way[:, None] * 14 * chords[:, ::-1] * [1, -1] / (lengths * radius)
 
     # Each factor takes the spot on a sunflower spiral nearest the middle of its labels.
     turns = np.arange(2 * len(part.cliques)) + 0.5

@@ -11,10 +11,13 @@ from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
+from sklearn.pipeline import make_pipeline
 
-from labelgraph import plot
+from labelgraph import CRF, IBLR, LabelPowerset, RAkEL, make_graph_classification, plot
 from labelgraph.graph import LabelGraph
-from labelgraph.plot.graph_figure import ATTRACTS, REPELS
+from labelgraph.plot.canvas import ATTRACTS, REPELS
+from labelgraph.plot.excerpt import excerpt
+from tests.plot.drawing import caption_of
 
 
 def model_on(graph, weights=None, frequencies=None):
@@ -123,6 +126,23 @@ def test_names_stay_plain_text():
 def test_a_character_that_no_font_has_is_reported():
     with pytest.warns(UserWarning, match="No installed font"):
         draw(LabelGraph.independent(["\U000d0000"]))
+
+
+def test_fitted_models_say_what_their_edges_are():
+    X, Y = make_graph_classification(100, 3, 4, return_X_y=True)
+    assert caption_of(draw(make_pipeline(CRF(graph="full")).fit(X, Y))) == "4 labels, 6 edges"
+    assert "4 cliques. An edge is the pair's log odds" in caption_of(draw(RAkEL().fit(X, Y)))
+    assert "One factor joins all" in caption_of(draw(LabelPowerset().fit(X, Y)))
+    model = IBLR().fit(X, Y)
+    part = excerpt(model, None, 60, 100)
+    assert part.directed and len(part.edges) == 12
+    assert part.weights.tolist() == [model.dependencies().loc[a, b] for a, b in part.edges]
+    assert "nearest neighbours" in caption_of(draw(model))
+
+
+def test_a_tall_forest_is_folded_into_two_columns():
+    pairs = LabelGraph.from_index(60, np.arange(60).reshape(30, 2))
+    assert [len(set(axis.round(6))) for axis in nodes_in(draw(pairs)).T] == [4, 15]
 
 
 def test_refusals():

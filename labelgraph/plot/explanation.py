@@ -1,0 +1,154 @@
+"""The numbers that explain one row's prediction."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.outputs import posterior_of
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import Posterior, infer
+from labelgraph.plot.layout import along_path, is_path
+from labelgraph.potentials import Count, Listed, Mixture, Potentials
+
+
+class Route(NamedTuple):
+    """One label set, as a way through a chain."""
+
+    values: Array  # (L,)
+    probability: float
+    steps: Array | None  # (L,), each link's probability of its value; None if undirected
+
+
+class Routes(NamedTuple):
+    """The greedy and the best way through a chain."""
+
+    order: Array  # (L,)
+    greedy: Route
+    best: Route
+    is_proved: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One row's posterior.
+
+    Attributes
+    ----------
+    potentials : Potentials
+        Without evidence or constraints.
+    marginals : array of shape (L,)
+    sets, probabilities : arrays of shape (k, L) and (k,)
+        The best sets that are possible.
+    from_features, from_labels : arrays of shape (L,)
+        A label's log-odds with all others off, and what the others add to make the log-odds of
+        its marginal. The first is NaN if the model scores only whole sets; the second is then all
+        of it, and is NaN for a marginal of 0 or 1.
+    routes : Routes, for a chain or a DAG
+    approximate : dict
+        The engine of each of ``"marginals"`` and ``"top_k"`` that is not exact.
+    """
+
+    potentials: Potentials
+    marginals: Array
+    sets: Array
+    probabilities: Array
+    from_features: Array
+    from_labels: Array
+    routes: Routes | None
+    approximate: dict[str, str]
+
+
+def explanation(
+    model: Any, x: Matrix, k: int = 5, evidence: Any = None, constraints: Any = None
+) -> Explanation:
+    """Return the numbers behind :func:`labelgraph.plot.explain`, which has the parameters."""
+    posterior = posterior_of(model, _as_row(x))
+    if posterior.potentials.n_rows != 1:
+        raise ValueError(f"explain takes one row of X; got {posterior.potentials.n_rows}.")
+    own = posterior.potentials.without_rules()
+    ruled = posterior.potentials if constraints is None else own
+    posterior = posterior.with_potentials(ruled.given(evidence, constraints))
+
+    marginals = posterior.marginals()[0].clip(0, 1)
+    sets, probabilities = (values[0] for values in posterior.top_k(k))
+    n_possible = max(1, np.count_nonzero(probabilities))
+    alone = _log_odds_alone(own)
+    total = np.where((marginals > 0) & (marginals < 1), logit(marginals), np.nan)
+    approximate = {
+        query: posterior.engine_for(query)
+        for query in ("marginals", "top_k")
+        if not posterior.is_exact(query)
+    }
+    return Explanation(
+        own,
+        marginals,
+        sets[:n_possible],
+        probabilities[:n_possible],
+        alone,
+        total - np.nan_to_num(alone),
+        _routes(posterior),
+        approximate,
+    )
+
+
+def _as_row(x: Matrix) -> Matrix:
+    if hasattr(x, "to_frame"):
+        return x.to_frame().T.infer_objects()
+    if sparse.issparse(x):
+        return x.reshape(1, -1) if x.ndim == 1 else x
+    if isinstance(x, str):
+        return [x]
+    is_vector = np.ndim(x) == 1 and np.asarray(x).dtype.kind != "U"
+    return np.asarray(x)[None] if is_vector else x
+
+
+def _log_odds_alone(potentials: Potentials) -> Array:
+    """Return each label's log-odds while all others are off, apart from any term on set size."""
+    n_labels = potentials.n_labels
+    if isinstance(potentials, Mixture):
+        members = np.array([_log_odds_alone(member) for member in potentials.members])
+        usable = members[~np.isnan(members).all(axis=1)]
+        return usable.mean(axis=0) if len(usable) else members[0]
+    if potentials.links:
+        return potentials.links.log_odds_along(np.zeros((1, 1, n_labels), np.int8))[0, 0]
+    none_then_each = np.eye(n_labels + 1, n_labels, -1, np.int8)[None]
+    log_odds = potentials.unary[0].copy()
+    for term in potentials.terms:
+        if isinstance(term, Listed) and len(term.scope) == n_labels and term.forbids:
+            return np.full(n_labels, np.nan)
+        if not isinstance(term, Count):
+            scores = term.score(none_then_each)[0]
+            with np.errstate(invalid="ignore"):  # both may be forbidden
+                log_odds[term.scope] += scores[1 + term.scope] - scores[0]
+    return np.where(np.isfinite(log_odds), log_odds, np.nan)
+
+
+def _along_chain(graph: LabelGraph) -> Array | None:
+    """Return the labels from one end to the other, if the graph is a chain."""
+    if len(graph.edge_index) != graph.n_labels - 1:
+        return None
+    g = nx.empty_graph(graph.n_labels)
+    g.add_edges_from(graph.edge_index.tolist())
+    return np.array(along_path(g)) if is_path(g) else None
+
+
+def _routes(posterior: Posterior) -> Routes | None:
+    potentials = posterior.potentials
+    graph, links = potentials.graph, potentials.links
+    order = graph.topological_order if links else _along_chain(graph)
+    if order is None or not len(graph.edge_index) or isinstance(potentials, Mixture):
+        return None
+    searched = infer(potentials, random_state=posterior.seed)
+
+    def route(sets: Array) -> Route:
+        signs = 2 * sets[0] - 1
+        steps = expit(signs * links.log_odds_along(sets[None])[0, 0]) if links else None
+        return Route(sets[0], float(np.exp(searched.log_prob(sets)[0])), steps)
+
+    greedy, best = route(infer(potentials, "greedy").map()), route(searched.map())
+    return Routes(order, greedy, best, searched.is_exact("map"))
