@@ -1,0 +1,26 @@
+"""Redraw the manual's pictures: ``python docs/images/make.py``."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from PIL import Image
+
+from labelgraph import CRF, ProbabilisticClassifierChain, load_segments, plot, train_test_split
+
+
+def save(ax: Axes, name: str, dpi: int = 100) -> None:
+    """Write a picture with a palette, which makes it a third of the size."""
+    path = Path(__file__).with_name(f"{name}.png")
+    ax.figure.savefig(path, dpi=dpi)
+    Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path)
+
+
+X, Y = load_segments(return_X_y=True, as_frame=True)
+X_train, X_test, Y_train, Y_test = train_test_split(X, Y, test_size=0.3, random_state=0)
+field = CRF(graph="full").fit(X_train, Y_train)
+save(plot.graph(field), "label-graph", dpi=130)
+save(plot.cooccurrence(Y_test, field, X_test), "cooccurrence")
+
+chain = ProbabilisticClassifierChain().fit(X_train, Y_train)
+differences = (chain.predict(X_test) != chain.predict(X_test, engine="greedy")).sum(axis=1)
+save(plot.explain(chain, X_test.iloc[differences.argmax()]), "explain")
