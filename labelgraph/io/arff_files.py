@@ -210,7 +210,7 @@ def _block(parts: list[tuple[Any, Any]], types: dict[str, Any], apart: set[str])
                 is_id = is_named_as_id(name) and find_kind(pd.Series(column, name=name)) == "id"
                 declared[name] = {"name": name, "kind": "id" if is_id else "number"}
             cells[name] = column
-    block = Block(pd.DataFrame(cells, strings.index), declared=declared)
+    block = Block(pd.DataFrame(cells, strings.index), order=list(types), declared=declared)
     if is_sparse:
         block.numbers, block.number_names = codes[:, list(plain.values())], list(plain)
         block.numbers.eliminate_zeros()

@@ -51,8 +51,8 @@ def make_schema(
         if name not in records:
             declared = None if name in stated else block.declared.get(name)
             records[name] = declared or _record(cells[name], stated.get(name))
-    columns = [records[name] for name in present]
-    columns += [{"name": name, "kind": "number"} for name in block.number_names]
+    records |= {name: {"name": name, "kind": "number"} for name in block.number_names}
+    columns = [records[name] for name in block.order or present]
 
     found_kinds = {column["kind"] for column in columns}
     if found_kinds.isdisjoint(FEATURE_KINDS):

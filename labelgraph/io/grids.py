@@ -88,6 +88,8 @@ def _quotes_are_balanced(source: Source) -> bool:
 def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> str:
     """Return the separator that shows the expected names, and then the most regular table."""
     given = _given_names(source, like)
+    suffix = source.unpacked.suffix.lower()
+    likely = {".tsv": "\t", ".tab": "\t", ".csv": ""}.get(suffix, like.get("separator") or "")
 
     def merit(separator: str) -> tuple[int, ...]:
         with closing(_csv_rows(source, separator, strict=False)) as rows:
@@ -97,11 +99,10 @@ def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> st
         matches, at = _find_header(head, expected)
         widths = [len(cells) for _, cells in head[at:]]
         if given and not matches:
-            return 0, sum(width in given for width in widths), min(widths) > 1
+            return 0, sum(width in given for width in widths), separator == likely, min(widths) > 1
         return matches, widths[0] > 1, widths.count(widths[0]), widths[0]
 
-    by_suffix = "\t" if source.unpacked.suffix.lower() in (".tsv", ".tab") else ""
-    return max(dict.fromkeys(by_suffix + _SEPARATORS), key=merit)
+    return max(dict.fromkeys(likely + _SEPARATORS), key=merit)
 
 
 def _given_names(source: Source, like: Schema) -> dict[int, list[str]]:

@@ -134,6 +134,8 @@ class Block:
     cells: Any
     numbers: Matrix = None
     number_names: Sequence[str] = ()
+    #: All the names in the file's order, where some are in ``numbers``.
+    order: Sequence[str] = ()
     declared: Mapping[str, Schema] = field(default_factory=dict)
     notes: Schema = field(default_factory=dict)
 

@@ -77,7 +77,9 @@ def find_tags(
     are_numbers = all(tag.isdecimal() for tag in counts)
     numbered = bool(names and are_numbers and not counts.keys() <= set(names))
     record = {"name": column.name, "kind": "tags", "separators": separators, "numbered": numbered}
-    return record, list(names or sorted(usual_spellings(counts), key=int if are_numbers else None))
+    return record, list(
+        names or sorted(usual_spellings(counts), key=int if are_numbers else folded)
+    )
 
 
 def read_tags(
