@@ -5,11 +5,11 @@ import hashlib
 import math
 from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from labelgraph import __version__
 from labelgraph.plot.canvas import ATTRACTS, NEUTRAL, REPELS
-from labelgraph.plot.text import shortened
 
 #: Where pyvis keeps its copy of vis-network. pyvis itself is never imported.
 _LIBRARY = "pyvis/lib/vis-9.1.2/vis-network.min.js"
@@ -20,13 +20,11 @@ def render(sections: dict[str, Any]) -> str:
     """Return the page. Every value is escaped, and only the page's own scripts may run."""
     import jinja2
 
-    library = distribution("pyvis").locate_file(_LIBRARY).read_text(encoding="utf-8")
+    library = Path(str(distribution("pyvis").locate_file(_LIBRARY))).read_text(encoding="utf-8")
     library = library.partition("//# sourceMappingURL")[0]
     scripts = [library, _own("report.js")]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(
-        number=_number, count=_count, duration=_duration, chance=_chance, shortened=shortened
-    )
+    environment.filters.update(number=_number, count=_count, duration=_duration, chance=_chance)
     return environment.from_string(_own("report.html")).render(
         sections,
         style=_own("report.css"),

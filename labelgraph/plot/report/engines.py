@@ -6,8 +6,9 @@ from labelgraph.evaluation.engines import compare_engines
 from labelgraph.inference import ENGINES
 from labelgraph.plot.report.study import Study
 
-#: These call a general solver once a row, and a row cannot be interrupted.
-_ONLY_IF_NAMED = ("ilp", "pgmpy")
+#: Past these numbers of labels an engine must be named: one row, which cannot be interrupted,
+#: may take it seconds.
+_MOST_LABELS = {"ilp": 0, "pgmpy": 0, "gibbs": 250}
 _ROWS, _SECONDS = 64, 0.05
 
 
@@ -15,8 +16,9 @@ def engine_comparison(study: Study, engines: Any) -> dict[str, Any] | None:
     """Return the engines that ran, fastest first, and those that do not apply."""
     if not study.has_graph or (isinstance(engines, list | tuple) and not engines):
         return None
-    left_out = _ONLY_IF_NAMED if engines is None else ()
+    left_out = []
     if engines is None:
+        left_out = [name for name, most in _MOST_LABELS.items() if len(study.names) > most]
         engines = ["auto", *(name for name in ENGINES if name not in left_out)]
     X, _ = study.first(_ROWS)
     table = compare_engines(study.estimator, X, engines=engines, max_seconds=_SECONDS)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.plot.excerpt import excerpt
-from labelgraph.plot.layout import arrange
+from labelgraph.plot.contents import contents
+from labelgraph.plot.excerpt import Excerpt
+from labelgraph.plot.layout import Layout, arrange
 from labelgraph.plot.report.pairs import Pairs
 from labelgraph.plot.report.positions import spread
 from labelgraph.plot.report.study import Study
@@ -19,32 +20,41 @@ _FEW = 16
 
 def network(study: Study, pairs: Pairs) -> dict[str, Any]:
     """Return the model's graph, or the data's Chow-Liu forest for a model that has none."""
-    n_labels, model = len(study.names), study.estimator
+    n_labels = len(study.names)
     if study.has_graph:
-        table = model.couplings()
-        ends = [model.graph_.indices(table[end].tolist()) for end in ("source", "target")]
-        edges, weights = np.column_stack(ends).astype(int), table["weight"].to_numpy(float)
+        _, _, edges, weights, directed, note = contents(study.estimator)
     else:
-        edges, weights = pairs.forest()
-    kept = _strongest(edges)
-    if study.has_graph and n_labels <= _FEW:
-        part = excerpt(model, None, _FEW, _FEW**2)
+        (edges, weights), directed, note = pairs.forest(), False, ""
+    order = np.argsort(-np.abs(weights), kind="stable")
+    kept = order[_strongest(edges[order])]
+    if n_labels <= _FEW:
+        part = Excerpt(
+            list(range(n_labels)), None, edges[kept], weights[kept], [], directed, None, ""
+        )
         layout = arrange(part, np.full(n_labels, 90.0), 50.0)
-        places = layout.nodes * (1, -1)
-        is_bent = ~np.isclose(layout.bends, layout.nodes[part.edges].mean(axis=1)).all()
+        places, curves = layout.nodes * (1, -1), _curves(layout, part.edges)
     else:
-        places, is_bent = spread(n_labels, edges[kept]), False
+        places = spread(n_labels, edges[kept])
+        is_two_way = np.isin(edges[kept] @ (n_labels, 1), edges[kept] @ (1, n_labels))
+        curves = 0.15 * is_two_way
     return {
         "places": places.round(1).tolist(),
         "edges": edges[kept].tolist(),
         "weights": weights[kept].round(4).tolist(),
+        "curves": curves.round(2).tolist(),
         "degrees": np.bincount(edges.ravel(), minlength=n_labels).tolist(),
         "total": len(edges),
         "ranked": min(len(edges), MAX_EDGES),
         "neighbours": MAX_NEIGHBOURS,
-        "directed": bool(study.has_graph and model.graph_.directed),
-        "curved": bool(is_bent),
+        "directed": bool(directed),
+        "note": note,
     }
+
+
+def _curves(layout: Layout, edges: Array) -> Array:
+    """Return how far each edge bends to its left, as a share of its length."""
+    start, end = layout.nodes[edges.T] @ (1, 1j)
+    return ((layout.bends @ (1, 1j) - start) / (end - start)).imag.clip(-0.6, 0.6)
 
 
 def _strongest(edges: Array) -> Array:

@@ -56,10 +56,10 @@ def report(
     row_names : n values, optional
         Identifiers or texts to show with the errors. By default a row has only its position.
     engines : list, optional
-        As in ``compare_engines``, or ``[]`` for none. By default all but "ilp" and "pgmpy".
+        As in ``compare_engines``, or ``[]`` for none. By default all but the slowest.
     max_rows : int, optional
-        A fixed sample of at most this many rows is predicted. The default falls from 10,000 to 500
-        as the labels grow in number.
+        A fixed sample of at most this many rows is predicted. The default falls from 10,000 to
+        1,000 as the labels grow in number.
 
     Returns
     -------
@@ -91,6 +91,7 @@ def report(
             "model_name": model_name,
             "has_graph": study.has_graph,
             "settings": study.settings,
+            "is_unsettled": study.is_unsettled,
             "n_scored": len(study.rows),
             "data": data_summary(study),
             "scores": scores(study),

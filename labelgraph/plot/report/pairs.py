@@ -9,14 +9,16 @@ from labelgraph._base.types import Array
 from labelgraph.evaluation.inputs import as_target
 from labelgraph.graph import cooccurrence
 from labelgraph.graph.structure import spanning_forest
+from labelgraph.inference.auto import cheapest_exact
 from labelgraph.plot.canvas import SIGNED
 from labelgraph.plot.dependence import LEVEL, dependence
 from labelgraph.plot.report.study import Study
 
 _LISTED_PAIRS, _MAPPED_LABELS = 25, 24
-#: The most rows of the heat maps. Marginals that are sampled cost far more, so they get a budget
-#: of rows times labels.
-_MAPPED_ROWS, _SAMPLED_CELLS = 2000, 80_000
+#: The rows of the heat maps are as many as fit in these nanoseconds of exact inference, or else in
+#: these rows times labels.
+_NANOSECONDS, _SAMPLED_CELLS = 1e9, 320_000
+_FEWEST_ROWS, _MOST_ROWS = 300, 2000
 
 
 class Pairs:
@@ -40,12 +42,10 @@ class Pairs:
         ]
 
     def forest(self) -> tuple[Array, Array]:
-        """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios, by strength."""
+        """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios."""
         edges = spanning_forest(self._information)
         both, first, second, neither = self._tables(edges) + 0.5  # keeps the ratio finite
-        weights = np.log(both * neither / (first * second))
-        order = np.argsort(-np.abs(weights), kind="stable")
-        return edges[order], weights[order]
+        return edges, np.log(both * neither / (first * second))
 
     def _tables(self, pairs: Array) -> Array:
         """Return (4, E): the rows with both, the first, the second and neither, of those known."""
@@ -60,11 +60,8 @@ def heat_maps(study: Study) -> dict[str, Any] | None:
     if n_labels < 2:
         return None
     if study.has_graph:
-        is_exact = study.estimator.posterior(study.first(1)[0]).is_exact("marginals")
-        X, truth = study.first(
-            _MAPPED_ROWS if is_exact else min(_MAPPED_ROWS, _SAMPLED_CELLS // n_labels + 2)
-        )
-        found = dependence(as_target(truth), study.estimator, X, _MAPPED_LABELS, _MAPPED_ROWS)
+        X, truth = study.first(_affordable_rows(study))
+        found = dependence(as_target(truth), study.estimator, X, _MAPPED_LABELS, _MOST_ROWS)
         columns = study.estimator.graph_.indices(found.labels).tolist()
     else:
         found = dependence(as_target(study.truth), max_labels=_MAPPED_LABELS)
@@ -91,3 +88,14 @@ def heat_maps(study: Study) -> dict[str, Any] | None:
         "level": LEVEL,
         "n_rows": found.n_rows,
     }
+
+
+def _affordable_rows(study: Study) -> int:
+    """Go by an estimate, not by the clock, so that the same input gives the same maps."""
+    posterior = study.estimator.posterior(study.first(1)[0])
+    potentials = posterior.potentials
+    if not (potentials.normalised or posterior.is_exact("marginals")):
+        return _FEWEST_ROWS  # sampling a field is far dearer than sampling a chain
+    cost, exact = cheapest_exact(potentials, "marginals")
+    n_rows = _NANOSECONDS / max(cost, 1) if exact else _SAMPLED_CELLS / potentials.n_labels
+    return int(np.clip(n_rows, _FEWEST_ROWS, _MOST_ROWS))

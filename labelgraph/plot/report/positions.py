@@ -2,18 +2,18 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import randomized_svd
 
 from labelgraph._base.types import Array
 
-#: The least distance between two labels.
+#: The distance to keep between two labels.
 SPACING = 34.0
 _ASPECT = 1.35
-_SPOTS_PER_LABEL = 5
-_STRESS_STEPS = 60
+_ROOM_PER_LABEL = 7  # in squares of that distance
+_STRESS_STEPS, _PARTING_STEPS = 100, 500
 
 
 def spread(n_labels: int, edges: Array) -> Array:
@@ -23,7 +23,7 @@ def spread(n_labels: int, edges: Array) -> Array:
     places = np.zeros((n_labels, 2))
     if len(linked):
         steps = _steps_along_backbone(len(linked), ends.reshape(-1, 2))
-        places[linked] = _snapped(_least_stress(steps))
+        places[linked] = _parted(_least_stress(steps))
     width, bottom = places.max(axis=0)
     per_row = max(int(width / (2.5 * SPACING)) + 1, int(np.sqrt(0.7 * len(lone))))
     row, column = np.divmod(np.arange(len(lone)), per_row)
@@ -35,7 +35,7 @@ def _steps_along_backbone(n_labels: int, edges: Array) -> Array:
     """Return distances in the forest of the strongest edges; its trees are set a little apart."""
     ranks = sparse.csr_array((np.arange(len(edges)) + 1.0, tuple(edges.T)), (n_labels, n_labels))
     forest = minimum_spanning_tree(ranks.toarray())
-    # The root keeps long paths from running out to the margins.
+    # The power keeps long paths from running out to the margins.
     steps = shortest_path(forest, directed=False, unweighted=True) ** 0.8
     is_joined = np.isfinite(steps)
     return np.where(is_joined, steps, 0.7 * steps[is_joined].max() + 2)
@@ -56,10 +56,15 @@ def _least_stress(distances: Array) -> Array:
     return places
 
 
-def _snapped(places: Array) -> Array:
-    """Move each label to a spot of its own on a honeycomb, so that no two overlap."""
-    n_rows = int(np.sqrt(_SPOTS_PER_LABEL * len(places) / _ASPECT)) + 1
-    row, column = np.indices((n_rows, int(_ASPECT * n_rows))).reshape(2, -1)
-    spots = SPACING * np.column_stack([column + row % 2 / 2, row])
-    wanted = (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * spots.max(axis=0)
-    return spots[linear_sum_assignment(cdist(wanted, spots, "sqeuclidean"))[1]]
+def _parted(places: Array) -> Array:
+    """Scale the drawing to its number of labels, and push apart those that would overlap."""
+    height = SPACING * np.sqrt(_ROOM_PER_LABEL * len(places) / _ASPECT)
+    places = places / np.ptp(places, axis=0).max() * (_ASPECT * height, 1.15 * height)
+    for _ in range(_PARTING_STEPS):
+        pairs = KDTree(places).query_pairs(SPACING, output_type="ndarray")
+        if not len(pairs):
+            break
+        gaps = places[pairs[:, 0]] - places[pairs[:, 1]]
+        pushes = gaps * (1.1 * SPACING / np.linalg.norm(gaps, axis=1, keepdims=True) - 1) / 2
+        np.add.at(places, pairs, np.stack([pushes, -pushes], axis=1))
+    return places - places.min(axis=0)

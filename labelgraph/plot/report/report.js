@@ -33,7 +33,6 @@ const network = new vis.Network(byId("canvas"), { nodes, edges }, {
   interaction: { dragNodes: false, selectable: false },
   nodes: { shape: "dot", borderWidth: 0, color: "#3d4451" },
   edges: {
-    smooth: graph.curved && { type: "curvedCW", roundness: 0.25 },
     arrows: { to: { enabled: graph.directed, scaleFactor: 0.5 } },
     arrowStrikethrough: false,
   },
@@ -44,7 +43,9 @@ function edgeStyle(edge, opacity) {
   const weight = graph.weights[edge];
   const color = weight > 0 ? colours.attracts : weight < 0 ? colours.repels : colours.neutral;
   const width = 0.6 + (6 * Math.abs(weight)) / strongest;
-  return { id: edge, from, to, width, color: { color, opacity } };
+  const curve = graph.curves[edge];
+  const smooth = curve !== 0 && { type: curve > 0 ? "curvedCW" : "curvedCCW", roundness: Math.abs(curve) };
+  return { id: edge, from, to, width, smooth, color: { color, opacity } };
 }
 
 function redraw() {
@@ -59,10 +60,18 @@ function redraw() {
   byId("shown").textContent = `${whole(count)} of ${whole(graph.total)} edges${cut}`;
 }
 
-function shortened(name) {
-  const letters = [...name.replace(/\s+/g, " ")];
-  return (letters.length > 26 ? [...letters.slice(0, 15), "…", ...letters.slice(-10)] : letters).join("");
-}
+// For each label: above, below, right and left, in order of how far they are from its edges.
+const clearestSides = ids.map((id) => {
+  const [x, y] = graph.places[id];
+  const angles = neighbourEdges(id).map((edge) => {
+    const [otherX, otherY] = graph.places[otherEnd(edge, id)];
+    return Math.atan2(otherY - y, otherX - x);
+  });
+  const crowding = [-Math.PI / 2, Math.PI / 2, 0, Math.PI].map((side) =>
+    Math.max(0.2, ...angles.map((angle) => Math.cos(angle - side))),
+  );
+  return [0, 1, 2, 3].sort((a, b) => crowding[a] - crowding[b]);
+});
 
 // As on a map, names keep their size at any zoom, and one with no room waits for a closer look.
 let nameBoxes = [];
@@ -81,17 +90,22 @@ function drawNames(context) {
   Object.assign(context, { textAlign: "left", textBaseline: "middle", lineJoin: "round", lineWidth: 4 });
   Object.assign(context, { strokeStyle: "#ffffffe0", fillStyle: "#1a1a1a" });
   for (const { id, x, y, r } of discs) {
-    if (nameBoxes.length > (clientWidth * clientHeight) / 5000) break;
-    const text = shortened(labels[id].name);
+    if (nameBoxes.length > (clientWidth * clientHeight) / 6500) break;
+    const text = labels[id].short;
     context.font = `${id === selected ? "bold " : ""}${height - 2}px system-ui, sans-serif`;
     const w = context.measureText(text).width + 6;
     const left = Math.max(0, Math.min(x - w / 2, clientWidth - w));
-    const corners = [[left, y - r - height - 1], [left, y + r + 1], [x + r + 1, y - height / 2], [x - r - w - 1, y - height / 2]];
-    const free = corners
-      .map(([x, y]) => ({ id, x, y, w, h: height }))
-      .filter((box) => box.x >= 0 && box.x + w <= clientWidth && box.y >= 0 && box.y + height <= clientHeight)
+    const corners = [
+      [left, y - r - height - 1],
+      [left, y + r + 1],
+      [x + r + 1, y - height / 2],
+      [x - r - w - 1, y - height / 2],
+    ];
+    const free = clearestSides[id]
+      .map((side) => ({ id, x: corners[side][0], y: corners[side][1], w, h: height }))
+      .filter(({ x, y }) => x >= 0 && x + w <= clientWidth && y >= 0 && y + height <= clientHeight)
       .filter((box) => !nameBoxes.some((other) => overlap(box, other)));
-    const mustShow = isFew || highlighted || nameBoxes.length < 10;
+    const mustShow = labels.length <= 60 || highlighted || nameBoxes.length < 10;
     const box = free.find((box) => !obstacles.some((disc) => overlap(box, disc))) ?? (mustShow && free[0]);
     if (!box) continue;
     nameBoxes.push(box);
@@ -158,7 +172,7 @@ function describe(id) {
     return line([arrow, labelButton(otherEnd(edge, id))], text, weight < 0 ? "repels" : "attracts");
   });
   const degree = graph.degrees[id];
-  const heading = neighbours.length < degree ? `Strongest ${neighbours.length} of ${whole(degree)} neighbours` : "Neighbours";
+  const heading = neighbours.length < degree ? `Strongest ${neighbours.length} of ${whole(degree)} edges` : "Neighbours";
   return [
     element("h3", "", label.name),
     element("table", "metrics", ...Object.entries(figures).map((pair) => line(...pair))),

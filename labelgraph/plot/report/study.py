@@ -1,11 +1,13 @@
 """A model's answers on some rows, lined up with the truth."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -15,11 +17,12 @@ from labelgraph.evaluation.inputs import read_truth
 from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.graph.label_matrix import MISSING
 from labelgraph.graph.names import Names, as_names, is_numbered
+from labelgraph.inference import ApproximationWarning
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.splits.inputs import take
 
-#: By default, at most this many rows are predicted, and this many rows times labels.
-MAX_ROWS, MAX_CELLS = 10_000, 1_000_000
+#: By default, at most this many rows are predicted, and about this many rows times labels.
+MAX_ROWS, MAX_CELLS = 10_000, 400_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Study:
     rows: Array  # (m,), positions among the n, shuffled so that the first few are a fair sample
     X: Matrix  # m rows, as the estimator takes them
     predicted: Array  # (m, L)
+    is_unsettled: bool  # whether an engine ran out of budget while predicting
 
     @property
     def truth(self) -> Array:
@@ -72,14 +76,19 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     labelled = np.flatnonzero((truth != MISSING).any(axis=1))
     if not len(labelled):
         raise ValueError("Y has no known cell to report on.")
-    limit = max_rows or min(MAX_ROWS, max(500, MAX_CELLS // len(names)))
+    limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // len(names)))
     rows = np.random.default_rng(0).permutation(labelled)[:limit]
 
     estimator, features = _unwrapped(model, take(X, rows))
-    predicted = read_truth(_as_indicator(estimator, estimator.predict(features)))[0]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        predicted = read_truth(_as_indicator(estimator, estimator.predict(features)))[0]
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=3)
+    is_unsettled = any(w.category in (ApproximationWarning, ConvergenceWarning) for w in caught)
     if predicted.shape[1] != len(names):
         raise ValueError(f"Y has {len(names)} labels, but the model gives {predicted.shape[1]}.")
-    return Study(estimator, list(map(str, names)), truth, rows, features, predicted)
+    return Study(estimator, list(map(str, names)), truth, rows, features, predicted, is_unsettled)
 
 
 def _read_labels(estimator: Any, Y: Any) -> tuple[Array, Names]:

@@ -8,6 +8,7 @@ from labelgraph.evaluation import metrics
 from labelgraph.evaluation.inputs import as_target
 from labelgraph.graph.label_matrix import MISSING
 from labelgraph.plot.report.study import Study
+from labelgraph.plot.text import short_names
 
 _SCORES = {
     "Micro-F1": metrics.micro_f1,
@@ -28,7 +29,7 @@ def data_summary(study: Study) -> dict[str, Any]:
         facts["Labels per row"] = f"{sizes.mean():.2f}"
         facts["Distinct label sets"] = f"{len(np.unique(packed.view(f'V{packed.shape[1]}'))):,}"
         facts["Rows with no label"] = f"{(sizes == 0).sum():,}"
-    facts["Labels in under 10 rows"] = f"{(on.sum(axis=0) < 10).sum():,}"
+    facts["Labels in < 10 rows"] = f"{(on.sum(axis=0) < 10).sum():,}"
     if unknown.any():
         facts["Unknown cells"] = f"{unknown.sum():,}"
     return {"facts": facts, "n_rows": len(on), "n_complete": len(complete)}
@@ -46,6 +47,7 @@ def label_records(study: Study) -> list[dict[str, Any]]:
     counts, known = (study.all_truth == 1).sum(axis=0), (study.all_truth != MISSING).sum(axis=0)
     table = table.assign(
         name=study.names,
+        short=short_names(study.names),
         rows=counts,
         frequency=counts / np.where(known, known, np.nan),
         precision=table["precision"].where(table["TP"] + table["FP"] > 0),
