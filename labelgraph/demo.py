@@ -5,6 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from labelgraph import plot
+from labelgraph._base.files import atomic_write, check_writable
 from labelgraph.datasets import load_segments
 from labelgraph.evaluation import metrics
 from labelgraph.evaluation.engines import compare_engines
@@ -17,8 +18,7 @@ from labelgraph.learners.crf import CRF
 
 def run_demo(picture: Path) -> None:
     """Print the accuracy of four models and the speed of some engines, and draw a graph."""
-    if not picture.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {picture.parent} for the picture.")
+    check_writable(picture)
     X, Y = load_segments(return_X_y=True, as_frame=True)
     test = X.index % 3 == 0
     print(
@@ -52,5 +52,6 @@ def run_demo(picture: Path) -> None:
 
     figure = Figure(figsize=(7, 6), layout="constrained")
     plot.graph(field, ax=figure.add_subplot()).set_title("What the CRF on all pairs learned")
-    figure.savefig(picture, dpi=150)
+    with atomic_write(picture) as draft:
+        figure.savefig(draft, dpi=150)
     print(f"\nThe learned graph is in {picture}")

@@ -1,43 +1,69 @@
-"""The ``labelgraph`` command: argument handling only."""
+"""The ``labelgraph`` command: argument handling only. Nothing heavy loads until a command runs."""
 
-import argparse
+import os
+import re
 import sys
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
-import labelgraph
+from labelgraph.cli import commands
+from labelgraph.cli.arguments import make_parser
+from labelgraph.cli.display import printable
+
+#: The readers' messages name their Python parameters, which here are options.
+_PARAMETER = re.compile(
+    r"(?<!['\w/-])(tag_separator|label_names|day_first)(?!['\w.]\w)"
+    r"|(?<=[Ss]et )(labels|encoding|decimal|separator|sheet|columns|kinds|format)\b"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit code."""
-    parser = argparse.ArgumentParser(
-        prog="labelgraph", description="Multi-label classification on graphs of labels."
-    )
-    parser.add_argument("--version", action="version", version=labelgraph.__version__)
-    commands = parser.add_subparsers(required=True, metavar="command")
-    demo = commands.add_parser(
-        "demo",
-        help="compare models and engines on bundled data, and draw the learned graph",
-        description="Compare models and engines on bundled data, and draw the learned graph.",
-    )
-    demo.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("label-graph.png"),
-        help="where to write the picture: .png, .svg or .pdf (default: %(default)s)",
-    )
-    demo.set_defaults(run=_demo)
-    options = parser.parse_args(arguments)
+    """Run the command. Return 0, or 1 if it fails, 2 if it is misspelled and 130 if interrupted."""
     try:
-        options.run(options)
-    except (OSError, ValueError) as error:
-        print(f"labelgraph: {error}", file=sys.stderr)
+        options = make_parser().parse_args(arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _WarningPrinter()
+            commands.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if options.traceback:
+            raise
+        _say(_explained(error))
         return 1
     return 0
 
 
-def _demo(options: argparse.Namespace) -> None:
-    from labelgraph.demo import run_demo
+class _WarningPrinter:
+    """Prints each warning once, in one line."""
 
-    run_demo(options.output)
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+
+    def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in self.seen:
+            self.seen.add(str(message))
+            _say(f"warning: {message}")
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}"
+    if isinstance(error, OSError | ValueError | TypeError):
+        return _PARAMETER.sub(lambda found: "--" + found[0].replace("_", "-"), str(error))
+    return f"unexpected {type(error).__name__}: {error} (--traceback shows where)"
+
+
+def _say(message: str) -> None:
+    print("labelgraph:", printable(" ".join(message.split())), file=sys.stderr)

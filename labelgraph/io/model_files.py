@@ -130,20 +130,25 @@ def model_info(path: FilePath) -> dict[str, Any]:
         return {key: header[key] for key in ("model", "version", "written_by", "metadata")}
 
 
+def is_model_file(path: FilePath) -> bool:
+    """Whether a file begins as a model does: as a ZIP archive with our header first."""
+    with open(path, "rb") as file:
+        start = file.read(64)
+    return start.startswith(b"PK") and HEADER.encode() in start
+
+
 @contextmanager
 def _opened(path: FilePath) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
     """Yield the archive and its header, and word whatever goes wrong in reading them."""
     with open(path, "rb") as file:
         try:
-            # The header comes first, so even a file that is cut short can be recognised.
-            begins_well = HEADER.encode() in file.read(64)
             with ZipFile(file) as archive:
                 yield archive, _header(archive)
         except Warning:
             raise
         except BadZipFile as error:
-            cause = "it is cut short or damaged" if begins_well else "it is not a labelgraph model"
-            raise ModelFileError(f"Cannot load {path}: {cause}.") from error
+            cause = "cut short or damaged" if is_model_file(path) else "not a labelgraph model"
+            raise ModelFileError(f"Cannot load {path}: it is {cause}.") from error
         except ValueError as error:
             raise ModelFileError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
         except (AttributeError, ImportError) as error:
@@ -190,7 +195,7 @@ def _build(members: dict[str, bytes], trusted: frozenset[str]) -> Any:
 
 
 def _arrays(data: bytes) -> Iterator[Array]:
-    """Read ``.npy`` arrays that follow each other. No claimed size is allocated unless it is there."""
+    """Read ``.npy`` arrays that follow each other, allocating no more than is there."""
     stream = io.BytesIO(data)
     while stream.tell() < len(data):
         np.lib.format.read_magic(stream)

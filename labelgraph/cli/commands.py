@@ -1,0 +1,212 @@
+"""From parsed options to a call of the library. Each command imports only what it needs."""
+
+import io
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from labelgraph._base.files import check_writable
+from labelgraph.cli import display
+
+if TYPE_CHECKING:
+    from labelgraph.workflows.file_model import FileModel
+
+_LEARNED = ("labels", "label_names", "tag_separator", "kinds")
+_READING = (
+    *_LEARNED,
+    "columns",
+    "format",
+    "encoding",
+    "separator",
+    "decimal",
+    "day_first",
+    "sheet",
+)
+
+
+def run(options: Namespace) -> None:
+    """Check the paths, which is quick, and then run the chosen command."""
+    given = vars(options) | _reading(options)
+    paths = {name: value for name, value in given.items() if isinstance(value, Path)}
+    outputs = [paths.pop(name) for name in ("output", "plot") if name in paths]
+    for path in paths.values():
+        path.stat()
+    for output in outputs:
+        if check_writable(output).exists() and any(map(output.samefile, paths.values())):
+            raise ValueError(f"{output} is also an input, and is never overwritten.")
+    _COMMANDS[options.command](options)
+
+
+def _inspect(options: Namespace) -> None:
+    from labelgraph.workflows.inspecting import inspect_file
+
+    display.show(inspect_file(options.data, _reading(options)), display.contents, options.json)
+
+
+def _fit(options: Namespace) -> None:
+    from labelgraph.workflows.fitting import fit_file
+
+    summary = fit_file(
+        options.data,
+        options.output,
+        _reading(options),
+        options.method,
+        on_read=None if options.json else lambda read: display.show(read, display.contents),
+        **_inference(options),
+        **_running(options),
+    )
+    display.show(summary, display.fitted, options.json)
+
+
+def _predict(options: Namespace) -> None:
+    from labelgraph.io import writing
+    from labelgraph.workflows.predicting import Predictions
+
+    output, known = options.output, dict(options.known or ())
+    if len(known) < len(set(options.known or ())):
+        raise ValueError("--known has a label both on and off.")
+    predictions = Predictions(
+        _model(options),
+        options.data,
+        _reading(options),
+        known=known,
+        known_in_file=options.known_in_file,
+        probabilities=options.probabilities,
+        top_k=options.top_k,
+        as_lists=writing.keeps_lists(output) if output else options.json,
+        chunk_rows=options.chunk_rows,
+        verbose=sys.stderr.isatty() and bool(output or not sys.stdout.isatty()),
+    )
+    if output:
+        writing.write_table(predictions, output)
+        summary = {"rows": predictions.n_rows, "exact": predictions.exact, "output": str(output)}
+        display.show(summary, display.predicted, options.json)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    (writing.write_json_lines if options.json else writing.write_csv)(predictions, sys.stdout)
+
+
+def _evaluate(options: Namespace) -> None:
+    from labelgraph.workflows.scoring import evaluate_file
+
+    summary = evaluate_file(_model(options), options.data, _reading(options), options.metrics)
+    if not options.per_label:
+        del summary["labels"]
+    display.show(summary, display.scores, options.json)
+
+
+def _compare(options: Namespace) -> None:
+    if options.model:
+        for name in ("methods", "folds", "metrics", *_LEARNED):
+            if getattr(options, name):
+                raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
+    elif options.engines:
+        raise ValueError("--engines needs --model, a model file from labelgraph fit.")
+
+    from labelgraph.io.writing import write_table, writer_for
+    from labelgraph.workflows import drawing, scoring
+
+    if options.output:
+        writer_for(options.output)
+    if options.plot:
+        drawing.check_picture(options.plot)
+    data, reading = options.data, _reading(options)
+    result: Any
+    if options.model:
+        result = table = scoring.compare_engines_on_file(
+            _model(options), data, reading, options.engines, sys.stderr.isatty()
+        )
+        display.show({"engines": table}, display.engines, options.json)
+    else:
+        folds, running = options.folds or 5, _running(options)
+        result = scoring.compare_methods_on_file(
+            data, reading, options.methods, folds=folds, metrics=options.metrics, **running
+        )
+        table = result.folds.set_index("model")
+        summary = {"means": result.means, "t_tests": result.t_tests(), "folds": table}
+        display.show(summary, lambda _: [repr(result)], options.json)
+    if options.output:
+        write_table([table.reset_index()], options.output)
+    if options.plot:
+        drawing.plot_comparison(result, options.plot)
+
+
+def _plot(options: Namespace) -> None:
+    from labelgraph.workflows.drawing import plot_file
+
+    summary = plot_file(
+        _model(options),
+        options.figure,
+        options.output,
+        options.data,
+        _reading(options),
+        options.row,
+    )
+    display.show(summary, display.written, options.json)
+
+
+def _report(options: Namespace) -> None:
+    from labelgraph.workflows.drawing import report_file
+
+    summary = report_file(
+        _model(options), options.data, options.output, _reading(options), options.title
+    )
+    display.show(summary, display.written, options.json)
+
+
+def _demo(options: Namespace) -> None:
+    from labelgraph.demo import run_demo
+    from labelgraph.workflows.drawing import check_picture
+
+    check_picture(options.output)
+    run_demo(options.output)
+
+
+_COMMANDS = {
+    command.__name__.lstrip("_"): command
+    for command in (_inspect, _fit, _predict, _evaluate, _compare, _plot, _report, _demo)
+}
+
+
+def _model(options: Namespace) -> "FileModel":
+    from labelgraph.workflows.file_model import FileModel
+
+    return FileModel.open(options.model, **_inference(options))
+
+
+def _inference(options: Namespace) -> dict[str, Any]:
+    return _given(options, "engine", "decision", "constraints")
+
+
+def _running(options: Namespace) -> dict[str, Any]:
+    return {"random_state": options.seed, "n_jobs": options.jobs, "verbose": sys.stderr.isatty()}
+
+
+def _reading(options: Namespace) -> dict[str, Any]:
+    """Return the keywords of ``read_dataset``."""
+    reading = _given(options, *_READING)
+    readers: dict[str, Any] = {"labels": _labels, "columns": _names, "kinds": dict}
+    return reading | {
+        name: read(reading[name]) for name, read in readers.items() if name in reading
+    }
+
+
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def _names(words: list[str]) -> list[str]:
+    """``a,b`` is two names, but ``"tags, all"`` is one."""
+    return re.split(r",(?! )", words[0]) if len(words) == 1 else words
+
+
+def _labels(words: list[str]) -> Any:
+    if len(words) == 1 and words[0].lower().endswith(".xml"):
+        return Path(words[0])
+    first, *others = names = _names(words)
+    if others:
+        return names
+    return int(first) if re.fullmatch(r"-?\d+", first) else first

@@ -1,0 +1,113 @@
+"""Summaries as prose or as JSON."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+Summary = dict[str, Any]
+
+#: What becomes of a column of each kind.
+_USES = {
+    "tags": "labels, as tags",
+    "label": "a label each",
+    "text": "text, as words and word pairs",
+    "category": "category, one-hot",
+    "number": "number",
+    "flag": "yes/no",
+    "date": "date",
+    "id": "id, not a feature, copied to the output",
+    "ignored": "ignored",
+}
+_ENGINE_COLUMNS = ("exact", "seconds_per_row", "map_agreement", "marginal_error", "subset_accuracy")
+
+
+def show(
+    summary: Summary, prose: Callable[[Summary], Iterable[str]], as_json: bool = False
+) -> None:
+    """Print a summary."""
+    if as_json:
+        print(json.dumps(_plain(summary), indent=2, allow_nan=False), flush=True)
+    else:
+        print(printable("\n".join(prose(summary))), flush=True)
+
+
+def printable(text: str) -> str:
+    """Escape control characters, by which a name in a file could steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def contents(summary: Summary) -> Iterator[str]:
+    """Describe a data file or a model file."""
+    if "written_by" in summary:
+        yield summary["method"]
+        yield "Written by " + ", ".join(map(" ".join, summary["written_by"].items()))
+    else:
+        sizes = _count(summary["rows"], "row"), _count(summary["features"], "feature")
+        yield f"Read {' and '.join(sizes)} as {summary['format']}."
+    columns = summary.get("columns", {})
+    uses = {kind: _USES.get(kind, kind) for kind in columns.values()}
+    for kind, use in uses.items():
+        names = [name for name in columns if columns[name] == kind]
+        yield f"  {use:<{max(map(len, uses.values()))}}  {_some(names)}"
+    if "labels" in summary:
+        yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
+    if "description" in summary:
+        yield f"\n{summary['description']}"
+
+
+def fitted(summary: Summary) -> Iterator[str]:
+    """Describe a model that was just saved."""
+    yield f"Fitted {summary['method']}, with {_count(summary['edges'], 'edge')} between labels."
+    if summary["constraints"]:
+        yield f"Its predictions obey {_some(summary['constraints'])}."
+    yield from written(summary)
+
+
+def predicted(summary: Summary) -> Iterator[str]:
+    """Say where the predictions are."""
+    yield f"Wrote {_count(summary['rows'], 'row')} to {summary['output']}"
+
+
+def written(summary: Summary) -> Iterator[str]:
+    """Say where the output is."""
+    yield f"Wrote {summary['output']}"
+
+
+def scores(summary: Summary) -> Iterator[str]:
+    """List the metrics."""
+    yield f"On {_count(summary['rows'], 'row')}:"
+    yield from (f"  {name:<20}{value:8.4f}" for name, value in summary["metrics"].items())
+    if "labels" in summary:
+        yield "\n" + summary["labels"].to_string(float_format="{:.3f}".format, index_names=False)
+
+
+def engines(summary: Summary) -> Iterator[str]:
+    """Tabulate the engines that apply, and say why the others do not."""
+    table = summary["engines"]
+    reasons = table["reason"].fillna("")
+    if len(able := table[reasons == ""].filter(_ENGINE_COLUMNS)):
+        yield able.to_string(float_format="{:.3g}".format, na_rep="", index_names=False)
+    yield from (f"{engine}: {reason}" for engine, reason in reasons.items() if reason)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _some(names: list[str], most: int = 30) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+
+
+def _plain(value: Any) -> Any:
+    """Return what strict JSON can hold: a table as a list of rows, and null for NaN or infinity."""
+    if hasattr(value, "to_records"):
+        value = value.reset_index(drop=not any(value.index.names)).to_dict("records")
+    value = value.to_dict() if hasattr(value, "to_dict") else value
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

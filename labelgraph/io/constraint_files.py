@@ -1,0 +1,78 @@
+"""Constraints in a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelgraph.graph import LabelGraph
+from labelgraph.inference.feasibility import check_constraints
+from labelgraph.io.sources import listing, naming
+from labelgraph.potentials import AtLeast, AtMost, ExactlyOne, Excludes, Implies, Potentials
+from labelgraph.potentials.constraints import Constraint
+
+
+def read_constraints(
+    path: str | os.PathLike[str], labels: Sequence[Hashable] | None = None
+) -> list[Constraint]:
+    """Read rules on label sets from a TOML file.
+
+    Parameters
+    ----------
+    path : str or path
+        ``implies``, ``excludes`` and ``exactly_one`` are lists of lists of labels. ``at_least``
+        and ``at_most`` are a number, or a list of ``{k = 1, labels = [...]}``.
+    labels : list of names, optional
+        If given, an unknown label is refused, and so are rules that no set can obey.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "rules.toml"
+    >>> _ = path.write_text('implies = [["sitcom", "comedy"]]\\nat_most = 3')
+    >>> read_constraints(path)
+    [Implies('sitcom', 'comedy'), AtMost(3)]
+    """
+    rules = []
+    with naming(Path(path)):
+        for key, entries in tomllib.loads(Path(path).read_text("utf-8-sig")).items():
+            if key not in _RULES:
+                raise ValueError(f"{key!r} is not a rule. The rules are {listing(_RULES)}.")
+            build, example = _RULES[key]
+            for entry in entries if isinstance(entries, list) else [entries]:
+                try:
+                    rules.append(build(entry))
+                except TypeError:
+                    raise ValueError(f"{key} has {entry!r}; write {key} = {example}.") from None
+        if labels is not None:
+            blank = Potentials(LabelGraph.independent(labels), np.zeros((1, len(labels))))
+            check_constraints(blank.given(constraints=rules))
+    return rules
+
+
+def _names(entry: Any) -> list[Hashable]:
+    if not isinstance(entry, list) or any(type(name) not in (str, int) for name in entry):
+        raise TypeError
+    return entry
+
+
+def _bound(kind: Callable[..., Constraint], entry: Any) -> Constraint:
+    fields = entry if isinstance(entry, dict) else {"k": entry}
+    if type(fields.get("k")) is not int:
+        raise TypeError
+    _names(fields.get("labels", []))
+    return kind(**fields)
+
+
+_BOUND = '2, or [{k = 1, labels = ["a", "b"]}]'
+#: Each key's reader, which raises TypeError at an entry of the wrong form, and an example.
+_RULES: dict[str, tuple[Callable[[Any], Constraint], str]] = {
+    "implies": (lambda entry: Implies(*_names(entry)), '[["a", "b"]]'),
+    "excludes": (lambda entry: Excludes(*_names(entry)), '[["a", "b", "c"]]'),
+    "exactly_one": (lambda entry: ExactlyOne(_names(entry)), '[["a", "b", "c"]]'),
+    "at_least": (partial(_bound, AtLeast), _BOUND),
+    "at_most": (partial(_bound, AtMost), _BOUND),
+}

@@ -1,0 +1,107 @@
+"""A saved model, with the way that its training file was read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from sklearn.pipeline import Pipeline
+
+from labelgraph._base.types import Matrix
+from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.io.constraint_files import read_constraints
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.datasets import SCHEMA_VERSION, read_dataset
+from labelgraph.io.model_files import load, model_info
+from labelgraph.io.sources import Schema
+from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.potentials.constraints import Constraint
+from labelgraph.workflows.methods import parse
+
+
+@dataclass(frozen=True)
+class FileModel:
+    """A fitted model that reads files as its training file was read."""
+
+    path: Path
+    model: Any
+    #: The labelgraph estimator, inside any pipeline or search.
+    estimator: LabelGraphEstimator
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        engine: str | None = None,
+        decision: str | None = None,
+        constraints: Path | None = None,
+    ) -> Self:
+        """Load a model. An engine or a rule replaces its own; constraints add to its own."""
+        model = load(path)
+        estimator = final_estimator(model)
+        if not (isinstance(estimator, LabelGraphEstimator) and estimator.__sklearn_is_fitted__()):
+            raise ValueError(f"{path} holds no fitted labelgraph estimator.")
+        if engine:
+            estimator.engine = parse(engine)
+        if decision:
+            estimator.decision = parse(decision)
+        if constraints:
+            own = estimator.constraints or ()
+            added = read_constraints(constraints, estimator.graph_.labels)
+            estimator.constraints = [*([own] if isinstance(own, Constraint) else own), *added]
+        return cls(path, model, estimator)
+
+    @property
+    def label_names(self) -> list[str]:
+        """The labels as a file spells them."""
+        stored = self._stored_schema
+        return stored["label_names"] if stored else list(map(str, self.estimator.label_names_))
+
+    @property
+    def schema(self) -> Schema:
+        """How to read a file. A model saved from Python without one goes by its column names."""
+        if stored := self._stored_schema:
+            return stored
+        if not hasattr(self.model, "feature_names_in_"):
+            raise ValueError(
+                f"{self.path} does not know its columns by name. Fit it on a DataFrame, or save "
+                "it with metadata={'schema': dataset.schema}."
+            )
+        names = self.model.feature_names_in_
+        kinds = _kinds(self.model) or ["number"] * len(names)
+        columns = [*zip(names, kinds, strict=True), *((name, "label") for name in self.label_names)]
+        return {
+            "version": SCHEMA_VERSION,
+            "format": "csv",
+            "layout": "table",
+            "label_names": self.label_names,
+            "columns": [{"name": name, "kind": kind, "values": []} for name, kind in columns],
+        }
+
+    @property
+    def _stored_schema(self) -> Schema | None:
+        return model_info(self.path)["metadata"].get("schema")
+
+    def read_labelled(self, path: Path, reading: dict[str, Any]) -> Dataset:
+        """Read a whole file that has the true labels."""
+        data = read_dataset(path, like=self.schema, **reading)
+        if data.Y is None:
+            raise ValueError(f"{path} has no label column to compare the predictions with.")
+        return data
+
+    def features(self, X: Matrix) -> Matrix:
+        """Return what the estimator gets, after any earlier steps of a pipeline."""
+        model = self.model
+        while model is not self.estimator:
+            if isinstance(model, Pipeline):
+                X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+            else:
+                model = model.best_estimator_
+        return X
+
+
+def _kinds(model: Any) -> tuple[str, ...] | None:
+    """Return what the model takes each column for, if it reads tables itself."""
+    readers = [model[0]] if isinstance(model, Pipeline) else [model]
+    readers += getattr(readers[0], "scorers_", ())
+    encoders = (getattr(getattr(reader, "views_", None), "encoder_", None) for reader in readers)
+    return next((encoder.kinds_ for encoder in encoders if encoder is not None), None)

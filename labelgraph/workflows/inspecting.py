@@ -1,0 +1,42 @@
+"""What is in a data file or a model file."""
+
+from pathlib import Path
+from typing import Any
+
+from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.datasets import read_dataset
+from labelgraph.io.description import describe
+from labelgraph.io.model_files import is_model_file, load, model_info
+from labelgraph.io.sources import Schema
+
+Summary = dict[str, Any]
+
+
+def inspect_file(path: Path, reading: dict[str, Any]) -> Summary:
+    """Summarise a model file, or a data file and its labels."""
+    if path.suffix == ".lg" or is_model_file(path):
+        return _inspect_model(path)
+    data = read_dataset(path, **reading)
+    return summarise_data(data) | {"description": describe(data)}
+
+
+def summarise_data(data: Dataset) -> Summary:
+    """Return the size of a data set, and how each column was read."""
+    n_rows, n_features = data.X.shape
+    return {"rows": n_rows, "features": n_features, **_summarise_schema(data.schema)}
+
+
+def _summarise_schema(schema: Schema) -> Summary:
+    columns = {column["name"]: column["kind"] for column in schema.get("columns", ())}
+    return {"format": schema["format"], "columns": columns, "labels": list(schema["label_names"])}
+
+
+def _inspect_model(path: Path) -> Summary:
+    info, estimator = model_info(path), final_estimator(load(path))
+    summary = {"method": " ".join(repr(estimator).split()), "written_by": info["written_by"]}
+    if hasattr(estimator, "graph_"):
+        summary["labels"] = list(map(str, estimator.label_names_))
+        summary["edges"] = len(estimator.graph_.edge_index)
+    schema = info["metadata"].get("schema")
+    return summary | (_summarise_schema(schema) if schema else {})

@@ -1,0 +1,159 @@
+"""From a model file and a data file to predictions, a chunk of rows at a time."""
+
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.progress import progress
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import ApproximationWarning, InfeasibleError
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.datasets import read_chunks
+from labelgraph.io.sources import listing
+from labelgraph.learners.label_graph_classifier import LabelGraphClassifier
+from labelgraph.potentials.sets import distinct_sets
+from labelgraph.workflows.file_model import FileModel
+
+#: A chunk has at most this many rows, and about this many cells in its label sets.
+CHUNK_ROWS, CHUNK_CELLS = 10_000, 4_000_000
+MAX_TOP_K = 1000
+
+
+@dataclass
+class Predictions:
+    """The predictions for a file. Iterating gives them as DataFrames, and fills in the counts.
+
+    The columns are the file's ids, or else ``row``; ``labels`` and that set's ``probability``;
+    on request ``p(label)`` for each label; and ``set_1``, ``probability_1`` and so on.
+
+    Parameters
+    ----------
+    known : dict
+        Labels that are on (1) or off (0) in every row.
+    known_in_file : bool
+        Whether the labels that the file has are known. A tag that is not listed stays open.
+    as_lists : bool
+        Whether a set is a list of names, rather than names joined by a separator.
+    """
+
+    saved: FileModel
+    path: Path
+    reading: dict[str, Any] = field(default_factory=dict)
+    known: Mapping[str, int] = field(default_factory=dict)
+    known_in_file: bool = False
+    probabilities: bool = False
+    top_k: int = 0
+    as_lists: bool = False
+    chunk_rows: int | None = None
+    verbose: bool = False
+    n_rows: int = field(default=0, init=False)
+    exact: bool = field(default=True, init=False)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.top_k <= MAX_TOP_K:
+            raise ValueError(f"At most the top {MAX_TOP_K} sets can be listed; got {self.top_k}.")
+        self._schema, self._names = self.saved.schema, np.array(self.saved.label_names, object)
+        self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        affordable = CHUNK_CELLS // (len(self._names) * (1 + self.top_k)) + 1
+        size = self.chunk_rows or min(CHUNK_ROWS, affordable)
+        chunks = read_chunks(self.path, self._schema, size, **self.reading)
+        self.n_rows, unseen = 0, Counter[str]()
+        for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
+            try:
+                columns = self._predict(chunk)
+            except InfeasibleError as error:
+                raise InfeasibleError(f"{self.path}: {self._renumbered(str(error))}") from error
+            yield self._with_ids(chunk.ids, pd.DataFrame(columns))
+            self.n_rows += chunk.X.shape[0]
+            unseen.update(chunk.unseen_tags)
+        if not self.n_rows:
+            raise ValueError(f"{self.path}: the file has no rows.")
+        if unseen:
+            message = f"{self.path} has tags that the model does not know: {listing(unseen)}."
+            warnings.warn(message, stacklevel=2)
+        if not self.exact:
+            message = "The probabilities are estimates: exact inference is too dear for this model."
+            warnings.warn(message, ApproximationWarning, stacklevel=2)
+
+    def _predict(self, chunk: Dataset) -> dict[str, Any]:
+        model, X, evidence = self.saved.estimator, self.saved.features(chunk.X), self._known(chunk)
+        posterior = model.posterior(X, evidence=evidence)
+        if isinstance(model, LabelGraphClassifier) and model.decision == "map":
+            sets = posterior.map()  # predict would score the rows again
+        else:
+            sets = model.predict(X, evidence=evidence)
+            sets = (sets == model.classes_[1])[:, None] if sets.ndim == 1 else sets
+        columns = {"labels": self._spelled(sets), "probability": np.exp(posterior.log_prob(sets))}
+        queries = ["log_prob"]
+        if self.probabilities:
+            marginals = zip(self._names, posterior.marginals().T, strict=True)
+            columns |= {f"p({name})": column for name, column in marginals}
+            queries.append("marginals")
+        if self.top_k:
+            best, chances = posterior.top_k(self.top_k)
+            for rank in range(self.top_k):
+                spelled = self._spelled(best[:, rank])
+                columns[f"set_{rank + 1}"] = np.where(chances[:, rank] > 0, spelled, None)
+                columns[f"probability_{rank + 1}"] = chances[:, rank]
+            queries.append("top_k")
+        self.exact &= all(map(posterior.is_exact, queries))
+        return {
+            name: _significant(column) if column.dtype.kind == "f" else column
+            for name, column in columns.items()
+        }
+
+    def _known(self, chunk: Dataset) -> Array | None:
+        """Return the (n, L) evidence, with NaN for what is open."""
+        if not (self.known or self.known_in_file):
+            return None
+        evidence = np.full((chunk.X.shape[0], len(self._names)), np.nan)
+        if self.known_in_file:
+            if chunk.Y is None:
+                raise ValueError(f"{self.path} has no label column to take known labels from.")
+            evidence[:] = chunk.Y.toarray() if sparse.issparse(chunk.Y) else chunk.Y
+            if not any(column["kind"] == "label" for column in self._schema.get("columns", ())):
+                evidence[evidence == 0] = np.nan
+        values = np.array(list(self.known.values()))
+        for row, place in np.argwhere(evidence[:, self._known_columns] == 1 - values)[:1]:
+            name = list(self.known)[place]
+            raise InfeasibleError(f"row {row} contradicts {name}={self.known[name]}.")
+        evidence[:, self._known_columns] = values
+        return evidence
+
+    def _spelled(self, sets: Array) -> Array:
+        """Return (n,) cells that name each set's labels. A set that recurs is spelled once."""
+        distinct, places = distinct_sets(sets.astype(np.int8))[:2]
+        cells: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
+        if not self.as_lists:
+            used = "".join(self._names)
+            cells = map(next((mark.join for mark in "|;," if mark not in used), json.dumps), cells)
+        return np.fromiter(cells, object, len(distinct))[places]
+
+    def _with_ids(self, ids: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+        if not ids.shape[1]:
+            ids = pd.DataFrame({"row": self.n_rows + 1 + np.arange(len(results))})
+        clashes = {name: f"{name} (input)" for name in ids if name in results}
+        return pd.concat([ids.rename(columns=clashes), results], axis=1)
+
+    def _renumbered(self, message: str) -> str:
+        """Count rows from 1 through the whole file, not from 0 in the chunk."""
+        return re.sub(
+            r"\b[Rr]ow (\d+)", lambda found: f"data row {self.n_rows + 1 + int(found[1])}", message
+        )
+
+
+def _significant(probabilities: Array) -> Array:
+    """Keep six significant digits, so that a small probability does not become 0."""
+    return np.char.mod("%.6g", probabilities).astype(np.float64)
