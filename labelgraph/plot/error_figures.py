@@ -1,5 +1,6 @@
 """Where a model goes wrong: its calibration, and which label it mistakes for which."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Integral
 from typing import Any
@@ -15,6 +16,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.inputs import read_truth
 from labelgraph.evaluation.outputs import final_estimator, has_posterior, label_scores, posterior_of
 from labelgraph.graph import LabelGraph
+from labelgraph.inference import ApproximationWarning
 from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, REPELS, Sheet, widest
 from labelgraph.plot.cooccurrence_figure import heat_map
 from labelgraph.plot.dependence import in_strongest_pairs
@@ -76,7 +78,7 @@ def calibration(
         caption += f" Panels for {counted(len(columns), graph.n_labels, 'label')}"
         caption += ": the commonest." if labels is None else "."
     if has_posterior(model):
-        caption += _approximation(model, _safe_indexing(X, [0]), "marginals", "probabilities")
+        caption += _approximation(model, X, "marginals", "probabilities")
 
     step = max(_SMALL + _GAP, widest(["", *names]) + 8)
     width = _LEFT + _SIDE + step * -(-len(columns) // 2) + _GAP
@@ -127,9 +129,7 @@ def confusion(
     1.0
     """
     check_scalar(max_labels, "max_labels", Integral, min_val=2)
-    predicted = np.asarray(model.predict(X))
-    if predicted.ndim == 1:
-        predicted = predicted[:, None] == final_estimator(model).classes_[1]
+    predicted, is_cut_short = _predictions(model, X)
     truth, graph = _truth_for(model, X, Y)
     counts = mistakes(truth, predicted)
     columns = in_strongest_pairs(counts[:-1, :-1], max_labels)
@@ -138,10 +138,11 @@ def confusion(
     caption = f"Of {len(truth):,} rows, those that missed one label and wrongly got another."
     if len(columns) < graph.n_labels:
         caption += f" {counted(len(columns), graph.n_labels, 'label')}: the most confused."
-    if has_posterior(model):
+    if is_cut_short:
+        caption += " Some predictions are approximate: a search ran out of budget."
+    elif has_posterior(model):
         query = "map" if final_estimator(model).decision in ("map", "vote") else "marginals"
-        rows = X if query == "map" else _safe_indexing(X, [0])
-        caption += _approximation(model, rows, query, "predictions")
+        caption += _approximation(model, X, query, "predictions")
 
     cell = max(widest([str(counts.max())]) + 4, 17.0, 230 / len(names))
     margin, side = widest(names) + 34, cell * len(names)
@@ -171,6 +172,18 @@ def mistakes(truth: Array, predicted: Array) -> Array:
     return counts
 
 
+def _predictions(model: Any, X: Matrix) -> tuple[Array, bool]:
+    """Return (n, L) predictions, and whether a search gave up; to ask would run it all again."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ApproximationWarning)
+        predicted = np.asarray(model.predict(X))
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=3)
+    if predicted.ndim == 1:
+        predicted = predicted[:, None] == final_estimator(model).classes_[1]
+    return predicted, any(warning.category is ApproximationWarning for warning in caught)
+
+
 def _truth_for(model: Any, X: Matrix, Y: Matrix) -> tuple[Array, LabelGraph]:
     """Return Y in the model's columns, and a graph that knows their names."""
     graph = getattr(final_estimator(model), "graph_", None)
@@ -180,7 +193,7 @@ def _truth_for(model: Any, X: Matrix, Y: Matrix) -> tuple[Array, LabelGraph]:
 
 
 def _approximation(model: Any, X: Matrix, query: str, subject: str) -> str:
-    posterior = posterior_of(model, X)
+    posterior = posterior_of(model, _safe_indexing(X, [0]))
     if posterior.is_exact(query):
         return ""
     return f" The {subject} rest on approximate inference ({posterior.engine_for(query)})."

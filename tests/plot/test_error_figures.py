@@ -1,3 +1,4 @@
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 
 from labelgraph import CRF, BinaryRelevance, ClassifierChain, make_graph_classification, plot
+from labelgraph.inference import ApproximationWarning
 from labelgraph.plot.error_figures import mistakes
 from tests.plot.drawing import assert_legible, caption_of, new_axes
 
@@ -49,6 +51,16 @@ def test_confusion_keeps_the_most_confused_labels():
     assert [(text.get_position(), text.get_text()) for text in panel.texts] == [((1, 0), "2")]
     assert "2 of 4 labels" in caption_of(ax)
     assert_legible(ax)
+
+
+def test_a_search_that_gives_up_is_in_the_caption_and_still_warns():
+    def predict(X):
+        warnings.warn("Out of budget.", ApproximationWarning, stacklevel=1)
+        return Y
+
+    with pytest.warns(ApproximationWarning):
+        ax = plot.confusion(SimpleNamespace(predict=predict), X, Y, new_axes())
+    assert "ran out of budget" in caption_of(ax)
 
 
 def test_approximations_say_so():
