@@ -36,6 +36,16 @@ from .interop import from_pgmpy as from_pgmpy
 from .interop import read_uai as read_uai
 from .interop import to_pgmpy as to_pgmpy
 from .interop import write_uai as write_uai
+from .io import DataFileError as DataFileError
+from .io import Dataset as Dataset
+from .io import describe as describe
+from .io import fetch_dataset as fetch_dataset
+from .io import read_chunks as read_chunks
+from .io import read_dataset as read_dataset
+from .io.model_files import ModelFileError as ModelFileError
+from .io.model_files import load as load
+from .io.model_files import model_info as model_info
+from .io.model_files import save as save
 from .learners.base import LabelGraphEstimator as LabelGraphEstimator
 from .learners.binary_relevance import BinaryRelevance as BinaryRelevance
 from .learners.bpmll import BPMLL as BPMLL
@@ -54,7 +64,9 @@ from .learners.mmoc import MMOC as MMOC
 from .learners.rakel import RAkEL as RAkEL
 from .learners.rank_svm import RankSVM as RankSVM
 from .learners.structural_twin_svm import StructuralTwinSVM as StructuralTwinSVM
+from .learners.table_features import TableFeatures as TableFeatures
 from .learners.twin_svm import MLTSVM as MLTSVM
+from .plot.report import report as report
 from .potentials import AtLeast as AtLeast
 from .potentials import AtMost as AtMost
 from .potentials import ExactlyOne as ExactlyOne

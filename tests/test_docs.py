@@ -1,5 +1,6 @@
 """Every Python snippet in the manual runs, and so does every example."""
 
+import os
 import re
 import runpy
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+DATA = os.environ.get("LABELGRAPH_DATA") and Path(os.environ["LABELGRAPH_DATA"]).resolve()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -32,6 +34,12 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_examples_run(script, capsys):
+def test_examples_run(script, capsys, monkeypatch):
+    arguments = []
+    if "GoEmotions" in script.read_text("utf-8"):
+        if not DATA:
+            pytest.skip("LABELGRAPH_DATA is not set")
+        arguments = [str(DATA / "files" / "tables")]
+    monkeypatch.setattr("sys.argv", [str(script), *arguments])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out

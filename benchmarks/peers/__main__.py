@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.timing import best_time
 
 exchange = Path(sys.argv[1])
-name, arguments = pickle.loads(exchange.read_bytes())
+name, arguments, timed = pickle.loads(exchange.read_bytes())
 module, function = name.split(".")
 job = getattr(import_module(f"benchmarks.peers.{module}"), function)(*arguments)
-exchange.write_bytes(pickle.dumps((best_time(job, repeats=2), job())))
+exchange.write_bytes(pickle.dumps((best_time(job, repeats=2), job()) if timed else job()))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.inference import Posterior
+from labelgraph.inference import InfeasibleError, Posterior
 from labelgraph.inference.ranking import TIE
 from labelgraph.potentials import Term
 
@@ -17,8 +17,14 @@ def best_allowed(
     Only the rows in which it breaks one are searched.
     """
     sets = (gains > TIE if wanted is None else wanted).astype(np.int8)
+    if (forbidden := np.isneginf(posterior.potentials.unary)).any():
+        sets[forbidden], gains = 0, np.where(forbidden, -np.inf, gains)
     if posterior.potentials.conditioned:
         broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
         rest = posterior.potentials.under_same_rules(gains).take(broken).with_terms(*terms)
-        sets[broken] = Posterior(rest, None, posterior.seed, posterior.n_jobs).map()
+        try:
+            sets[broken] = Posterior(rest, None, posterior.seed, posterior.n_jobs).map()
+        except InfeasibleError:
+            posterior.check_evidence()  # names the row by its place in the whole batch
+            raise
     return sets

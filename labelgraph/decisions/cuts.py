@@ -77,13 +77,15 @@ class TopLabels:
         k = min(self.k, n_labels)
         # Each label too many or too few costs L, which no marginals can make up for.
         size = count_of_labels_on(np.arange(n_labels), 2.0 * n_labels * np.arange(k + 1))
-        return best_allowed(posterior, marginals - n_labels, largest(marginals, k), size)
+        # Marginals that round to the same 0 or 1 are told apart by their unary scores.
+        extreme = np.where(marginals % 1 == 0, posterior.potentials.unary, 0.0)
+        return best_allowed(posterior, marginals - n_labels, largest(k, extreme, marginals), size)
 
 
-def largest(gains: Array, k: int) -> Array:
-    """Return the (n, L) sets of each row's k largest gains, under the tie rule."""
-    sets = np.zeros(gains.shape, np.int8)
-    np.put_along_axis(sets, np.argsort(gains, axis=1, kind="stable")[:, -k:], 1, axis=1)
+def largest(k: int, *keys: Array) -> Array:
+    """Return the (n, L) sets of each row's k largest labels by the last key, then by the others."""
+    sets = np.zeros(keys[0].shape, np.int8)
+    np.put_along_axis(sets, np.lexsort(keys)[:, -k:], 1, axis=1)
     return sets
 
 

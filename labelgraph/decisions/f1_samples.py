@@ -37,7 +37,7 @@ def _maximise(potentials: Potentials, joint: Array, seed: int) -> Array:
         if not len(rows):
             break
         gains = joint[rows] @ (2 / (sizes + k))
-        chosen = largest(gains, k)
+        chosen = largest(k, gains)
         if potentials.conditioned:
             rules = potentials.take(rows).under_same_rules(gains)
             promising = (gains * chosen).sum(axis=1) > best[rows] + TIE

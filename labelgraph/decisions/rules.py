@@ -56,6 +56,14 @@ def check_decision(decision: Decision) -> None:
     )
 
 
+def _checked(chosen: Array, potentials: Potentials) -> Array:
+    """Hold a function's sets to the shape, the evidence and the constraints."""
+    sets = potentials.read_sets(chosen)
+    for row in np.flatnonzero(~potentials.obeyed_by(sets[:, None]))[:1]:
+        raise ValueError(f"The decision's set for row {row} breaks the evidence or a constraint.")
+    return sets
+
+
 def decide(
     posterior: Posterior,
     decision: Decision = "map",
@@ -88,7 +96,7 @@ def decide(
     """
     check_decision(decision)
     if not isinstance(decision, str):
-        return decision(posterior)
+        return _checked(decision(posterior), posterior.potentials)
     if decision in _RULES:
         return _RULES[decision](posterior)
     if reference is None:

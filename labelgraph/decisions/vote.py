@@ -6,16 +6,19 @@ from labelgraph._base.types import Array
 from labelgraph.decisions.allowed import best_allowed
 from labelgraph.inference import Posterior
 from labelgraph.inference.ranking import TIE
+from labelgraph.inference.support import listed_sets
 from labelgraph.potentials import Count, Mixture, Potentials, Term
 
 
 def vote(posterior: Posterior) -> Array:
     """Decode each mixture member or clique alone, and keep the labels that most of them pick.
 
-    A model that is all one piece is its only voter.
+    A model that is all one piece is its only voter, and so is a mixture with a list of sets.
     """
     potentials = posterior.potentials
     if isinstance(potentials, Mixture):
+        if any(listed_sets(member) is not None for member in potentials.members):
+            return posterior.map()  # a list of sets may have none that is allowed
         members = [posterior.with_potentials(member) for member in potentials.conditioned_members()]
         weights = np.exp(potentials.log_weights.T[..., None])
         shares = sum(weight * member.map() for weight, member in zip(weights, members, strict=True))

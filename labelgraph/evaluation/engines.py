@@ -18,7 +18,6 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions.allowed import best_allowed
 from labelgraph.evaluation import metrics
 from labelgraph.inference import ENGINES, ILP, Engine, EngineError, Posterior, infer
-from labelgraph.inference.feasibility import infeasible_row, rows_without_a_set
 from labelgraph.inference.ilp import n_variables
 from labelgraph.inference.ranking import TIE
 from labelgraph.inference.registry import as_engine, objection
@@ -121,12 +120,12 @@ def compare_engines(
     seconds = np.inf if max_seconds is None else max_seconds
     check_scalar(seconds, "max_seconds", Real, min_val=0)
     named = _named(["auto", *ENGINES] if engines is None else engines)
-    potentials = model.posterior(X, "auto", evidence, constraints).potentials
+    whole = model.posterior(X, "auto", evidence, constraints)
+    potentials = whole.potentials
     truth = None if Y is None else potentials.read_sets(Y)
     if not potentials.n_rows:
         raise ValueError("X has no rows to compare the engines on.")
-    for row in rows_without_a_set(potentials)[:1]:
-        raise infeasible_row(potentials, row)
+    whole.check_evidence()
 
     def attempt(engine: Engine | None, query: str) -> _Trial:
         if engine and not (engine.answers("map") or engine.answers("marginals")):

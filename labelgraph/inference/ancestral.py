@@ -177,7 +177,14 @@ def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     else:
         _extend(model, steering, noise, 0, np.empty((0, 0)), fields, samples)
     weights, log_total = normalise(samples.log_weights)
-    marginals = samples.chances / len(noise) if steering is None else None
+    marginals = samples.chances / len(noise)
+    if steering is not None:
+        drawn = np.minimum(np.einsum("nm,nml->nl", weights, samples.sets), 1.0)
+        # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
+        rare = (np.ptp(samples.sets, axis=1) == 0) & ~np.isnan(drawn)
+        marginals = np.where(
+            rare & (not any(t.forbids for t in potentials.terms)), marginals, drawn
+        )
     return Draws(samples.sets, weights, marginals), log_total - np.log(len(noise)), contradictory
 
 
@@ -218,7 +225,6 @@ def _extend(
                 continue
             if stepwise:
                 fields[model.order[first]] = asked[row, sample]
-                chances[model.order[first]] += sigmoid(asked[row, sample])
             else:
                 for label in range(n_labels):
                     fields[label] = model.base[row, label]
@@ -235,6 +241,7 @@ def _extend(
                     off, on = term_gains(automata, ahead, at, label)
                     steered = field + steering.shift[row, label] + (on - off)
                     value = steered > noise[sample, label]
+                    chances[label] += sigmoid(steered)
                     if steered != field or not model.directed or off != 0.0:
                         gain = own_gains(field, model.directed)[int(value)] + (on if value else off)
                         log_weight += gain - own_gains(steered, True)[int(value)]
@@ -247,6 +254,8 @@ def _extend(
                     for other in range(0 if stepwise else n_labels):
                         fields[other] += couplings[label, other]
             samples.log_weights[row, sample] = log_weight
-            if steering is None and not stepwise:
+            if steering is None and stepwise:
+                chances[model.order[first]] += sigmoid(asked[row, sample])
+            elif steering is None:
                 for label in range(n_labels):
                     chances[label] += sigmoid(fields[label])

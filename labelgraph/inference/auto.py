@@ -102,7 +102,8 @@ def _for_search(potentials: Potentials, query: str, cost: float, exact: Engine |
     worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
     if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):
         return exact
-    _require(BranchAndBound(), potentials)
+    if BranchAndBound().objection(potentials):
+        return _require(JunctionTree(), potentials)
     if exact:
         return Cascade((BranchAndBound(max(100 * potentials.n_labels, int(cost / 50))), exact))
     if potentials.links:

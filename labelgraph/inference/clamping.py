@@ -7,7 +7,7 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import CHUNK_BYTES, Answer, Engine, in_chunks, run
-from labelgraph.inference.ranking import best_of
+from labelgraph.inference.ranking import best_of, insert_into
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
@@ -18,8 +18,7 @@ def clamped(potentials: Potentials, rows: Array, clamps: Array) -> Potentials:
 
 def _copy_bytes(potentials: Potentials) -> int:
     """The memory that L copies of one row take."""
-    per_row = [potentials.weights, *(term.values for term in potentials.terms)]
-    n_values = 3 * potentials.n_labels + sum(v.shape[1] for v in per_row if v.ndim == 2)
+    n_values = 2 * potentials.n_labels + potentials.row_size
     return min(CHUNK_BYTES, 8 * n_values * potentials.n_labels)
 
 
@@ -39,6 +38,8 @@ def top_k_by_partition(
         best, scores = best_of(first[:, None], first_score[:, None], k)
         for rank in range(k - 1):
             taken = best[:, rank]
+            if (taken[:, 0] == UNKNOWN).all():
+                break
             settled = (best[:, :rank] != taken[:, None]).argmax(axis=2).max(axis=1, initial=-1)
             splits = (columns > settled[:, None]) & (known == UNKNOWN) & (taken != UNKNOWN)
             rows, flips = np.nonzero(splits)
@@ -49,7 +50,7 @@ def top_k_by_partition(
             parts = np.zeros((*splits.shape, len(columns)), np.int8)
             part_scores = np.full(splits.shape, -np.inf)
             parts[splits], part_scores[splits] = maximise(clamped(chunk, rows, clamps))
-            best, scores = best_of(np.hstack([best, parts]), np.hstack([scores, part_scores]), k)
+            insert_into(best, scores, parts, part_scores)
         return Answer(best, np.ones(len(best), bool))
 
     return in_chunks(solve, potentials, _copy_bytes(potentials))

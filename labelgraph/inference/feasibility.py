@@ -59,7 +59,7 @@ def check_constraints(potentials: Potentials) -> None:
         raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in row 0 or any other.")
 
 
-def infeasible_row(potentials: Potentials, row: int) -> InfeasibleError:
+def infeasible_row(potentials: Potentials, row: int, first_row: int = 0) -> InfeasibleError:
     """Return the error for a row in which no set is possible, with the conflict if there is one."""
     known = potentials.known_labels()[row]
     facts = _rules_of(potentials) + [
@@ -73,9 +73,11 @@ def infeasible_row(potentials: Potentials, row: int) -> InfeasibleError:
     ]
     if not _can_hold(potentials, facts):
         names = _conflict(potentials, facts)
-        return InfeasibleError(f"In row {row}, no label set obeys {' and '.join(names)}.")
+        return InfeasibleError(
+            f"In row {first_row + row}, no label set obeys {' and '.join(names)}."
+        )
     cause = "what the evidence and constraints allow" if facts else "every label set"
-    return InfeasibleError(f"In row {row}, the model gives probability 0 to {cause}.")
+    return InfeasibleError(f"In row {first_row + row}, the model gives probability 0 to {cause}.")
 
 
 def _rules_of(potentials: Potentials) -> list[Count]:

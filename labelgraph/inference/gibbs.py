@@ -9,7 +9,7 @@ from labelgraph._base.compile import inline, kernel, plain, reduction
 from labelgraph._base.elementary import sigmoid, softplus
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.engine import Answer, run
+from labelgraph.inference.engine import Answer, row_chunks, run
 from labelgraph.inference.greedy import Greedy
 from labelgraph.inference.sampling import Draws, Sampler, logistic_noise
 from labelgraph.inference.sequential.automata import grouped_by
@@ -103,12 +103,29 @@ class Gibbs(Sampler):
             potentials = potentials.tabulated()
         starts, settled = run(Greedy(), "map", potentials)
         noise = logistic_noise(seed, self.burn_in + thinning * n_samples, potentials.n_labels)
-        sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
-        chances, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
-        model, cursors = fields_of(potentials), _cursors(potentials)
-        _run_chains(model, cursors, known, plain(starts, np.int8), noise, thinning, sets, chances)
+        sets, chances = _sweep(potentials, starts, noise[None], n_samples, thinning)
         weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
         return Draws(sets, weights, np.minimum(chances * weights[:, :1], 1.0)), settled
+
+
+def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
+    """Return (n, L) sets after some sweeps. A learner needs each row to have noise of its own."""
+    redrawn = np.empty(sets.shape, np.int8)
+    for rows in row_chunks(len(sets), field_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
+        noise = rng.logistic(size=(len(sets[rows]), n_sweeps, sets.shape[1]))
+        redrawn[rows] = _sweep(potentials.take(rows), sets[rows], noise, 1, 1)[0][:, 0]
+    return redrawn
+
+
+def _sweep(
+    potentials: Potentials, starts: Array, noise: Array, n_samples: int, thinning: int
+) -> tuple[Array, Array]:
+    """Return the samples of (n or 1, sweeps, L) noise, and the totals of the labels' chances."""
+    sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
+    chances, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
+    model, cursors = fields_of(potentials), _cursors(potentials)
+    _run_chains(model, cursors, known, plain(starts, np.int8), noise, thinning, sets, chances)
+    return sets, chances
 
 
 def _trap(potentials: Potentials) -> str | None:
@@ -189,13 +206,14 @@ def _run_chains(
     chances: Array,
 ) -> None:
     n_rows, n_samples, n_labels = sets.shape
-    burn_in = len(noise) - thinning * n_samples
+    burn_in = noise.shape[1] - thinning * n_samples
     log_odds = np.empty(n_labels)
     for row in range(n_rows):
         if starts[row, 0] == UNKNOWN:
             continue
         couplings = model.couplings[row % len(model.couplings)]
-        cells, values = cursors.cells[row % len(cursors.cells)], starts[row]
+        cells, values = cursors.cells[row % len(cursors.cells)], starts[row].copy()
+        thresholds = noise[row % len(noise)]
         fields, at, blocked = (
             model.base[row].copy(),
             cursors.start.copy(),
@@ -205,7 +223,7 @@ def _run_chains(
             log_odds[label] = np.inf if values[label] else -np.inf
             if values[label]:
                 _flip(label, 1, couplings[label], fields, blocked, cursors, at)
-        for sweep in range(len(noise)):
+        for sweep in range(len(thresholds)):
             for label in range(n_labels):
                 if known[row, label] != UNKNOWN:
                     continue
@@ -219,7 +237,7 @@ def _run_chains(
                     off, last = at[term] - value * stride, cursors.last[term]
                     field += cells[min(off + stride, last)] - cells[min(off, last)]
                 log_odds[label] = field
-                if (field > noise[sweep, label]) != (value == 1):
+                if (field > thresholds[sweep, label]) != (value == 1):
                     _flip(label, 1 - 2 * value, couplings[label], fields, blocked, cursors, at)
                     values[label] = 1 - value
             if sweep >= burn_in and (sweep - burn_in) % thinning == 0:

@@ -18,7 +18,7 @@ from labelgraph.inference.engine import QUERIES, SEARCH_QUERIES, Answer, Engine,
 from labelgraph.inference.errors import ApproximationWarning, EngineError
 from labelgraph.inference.feasibility import check_constraints, infeasible_row, rows_without_a_set
 from labelgraph.inference.mixtures import over_members
-from labelgraph.inference.registry import as_engine, objection, refusal
+from labelgraph.inference.registry import as_engine, for_member, objection, refusal
 from labelgraph.potentials import Mixture, Potentials
 
 #: The most values in one result: 16 GB of probabilities.
@@ -103,8 +103,12 @@ class Posterior:
         seed: int = 0,
         n_jobs: int | None = None,
         strict: bool = True,
+        first_row: int = 0,
     ) -> None:
-        """Unless ``strict``, the queries that ``engine`` cannot answer are left to "auto"."""
+        """Unless ``strict``, the queries that ``engine`` cannot answer are left to "auto".
+
+        Messages count rows from ``first_row``.
+        """
         check_constraints(potentials)
         if engine and (reason := objection(engine, potentials)):
             if strict or objection(engine, potentials.without_rules()):
@@ -112,6 +116,7 @@ class Posterior:
             engine = None
         self.potentials, self.seed, self.n_jobs = potentials, seed, n_jobs
         self._engine, self._strict = engine and engine.seeded(seed), strict
+        self._first_row = first_row
         self._settled: dict[str, Array] = {}
 
     def map(self) -> Array:
@@ -194,13 +199,13 @@ class Posterior:
         engine = self._engine_for(query)
         missing = _rows_marked_impossible(value)
         if len(missing) and settled[missing[0]]:
-            raise infeasible_row(self.potentials, missing[0])
+            raise infeasible_row(self.potentials, missing[0], self._first_row)
         if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
             self._check_conditions(query, value, engine)
         if len(missing):
             raise EngineError(
-                f"The engine {engine.name!r} found no possible set for row {missing[0]} within "
-                f"its budget. Give it a larger one, or use another engine."
+                f"The engine {engine.name!r} found no set for row {self._first_row + missing[0]} "
+                "within its budget. Give it a larger one, or use another engine."
             )
         if not settled.all():
             self._report_unsettled(query, engine, np.flatnonzero(~settled))
@@ -208,7 +213,9 @@ class Posterior:
 
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
-        return Posterior(potentials, self._engine, self.seed, self.n_jobs, self._strict)
+        return Posterior(
+            potentials, self._engine, self.seed, self.n_jobs, self._strict, self._first_row
+        )
 
     def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
         engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
@@ -240,9 +247,11 @@ class Posterior:
 
         def normaliser(member: Potentials, asked: str) -> Engine:
             own = engine.answers(asked) and not member.normalised
-            return engine if own else choose_engine(member, asked, self.seed)
+            return for_member(engine, member) if own else choose_engine(member, asked, self.seed)
 
-        return over_members(potentials, query, lambda member, asked: engine, normaliser, self.seed)
+        return over_members(
+            potentials, query, lambda member, _: for_member(engine, member), normaliser, self.seed
+        )
 
     @cached_property
     def _balanced(self) -> tuple[Potentials, bool]:
@@ -284,13 +293,20 @@ class Posterior:
             broken = np.flatnonzero(~self.potentials.obeyed_by(sets).all(axis=1))
             if not len(broken):
                 return
-            reason = f"its set for row {broken[0]} breaks the evidence or a constraint"
+            reason = (
+                f"its set for row {self._first_row + broken[0]} breaks the evidence or a constraint"
+            )
             raise refusal(engine, self.potentials, query, reason)
+        self.check_evidence()
+
+    def check_evidence(self) -> None:
+        """Raise ``InfeasibleError`` if some row's evidence contradicts the constraints."""
         for row in rows_without_a_set(self.potentials)[:1]:
-            raise infeasible_row(self.potentials, row)
+            raise infeasible_row(self.potentials, row, self._first_row)
 
     def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
-        where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {rows[0]})"
+        first = self._first_row + rows[0]
+        where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {first})"
         if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
             message = f"{engine.name!r} did not converge on {query!r} in {where}."
             warnings.warn(f"{message} See Posterior.converged.", ConvergenceWarning, stacklevel=4)

@@ -36,7 +36,10 @@ def insert(best: Array, best_scores: Array, candidate: Array, score: float) -> N
             if comparison > 0:
                 break
         place -= 1
-    for later in range(len(best) - 1, place - 1, -1):
+    last = place
+    while last < len(best) - 1 and best_scores[last] > -np.inf:
+        last += 1
+    for later in range(min(last, len(best) - 1), place - 1, -1):
         best_scores[later] = score if later == place else best_scores[later - 1]
         for label in range(len(candidate)):
             best[later, label] = candidate[label] if later == place else best[later - 1, label]
@@ -50,8 +53,13 @@ def no_sets(n_rows: int, k: int, n_labels: int) -> tuple[Array, Array]:
 def best_of(candidates: Array, scores: Array, k: int) -> tuple[Array, Array]:
     """Return the k best distinct sets among (n, m, L) candidates, with their scores."""
     best, best_scores = no_sets(len(candidates), k, candidates.shape[-1])
-    _insert_all(plain(candidates, np.int8), plain(scores), best, best_scores)
+    insert_into(best, best_scores, candidates, scores)
     return best, best_scores
+
+
+def insert_into(best: Array, best_scores: Array, candidates: Array, scores: Array) -> None:
+    """Put (n, m, L) candidates in their places in each row's list of the best sets."""
+    _insert_all(plain(candidates, np.int8), plain(scores), best, best_scores)
 
 
 def best_under(potentials: Potentials, candidates: list[Array], k: int) -> Array:

@@ -19,7 +19,7 @@ from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
 from labelgraph.inference.pgmpy_engine import Pgmpy
-from labelgraph.inference.support import Support
+from labelgraph.inference.support import Support, listed_sets
 from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials
 
@@ -74,6 +74,11 @@ def as_engine(engine: Any) -> Engine | None:
     return ENGINES[engine]()
 
 
+def for_member(engine: Engine, member: Potentials) -> Engine:
+    """Return the engine for a member of a mixture. One that lists its sets is just read off."""
+    return engine if listed_sets(member) is None else Support()
+
+
 def objection(engine: Engine, potentials: Potentials, query: str | None = None) -> str | None:
     """Say why an engine cannot work on the potentials, or cannot answer the query; or ``None``."""
     by_member = isinstance(potentials, Mixture) and not engine.takes_mixtures
@@ -82,7 +87,8 @@ def objection(engine: Engine, potentials: Potentials, query: str | None = None) 
     if by_member and query == "entropy" and not engine.answers("sample"):
         return "the entropy of a mixture is estimated from samples, which it does not draw"
     if by_member and isinstance(potentials, Mixture):
-        return next(filter(None, map(engine.objection, potentials.conditioned_members())), None)
+        members = potentials.conditioned_members()
+        return next(filter(None, (for_member(engine, m).objection(m) for m in members)), None)
     return engine.objection(potentials)
 
 

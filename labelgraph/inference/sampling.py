@@ -18,8 +18,8 @@ class Draws(NamedTuple):
 
     sets: Array  # (n, m, L)
     weights: Array  # (n, m), adding up to 1
-    #: (n, L): the mean of each label's conditional probability, which varies less than its value.
-    marginals: Array | None
+    #: (n, L): where it can be, the mean of a label's conditional probability, which varies less.
+    marginals: Array
 
 
 class Sampler(Engine):
@@ -32,7 +32,7 @@ class Sampler(Engine):
         raise NotImplementedError
 
     def marginals(self, potentials: Potentials) -> Array | Answer:
-        return self._estimate(potentials, _marginals)
+        return self._estimate(potentials, lambda draws: draws.marginals)
 
     def pair_marginals(self, potentials: Potentials) -> Array | Answer:
         return self._estimate(potentials, _pair_marginals)
@@ -54,12 +54,6 @@ def logistic_noise(seed: int, n_samples: int, n_labels: int, stratified: bool = 
         strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
         uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
     return plain(logit(uniform.clip(1e-300, 1 - 1e-16)))
-
-
-def _marginals(draws: Draws) -> Array:
-    if draws.marginals is not None:
-        return draws.marginals
-    return np.minimum(np.einsum("nm,nml->nl", draws.weights, draws.sets), 1.0)
 
 
 def _pair_marginals(draws: Draws) -> Array:

@@ -1,5 +1,7 @@
 """What every estimator shares. A learner adds only how to fit potentials, and how to make them."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,8 +18,10 @@ from labelgraph.inference.posterior import as_seed
 from labelgraph.inference.registry import as_engine
 from labelgraph.inference.support import listed_sets
 from labelgraph.learners.couplings import coupling_table
+from labelgraph.learners.display import DrawsItsGraph
 from labelgraph.learners.inputs import read_features, read_targets, read_weights
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.links import take_rows
 from labelgraph.potentials.sets import distinct_sets
 
@@ -26,9 +30,11 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
+#: ``predict`` makes about this many potentials at a time.
+BLOCK_VALUES = 2**23
 
 
-class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
+class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, BaseEstimator):
     """A multi-label classifier that is a distribution over label sets.
 
     Every estimator has these parameters. The first three can be changed after ``fit`` without
@@ -178,14 +184,15 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         ``evidence`` is ``{label: 0 or 1}``, or (n, L) with NaN for unknown. The other keywords
         replace the model's own for this call.
         """
-        X, decision = self._features(X), self.decision if decision is None else decision
-        if decision in ("map", "vote"):
+        X, rule = self._features(X), self.decision if decision is None else decision
+        check_decision(rule)
+        potentials_of = self._potentials
+        if rule in ("map", "vote"):
             rules = self.constraints if constraints is None else constraints
-            potentials = self._deciding_potentials(X, evidence is not None or bool(rules))
-        else:
-            potentials = self._potentials(X)
-        posterior = self._posterior(potentials, engine, evidence, constraints, None)
-        sets = decide(posterior, decision, self._reference_)
+            conditioned = evidence is not None or bool(rules)
+            potentials_of = partial(self._deciding_potentials, conditioned=conditioned)
+        posteriors = self._posteriors(X, potentials_of, engine, evidence, constraints)
+        sets = _stacked([decide(posterior, rule, self._reference_) for posterior in posteriors])
         return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets.astype(np.int64)
 
     def predict_proba(
@@ -201,9 +208,12 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         They are exact where that is affordable and sampled otherwise;
         ``posterior(X).is_exact("marginals")`` tells which.
         """
-        posterior = self.posterior(X, engine, evidence, constraints)
-        marginals = posterior.marginals()
-        if not posterior.potentials.conditioned:  # only evidence and rules give certainty
+        posteriors = self._posteriors(
+            self._features(X), self._potentials, engine, evidence, constraints
+        )
+        parts = [(each.marginals(), each.potentials.conditioned) for each in posteriors]
+        marginals = _stacked([part for part, _ in parts])
+        if not parts[0][1]:  # only evidence and rules give certainty
             np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
 
@@ -234,15 +244,44 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
             check_is_fitted(self)
         return read_features(self, X, False, self._takes_features_as_given)
 
+    def _posteriors(
+        self,
+        X: Matrix,
+        potentials_of: Callable[[Matrix], Potentials],
+        engine: Any,
+        evidence: Any,
+        constraints: Any,
+    ) -> Iterator[Posterior]:
+        """Yield the posteriors of blocks of rows, so that not all potentials exist at once."""
+        n_rows, step = X.shape[0], max(1, BLOCK_VALUES // self._reference_.potentials.row_size)
+        if n_rows <= step:
+            yield self._posterior(potentials_of(X), engine, evidence, constraints, None)
+            return
+        clamps = None if evidence is None else read_evidence(evidence, self.graph_, n_rows)
+        for first in range(0, n_rows, step):
+            rows = slice(first, first + step)
+            known = (
+                None if clamps is None else np.where(clamps[rows] == UNKNOWN, np.nan, clamps[rows])
+            )
+            yield self._posterior(
+                potentials_of(take_rows(X, rows)), engine, known, constraints, None, first
+            )
+
     def _posterior(
-        self, potentials: Potentials, engine: Any, evidence: Any, constraints: Any, seed: Any
+        self,
+        potentials: Potentials,
+        engine: Any,
+        evidence: Any,
+        constraints: Any,
+        seed: Any,
+        first_row: int = 0,
     ) -> Posterior:
         chosen = as_engine(self.engine if engine is None else engine)
         if isinstance(chosen, Support) and chosen.sets is None and listed_sets(potentials) is None:
             chosen = Support(self.label_sets_)
         given = potentials.given(evidence, self.constraints if constraints is None else constraints)
         seed = self.seed_ if seed is None else as_seed(seed)
-        return Posterior(given, chosen, seed, self.n_jobs, strict=engine is not None)
+        return Posterior(given, chosen, seed, self.n_jobs, engine is not None, first_row)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_reference_")
@@ -253,6 +292,10 @@ class LabelGraphEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         tags.input_tags.sparse = True
         return tags
+
+
+def _stacked(blocks: list[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 class WeightedEstimator(LabelGraphEstimator):

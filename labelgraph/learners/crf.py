@@ -40,7 +40,7 @@ class CRF(WeightedEstimator):
     """A random field: score(x, y) = Σ_j y_j·(w_j·x + b_j) + Σ_edges θ_jk·y_j·y_k.
 
     A clique of three or more labels also gets a table with a weight for each of its assignments.
-    NaN in Y is unknown: the likelihood sums over it, and the pseudo-likelihood averages over it.
+    NaN in Y is unknown: the likelihood sums over it, and the pseudo-likelihood samples it.
 
     Parameters
     ----------
@@ -142,7 +142,7 @@ class CRF(WeightedEstimator):
         self._check_parameters()
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
-        trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose)
+        trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
         fit_field = self._fit_on_features if self.unary is None else self._fit_on_scores
         weights, self.objective_, self.n_iter_ = fit_field(X, trainer, sample_weight)
         self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()

@@ -1,7 +1,7 @@
 """What the estimators share whose potentials are a random field."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph, resolve_graph
 from labelgraph.inference import Engine, Exhaustive, JunctionTree
 from labelgraph.inference.auto import cheapest_exact
+from labelgraph.inference.gibbs import redraw
 from labelgraph.potentials import UNKNOWN, Potentials, Table
 from labelgraph.solvers.descent import descend
 from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
@@ -21,6 +22,8 @@ MAX_CLIQUE = 14
 EXACT_PASS = 3e8
 #: ... or this many for each label of each row.
 EXACT_LABEL = 200
+#: The Gibbs sweeps over the unknown labels between two fits.
+EM_SWEEPS = 10
 
 
 def undirected_graph(
@@ -83,22 +86,38 @@ class FieldTrainer:
     tol: float = 1e-6
     n_jobs: int | None = None
     verbose: bool = False
+    seed: int = 0
 
     def couple(
         self, build: Callable[..., FieldProblem], shape: Potentials, linear: Array, chances: Array
     ) -> FieldFit:
         """Fit the whole field, from the independent model's linear weights and probabilities."""
         engine = likelihood_engine(shape, len(self.Y), self.objective)
+        generator, unknown = np.random.default_rng(self.seed), self.Y == UNKNOWN
         if engine:
             problem = build(shape, Likelihood(shape, self.Y, self.row_weights, engine, self.n_jobs))
         else:
-            problem = build(shape, PseudoLikelihood(shape, self.Y, self.row_weights, chances))
+            filled = np.where(unknown, generator.random(chances.shape) < chances, self.Y)
+            problem = build(shape, PseudoLikelihood(shape, filled, self.row_weights))
         vector, n_iter = np.zeros(len(problem.penalty)), 1
         problem.unpack(vector).linear[:, : shape.n_labels] = linear
         if len(shape.pairs) or shape.terms:
             precondition = problem.preconditioner(self.Y, chances)
+            # The pseudo-likelihood needs whole rows, so it is maximised by stochastic EM: the gaps
+            # are drawn afresh, given each row's known labels, from the field as fitted so far.
+            for _ in range(0 if engine else _em_rounds(unknown.mean())):
+                vector, _ = descend(problem, vector, precondition, self.max_iter, 1e-5)
+                given = replace(problem.potentials(vector), clamps=self.Y)
+                filled = redraw(given, filled, EM_SWEEPS, generator)
+                problem.loss = PseudoLikelihood(shape, filled, self.row_weights)
             vector, n_iter = descend(
                 problem, vector, precondition, self.max_iter, self.tol, self.verbose
             )
         objective = "likelihood" if engine else "pseudolikelihood"
         return FieldFit(problem.unpack(vector), objective, n_iter)
+
+
+def _em_rounds(share_unknown: float) -> int:
+    """Each round shrinks a coupling's error by about the share of pairs that are not both known."""
+    rate = 1 - (1 - share_unknown) ** 2
+    return 0 if rate == 0 else int(min(np.ceil(np.log(0.01) / np.log(rate)), 20))

@@ -30,6 +30,8 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
 
     Fitting records the number and the names of the features; later calls are held to them.
     """
+    if hasattr(X, "columns"):
+        _check_unnamed_columns(estimator, tuple(X.columns), fitting)
     if as_given and (hasattr(X, "iloc") or _is_text(X)):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
         X = X if hasattr(X, "iloc") else np.asarray(X, object)
@@ -49,9 +51,19 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
     return X
 
 
+def _check_unnamed_columns(estimator: Any, columns: tuple[Any, ...], fitting: bool) -> None:
+    """scikit-learn checks column names only if they are strings; numbers can be reordered too."""
+    if fitting and all(isinstance(column, int | np.integer) for column in columns):
+        estimator.column_numbers_ = np.array(columns, np.int64)
+    seen = tuple(getattr(estimator, "column_numbers_", columns))
+    if seen != columns and set(seen) == set(columns):
+        raise ValueError("The feature names must be in the same order as they were in fit.")
+
+
 def _is_text(X: Matrix) -> bool:
-    listed = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
-    return listed and len(X) > 0 and isinstance(X[0], str)
+    if isinstance(X, np.ndarray):
+        return X.ndim == 1 and X.dtype.kind in "OUS"
+    return isinstance(X, list | tuple) and all(isinstance(x, str | None) for x in X[:100])
 
 
 def _is_ready(estimator: BaseEstimator, X: Matrix, fitting: bool) -> bool:

@@ -19,15 +19,18 @@ from labelgraph.learners.fields import FieldTrainer, blank_potentials, undirecte
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.portfolio import Portfolio
-from labelgraph.learners.scoring.scorer import Scorer
+from labelgraph.learners.scoring.scorer import Scorer, from_log_odds, trust_equally
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.links import take_rows
+from labelgraph.solvers.blend import fit_blend
 from labelgraph.solvers.set_bonus import fit_set_bonus
 
-#: How strongly each label's weights on the scores are drawn towards those of all labels.
-SHRINKAGE = 100.0
+#: How strongly each label's calibration is drawn towards that of all labels.
+SHRINKAGE = 30.0
 COUPLING_C = 1.0
+#: How many training rows are predicted again, to check that the blend does not invert them.
+SEEN_ROWS = 300
 #: The field is fitted on at most this many rows, and rows times labels.
 MAX_FIELD_ROWS, MAX_FIELD_CELLS = 20_000, 8e6
 #: The nanoseconds of exact inference that the field may take for one row.
@@ -63,6 +66,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     Attributes
     ----------
+    blend_ : Combination
+        The weights by which the learners' scores become one for each label.
     field_ : ScoreField
         Its ``couplings`` hold the pair weights and the term on the number of labels.
     set_bonus_ : SetBonus or None
@@ -125,15 +130,19 @@ class LabelGraphClassifier(LabelGraphEstimator):
             else CrossFitted(estimator, self.n_jobs, self.verbose)
             for estimator in self._estimators
         )
-        self._fit_field(
-            np.concatenate([scorer.fit(X, Y, self.seed_) for scorer in self.scorers_]), Y
-        )
-
-    def _fit_field(self, features: Array, Y: Array) -> None:
-        """Fit everything that comes after the (K, n, L) held-out scores."""
+        held_out = np.concatenate([scorer.fit(X, Y, self.seed_) for scorer in self.scorers_])
         rows, weights = _field_rows(Y, self.seed_)
+        seen, prior = self._scores(take_rows(X, rows[:SEEN_ROWS])), trust_equally(len(held_out))
+        self.blend_ = fit_blend(held_out[:, rows], Y[rows], weights, prior, seen)
+        self._fit_field(from_log_odds(self.blend_(held_out)), Y, rows, weights)
+
+    def _scores(self, X: Matrix) -> Array:
+        return np.concatenate([scorer(X) for scorer in self.scorers_])
+
+    def _fit_field(self, features: Array, Y: Array, rows: Array, weights: Array) -> None:
+        """Fit the field to some weighted rows of the blended scores, and the bonus to all."""
         trainer = FieldTrainer(
-            Y[rows], weights, COUPLING_C, n_jobs=self.n_jobs, verbose=self.verbose
+            Y[rows], weights, COUPLING_C, n_jobs=self.n_jobs, verbose=self.verbose, seed=self.seed_
         )
         if isinstance(self.graph, str) and self.graph == "auto":
             trainer.objective = "likelihood"
@@ -164,9 +173,9 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         unary = np.empty((X.shape[0], self.graph_.n_labels))
-        for rows in row_chunks(len(unary), 2 * self.field_.alone.weights.size + 4096):
-            features = [scorer(take_rows(X, rows)) for scorer in self.scorers_]
-            unary[rows] = self.field_.unary(np.concatenate(features))
+        for rows in row_chunks(len(unary), 2 * self.blend_.weights.size + 4096):
+            log_odds = self.blend_(self._scores(take_rows(X, rows)))
+            unary[rows] = self.field_.unary(from_log_odds(log_odds))
         return self._distribution(unary)
 
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
@@ -182,17 +191,16 @@ class LabelGraphClassifier(LabelGraphEstimator):
         return with_input_tags(tags, next(iter(self._estimators), None))
 
 
-def _field_rows(Y: Array, seed: int) -> tuple[Any, Array]:
-    """Return the rows to fit the field on, and their weights.
+def _field_rows(Y: Array, seed: int) -> tuple[Array, Array]:
+    """Return the rows to fit the field on, shuffled, and their weights.
 
     Large data is sampled. A row with a rare label is likelier to be kept, and weighs less.
     """
     wanted = min(MAX_FIELD_ROWS, max(2000, MAX_FIELD_CELLS / Y.shape[1]))
-    if len(Y) <= wanted:
-        return slice(None), np.ones(len(Y))
+    wanted, generator = min(wanted, len(Y)), np.random.default_rng(seed)
     rarest = np.where(Y == 1, (Y == 1).sum(axis=0, dtype=np.int32), np.int32(len(Y))).min(axis=1)
     chances = np.clip(30 / rarest, wanted / len(Y), 1.0)
-    rows = np.flatnonzero(np.random.default_rng(seed).random(len(Y)) < chances)
+    rows = generator.permutation(np.flatnonzero(generator.random(len(Y)) < chances))
     return rows, wanted / len(Y) / chances[rows]
 
 

@@ -46,8 +46,8 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
 def fit_classifier(estimator: Any, X: Matrix, y: Array, weights: Array | None, seed: int) -> Any:
     """Return a fitted copy of the estimator, or a constant if y has one class."""
     present = y if weights is None else y[weights > 0]
-    if (present == present[0]).all():
-        return ConstantClassifier(int(present[0]))
+    if len(np.unique(present)) < 2:
+        return ConstantClassifier(int(present.max(initial=0)))
     keywords = {} if weights is None else {weight_keyword(estimator): weights}
     return seeded_clone(estimator, seed).fit(X, y.astype(np.int64), **keywords)
 

@@ -1,6 +1,6 @@
 """Rules that every label set must obey."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Integral
@@ -88,6 +88,10 @@ class Implies(Constraint):
         """
         if isinstance(hierarchy, Mapping):
             edges = list(_hierarchy_edges(hierarchy))
+        elif not hasattr(hierarchy, "edges"):
+            raise TypeError(
+                f"A hierarchy is a dict or a directed graph; got {type(hierarchy).__name__}."
+            )
         elif hierarchy.directed if isinstance(hierarchy, LabelGraph) else hierarchy.is_directed():
             edges = list(hierarchy.edges)
         else:
@@ -178,7 +182,8 @@ def constraint_terms(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
     """Return the terms of one constraint, of several, or of ``None``."""
     if constraints is None:
         return ()
-    several = isinstance(constraints, Iterable) and not isinstance(constraints, str)
+    # A generator is refused: a model would use it up, and then predict without its rules.
+    several = isinstance(constraints, Collection) and not isinstance(constraints, str)
     listed = tuple(constraints) if several else (constraints,)
     for constraint in listed:
         if not isinstance(constraint, Constraint):

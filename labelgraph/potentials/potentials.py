@@ -259,6 +259,12 @@ class Potentials:
         return self.graph.n_labels
 
     @property
+    def row_size(self) -> int:
+        """How many scores each row has of its own."""
+        scores = [s for p in self.parts for s in (p.unary, p.weights, *(t.values for t in p.terms))]
+        return sum(own.shape[1] for own in scores if own.ndim == 2)
+
+    @property
     def parts(self) -> tuple["Potentials", ...]:
         """These potentials and, in a mixture, its members."""
         return (self,)

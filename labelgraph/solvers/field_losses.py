@@ -82,15 +82,11 @@ class Likelihood:
 class PseudoLikelihood:
     """-Σ_j log P(y_j | x, the other true labels), which needs no inference (Besag 1975)."""
 
-    def __init__(
-        self, shape: Potentials, Y: Array, row_weights: Array, chances: Array | float = 0.0
-    ) -> None:
-        """A label that is -1 in Y is not predicted, and acts on the others by its ``chances``."""
+    def __init__(self, shape: Potentials, Y: Array, row_weights: Array) -> None:
+        """Y may have -1 for unknown only where no pair or term reads it."""
         self.Y, self.row_weights = plain(Y, np.int8), plain(row_weights)
-        if len(shape.pairs) or shape.terms:
-            self.filled = np.where(Y == UNKNOWN, chances, Y)
-            self.labels = sparse.csr_array(self.filled)
-        self.flips = _flip_matrix(shape, self.filled > 0.5) if shape.terms else None
+        self.labels = sparse.csr_array(Y == 1, dtype=np.float64)
+        self.flips = _flip_matrix(shape, Y) if shape.terms else None
         edges, ones = np.arange(len(shape.pairs)), np.ones(len(shape.pairs))
         size = len(edges), Y.shape[1]
         self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in shape.pairs.T]
@@ -110,7 +106,7 @@ class PseudoLikelihood:
         if potentials.weights.ndim == 1:
             matrix = potentials.coupling_matrix()[0]
             return linear_scores(self.labels, matrix, np.zeros(len(matrix)))
-        first, second = (potentials.weights * self.filled[:, end] for end in potentials.pairs.T)
+        first, second = (potentials.weights * self.Y[:, end] for end in potentials.pairs.T)
         return second @ self.ends[0] + first @ self.ends[1]
 
     def _to_pairs(self, potentials: Potentials, residuals: Array) -> Array:
@@ -121,10 +117,7 @@ class PseudoLikelihood:
         if potentials.weights.ndim == 1:
             products = transposed_product(self.labels, residuals)
             return products[first, second] + products[second, first]
-        return (
-            residuals[:, first] * self.filled[:, second]
-            + residuals[:, second] * self.filled[:, first]
-        )
+        return residuals[:, first] * self.Y[:, second] + residuals[:, second] * self.Y[:, first]
 
 
 def _flip_matrix(shape: Potentials, Y: Array) -> sparse.csr_array:

@@ -67,10 +67,16 @@ class FieldProblem:
         linear, pairs, cells = np.split(vector, self.ends[:-1])
         return FieldWeights(linear.reshape(self.linear_shape), pairs, cells)
 
+    def potentials(self, vector: Array) -> Potentials:
+        """Return the potentials of the training rows."""
+        linear, pairs, cells = self.unpack(vector)
+        return field_potentials(self.shape, self.design.scores(linear), pairs, cells)
+
+    def _loss(self, vector: Array) -> Loss:
+        return self.loss(self.potentials(vector))
+
     def __call__(self, vector: Array) -> tuple[float, Array]:
-        weights = self.unpack(vector)
-        scores = self.design.scores(weights.linear)
-        loss = self.loss(field_potentials(self.shape, scores, weights.pairs, weights.cells))
+        loss = self._loss(vector)
         value, gradient = self._penalty(vector)
         linear, pairs, cells = self.unpack(gradient)
         if loss.weights.ndim == 2:

@@ -16,14 +16,20 @@ from labelgraph.solvers.design import Design
 from labelgraph.solvers.field_losses import Loss
 from labelgraph.solvers.linear_field import FieldProblem, varying_labels
 
-#: The pull of the shared weights towards their prior; it matters only on very few rows.
-SHARED_PENALTY = 1.0
+#: The pull of the shared weights towards their prior.
+SHARED_PENALTY = 5.0
+# A held-out score lacks its own row's label, so it leans the other way by about 1/n. On few rows,
+# or with no signal, a free fit would learn to read the label from that. Two things prevent it:
+#: below about this many rows the prior takes over, ...
+FEW_ROWS = 100
+#: ... and a score that hardly varies is not blown up: the least spread of log-odds, and of chances.
+LEAST_SPREADS = 1.0, 0.1
 
 
 class ScoreDesign(Design):
     """Label j sees only its own K scores, standardised. Weights are (K + 1, L), intercepts last.
 
-    ``features`` is (K, n, L). A constant label sees nothing.
+    ``features`` is (K, n, L): log-odds and chances by turns. A constant label sees nothing.
     """
 
     def __init__(self, features: Array, Y: Array, row_weights: Array) -> None:
@@ -34,15 +40,25 @@ class ScoreDesign(Design):
         self.spread = np.empty((len(features), 1))
         for index, feature in enumerate(features):
             centred = (feature - self.centre[index]) * self.varies
-            self.spread[index] = max(np.sqrt((shares @ centred**2).mean()), 0.01)
+            self.spread[index] = max(
+                np.sqrt((shares @ centred**2).mean()), LEAST_SPREADS[index % 2]
+            )
             self.features[index] = centred / self.spread[index]
         self.X = self.features[:, :, 0].T
+        few_rows = FEW_ROWS / np.count_nonzero(row_weights)
+        self.prior_pull = SHARED_PENALTY + Y.shape[1] * few_rows**2
 
     def scores(self, weights: Array) -> Array:
         return np.einsum("knl,kl->nl", self.features, weights[:-1]) + weights[-1]
 
     def gradient(self, residuals: Array) -> Array:
         return np.vstack([np.einsum("knl,nl->kl", self.features, residuals), residuals.sum(axis=0)])
+
+    def base_rates(self, Y: Array) -> Array:
+        """Return the (L,) log-odds of each label in the known rows."""
+        on, off = (self.sample_weight @ (value == Y) for value in (1, 0))
+        constant = np.where(on > 0, CERTAIN, -CERTAIN)
+        return np.where(self.varies, logit((on + 0.5) / (on + off + 1)), constant)
 
     def hessians(self, curvatures: Array) -> Array:
         """Return each label's (L, K + 1, K + 1) Hessian, for (n, L) curvatures of the loss."""
@@ -95,25 +111,21 @@ class ScoreProblem(FieldProblem):
         coupling_C: float,
         chances: Array | None = None,
     ) -> None:
-        self.chances, self.plain_loss = chances, loss
-        super().__init__(
-            design, shape, self._centred_loss, np.full(shape.n_labels, np.inf), coupling_C
-        )
+        self.chances = chances
+        super().__init__(design, shape, loss, np.full(shape.n_labels, np.inf), coupling_C)
         self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
+        self.prior_pull = design.prior_pull
 
-    def first_guess(self, Y: Array) -> Array:
-        """Return linear weights that trust the prior, and match each label's frequency roughly."""
-        on, off = (self.design.sample_weight @ (value == Y) for value in (1, 0))
-        constant = np.where(on > 0, CERTAIN, -CERTAIN)
-        intercepts = np.where(self.design.varies, logit((on + 0.5) / (on + off + 1)), constant)
-        return np.vstack([np.tile(self.prior[:, None], Y.shape[1]) / 2, intercepts])
+    def potentials(self, vector: Array) -> Potentials:
+        plain = super().potentials(vector)
+        return plain if self.chances is None else centred_on(plain, self.chances)
 
-    def _centred_loss(self, potentials: Potentials) -> Loss:
-        if self.chances is None or not len(potentials.pairs):
-            return self.plain_loss(potentials)
-        loss = self.plain_loss(centred_on(potentials, self.chances))
+    def _loss(self, vector: Array) -> Loss:
+        loss = super()._loss(vector)
+        if self.chances is None:
+            return loss
         products = self.chances.T @ loss.unary
-        return loss._replace(weights=loss.weights - (products + products.T)[*potentials.pairs.T])
+        return loss._replace(weights=loss.weights - (products + products.T)[*self.shape.pairs.T])
 
     def _centred(self, Y: Array) -> tuple[Array, Array]:
         return Y - (0.0 if self.chances is None else self.chances), np.zeros(Y.shape[1])
@@ -121,12 +133,14 @@ class ScoreProblem(FieldProblem):
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         value, gradient = super()._penalty(vector)
         slopes = self.unpack(vector).linear[:-1]
-        pulled = self.shrinkage * slopes.sum(axis=1) + SHARED_PENALTY * self.prior
-        shared = pulled / (self.shrinkage * slopes.shape[1] + SHARED_PENALTY)
+        pulled = self.shrinkage * slopes.sum(axis=1) + self.prior_pull * self.prior
+        shared = pulled / (self.shrinkage * slopes.shape[1] + self.prior_pull)
         deviations = slopes - shared[:, None]
         self.unpack(gradient).linear[:-1] = self.shrinkage * deviations
         squares = self.shrinkage * np.sum(deviations**2)
-        return value + (squares + SHARED_PENALTY * np.sum((shared - self.prior) ** 2)) / 2, gradient
+        return value + (
+            squares + self.prior_pull * np.sum((shared - self.prior) ** 2)
+        ) / 2, gradient
 
     def _linear_solver(
         self, variances: Array, pair_curvature: Array, moves: Array
@@ -138,7 +152,7 @@ class ScoreProblem(FieldProblem):
         inverses[~moves, -1, -1] = 0.0
         own = inverses[:, :-1, :-1].sum(axis=0)
         shared = np.linalg.inv(
-            (pull * len(moves) + SHARED_PENALTY) * np.eye(n_slopes) - pull**2 * own
+            (pull * len(moves) + self.prior_pull) * np.eye(n_slopes) - pull**2 * own
         )
 
         def solve(gradient: Array) -> Array:

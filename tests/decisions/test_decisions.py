@@ -94,6 +94,19 @@ def test_thresholds_by_name_and_ties():
     assert decide(infer(potentials), TopLabels(9)).all()
 
 
+def test_top_labels_at_extreme_scores():
+    logits = [[60, 50, 40], [1, -np.inf, -np.inf], [-800, -900, -1000]]
+    posterior = infer(Potentials.pairwise(LabelGraph.independent(3), logits))
+    assert decide(posterior, TopLabels(2)).tolist() == [[1, 1, 0], [1, 0, 0], [1, 1, 0]]
+
+
+def test_a_function_is_held_to_the_rules():
+    posterior = infer(independent([0.4, 0.6]), constraints=[AtMost(1)])
+    assert decide(posterior, lambda _: [[1, 0]]).tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="row 0 breaks"):
+        decide(posterior, lambda _: [[1, 1]])
+
+
 def test_mistakes_are_named():
     posterior = infer(independent([0.4, 0.6]))
     with pytest.raises(ValueError, match="Did you mean 'marginal'"):

@@ -98,6 +98,18 @@ def test_a_row_does_not_depend_on_its_batch(cls, decision):
 
 
 @every_estimator
+def test_a_large_batch_is_predicted_in_blocks(cls, monkeypatch):
+    model, evidence = fitted(cls), np.where(np.eye(4)[np.arange(9) % 4], Y[:9], np.nan)
+    expected = model.predict(X[:9], evidence=evidence), model.predict_proba(X[:9])
+    monkeypatch.setattr("labelgraph.learners.base.BLOCK_VALUES", 4 * model.potentials(X).row_size)
+    assert_array_equal(model.predict(X[:9], evidence=evidence), expected[0])
+    assert_allclose(model.predict_proba(X[:9]), expected[1], atol=1e-6)
+    evidence[6] = 1
+    with pytest.raises(InfeasibleError, match="In row 6,"):
+        model.predict(X[:9], evidence=evidence, constraints=[AtMost(3)])
+
+
+@every_estimator
 def test_decoding_can_change_after_fitting(cls):
     model = pickle.loads(pickle.dumps(fitted(cls)))
     assert_array_equal(model.predict(X), fitted(cls).predict(X))
@@ -133,10 +145,11 @@ def test_every_form_of_input_gives_the_same_model(cls):
 
 
 @every_estimator
-def test_columns_in_another_order_are_refused(cls):
-    frame = pd.DataFrame(X, columns=list("vwxyz"))
+@pytest.mark.parametrize("columns", [list("vwxyz"), None])
+def test_columns_in_another_order_are_refused(cls, columns):
+    frame = pd.DataFrame(X, columns=columns)
     with pytest.raises(ValueError, match="feature names"):
-        make(cls).fit(frame, Y).predict(frame[list("zyxwv")])
+        make(cls).fit(frame, Y).predict(frame.iloc[:, ::-1])
 
 
 @every_estimator
@@ -174,6 +187,8 @@ def test_bad_training_data_is_refused_by_name(cls):
     ]:
         with pytest.raises(ValueError, match=message):
             make(cls).fit(features, labels)
+    with pytest.raises(TypeError, match="must be a list"):
+        make(cls, constraints=iter([AtMost(1)])).fit(X, Y)
     with pytest.raises(InfeasibleError, match=r"AtLeast\(3\) and AtMost\(2\)"):
         make(cls, constraints=[AtLeast(3), Implies(0, 1), AtMost(2)]).fit(X, Y)
 

@@ -55,7 +55,7 @@ def fit_score_field(
     design = ScoreDesign(features, Y, trainer.row_weights)
     shape = blank_potentials(LabelGraph.independent(Y.shape[1]))
     problem = problem_of(design, shape, PseudoLikelihood(shape, Y, trainer.row_weights), prior)
-    linear = problem.first_guess(Y)
+    linear = np.vstack([np.tile(problem.prior[:, None], Y.shape[1]) / 2, design.base_rates(Y)])
     for tol in 1e-2, trainer.tol:  # the curvature is worth measuring again near the optimum
         precondition = problem.preconditioner(Y, expit(design.scores(linear)))
         vector, n_iter = descend(problem, linear.ravel(), precondition, trainer.max_iter, tol)

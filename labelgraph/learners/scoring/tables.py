@@ -37,6 +37,8 @@ class TableEncoder:
 
         columns = _columns(X)
         texts = getattr(X, "attrs", {}).get(TEXT_COLUMNS, ())
+        if X.ndim == 1 and _kind(columns[0]) == "category":  # a bare list of strings is texts
+            texts = (columns[0].name,)
         self.kinds_ = tuple("text" if column.name in texts else _kind(column) for column in columns)
         least = 1 if X.shape[0] < FEW_ROWS else 2
         vocabularies = []
@@ -44,7 +46,7 @@ class TableEncoder:
             terms: Any = ()
             if kind == "category":
                 counts = _strings(column).value_counts()
-                terms = sorted(counts.index[counts >= least])
+                terms = sorted(counts.index[(counts >= least) & (counts < len(column))])
             elif kind == "text":
                 vectoriser: CountVectorizer = _vectoriser(None)
                 found = vectoriser.fit_transform(_strings(column))
@@ -96,9 +98,11 @@ def _strings(column: Any) -> Any:
 def _kind(column: Any) -> str:
     import pandas as pd
 
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "period"):
         return "date"
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if pd.api.types.is_timedelta64_dtype(column):
+        return "number"
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.isna().all():
         return "category"
     if pd.api.types.is_numeric_dtype(column):
         return "number"
@@ -132,6 +136,10 @@ def _numbers(column: Any, kind: str) -> Array:
     import pandas as pd
 
     try:
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.to_timestamp()
+        elif pd.api.types.is_timedelta64_dtype(column):
+            column = column.dt.total_seconds()
         if kind == "date":
             since = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
             return since.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

@@ -26,7 +26,11 @@ class Views:
     def fit(self, X: Matrix) -> "Views":
         self.encoder_ = TableEncoder().fit(X) if is_table(X) else None
         X, n_numbers = self._encoded(X)
+        X = X.copy() if sparse.issparse(X) else X  # SciPy sorts indices in place
         used = np.ravel((X != 0).sum(axis=0))
+        used[np.ravel(_dense(X.max(axis=0)) == _dense(X.min(axis=0)))] = (
+            0  # a constant says nothing
+        )
         is_measured = used > 0
         has_text = self.encoder_ is not None and "text" in self.encoder_.kinds_
         n_cells = X.shape[0] * is_measured.sum()

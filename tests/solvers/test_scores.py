@@ -1,0 +1,74 @@
+"""The numerical parts of a field over scores."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.optimize import approx_fprime
+from scipy.spatial.distance import cdist
+
+from labelgraph import Exhaustive, LabelGraph, Potentials, infer
+from labelgraph.learners.fields import blank_potentials
+from labelgraph.learners.scoring.portfolio import Keywords
+from labelgraph.solvers import kernel_ridge
+from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
+from labelgraph.solvers.score_field import ScoreDesign, ScoreProblem
+from labelgraph.solvers.set_bonus import fit_set_bonus
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(40, 3)), RNG.integers(2, size=(40, 3)).astype(np.int8)
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 15])
+@pytest.mark.parametrize("metric", ["cityblock", "sqeuclidean"])
+def test_kernel_ridge_equals_refitting_without_each_row(metric, n_landmarks, monkeypatch):
+    if n_landmarks:
+        monkeypatch.setattr(kernel_ridge, "MAX_EXACT_ROWS", 20)
+        monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", n_landmarks)
+    bank, held_out = kernel_ridge.fit_kernel_ridge_bank(X, Y, metric == "cityblock", [(2, 0.5)], 0)
+    values, among = (
+        1 + np.exp(-bank.gammas[0] * cdist(A, bank.basis, metric)) for A in (X, bank.basis)
+    )
+
+    def refit(rows):
+        if not n_landmarks:
+            return values[:, rows] @ np.linalg.solve(
+                values[rows][:, rows] + 0.5 * np.eye(rows.sum()), Y[rows]
+            )
+        penalty = 0.5 * (among + 0.01 * np.eye(n_landmarks))
+        return values @ np.linalg.solve(
+            values[rows].T @ values[rows] + penalty, values[rows].T @ Y[rows]
+        )
+
+    assert_allclose(bank(X)[0], refit(np.ones(40, bool)), atol=1e-3)
+    assert_allclose(held_out[0], [refit(np.arange(40) != row)[row] for row in range(40)], atol=1e-3)
+
+
+def test_a_word_of_one_row_does_not_give_its_label_away():
+    held_out = Keywords().fit(sparse.eye_array(40, format="csr"), Y, 0)
+    assert_allclose(held_out[1], np.tile(Y.mean(axis=0), (40, 1)), atol=1e-6)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_gradients_match_finite_differences(exact):
+    shape, weights = blank_potentials(LabelGraph.full(3), n_sizes=3), RNG.uniform(0, 2, 40)
+    labels, chances = np.where(X > 1, np.int8(-1), Y), RNG.random(Y.shape)
+    if exact:
+        loss = Likelihood(shape, labels, weights, Exhaustive(), None)
+    else:
+        loss = PseudoLikelihood(shape, Y, weights)
+    design = ScoreDesign(RNG.normal(size=(4, 40, 3)), labels, weights)
+    problem = ScoreProblem(design, shape, loss, RNG.normal(size=4), 3.0, 0.5, chances)
+    point = RNG.normal(size=len(problem.penalty))
+    assert_allclose(
+        problem(point)[1], approx_fprime(point, lambda v: problem(v)[0], 1e-7), atol=1e-3
+    )
+
+
+def test_the_bonus_learns_how_often_a_set_is_new():
+    common = np.repeat(RNG.integers(2, size=(4, 16)), 100, axis=0)
+    labels = np.vstack([common, RNG.integers(2, size=(100, 16))]).astype(np.int8)
+    uniform = Potentials.pairwise(LabelGraph.independent(16), np.zeros((500, 16)))
+    posterior = infer(fit_set_bonus(uniform, labels, 0)(uniform))
+    assert_allclose(np.exp(posterior.log_prob(labels)[:400]), 0.2, atol=0.02)
+    assert fit_set_bonus(uniform.take(slice(100)), labels[400:], 0) is None
