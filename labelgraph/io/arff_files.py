@@ -73,7 +73,7 @@ def arff_blocks(
                 return_type=arff.LOD_GEN if is_sparse else arff.DENSE_GEN,
             )
             types = dict(zip(names, (kind for _, kind in parsed["attributes"]), strict=True))
-            rows = ((lines.number, row) for row in parsed["data"])
+            rows = _numbered(parsed["data"], lines)
             parts = (_packed(batch, types) for batch in batches(rows, size or _ROWS_AT_ONCE))
             for group in batches(parts, 1 if size else None):
                 block = _block(group, types, set(match_names(apart, names).values()))
@@ -82,6 +82,16 @@ def arff_blocks(
         except arff.ArffException as error:
             cause = _CAUSES.get(type(error).__name__, "the row is not valid ARFF")
             raise ValueError(f"line {lines.number}: {cause}: {listing([lines.text])}.") from None
+
+
+def _numbered(rows: Iterable[Any], lines: _Lines) -> Iterator[tuple[int, Any]]:
+    try:
+        for row in rows:
+            yield lines.number, row
+    except UnicodeError:
+        raise
+    except ValueError as error:
+        raise ValueError(f"line {lines.number}: {error}.") from error
 
 
 def _header(lines: _Lines) -> tuple[str, dict[str, str]]:

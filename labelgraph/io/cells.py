@@ -106,7 +106,7 @@ def looks_dated(filled: Any) -> Any:
 
 def truth_of(value: object) -> float | None:
     """Return 1, 0 or -1 for a spelling of yes or no, NaN for a gap, and otherwise None."""
-    word = re.sub(r"(?<=\d)[.,]0+$", "", folded(value))
+    word = re.sub(r"(?<=\d)[.,]0*$", "", folded(value))
     return np.nan if word in GAPS else TRUTH.get(word)
 
 

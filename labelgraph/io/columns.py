@@ -33,7 +33,7 @@ def make_schema(
             + (f"The yes/no columns are {listing(binary)}. " if binary else "")
             + f"The columns are {listing(present)}."
         )
-    spellings = choose_labels(labels, present)
+    spellings = choose_labels(labels, present[_margin(cells) :])
     first = cells[spellings[0]]
     if isinstance(labels, str) and (label_names or tag_separator or not is_one_label(first)):
         record, names = find_tags(first, tag_separator, label_names)
@@ -57,13 +57,21 @@ def make_schema(
     found_kinds = {column["kind"] for column in columns}
     if found_kinds.isdisjoint(FEATURE_KINDS):
         left_out = [c["name"] for c in columns if c["kind"] in ("id", "ignored")]
-        hint = f" {listing(left_out)} look like ids or are empty; see kinds." if left_out else ""
+        hint = f" Taken for ids or empty: {listing(left_out)}; see kinds." if left_out else ""
         raise ValueError(f"no column is left as a feature.{hint}")
     # The categories that a format declares become indicators, so that any estimator takes them.
     needs_table = {"text", "date"} if block.declared else {"text", "date", "category"}
     layout = "dense" if block.numbers is None else "sparse"
     layout = "table" if found_kinds & needs_table else layout
     return {**block.notes, "layout": layout, "label_names": names, "columns": columns}
+
+
+def _margin(cells: Any) -> int:
+    """Count the blank columns to the left of a table."""
+    for place, (name, column) in enumerate(cells.items()):
+        if name != f"column {place + 1}" or as_strings(column).ne("").any():
+            return place
+    return 0
 
 
 def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:

@@ -79,10 +79,15 @@ def _csv_rows(source: Source, separator: str, quoted: bool = True, strict: bool 
 def _quotes_are_balanced(source: Source) -> bool:
     """Tell a spreadsheet's tab-separated file from a plain one, where quotes are just text."""
     try:
-        deque(_csv_rows(source, "\t"), maxlen=0)
+        cells = chain.from_iterable(cells for _, cells in _csv_rows(source, "\t"))
+        joins_lines = [cell for cell in cells if "\n" in cell and "\t" in cell]
     except ValueError:
         return False
-    return True
+    if not joins_lines:
+        return True
+    # Two stray quotes also join lines, but then each line is a whole row by itself.
+    with source.text() as stream:
+        return len({line.count("\t") for line in stream if line.strip()}) > 1
 
 
 def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> str:

@@ -88,8 +88,10 @@ def _is_float(value: Any) -> bool:
 def _mostly(filled: Any, fits: Any, kind: str) -> bool:
     if fits.all():
         return True
-    if fits.mean() >= 0.6 and filled[fits].nunique() > 2 * filled[~fits].nunique():
-        cause = f"is not a {kind}, as most of the column is. Correct or empty the cell, "
+    # Whole numbers beside a word or two, as in 2, 4 and "5more", are categories.
+    are_varied = filled[fits].nunique() > 2 * filled[~fits].nunique()
+    if fits.mean() >= 0.5 and (are_varied or filled[fits].str.contains(r"\d[-/.,]\d").any()):
+        cause = f"is not a {kind}, as much of the column is. Correct or empty the cell, "
         refuse_any(filled, ~fits, cause + "or set the column's kind in kinds.")
     return False
 

@@ -20,7 +20,10 @@ def parquet_blocks(
         try:
             file, done = parquet.ParquetFile(stream), 0
             for part in file.iter_batches(size) if size else [file.read()]:
-                cells = part.to_pandas(
+                table = pyarrow.table(part)
+                while any(map(pyarrow.types.is_struct, table.schema.types)):
+                    table = table.flatten()
+                cells = table.to_pandas(
                     ignore_metadata=True, date_as_object=False, integer_object_nulls=True
                 )
                 cells.index = pd.RangeIndex(done + 1, done + 1 + len(cells), name="row")

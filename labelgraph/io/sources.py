@@ -156,7 +156,7 @@ def naming(path: Path) -> Iterator[None]:
         if getattr(error, "errno", None):
             raise
         raise DataFileError(f"{path}: the file is damaged or cut short ({error}).") from error
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise DataFileError(f"{path}: {error}") from error
 
 

@@ -19,6 +19,8 @@ from labelgraph.io.sources import Schema, folded, listing, refuse_any
 #: A label matrix with more cells than this is returned sparse.
 MOST_DENSE_CELLS = 2**29
 _SEPARATORS = "|;,\n"
+_WHOLE = re.compile(r"^(\d+)\.0$")
+_BITS = {"0", "1", "0.0", "1.0", "0.", "1.", "False", "True"}
 _NO_TAGS = ("", "-", "?", "n/a", "#n/a", "nan", "null")
 NOT_BINARY = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
 
@@ -63,6 +65,11 @@ def find_tags(
 ) -> tuple[Schema, list[str]]:
     """Return how to read a column of tags, and the label names."""
     rows, cells = _distinct(column)
+    record: Schema = {"name": column.name, "kind": "tags"}
+    if width := _indicator_width(cells):
+        if names and len(names) != width:
+            raise ValueError(f"there are {width} labels, but {len(names)} label_names.")
+        return record | {"indicators": True}, list(names or map(str, range(width)))
     separators = [separator] if separator else _find_separators(cells)
     sets = [_split(cell, separators) for cell in cells]
     counts = _count(sets, rows)
@@ -76,7 +83,7 @@ def find_tags(
         )
     are_numbers = all(tag.isdecimal() for tag in counts)
     numbered = bool(names and are_numbers and not counts.keys() <= set(names))
-    record = {"name": column.name, "kind": "tags", "separators": separators, "numbered": numbered}
+    record |= {"separators": separators, "numbered": numbered}
     return record, list(
         names or sorted(usual_spellings(counts), key=int if are_numbers else folded)
     )
@@ -87,6 +94,10 @@ def read_tags(
 ) -> tuple[Matrix, dict[str, int]]:
     """Return Y, and the number of rows that have each tag outside ``names``."""
     rows, cells = _distinct(column)
+    if record.get("indicators"):
+        fit = [_is_bits(cell) and len(cell) == len(names) for cell in cells]
+        refuse_any(column, ~np.array(fit)[rows], f"is not a list of {len(names)} zeros and ones.")
+        return np.array([list(map(truth_of, cell)) for cell in cells], dtype=np.int8)[rows], {}
     places = {name: place for place, name in enumerate(names)}
     if record["numbered"]:
         places |= {str(place): place for place in range(len(names))}
@@ -110,6 +121,17 @@ def read_tags(
     return indicators(numbers, len(names), rows), dict(_count(unseen, rows))
 
 
+def _is_bits(cell: Any) -> bool:
+    return isinstance(cell, tuple) and {str(bit).strip() for bit in cell} <= _BITS
+
+
+def _indicator_width(cells: list[Any]) -> int:
+    """Return L if the cells are lists such as [0, 1, 1], with a place for each label, else 0."""
+    widths = [len(cell) if _is_bits(cell) else 0 for cell in cells]
+    # Label numbers would not repeat inside a list, nor be both 0 and 1 in every row.
+    return max(widths) if max(widths) > 2 or set(widths) == {2} else 0
+
+
 def _distinct(column: Any) -> tuple[Array, list[Any]]:
     """Return each row's place among the distinct cells, which are strings or tuples of tags."""
     cells = as_strings(column).astype(object)
@@ -128,19 +150,19 @@ def _as_written_list(cell: str) -> Any:
     """Read a list as Python, JSON or NumPy prints it: ['a', 'b'], [a, b] or ['a' 'b']."""
     if not re.fullmatch(r"\[[^][]*\]|\{[^{}]*\}|\((['\"].*)?\)", cell):
         return cell
-    inside = cell[1:-1]
+    inside = cell[1:-1].strip()
     if quoted := re.findall(r"""(?:^|[\s,])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""", inside):
         try:
             return tuple(map(ast.literal_eval, quoted))
         except SyntaxError:
             return cell
-    return tuple(re.split(r"[\s,]+" if re.fullmatch(r"[\d\s,]*", inside) else ",", inside))
+    return tuple(re.split(r"[\s,]+" if re.fullmatch(r"[\d\s,.]*", inside) else ",", inside))
 
 
 def _find_separators(cells: list[Any]) -> list[str]:
     """Every usual separator that occurs, unless it shares a cell with a stronger one."""
     strings = [cell for cell in cells if isinstance(cell, str)]
-    if all(re.fullmatch(r"[\d\s,;|]*", cell) for cell in strings):
+    if all(re.fullmatch(r"[\d\s,;|]*(\.0)?", cell) for cell in strings):
         return [*_SEPARATORS, " "]
     chosen: list[str] = []
     for separator in _SEPARATORS:
@@ -155,7 +177,7 @@ def _split(cell: Any, separators: Sequence[str]) -> list[str]:
         if cell.lower() in _NO_TAGS:
             return []
         cell = re.split("|".join(map(re.escape, separators)), cell) if separators else [cell]
-    tags = (str(tag).strip() for tag in cell if tag is not None)
+    tags = (_WHOLE.sub(r"\1", str(tag).strip()) for tag in cell if tag is not None)
     return list(dict.fromkeys(filter(None, tags)))
 
 

@@ -68,6 +68,7 @@ def test_one_column_shows_the_decimal_mark_of_another(write):
         (["5", "1,234"], {}, "line 3.*'1,234'.*set decimal"),
         (["1.234"], {"separator": ";"}, "set decimal"),
         (["1.5", "2.5", "3,5"], {}, "line 4.*'3,5'"),
+        (["1.5", "tall"], {}, "line 3.*'tall'"),
         (["01/02/2024"], {}, "set day_first"),
         (["13/02/2024", "02/13/2024"], {}, "line 3.*day first"),
         (["2024-02-30"], {}, "not a date"),
@@ -131,10 +132,23 @@ def test_tags(tmp_path, both):
     equal(dataset.Y, [[1, 1], [1, 1], [0, 0], [0, 1]])
 
 
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_lists_of_indicators_are_not_tags(tmp_path, suffix):
+    path = tmp_path / f"t.{suffix}"
+    WRITERS[suffix](pd.DataFrame({"x": 1.5, "y": [[0, 1, 1], [0, 0, 0]]}), path)
+    equal(read_dataset(path, "y", label_names=["a", "b", "c"]).Y, [[0, 1, 1], [0, 0, 0]])
+    WRITERS[suffix](pd.DataFrame({"x": 1.5, "y": [None, [0, 1, 1]]}), path)
+    refused(path, "not a list of 3 zeros and ones", "y")
+
+
+def test_labels_are_counted_from_the_first_column_of_the_table(write):
+    assert read_dataset(write("t.csv", ",,a,x\n,,0,1.5\n"), 1).label_names == ("a",)
+
+
 def test_tags_that_hold_a_separator(write):
     path = write("t.csv", 'x,tags\n1,"war|crime, true"\n2,"crime, true"\n')
     assert read_dataset(path, "tags").label_names == ("crime, true", "war")
-    path = write("t.csv", "x,tags\n1,10 9\n2,2\n")
+    path = write("t.csv", "x,tags\n1,10 9\n2,2.0\n3,2\n")
     assert read_dataset(path, "tags").label_names == ("2", "9", "10")
 
 

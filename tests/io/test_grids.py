@@ -112,6 +112,11 @@ def test_no_header_and_numbered_tags(write):
     refused(write("t.tsv", "Title\t\t\n\n" + text), "line 1 is a title", "tags", **options)
 
 
+def test_two_stray_quotes_do_not_join_lines(write):
+    path = write("t.tsv", 'text\ta\n"so it begins\t0\nin the middle\t1\nit is 5"\t0\n')
+    equal(read_dataset(path, ["a"]).Y, [[0], [1], [0]])
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
