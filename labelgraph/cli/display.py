@@ -3,7 +3,9 @@
 import json
 import math
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 Summary = dict[str, Any]
@@ -11,7 +13,6 @@ Summary = dict[str, Any]
 #: What becomes of a column of each kind.
 _USES = {
     "tags": "labels, as tags",
-    "label": "a label each",
     "text": "text, as words and word pairs",
     "category": "category, one-hot",
     "number": "number",
@@ -47,7 +48,7 @@ def contents(summary: Summary) -> Iterator[str]:
         sizes = _count(summary["rows"], "row"), _count(summary["features"], "feature")
         yield f"Read {' and '.join(sizes)} as {summary['format']}."
     columns = summary.get("columns", {})
-    uses = {kind: _USES.get(kind, kind) for kind in columns.values()}
+    uses = {kind: _USES.get(kind, kind) for kind in columns.values() if kind != "label"}
     for kind, use in uses.items():
         names = [name for name in columns if columns[name] == kind]
         yield f"  {use:<{max(map(len, uses.values()))}}  {_some(names)}"
@@ -84,19 +85,22 @@ def scores(summary: Summary) -> Iterator[str]:
 
 
 def engines(summary: Summary) -> Iterator[str]:
-    """Tabulate the engines that apply, and say why the others do not."""
+    """Tabulate the engines that apply, and add their notes and why the others do not."""
     table = summary["engines"]
     reasons = table["reason"].fillna("")
     if len(able := table[reasons == ""].filter(_ENGINE_COLUMNS)):
         yield able.to_string(float_format="{:.3g}".format, na_rep="", index_names=False)
-    yield from (f"{engine}: {reason}" for engine, reason in reasons.items() if reason)
+    remarks = reasons.where(reasons != "", table["notes"].fillna(""))
+    yield from (f"{engine}: {remark}" for engine, remark in remarks.items() if remark)
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _some(names: list[str], most: int = 30) -> str:
+def _some(names: list[str], width: int = 300) -> str:
+    """List the names that fit in about this many characters."""
+    most = 1 + bisect(list(accumulate(len(name) + 2 for name in names)), width)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 
 

@@ -47,7 +47,7 @@ class Encoder:
         return reference
 
     def _store(self, value: Any, place: str) -> dict[str, int]:
-        cls = type(value)
+        cls: type = type(value)
         if cls in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
@@ -135,7 +135,7 @@ def _restore(cls: Any, state: Fields) -> Any:
     value = object.__new__(cls)
     state = _defaults(cls) | state
     if is_dataclass(cls) and (lacking := {field.name for field in fields(cls)} - state.keys()):
-        raise ValueError(f"its {cls.__name__} lacks {', '.join(sorted(lacking))}")
+        raise ValueError(f"its {type(value).__name__} lacks {', '.join(sorted(lacking))}")
     if hasattr(value, "__setstate__"):
         # scikit-learn would warn for each object; load does so once, if there is cause.
         with warnings.catch_warnings(action="ignore"):

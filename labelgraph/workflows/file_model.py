@@ -1,6 +1,7 @@
 """A saved model, with the way that its training file was read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,7 +78,7 @@ class FileModel:
             "columns": [{"name": name, "kind": kind, "values": []} for name, kind in columns],
         }
 
-    @property
+    @cached_property
     def _stored_schema(self) -> Schema | None:
         return model_info(self.path)["metadata"].get("schema")
 

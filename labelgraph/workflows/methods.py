@@ -71,7 +71,7 @@ def _value(node: ast.expr) -> Any:
 
 
 def _public_class(name: str) -> Any:
-    public = {known.lower(): known for known in CLASSES if known in labelgraph.__all__}
+    public = {known.lower(): known for known in CLASSES if known in dir(labelgraph)}
     key = name.lower().replace("_", "")
     if key not in public:
         hints = (f" Did you mean {public[near]}?" for near in get_close_matches(key, public, 1))

@@ -69,7 +69,7 @@ class Predictions:
         affordable = CHUNK_CELLS // (len(self._names) * (1 + self.top_k)) + 1
         size = self.chunk_rows or min(CHUNK_ROWS, affordable)
         chunks = read_chunks(self.path, self._schema, size, **self.reading)
-        self.n_rows, unseen = 0, Counter[str]()
+        self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
                 columns = self._predict(chunk)
@@ -78,10 +78,14 @@ class Predictions:
             yield self._with_ids(chunk.ids, pd.DataFrame(columns))
             self.n_rows += chunk.X.shape[0]
             unseen.update(chunk.unseen_tags)
+            novel = _novel_categories(chunk) | novel
         if not self.n_rows:
             raise ValueError(f"{self.path}: the file has no rows.")
         if unseen:
             message = f"{self.path} has tags that the model does not know: {listing(unseen)}."
+            warnings.warn(message, stacklevel=2)
+        for name, value in novel.items():
+            message = f"Column {name!r} has values that training lacked, such as {value!r}."
             warnings.warn(message, stacklevel=2)
         if not self.exact:
             message = "The probabilities are estimates: exact inference is too dear for this model."
@@ -105,7 +109,8 @@ class Predictions:
             best, chances = posterior.top_k(self.top_k)
             for rank in range(self.top_k):
                 spelled = self._spelled(best[:, rank])
-                columns[f"set_{rank + 1}"] = np.where(chances[:, rank] > 0, spelled, None)
+                spelled[chances[:, rank] == 0] = None
+                columns[f"set_{rank + 1}"] = spelled
                 columns[f"probability_{rank + 1}"] = chances[:, rank]
             queries.append("top_k")
         self.exact &= all(map(posterior.is_exact, queries))
@@ -152,6 +157,17 @@ class Predictions:
         return re.sub(
             r"\b[Rr]ow (\d+)", lambda found: f"data row {self.n_rows + 1 + int(found[1])}", message
         )
+
+
+def _novel_categories(chunk: Dataset) -> dict[str, str]:
+    """Return, for each column of a table that has any, one category that the model never saw."""
+    columns = chunk.schema["columns"] if hasattr(chunk.X, "iloc") else ()
+    return {
+        column["name"]: value
+        for column in columns
+        if column["kind"] == "category" and column["values"]
+        for value in chunk.X[column["name"]].cat.categories[len(column["values"]) :][:1]
+    }
 
 
 def _significant(probabilities: Array) -> Array:

@@ -63,6 +63,12 @@ def test_known_labels_and_constraints_hold(run, films):
     assert "'noir'" in run.warnings
 
 
+def test_a_new_category_is_reported(run, films):
+    films[48:].assign(country=["FR", "frr", *["us"] * 10]).to_csv("part.csv", index=False)
+    run("predict model.lg part.csv --chunk-rows 1")
+    assert re.fullmatch(r".*warning: Column 'country' .* such as 'frr'.\n", run.warnings)
+
+
 def test_a_late_error_names_its_row_and_leaves_the_old_output(run, films):
     Path("rules.toml").write_text('excludes = [["war", "drama"]]')
     Path("out.csv").write_text("old")

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeClassifier
 import labelgraph as lg
 from labelgraph.evaluation.metrics import micro_f1
 from labelgraph.inference import ENGINES
-from labelgraph.io import model_registry
+from labelgraph.io import model_checks, model_registry
 from labelgraph.io.model_files import HEADER, ModelFileError, load, model_info, save
 from labelgraph.io.model_state import Encoder, decode
 from labelgraph.solvers.lbfgs import Tolerance
@@ -158,6 +158,8 @@ def test_files_of_earlier_versions_predict_as_they_did(name):
 def test_the_registry_is_complete_and_leads_somewhere():
     for name in model_registry.CLASSES:
         assert model_registry.stable_name(model_registry.class_named(name)) == name
+    bases = (model_registry.class_named(name).__mro__ for name in model_registry.CLASSES)
+    assert model_checks._CHECKS.keys() <= {cls.__name__ for mro in bases for cls in mro}
     for engine in ENGINES.values():
         assert rebuilt(engine()).get_params() == engine().get_params()
 
