@@ -38,6 +38,7 @@ from .interop import to_pgmpy as to_pgmpy
 from .interop import write_uai as write_uai
 from .io import DataFileError as DataFileError
 from .io import Dataset as Dataset
+from .io import Description as Description
 from .io import describe as describe
 from .io import fetch_dataset as fetch_dataset
 from .io import read_chunks as read_chunks

@@ -61,8 +61,8 @@ class JunctionTree(Engine):
             if _size_operations(potentials) > MAX_OPERATIONS:
                 return np.inf
             return 10 * (plan.operations + plan.widest * n_labels * min(n_labels, 32))
-        repeats = {"map": 0.4, "top_k": 2 * n_labels, "pair_marginals": n_labels}.get(query, 1)
-        return (5 if potentials.links else 1) * plan.operations * repeats
+        repeats = {"map": 0.4, "top_k": 0.4 * n_labels, "pair_marginals": n_labels}.get(query, 1)
+        return plan.operations * (repeats + (4 if potentials.links else 0))
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         n_values = len(potentials.pairs) + sum(term.values.shape[-1] for term in potentials.terms)
@@ -74,7 +74,9 @@ class JunctionTree(Engine):
             return (potentials.unary > TIE).view(np.int8)
         return _best_set(potentials.tabulated())[0]
 
-    def top_k(self, potentials: Potentials, k: int) -> Answer:
+    def top_k(self, potentials: Potentials, k: int) -> Array | Answer:
+        if k == 1:
+            return self.map(potentials)[:, None]
         return top_k_by_partition(_best_set, potentials.tabulated(), k)
 
     def marginals(self, potentials: Potentials) -> Array:

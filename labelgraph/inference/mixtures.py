@@ -9,6 +9,7 @@ from labelgraph.inference.composite import Composite, search, spawn_seeds, unzip
 from labelgraph.inference.engine import Answer, Engine, in_chunks, run
 from labelgraph.inference.enumeration import inverse_cdf, normalise
 from labelgraph.inference.ranking import TIE, best_of
+from labelgraph.inference.support import Support, listed_sets
 from labelgraph.potentials import UNKNOWN, Mixture, Potentials
 
 #: The most sets that are asked of each member in the search for the mixture's best.
@@ -60,8 +61,8 @@ class OverMembers(Composite):
         )
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        n_sets = ENTROPY_SAMPLES if query == "entropy" else 4 * potentials.n_labels
-        return 8 * len(self.engines) * potentials.n_labels * (n_sets if query != "marginals" else 2)
+        n_sets = ENTROPY_SAMPLES if query == "entropy" else 2
+        return 8 * (potentials.row_size + len(self.engines) * potentials.n_labels * n_sets)
 
     def _search(self, potentials: Mixture, query: str, k: int) -> Answer:  # type: ignore[override]
         if not self.is_exact(potentials, query):
@@ -76,7 +77,8 @@ class OverMembers(Composite):
             row_bytes = 64 * n_candidates * len(self.engines) * rows.n_labels
             return in_chunks(solve, rows, row_bytes)  # type: ignore[arg-type]
 
-        n_candidates = 2 * k
+        n_open = sum(listed_sets(member) is None for member in potentials.members)
+        n_candidates = k if n_open <= 1 else 2 * k
         sets, proved = attempt(potentials, n_candidates)
         while not proved.all() and n_candidates < max(MAX_CANDIDATES, 4 * k):
             rows, n_candidates = np.flatnonzero(~proved), 4 * n_candidates
@@ -84,15 +86,26 @@ class OverMembers(Composite):
         return Answer(sets, proved)
 
     def _among_candidates(self, mixture: Mixture, k: int, count: int) -> tuple[Array, Array, Array]:
-        pairs = list(zip(self.engines, mixture.conditioned_members(), strict=True))
-        lists, settled = unzip(
-            [search(e, "top_k" if e.answers("top_k") else "map", m, count) for e, m in pairs]
+        """Return the best k of the members' best sets, whether they are proved, and settled."""
+        answers, bounds = [], []
+        members = zip(
+            self.engines, mixture.conditioned_members(), mixture.log_weights.T, strict=True
         )
+        for engine, member, log_weight in members:
+            if (listed := listed_sets(member)) is not None:
+                # The whole mixture is scored on the list, so this member leaves nothing unseen.
+                answers.append(run(Support(listed), "top_k", mixture, k))
+                continue
+            answers.append(
+                search(engine, "top_k" if engine.answers("top_k") else "map", member, count)
+            )
+            bounds.append(member.score_sets(answers[-1].value[:, -1:])[:, 0] + log_weight)
+        lists, settled = unzip(answers)
         candidates = np.concatenate(lists, axis=1)
         sets, scores = best_of(candidates, mixture.score_sets(candidates), k)
-        lasts = [m.score_sets(found[:, -1:]) for (_, m), found in zip(pairs, lists, strict=True)]
-        unlisted = np.logaddexp.reduce(np.hstack(lasts) + mixture.log_weights, axis=1)
-        return sets, unlisted <= scores[:, -1] - TIE, settled
+        if len(bounds) <= 1:
+            return sets, settled, settled
+        return sets, np.logaddexp.reduce(bounds) <= scores[:, -1] - TIE, settled
 
     def _weights(self, mixture: Mixture) -> tuple[Array, Array, Array]:
         """Return each member's (n, M) share given the evidence, log Z, and what is settled."""

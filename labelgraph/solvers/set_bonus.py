@@ -35,17 +35,16 @@ class SetBonus(NamedTuple):
 
     def __call__(self, field: Potentials) -> Mixture:
         """Return the corrected distribution, as a mixture of the field and of the listed sets."""
-        scores = _log_probs(field, self.sets) + self.bonus
-        log_odds = normalise(scores.copy())[1]
-        term = Listed(np.arange(field.n_labels), scores, self.sets)
-        blank = no_unary(field.n_rows, field.graph)
-        return Mixture(
-            field.graph,
-            blank,
-            members=(field, Potentials(field.graph, blank, terms=(term,))),
-            log_weights=-np.logaddexp(0.0, log_odds[:, None] * [1, -1]),
-            balanced=False,
+        log_partition = infer(field).log_partition()[:, None]
+        scores = field.score_sets(self.sets[None]) - log_partition + self.bonus
+        log_total = np.logaddexp(0.0, normalise(scores.copy())[1])[:, None]
+        blank, term = (
+            no_unary(field.n_rows, field.graph),
+            Listed(np.arange(field.n_labels), scores, self.sets),
         )
+        members = field, Potentials(field.graph, blank, terms=(term,))
+        log_weights = -np.hstack([log_partition + log_total, log_total])
+        return Mixture(field.graph, blank, members=members, log_weights=log_weights)
 
 
 def fit_set_bonus(field: Potentials, Y: Array, seed: int) -> SetBonus | None:
@@ -57,7 +56,8 @@ def fit_set_bonus(field: Potentials, Y: Array, seed: int) -> SetBonus | None:
         return None
     kept = counts >= least
     rows = np.random.default_rng(seed).permutation(len(Y))[: MAX_CELLS // kept.sum()]
-    chances = np.exp(_log_probs(field.take(rows), sets[kept]))
+    sample = field.take(rows)
+    chances = np.exp(sample.score_sets(sets[None, kept]) - infer(sample).log_partition()[:, None])
     expected = chances.sum(axis=0) * len(Y) / len(rows)
 
     listed = np.flatnonzero(kept[places[rows]])
@@ -86,7 +86,3 @@ def fit_set_bonus(field: Potentials, Y: Array, seed: int) -> SetBonus | None:
 def _features(counts: Array, expected: Array) -> Array:
     logs = np.log(np.maximum(counts, 1)), np.log(expected + 0.1)
     return np.column_stack([np.ones(len(counts)), *logs, counts == 1])
-
-
-def _log_probs(field: Potentials, sets: Array) -> Array:
-    return field.score_sets(sets[None]) - infer(field).log_partition()[:, None]

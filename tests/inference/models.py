@@ -127,6 +127,7 @@ KINDS = {
     "chain with huge scores": lambda rng: shuffled_chain(rng, 1000.0),
     "chain of classifiers": classifiers,
     "mixture of chains": lambda rng: mixture([shuffled_chain(rng, 1.5) for _ in range(2)]),
+    "mixture with a list": lambda rng: mixture([pairwise(TREE, rng), listed(rng)]),
     "mixture of trees": lambda rng: mixture([pairwise(TREE, rng), pairwise([(0, 5)], rng)]),
 }
 

@@ -11,7 +11,9 @@ from tests.inference.models import CONDITIONS, KINDS, SETS
 CHAIN = LabelGraph.chain(2)
 
 
-@pytest.mark.parametrize("kind", [k for k in KINDS if k != "mixture of trees"])
+@pytest.mark.parametrize(
+    "kind", [k for k in KINDS if k not in ("mixture of trees", "mixture with a list")]
+)
 def test_scores_match_the_definitions(kind):
     model = KINDS[kind](np.random.default_rng(0))
     keywords, allowed = CONDITIONS["all rules and evidence"]
