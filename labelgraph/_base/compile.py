@@ -15,20 +15,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
 
 
+def _compiled(function: Function, *freedoms: str, **options: Any) -> Function:
+    compile_ = numba.njit(fastmath={"contract", *freedoms}, **_OPTIONS, **options)
+    return cast(Function, compile_(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function on first use and cache it on disk."""
-    return cast(Function, numba.njit(fastmath={"contract"}, **_OPTIONS)(function))
+    return _compiled(function)
+
+
+def lean(function: Function) -> Function:
+    """Compile a kernel that makes no arrays, and so can skip counting references to them.
+
+    In a loop full of branches, that counting costs more than the work.
+    """
+    return _compiled(function, _nrt=False)
 
 
 def inline(function: Function) -> Function:
-    """Compile a small helper that is merged into its callers, so that their loops vectorise."""
-    compiled = numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)
-    return cast(Function, compiled)
+    """Compile a small, lean helper that is merged into its callers, so their loops vectorise."""
+    return _compiled(function, forceinline=True, _nrt=False)
 
 
 def reduction(function: Function) -> Function:
     """Compile a function whose sums may be reordered, which lets them vectorise."""
-    return cast(Function, numba.njit(fastmath={"contract", "reassoc"}, **_OPTIONS)(function))
+    return _compiled(function, "reassoc")
 
 
 def plain(values: Any, dtype: Any = np.float64) -> Array:

@@ -7,13 +7,45 @@ a few units in the last place.
 import math
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from labelgraph._base.compile import inline
+from labelgraph._base.types import Array
 
 _LN2_HIGH = 0.6931471803691238  # ends in zero bits, so its small multiples are exact
 _LN2_LOW = 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(9, -1, -1))
+
+_TAIL_STEPS, _TAIL_END, _TAIL_DEGREE = 16, 37.0, 6
+
+
+def _tail_table() -> Array:
+    """Return the Taylor coefficients of log(1 + e**-t) around the middle of each step of t."""
+    t = (np.arange(int(_TAIL_END * _TAIL_STEPS) + 1) + 0.5) / _TAIL_STEPS
+    chance, columns = 1 / (1 + np.exp(t)), [np.log1p(np.exp(-t))]
+    derivative = Polynomial([0.0, -1.0])  # each derivative is a polynomial in that chance
+    for power in range(1, _TAIL_DEGREE + 1):
+        columns.append(derivative(chance) / math.factorial(power) / _TAIL_STEPS**power)
+        derivative = derivative.deriv() * Polynomial([0.0, -1.0, 1.0])
+    return np.column_stack(columns)
+
+
+_TAIL = _tail_table()
+
+
+@inline
+def softplus_tail(t: float) -> float:
+    """Return log(1 + e**-t) for t >= 0, within 1e-15, from a table.
+
+    It is for code that waits for each result: that takes a quarter as long as the polynomials.
+    """
+    place = (t if t < _TAIL_END else _TAIL_END) * _TAIL_STEPS
+    row = np.uint64(np.int64(place))
+    x, c = place - np.floor(place) - 0.5, _TAIL[row]
+    square = x * x
+    upper = c[4] + c[5] * x + c[6] * square
+    return (c[0] + c[1] * x) + (c[2] + c[3] * x) * square + upper * (square * square)
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.compile import lean, plain
 from labelgraph._base.elementary import sigmoid
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, in_chunks
@@ -204,7 +204,7 @@ def _steering(potentials: Potentials, walkers: tuple[int, int]) -> _Steering:
     return _Steering(plain(shift), automata, messages.ahead, at)
 
 
-@kernel
+@lean
 def _extend(
     model: Fields,
     steering: _Steering | None,

@@ -12,6 +12,7 @@ from labelgraph.inference.joint import (
     halves,
     interaction_scores,
     joint_cells,
+    joint_probabilities,
     joint_scores,
 )
 from labelgraph.potentials import ClassifierLinks, Listed, Mixture, Potentials
@@ -78,11 +79,13 @@ class Exhaustive(Enumeration):
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         if _factorises(potentials, query):
             return 128 * 2 ** (potentials.n_labels // 2)
-        # Far more than a row takes: small chunks stay in the processor's cache.
-        return (32 if isinstance(potentials.links, ClassifierLinks) else 128) << potentials.n_labels
+        return 32 << potentials.n_labels
 
     def _scores(self, potentials: Potentials) -> Array:
         return joint_scores(potentials)
+
+    def _probabilities(self, potentials: Potentials) -> tuple[Array, Array]:
+        return joint_probabilities(potentials)
 
     def _sets_at(self, potentials: Potentials, positions: Array) -> Array:
         return sets_at(positions, potentials.n_labels)
@@ -160,7 +163,7 @@ def _margins(potentials: Potentials, row_weights: Array | None = None) -> _Margi
 
 
 def _margins_in_full(potentials: Potentials, row_weights: Array | None) -> _Margins:
-    probabilities, log_partition = normalise(joint_scores(potentials))
+    probabilities, log_partition = joint_probabilities(potentials)
     matrix = _as_matrices(probabilities, potentials.n_labels)
     down, across = matrix @ np.ones(matrix.shape[2]), np.ones(matrix.shape[1]) @ matrix
     total = None if row_weights is None else row_weights @ probabilities

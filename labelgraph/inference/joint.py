@@ -5,6 +5,7 @@ import numpy as np
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.elementary import exp_negative, log1p_unit
 from labelgraph._base.types import Array
+from labelgraph.inference.enumeration import normalise
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials, Term
 from labelgraph.potentials.sets import subset_sums
 
@@ -23,6 +24,14 @@ def joint_scores(potentials: Potentials) -> Array:
     scores = (down[:, :, None] + across[:, None, :]).reshape(potentials.n_rows, -1)
     scores += interactions
     return scores
+
+
+def joint_probabilities(potentials: Potentials) -> tuple[Array, Array]:
+    """Return the (n, 2**L) probabilities and the (n,) log Z."""
+    scores = joint_scores(potentials)
+    if potentials.normalised:
+        return np.exp(scores, out=scores), np.zeros(len(scores))
+    return normalise(scores)
 
 
 def half_scores(potentials: Potentials, half: slice) -> Array:
@@ -88,12 +97,14 @@ def _grow_prefixes(base: Array, pushes: Array, tree: Array, scores: Array) -> No
     """Score the prefixes level by level; those of d labels stand at 2**d in ``tree``."""
     n_labels = base.shape[1]
     for row in range(len(base)):
+        tree[1] = 0.0
         for depth in range(n_labels):
             first = 1 << depth
             parents, parent_pushes, own = tree[first:], pushes[first:], base[row, depth]
             children = scores[row] if depth == n_labels - 1 else tree[2 * first :]
+            for prefix in range(first):  # in a loop of its own, which vectorises
+                parents[prefix] -= log1p_unit(exp_negative(-abs(own + parent_pushes[prefix])))
             for prefix in range(first):
-                log_odds = own + parent_pushes[prefix]
-                likelier = parents[prefix] - log1p_unit(exp_negative(-abs(log_odds)))
+                log_odds, likelier = own + parent_pushes[prefix], parents[prefix]
                 children[2 * prefix] = likelier - (log_odds if log_odds > 0.0 else 0.0)
                 children[2 * prefix + 1] = likelier + (0.0 if log_odds > 0.0 else log_odds)

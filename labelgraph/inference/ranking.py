@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labelgraph._base.compile import inline, kernel, plain
+from labelgraph._base.compile import inline, lean, plain
 from labelgraph._base.types import Array
 from labelgraph.potentials import UNKNOWN, Potentials
 
@@ -68,7 +68,7 @@ def best_under(potentials: Potentials, candidates: list[Array], k: int) -> Array
     return best_of(pooled, potentials.score_sets(pooled), k)[0]
 
 
-@kernel
+@lean
 def _insert_all(candidates: Array, scores: Array, best: Array, best_scores: Array) -> None:
     for row in range(len(candidates)):
         for place in range(candidates.shape[1]):

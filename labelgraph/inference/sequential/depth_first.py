@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import inline, kernel, plain
+from labelgraph._base.compile import inline, kernel, lean, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer
 from labelgraph.inference.ranking import TIE, compare_sets, insert, no_sets
@@ -44,6 +44,8 @@ class _Path(NamedTuple):
     n_on: Array
     other_score: Array  # of the child that has not been tried
     other_bound: Array
+    #: The first column among the labels that come later: no field before it is read again.
+    first_reader: Array
 
 
 def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
@@ -52,12 +54,15 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
     path = _Path(
         np.zeros(n_labels, np.int8),
         np.empty((n_labels + 1, n_labels)),
-        np.zeros(n_labels + 1, np.int64),
+        np.zeros(n_labels + 1, np.uint32),
         np.empty(n_labels),
         np.empty(n_labels),
+        np.minimum.accumulate(np.append(fields.order[1:], n_labels)[::-1])[::-1].astype(np.uint64),
     )
     guards = None if potentials.normalised else _guards(potentials, fields)
     (best, scores), proved = no_sets(n_rows, k, n_labels), np.empty(n_rows, bool)
+    # Unsigned indices spare the kernel its checks for negative ones.
+    fields = fields._replace(order=fields.order.astype(np.uint32))
     _search(fields, guards, path, budget, best, scores, proved)
     return Answer(best, proved)
 
@@ -104,7 +109,7 @@ def _can_win(bound: float, values: Array, last: Array, last_score: float) -> boo
     return bound > last_score - TIE and compare_sets(values, last) < 0
 
 
-@kernel
+@lean
 def _search(
     model: Fields,
     guards: _Guards | None,
@@ -115,9 +120,9 @@ def _search(
     proved: Array,
 ) -> None:
     order, n_labels, trail_length = model.order, len(model.order), 0
-    values, fields, n_on, other_score, other_bound = path
+    values, fields, n_on, other_score, other_bound, first_reader = path
     for row in range(len(best)):
-        couplings, last = model.couplings[row % len(model.couplings)], best[row, -1]
+        couplings, last = model.couplings[row if len(model.couplings) > 1 else 0], best[row, -1]
         for label in range(n_labels):
             fields[0, label], values[label] = model.base[row, label], 0
         score, last_score, depth, n_opened = 0.0, -np.inf, 0, 0
@@ -142,7 +147,7 @@ def _search(
                     off_promise, on_promise = promise(
                         fields[n_on[depth]], couplings[label], guards.trail.values, label
                     )
-                value = on > off
+                value = field > 0 if guards is None else on > off
                 score, other_score[depth] = (on, off) if value else (off, on)
                 bound = score + (on_promise if value else off_promise)
                 other_bound[depth] = other_score[depth] + (off_promise if value else on_promise)
@@ -168,7 +173,7 @@ def _search(
                 advance(guards.automata, guards.at, label, int(value))
             level = n_on[depth]
             if descending and value:
-                for other in range(n_labels):
+                for other in range(first_reader[depth], np.uint64(n_labels)):
                     fields[level + 1, other] = fields[level, other] + couplings[label, other]
             depth += 1
             n_on[depth] = level + value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.compile import inline, plain, reduction
-from labelgraph._base.elementary import exp_negative, log1p_unit
+from labelgraph._base.elementary import softplus_tail
 from labelgraph._base.types import Array
 from labelgraph.inference.sequential.automata import label_order
 from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
@@ -70,7 +70,7 @@ def own_gains(field: float, directed: bool) -> tuple[float, float]:
     """Return what a label adds to the score if it is off, and if it is on."""
     if not directed:
         return 0.0, field
-    likelier = -log1p_unit(exp_negative(-abs(field)))
+    likelier = -softplus_tail(abs(field))
     return likelier - max(field, 0.0), likelier + min(field, 0.0)
 
 
