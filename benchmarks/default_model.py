@@ -28,7 +28,8 @@ def measure(name: str) -> str:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # KiB on Linux
     target = f"{TARGETS[name]} s, 4 GB" if name in TARGETS else ""
     size = f"{len(Y):,} × {Y.shape[1]}"
-    return f"| {name} | {size} | {fitted - start:.1f} s | {peak:.1f} GB | {target} | {duration(per_row)} |"
+    cells = name, size, f"{fitted - start:.1f} s", f"{peak:.1f} GB", target, duration(per_row)
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

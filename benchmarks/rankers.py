@@ -18,8 +18,9 @@ from benchmarks.harness import THREADS, Row, best_time, load_set, print_table
 from labelgraph import MLTSVM, RankSVM, StructuralTwinSVM
 from labelgraph._base.types import Array
 from labelgraph.solvers.hinge import Stopping
-from labelgraph.solvers.kernels import Scaling, with_ones
+from labelgraph.solvers.kernels import with_ones
 from labelgraph.solvers.planes import PlaneSolver, Pull
+from labelgraph.solvers.scaling import Scaling
 
 AGREEMENT = 1e-3
 BUDGET = 5.0  # seconds for a fit on yeast
@@ -95,7 +96,7 @@ def twin_baseline(model: MLTSVM, X: Array, Y: Array) -> Callable[[], None]:
 
 def measure() -> Iterator[Row]:
     X, Y = load_set("yeast")
-    scaled = Scaling.fit(X).apply(X)
+    scaled = Scaling.by_range(X)(X)
     for cls, baseline, kernels in [
         (RankSVM, ranking_baseline, ["linear", "poly", "rbf"]),
         (MLTSVM, twin_baseline, ["linear", "rbf"]),

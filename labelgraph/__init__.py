@@ -5,7 +5,21 @@
 The public names are listed in ``__init__.pyi``, and each is imported when it is first used.
 """
 
+import gc
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    # Importing SciPy, scikit-learn and numba makes many objects and no garbage, so the collector's
+    # passes over them, a fifth of the time, are put off until the end.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _import_name(name)
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -43,6 +43,7 @@ from .io import describe as describe
 from .io import fetch_dataset as fetch_dataset
 from .io import read_chunks as read_chunks
 from .io import read_dataset as read_dataset
+from .io.constraint_files import read_constraints as read_constraints
 from .io.model_files import ModelFileError as ModelFileError
 from .io.model_files import load as load
 from .io.model_files import model_info as model_info

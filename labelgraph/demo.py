@@ -14,10 +14,11 @@ from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.classifier_chain import ProbabilisticClassifierChain
 from labelgraph.learners.crf import CRF
+from labelgraph.learners.label_graph_classifier import LabelGraphClassifier
 
 
 def run_demo(picture: Path) -> None:
-    """Print the accuracy of four models and the speed of some engines, and draw a graph."""
+    """Print the accuracy of five models and the speed of some engines, and draw a graph."""
     check_writable(picture)
     X, Y = load_segments(return_X_y=True, as_frame=True)
     test = X.index % 3 == 0
@@ -26,12 +27,13 @@ def run_demo(picture: Path) -> None:
         f"display.\nOnly 10 of the 128 label sets are valid. Every third image is held out.\n"
         "The first run also compiles the inner loops, which are then cached.\n"
     )
-    chain, tree, field = ProbabilisticClassifierChain(), CRF(graph="tree"), CRF(graph="full")
+    field = CRF(graph="full")
     models: dict[str, LabelGraphEstimator] = {
         "independent labels": BinaryRelevance(),
-        "CRF on a tree": tree,
-        "probabilistic chain": chain,
+        "CRF on a tree": CRF(graph="tree"),
+        "probabilistic chain": ProbabilisticClassifierChain(),
         "CRF on all pairs": field,
+        "LabelGraphClassifier": LabelGraphClassifier(),
     }
     valid = set(map(tuple, as_label_matrix(Y)[0]))
     print(f"{'model':<22}{'whole set right':>16}{'micro-F1':>10}{'valid sets':>12}")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_scalar
 
+from labelgraph._base.seeds import as_seed
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Posterior, infer
-from labelgraph.inference.posterior import as_seed
 from labelgraph.potentials import Potentials
 
 

@@ -3,7 +3,7 @@
 from labelgraph.inference.ancestral import Ancestral
 from labelgraph.inference.beam import Beam
 from labelgraph.inference.branch_and_bound import BranchAndBound
-from labelgraph.inference.engine import QUERIES, Answer, Engine
+from labelgraph.inference.engine import Answer, Engine
 from labelgraph.inference.errors import ApproximationWarning, EngineError, InfeasibleError
 from labelgraph.inference.exhaustive import Exhaustive
 from labelgraph.inference.gibbs import Gibbs
@@ -14,6 +14,7 @@ from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
 from labelgraph.inference.pgmpy_engine import Pgmpy
 from labelgraph.inference.posterior import Posterior, infer
+from labelgraph.inference.queries import QUERIES
 from labelgraph.inference.registry import ENGINES
 from labelgraph.inference.support import Support
 from labelgraph.inference.trees import ForwardBackward, Viterbi

@@ -6,13 +6,14 @@ from labelgraph.inference.ancestral import Ancestral
 from labelgraph.inference.beam import Beam
 from labelgraph.inference.branch_and_bound import BranchAndBound
 from labelgraph.inference.composite import ByComponent, Cascade
-from labelgraph.inference.engine import SEARCH_QUERIES, Engine, per_structure
+from labelgraph.inference.engine import Engine, per_structure
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.exhaustive import Exhaustive
 from labelgraph.inference.gibbs import Gibbs
 from labelgraph.inference.ilp import ILP, n_variables
 from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.mixtures import over_members
+from labelgraph.inference.queries import SEARCH_QUERIES
 from labelgraph.inference.support import Support
 from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials

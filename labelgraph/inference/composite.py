@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, Engine, run
 from labelgraph.inference.ranking import best_of, best_under
@@ -136,8 +137,3 @@ def unzip(answers: list[Answer]) -> tuple[Any, Array]:
     """Return the values of several answers, and which rows are settled in all of them."""
     values, settled = zip(*answers, strict=True)
     return values, np.all(settled, axis=0)
-
-
-def spawn_seeds(seed: int, count: int) -> list[int]:
-    """Return seeds for streams that are independent of each other."""
-    return np.random.SeedSequence(seed).generate_state(count).tolist()

@@ -13,17 +13,6 @@ from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 
-SEARCH_QUERIES = ("map", "top_k")
-SUM_QUERIES = (
-    "marginals",
-    "pair_marginals",
-    "size_marginals",
-    "log_partition",
-    "entropy",
-    "sample",
-)
-QUERIES = SEARCH_QUERIES + SUM_QUERIES
-
 #: About how much working memory one thread uses at a time.
 CHUNK_BYTES = 2**25
 

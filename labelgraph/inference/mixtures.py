@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array
-from labelgraph.inference.composite import Composite, search, spawn_seeds, unzip
+from labelgraph.inference.composite import Composite, search, unzip
 from labelgraph.inference.engine import Answer, Engine, in_chunks, run
 from labelgraph.inference.enumeration import inverse_cdf, normalise
 from labelgraph.inference.ranking import TIE, best_of

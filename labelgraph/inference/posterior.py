@@ -9,15 +9,22 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 
+from labelgraph._base.seeds import as_seed
 from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.inference.auto import choose_engine
-from labelgraph.inference.engine import QUERIES, SEARCH_QUERIES, Answer, Engine, row_chunks, run
+from labelgraph.inference.engine import Answer, Engine, row_chunks, run
 from labelgraph.inference.errors import ApproximationWarning, EngineError
 from labelgraph.inference.feasibility import check_constraints, infeasible_row, rows_without_a_set
 from labelgraph.inference.mixtures import over_members
+from labelgraph.inference.queries import (
+    SEARCH_QUERIES,
+    known_query,
+    result_shape,
+    rows_marked_impossible,
+)
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
 from labelgraph.potentials import Mixture, Potentials
 
@@ -61,17 +68,6 @@ def infer(
         raise TypeError(f"infer takes Potentials; got {type(potentials).__name__}.")
     conditioned = potentials.given(evidence, constraints)
     return Posterior(conditioned, as_engine(engine), as_seed(random_state), n_jobs)
-
-
-def as_seed(random_state: Any) -> int:
-    """Return an integer seed. ``None`` gives a fresh one, not from NumPy's global generator."""
-    if isinstance(random_state, Integral):
-        return int(
-            check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
-        )
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**32))
-    return int(check_random_state(random_state).randint(2**31))
 
 
 class Posterior:
@@ -170,11 +166,11 @@ class Posterior:
 
     def engine_for(self, query: str) -> str:
         """Return the name of the engine that answers a query, such as ``"map"``."""
-        return self._engine_for(_known_query(query)).name
+        return self._engine_for(known_query(query)).name
 
     def is_exact(self, query: str) -> bool:
         """Whether a query's answer is exact in every row. A search with a budget is run to tell."""
-        query = _known_query(query)
+        query = known_query(query)
         engine = self._engine_for(query)
         if not engine.is_exact(self.potentials, query) or not self._balanced[1]:
             return False
@@ -186,7 +182,7 @@ class Posterior:
 
     def converged(self, query: str) -> Array:
         """Return (n,): whether each row's iteration converged, or its search finished."""
-        query = _known_query(query)
+        query = known_query(query)
         if query not in self._settled:
             self._answer(query, *{"top_k": (2,), "sample": (1, self.seed)}.get(query, ()))
         return self._settled[query].copy()
@@ -197,7 +193,7 @@ class Posterior:
         """Answer a query, and check the answer. ``then`` turns each chunk of it into label sets."""
         value, settled = self._answer(query, *arguments, then=then)
         engine = self._engine_for(query)
-        missing = _rows_marked_impossible(value)
+        missing = rows_marked_impossible(value)
         if len(missing) and settled[missing[0]]:
             raise infeasible_row(self.potentials, missing[0], self._first_row)
         if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
@@ -219,7 +215,7 @@ class Posterior:
 
     def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
         engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
-        shape = _result_shape("map" if then else query, n_rows, n_labels, *arguments)
+        shape = result_shape("map" if then else query, n_rows, n_labels, *arguments)
         if np.prod(shape, dtype=np.float64) > MAX_RESULT:
             raise ValueError(f"A result of shape {shape} is too large; ask for fewer rows at once.")
         dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
@@ -322,32 +318,3 @@ class Posterior:
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.potentials.n_rows} rows on {self.potentials.graph!r}>"
-
-
-def _known_query(query: str) -> str:
-    if query not in (*QUERIES, "log_prob"):
-        raise ValueError(
-            f"Unknown query {query!r}. The queries are {', '.join(QUERIES)}, log_prob."
-        )
-    return "log_partition" if query == "log_prob" else query
-
-
-def _result_shape(
-    query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0
-) -> tuple[int, ...]:
-    return {
-        "map": (n, n_labels),
-        "marginals": (n, n_labels),
-        "pair_marginals": (n, n_labels, n_labels),
-        "size_marginals": (n, n_labels, n_labels + 1),
-        "top_k": (n, n_sets, n_labels),
-        "sample": (n, n_sets, n_labels),
-    }.get(query, (n,))
-
-
-def _rows_marked_impossible(value: Array) -> Array:
-    first_set = value[:, 0] if value.ndim == 3 else value
-    mark = 0 if value.dtype == np.int8 else -np.finfo(np.float64).max
-    if first_set.min(initial=0) >= mark:
-        return np.empty(0, np.int64)
-    return np.flatnonzero(~(first_set >= mark).reshape(len(value), -1).all(axis=1))

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from labelgraph.inference.ancestral import Ancestral
 from labelgraph.inference.beam import Beam
 from labelgraph.inference.branch_and_bound import BranchAndBound
-from labelgraph.inference.engine import QUERIES, Engine
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.exhaustive import Exhaustive
 from labelgraph.inference.gibbs import Gibbs
@@ -19,6 +19,7 @@ from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
 from labelgraph.inference.pgmpy_engine import Pgmpy
+from labelgraph.inference.queries import QUERIES
 from labelgraph.inference.support import Support, listed_sets
 from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials

@@ -1,8 +1,8 @@
 """The two classic passes over chains, trees and forests."""
 
 from labelgraph.inference.circuit.planning import plan_for
-from labelgraph.inference.engine import SEARCH_QUERIES
 from labelgraph.inference.junction_tree import JunctionTree
+from labelgraph.inference.queries import SEARCH_QUERIES
 from labelgraph.potentials import Potentials
 
 

@@ -61,12 +61,11 @@ CLASSES: dict[str, str] = {
     **_in("solvers.logistic", "LogisticFit"),
     **_in("solvers.neighbours", "DenseSearch", "SparseSearch"),
     **_in("solvers.network", "Network"),
+    **_in("solvers.scaling", "Scaling"),
     **_in("solvers.score_field", "Combination"),
     **_in("solvers.set_bonus", "SetBonus"),
     **_in("solvers.softmax", "SoftmaxFit"),
     **_in("solvers.thresholds", "LinearCut"),
-    "KernelScaling": "labelgraph.solvers.kernels:Scaling",
-    "NetworkScaling": "labelgraph.solvers.scaling:Scaling",
     # The classes of scikit-learn that our own models are built from. Their files must not depend
     # on its version, so we answer for these.
     "Pipeline": "sklearn.pipeline:Pipeline",

@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference, check_decision, decide
 from labelgraph.graph import LabelGraph, as_label_matrix
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.feasibility import check_constraints
-from labelgraph.inference.posterior import as_seed
 from labelgraph.inference.registry import as_engine
 from labelgraph.inference.support import listed_sets
 from labelgraph.learners.couplings import coupling_table

@@ -11,11 +11,11 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.parallel import delayed
 
 from labelgraph._base.progress import run_jobs
+from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.threads import blas_controller
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
-from labelgraph.inference.composite import spawn_seeds
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.chain_graph import is_directed
 from labelgraph.learners.classifier_chain import ClassifierChain

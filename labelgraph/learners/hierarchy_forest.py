@@ -11,10 +11,10 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.parallel import delayed
 
 from labelgraph._base.progress import run_jobs
+from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
-from labelgraph.inference.composite import spawn_seeds
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.hierarchy import (
     families,

@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import delayed
 
 from labelgraph._base.progress import run_jobs
+from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.composite import spawn_seeds
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.wrapping import (
     ConstantClassifier,

@@ -8,7 +8,8 @@ from sklearn.utils.extmath import row_norms
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
-from labelgraph.learners.ranker import SupportVectorRanker, ThresholdRule
+from labelgraph.learners.ranker import ThresholdRule
+from labelgraph.learners.support_vectors import SupportVectorRanker
 from labelgraph.solvers.hinge import HingeFit, Rows, Stopping, count_pairs, solve_hinge
 from labelgraph.solvers.kernels import inner_products, with_ones
 

@@ -9,7 +9,8 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.decisions.cuts import largest
 from labelgraph.inference import Engine
-from labelgraph.learners.ranker import BARELY, SupportVectorRanker, ThresholdRule
+from labelgraph.learners.ranker import BARELY, ThresholdRule
+from labelgraph.learners.support_vectors import SupportVectorRanker
 from labelgraph.solvers.hinge import HingeFit, Stopping
 from labelgraph.solvers.kernels import with_ones
 from labelgraph.solvers.planes import NARROW, PlaneSolver, Pull

@@ -24,7 +24,7 @@ class ConstantClassifier(ClassifierMixin, BaseEstimator):
 def check_classifier(estimator: Any) -> None:
     """Refuse an ``estimator=`` that cannot classify."""
     is_instance = hasattr(estimator, "get_params") and not isinstance(estimator, type)
-    if not (is_instance and hasattr(estimator, "predict")) or (
+    if not (is_instance and hasattr(type(estimator), "predict")) or (
         hasattr(estimator, "__sklearn_tags__")
         and get_tags(estimator).estimator_type is not None
         and not is_classifier(estimator)

@@ -9,7 +9,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import ForwardBackward
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import descend
-from labelgraph.solvers.design import Design, _diagonal
+from labelgraph.solvers.design import Design, diagonal_preconditioner
 from labelgraph.solvers.field_losses import Likelihood
 from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
 from labelgraph.solvers.preconditioner import Preconditioner
@@ -54,14 +54,15 @@ class Sequences(Design):
         gradient[-1] = self.sample_weight @ residuals
         return gradient
 
-    def preconditioner(self, curvature: Array, C: float | Array) -> Preconditioner:
+    def suited_preconditioner(self, curvatures: Array, C: Array) -> Preconditioner:
+        curvature = curvatures.mean(axis=0)
         # Rows count by how unsure the network is of them: the others hardly bend the loss.
         doubts = expit(self.logits) * expit(-self.logits) + 1e-3
         curvatures, totals = doubts * (curvature / doubts.mean(axis=0)), curvature * len(doubts)
         means = np.ascontiguousarray((self.gradient(curvatures)[:-1] / totals).T)
         squares = self._gram_diagonals(curvatures * self.logits**2, 0 * means)
         spreads = np.maximum(squares - totals[:, None] * means**2, 0)
-        return _diagonal(means, totals, spreads, np.broadcast_to(C, len(totals)))
+        return diagonal_preconditioner(means, totals, spreads, np.broadcast_to(C, len(totals)))
 
 
 class ChainProblem(FieldProblem):

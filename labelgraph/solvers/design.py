@@ -85,7 +85,7 @@ class Design:
         means = np.tile(self.mean, (len(C), 1))
         totals = curvature * self._total
         if not self.uses_gram:
-            return _diagonal(means, totals, curvature[:, None] * self._spread, C)
+            return diagonal_preconditioner(means, totals, curvature[:, None] * self._spread, C)
         # A factor of two hardly matters, so similar labels share one factorisation.
         strengths, root_of = np.unique(
             4.0 ** np.round(np.log2(curvature * C) / 2), return_inverse=True
@@ -95,11 +95,19 @@ class Design:
                 self._roots[strength] = inverse_root(self._spread, strength)
         return _factored(means, totals, [self._roots[each] for each in strengths], root_of, C)
 
+    def suited_preconditioner(self, curvatures: Array, C: Array) -> Preconditioner:
+        """Return the better of the two cheap preconditioners, for weighted (n, L) curvatures."""
+        if self.uses_gram:
+            return self.preconditioner(curvatures.sum(axis=0) / self._total, C)
+        return self.local_preconditioner(curvatures, C, full=False)
+
     def local_preconditioner(self, curvatures: Array, C: Array, full: bool) -> Preconditioner:
         """Invert the Hessians, or only their diagonals, given weighted row curvatures (n, L)."""
         totals, means = self._means(curvatures)
         if not full:
-            return _diagonal(means, totals, self._gram_diagonals(curvatures, means), C)
+            return diagonal_preconditioner(
+                means, totals, self._gram_diagonals(curvatures, means), C
+            )
         roots = [
             inverse_root(self._gram(weight, mean), strength)
             for weight, mean, strength in zip(curvatures.T, means, C, strict=True)
@@ -133,7 +141,10 @@ class Design:
         return np.maximum(sums[:, :-1] - sums[:, -1:] * means**2, 1e-14 * sums[:, :-1])
 
 
-def _diagonal(means: Array, totals: Array, spreads: Array, C: Array) -> Preconditioner:
+def diagonal_preconditioner(
+    means: Array, totals: Array, spreads: Array, C: Array
+) -> Preconditioner:
+    """Return the preconditioner of (L, d) means and centred spreads, and (L,) total curvatures."""
     scale = plain(1 / np.column_stack([spreads + 1 / C[:, None], totals]))
     return Preconditioner(means, scale, np.empty((0, 0, 0)), np.empty(0, np.intp))
 

@@ -1,6 +1,6 @@
-"""The geometry of the support vector machines: feature scaling, and kernels."""
+"""Kernels and distances between rows."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,41 +12,6 @@ from labelgraph._base.types import Array, Matrix
 KERNELS = ("linear", "poly", "rbf")
 #: The most kernel values held at once while predicting.
 _CHUNK_VALUES = 2**22
-
-
-class Scaling(NamedTuple):
-    """The map from x to (x - shift)·factor."""
-
-    shift: Array  #: (d,)
-    factor: Array  #: (d,)
-
-    @classmethod
-    def identity(cls, n_features: int) -> Self:
-        """Return the scaling that changes nothing."""
-        return cls(np.zeros(n_features), np.ones(n_features))
-
-    @classmethod
-    def fit(cls, X: Matrix) -> Self:
-        """Give all features the same range, and the rows a mean squared length of 1.
-
-        Only features that are mostly non-zero are centred, so sparse rows stay sparse.
-        """
-        X = _as_float64(X)
-        ranges = _flat(X.max(axis=0)) - _flat(X.min(axis=0))
-        mostly_set = 2 * _flat((X != 0).sum(axis=0)) > X.shape[0]
-        shift = np.where(mostly_set, _flat(X.mean(axis=0)), 0.0)
-        factor = np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 1e-300)
-        length = np.sqrt(row_norms(cls(shift, factor).apply(X), squared=True).mean())
-        return cls(shift, factor / (length or 1.0))
-
-    def apply(self, X: Matrix) -> Matrix:
-        """Return the scaled rows in a new float64 array or CSR matrix."""
-        X = _as_float64(X)
-        if not sparse.issparse(X):
-            return (X - self.shift) * self.factor
-        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.shift[None])
-        X.data *= self.factor[X.indices]
-        return X
 
 
 class Kernel(NamedTuple):
@@ -83,7 +48,7 @@ class Kernel(NamedTuple):
 
 def natural_gamma(X: Matrix) -> float:
     """Return one over the sum of the features' variances."""
-    mean = _flat(X.mean(axis=0))
+    mean = np.ravel(X.mean(axis=0))
     mean_square = row_norms(X, squared=True).mean()
     variance = mean_square - mean @ mean
     return float(1 / variance) if variance > 1e-14 * mean_square else 1.0
@@ -118,15 +83,3 @@ def _with_column(X: Matrix, column: Array) -> Matrix:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(column)], format="csr")
     return np.hstack([X, column])
-
-
-def _as_float64(X: Matrix) -> Matrix:
-    if not sparse.issparse(X):
-        return plain(X)
-    X = sparse.csr_array(X, dtype=np.float64, copy=True)
-    X.sum_duplicates()
-    return X
-
-
-def _flat(values: Any) -> Array:
-    return np.ravel(values.toarray() if sparse.issparse(values) else values)

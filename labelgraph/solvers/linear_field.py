@@ -142,10 +142,9 @@ class FieldProblem:
         self, variances: Array, pair_curvature: Array, moves: Array
     ) -> Preconditioner:
         """Return the preconditioner of the linear weights, of which only some columns move."""
-        curvature = (
-            np.append(variances.sum(axis=0), pair_curvature) / self.design.sample_weight.sum()
-        )
-        solve = self.design.preconditioner(curvature + 1e-9, self.column_C)
+        shares = self.design.sample_weight[:, None] / self.design.sample_weight.sum()
+        curvatures = np.hstack([variances + 1e-9 * shares, shares * pair_curvature])
+        solve = self.design.suited_preconditioner(curvatures, self.column_C)
         return lambda gradient: solve(gradient) * moves
 
 

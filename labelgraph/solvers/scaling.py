@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from labelgraph._base.compile import plain
 from labelgraph._base.types import Array, Matrix
@@ -17,8 +18,6 @@ COMMON_SCALE = 0.9
 class Scaling(NamedTuple):
     """Maps X to ``(X[:, columns] - centre) / spread``.
 
-    The values decide between an array and a CSR matrix, so the form of X changes nothing.
-
     Examples
     --------
     >>> X = np.array([[1000.0, 7.0, 1e-6], [1002.0, 7.0, 3e-6]])
@@ -27,7 +26,7 @@ class Scaling(NamedTuple):
            [ 1.,  1.]])
     """
 
-    columns: Array  #: the features that are not constant
+    columns: Array  #: the features that are kept
     centre: Array
     spread: Array
     dense: bool
@@ -37,7 +36,8 @@ class Scaling(NamedTuple):
         """Standardise the features, or else divide each by its largest absolute value.
 
         Where X is mostly zeros, only the features that are mostly not zero are standardised. The
-        others share one divisor, except that none is left above 1.
+        others share one divisor, except that none is left above 1. The values decide between an
+        array and a CSR matrix, so the form of X changes nothing.
         """
         counts = np.ravel((X != 0).sum(axis=0))
         dense = bool(counts.sum() >= DENSE_SHARE * X.shape[0] * X.shape[1])
@@ -53,6 +53,29 @@ class Scaling(NamedTuple):
             spread[full] *= bounded.std(axis=0)
         columns = np.flatnonzero((high > low) & (spread > 0))
         return cls(columns, centre[columns], spread[columns], dense)
+
+    @classmethod
+    def identity(cls, X: Matrix) -> Self:
+        """Return the scaling that keeps the values and the form of X."""
+        n_features = X.shape[1]
+        return cls(
+            np.arange(n_features), np.zeros(n_features), np.ones(n_features), not sparse.issparse(X)
+        )
+
+    @classmethod
+    def by_range(cls, X: Matrix) -> Self:
+        """Give all features the same range, and the rows a mean squared length of 1.
+
+        Only features that are mostly not zero are centred, and X keeps its form and its width.
+        """
+        same = cls.identity(X)
+        X = same(X)
+        ranges = _as_array(X.max(axis=0)).ravel() - _as_array(X.min(axis=0)).ravel()
+        mostly_set = 2 * np.ravel((X != 0).sum(axis=0)) > X.shape[0]
+        centre = np.where(mostly_set, np.ravel(X.mean(axis=0)), 0.0)
+        ranged = same._replace(centre=centre, spread=np.where(ranges > 1e-300, ranges, np.inf))
+        length = np.sqrt(row_norms(ranged(X), squared=True).mean())
+        return ranged._replace(spread=ranged.spread * (length or 1.0))
 
     def __call__(self, X: Matrix) -> Matrix:
         """Return the scaled features in float64."""

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar
 
+from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.names import Names, listing
-from labelgraph.inference.posterior import as_seed
 from labelgraph.splits.balance import deal
 from labelgraph.splits.inputs import group_numbers, labels_on, take
 

@@ -8,6 +8,7 @@ def test_the_demo_shows_that_dependencies_help(tmp_path, capsys):
     printed = capsys.readouterr().out
     accuracy = dict(re.findall(r"^(\w[\w ]+?) +([\d.]+)% +0\.\d+", printed, re.MULTILINE))
     assert float(accuracy["CRF on all pairs"]) > float(accuracy["independent labels"]) + 5
+    assert max(accuracy, key=lambda name: float(accuracy[name])) == "LabelGraphClassifier"
     assert re.search(r"branch_and_bound +[\d.]+ +100.0%", printed)
     assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
 

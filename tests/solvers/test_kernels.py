@@ -5,7 +5,8 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelgraph.solvers import kernels
-from labelgraph.solvers.kernels import Kernel, Scaling, directions, natural_gamma
+from labelgraph.solvers.kernels import Kernel, directions, natural_gamma
+from labelgraph.solvers.scaling import Scaling
 
 X = np.array([[1e6, 0, 7, 0], [3e6, 0, 7, 0], [2e6, 1e-6, 7, 0], [2e6, 0, 7, 0]])
 
@@ -13,7 +14,7 @@ X = np.array([[1e6, 0, 7, 0], [3e6, 0, 7, 0], [2e6, 1e-6, 7, 0], [2e6, 0, 7, 0]]
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_scaling_centres_only_features_that_are_mostly_set(form):
     given = form(X.copy())
-    scaled = sparse.csr_array(Scaling.fit(given).apply(given)).toarray()
+    scaled = sparse.csr_array(Scaling.by_range(given)(given)).toarray()
     by_range = np.array([[-0.5, 0, 0, 0], [0.5, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
     assert_allclose(scaled, by_range / np.sqrt(1.5 / 4), atol=1e-12)
     assert_array_equal(sparse.csr_array(given).toarray(), X)

@@ -1,0 +1,46 @@
+"""The queries that engines answer, and the form of their answers."""
+
+import numpy as np
+
+from labelgraph._base.types import Array
+
+SEARCH_QUERIES = ("map", "top_k")
+SUM_QUERIES = (
+    "marginals",
+    "pair_marginals",
+    "size_marginals",
+    "log_partition",
+    "entropy",
+    "sample",
+)
+QUERIES = SEARCH_QUERIES + SUM_QUERIES
+
+
+def known_query(query: str) -> str:
+    """Return the query whose engine answers this one."""
+    if query not in (*QUERIES, "log_prob"):
+        raise ValueError(
+            f"Unknown query {query!r}. The queries are {', '.join(QUERIES)}, log_prob."
+        )
+    return "log_partition" if query == "log_prob" else query
+
+
+def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0) -> tuple[int, ...]:
+    """Return the shape of a query's answer for n rows, given the query's own arguments."""
+    return {
+        "map": (n, n_labels),
+        "marginals": (n, n_labels),
+        "pair_marginals": (n, n_labels, n_labels),
+        "size_marginals": (n, n_labels, n_labels + 1),
+        "top_k": (n, n_sets, n_labels),
+        "sample": (n, n_sets, n_labels),
+    }.get(query, (n,))
+
+
+def rows_marked_impossible(value: Array) -> Array:
+    """Return the rows of an answer that hold -1, NaN or -inf in place of a result."""
+    first_set = value[:, 0] if value.ndim == 3 else value
+    mark = 0 if value.dtype == np.int8 else -np.finfo(np.float64).max
+    if first_set.min(initial=0) >= mark:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(~(first_set >= mark).reshape(len(value), -1).all(axis=1))
