@@ -22,7 +22,7 @@ def _compiled(function: Function, *freedoms: str, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use and cache it on disk."""
-    return _compiled(function)
+    return _compiled(function, _nrt=True)  # or a lean caller would pass its setting on
 
 
 def lean(function: Function) -> Function:
@@ -40,7 +40,7 @@ def inline(function: Function) -> Function:
 
 def reduction(function: Function) -> Function:
     """Compile a function whose sums may be reordered, which lets them vectorise."""
-    return _compiled(function, "reassoc")
+    return _compiled(function, "reassoc", _nrt=True)
 
 
 def plain(values: Any, dtype: Any = np.float64) -> Array:

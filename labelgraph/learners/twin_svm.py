@@ -140,5 +140,5 @@ class MLTSVM(SupportVectorRanker):
         longest = norms.max() or 1.0
         distances = np.abs(scores) / np.maximum(norms, BARELY * longest)
         margins = 1 - distances * longest
-        picked = (margins >= 0) | (largest(margins, 1) > 0)
+        picked = (margins >= 0) | (largest(1, margins) > 0)
         return np.where(picked, np.maximum(margins, BARELY), margins)

@@ -75,7 +75,7 @@ class Likelihood:
             row_weights[:, None],
         )
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
-        value = row_weights @ expected.log_partition
+        value = float(row_weights @ expected.log_partition)
         return Loss(value, expected.marginals * by_row, pairs, expected.cells)
 
 

@@ -13,7 +13,7 @@ from labelgraph.learners.scoring.views import Views
 from labelgraph.solvers import kernel_ridge
 
 #: For each view and distance, the kernels' (gamma, ridge). Large data gets the first few only.
-KERNELS = {
+KERNELS: dict[tuple[str, str], list[tuple[float, float]]] = {
     ("ranks", "manhattan"): [(2, 0.1), (1, 1), (4, 0.1)],
     ("standard", "euclidean"): [(2, 0.1), (1, 1), (4, 1)],
     ("standard", "manhattan"): [(4, 0.1), (1, 0.1)],
