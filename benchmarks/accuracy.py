@@ -38,7 +38,7 @@ TARGETS = {
 METRICS = metrics.micro_f1, metrics.macro_f1, metrics.subset_accuracy
 PEERS = "svm_for_each_label", "svm_chain", "svm_powerset", "extra_trees", "lightgbm", "boomer"
 #: These take too long on the largest sets of text.
-SLOW_PEERS, LARGE_SETS = ("extra_trees", "lightgbm", "boomer"), ("rcv1-top10", "bibtex")
+SLOW_PEERS, LARGE_SETS = ("extra_trees", "lightgbm", "boomer"), ("rcv1-top10", "bibtex", "corel5k")
 CACHE = Memory(Path(__file__).parents[1] / ".accuracy_cache", verbose=0)
 
 

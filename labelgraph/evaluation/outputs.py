@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Array, Matrix
@@ -14,6 +15,15 @@ def final_estimator(model: Any) -> Any:
     """Return the estimator inside any pipelines and parameter searches."""
     inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
     return model if inner is None else final_estimator(inner)
+
+
+def unwrapped(model: Any, X: Matrix) -> tuple[Any, Matrix]:
+    """Return the final estimator, and X as that estimator gets it."""
+    if isinstance(model, Pipeline):
+        return unwrapped(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "best_estimator_"):
+        return unwrapped(model.best_estimator_, X)
+    return model, X.tocsr() if sparse.issparse(X) else X
 
 
 def has_scores(model: Any) -> bool:
@@ -38,10 +48,7 @@ def label_scores(model: Any, X: Matrix) -> Array:
 
 def posterior_of(model: Any, X: Matrix) -> Posterior:
     """Return the posterior of a model, which may be inside pipelines and parameter searches."""
-    if isinstance(model, Pipeline):
-        return posterior_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
-    if hasattr(model, "best_estimator_"):
-        return posterior_of(model.best_estimator_, X)
+    model, X = unwrapped(model, X)
     if not hasattr(model, "posterior"):
         raise TypeError(f"{type(model).__name__} has no posterior over label sets.")
     return model.posterior(X)

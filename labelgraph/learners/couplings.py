@@ -34,15 +34,23 @@ def coupling_table(graph: LabelGraph, potentials: Potentials) -> "pd.DataFrame":
     return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
+def has_edge_weights(potentials: Potentials) -> bool:
+    """Whether the potentials hold one weight for each edge, which says all about that edge."""
+    if potentials.links:
+        return isinstance(potentials.links, LogisticLinks)
+    has_tables = any(not isinstance(term, Count) for term in potentials.terms)
+    is_pairwise = np.array_equal(potentials.pairs, potentials.graph.edge_index)
+    return is_pairwise and not has_tables and not isinstance(potentials, Mixture)
+
+
 def edge_weights(edges: Array, potentials: Potentials) -> Array:
     """Return a signed log-odds for each of (E, 2) edges."""
     if not len(edges):
         return np.empty(0)
+    if not has_edge_weights(potentials):
+        return _pooled_log_odds_ratios(edges, potentials)
     if isinstance(potentials.links, LogisticLinks):
         return potentials.links.weights[*edges.T]
-    has_tables = any(not isinstance(term, Count) for term in potentials.terms)
-    if has_tables or isinstance(potentials, Mixture) or not np.array_equal(edges, potentials.pairs):
-        return _pooled_log_odds_ratios(edges, potentials)
     return np.atleast_2d(potentials.weights).mean(axis=0)
 
 

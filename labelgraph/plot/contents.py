@@ -8,7 +8,8 @@ from labelgraph._base.types import Array
 from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import infer
-from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials
+from labelgraph.learners.couplings import has_edge_weights
+from labelgraph.potentials import Potentials
 
 
 class Contents(NamedTuple):
@@ -54,9 +55,7 @@ def contents(source: Any) -> Contents:
 
 def weights_note(potentials: Potentials) -> str:
     """Say what an edge shows, where the model has no weight of its own for it."""
-    has_weights = not isinstance(potentials, Mixture) and not potentials.links
-    has_weights &= all(isinstance(term, Count) for term in potentials.terms)
-    if has_weights or isinstance(potentials.links, LogisticLinks):
+    if has_edge_weights(potentials):
         return ""
     is_exact = infer(potentials.take(slice(1))).is_exact("pair_marginals")
     return f"An edge is the pair's {'' if is_exact else 'approximate '}log odds ratio given x."

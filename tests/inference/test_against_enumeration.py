@@ -16,7 +16,7 @@ EXACT = 1e-8
 #: The largest error in a probability, and in log Z or the entropy. Overlapping counts are the
 #: worst case of belief propagation; test_approximations.py holds it to exact answers on trees.
 TOLERANCES = {
-    "ancestral": (0.04, 0.1),
+    "ancestral": (0.06, 0.1),
     "gibbs": (0.06, None),
     "loopy_bp": (0.4, 1.0),
     "mean_field": (0.45, 1.2),

@@ -6,15 +6,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.inputs import read_truth
-from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.evaluation.outputs import final_estimator, unwrapped
 from labelgraph.graph.label_matrix import MISSING
 from labelgraph.graph.names import Names, as_names, is_numbered
 from labelgraph.inference import ApproximationWarning
@@ -79,7 +77,7 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // len(names)))
     rows = np.random.default_rng(0).permutation(labelled)[:limit]
 
-    estimator, features = _unwrapped(model, take(X, rows))
+    estimator, features = unwrapped(model, take(X, rows))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         predicted = read_truth(_as_indicator(estimator, estimator.predict(features)))[0]
@@ -108,11 +106,3 @@ def _as_indicator(estimator: Any, Y: Any) -> Any:
         off, on = (np.asarray(Y) == value for value in estimator.classes_)
         return on if (off | on).all() else Y
     return Y
-
-
-def _unwrapped(model: Any, X: Matrix) -> tuple[Any, Matrix]:
-    if isinstance(model, Pipeline):
-        return _unwrapped(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
-    if hasattr(model, "best_estimator_"):
-        return _unwrapped(model.best_estimator_, X)
-    return model, X.tocsr() if sparse.issparse(X) else X
