@@ -132,7 +132,7 @@ def report(names: list[str], with_peers: bool, n_jobs: int) -> Iterator[str]:
     }
     table = pd.DataFrame({k: {name: cell(v) for name, v in c.items()} for k, c in figures.items()})
     yield "Micro-F1 / standard macro-F1 / subset accuracy:"
-    yield to_markdown(table.fillna("").rename_axis("set"))
+    yield to_markdown(table.astype(object).fillna("").rename_axis("set"))
 
     ablation = {
         name: [cell(row[[3, 2]]), " / ".join(f"{loss:.2f}" for loss in row[4:6]), cell(row[6:], 4)]

@@ -82,6 +82,8 @@ def elimination_order(
     adjacent = np.zeros((n_labels, n_labels), dtype=np.uint8)
     fill, degree, neighbours = np.zeros((3, n_labels), dtype=np.int64)
     limit = n_labels if max_width is None else int(max_width)
+    if linked.sum(axis=1).min() - 1 > limit:  # a refusal should not wait for the compiler
+        return Elimination(np.arange(n_labels), bag_sizes)
     done = _min_fill(linked, limit, order, bag_sizes, left, adjacent, fill, degree, neighbours)
     order[done:] = np.flatnonzero(left)
     return Elimination(order, bag_sizes)

@@ -237,7 +237,12 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         training rows.
         """
         check_is_fitted(self)
-        return coupling_table(self.graph_, self._reference_.potentials)
+        return coupling_table(self.graph_, self._coupled_potentials)
+
+    @property
+    def _coupled_potentials(self) -> Potentials:
+        """The potentials whose edges ``couplings`` describes."""
+        return self._reference_.potentials
 
     def _features(self, X: Matrix) -> Matrix:
         if not self.__sklearn_is_fitted__():

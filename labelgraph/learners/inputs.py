@@ -38,6 +38,8 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
     elif _is_ready(estimator, X, fitting):
         estimator.n_features_in_ = X.shape[1]
     else:
+        if hasattr(X, "select_dtypes"):
+            _check_numeric_columns(estimator, X)
         X = validate_data(
             estimator,
             X,
@@ -58,6 +60,17 @@ def _check_unnamed_columns(estimator: Any, columns: tuple[Any, ...], fitting: bo
     seen = tuple(getattr(estimator, "column_numbers_", columns))
     if seen != columns and set(seen) == set(columns):
         raise ValueError("The feature names must be in the same order as they were in fit.")
+
+
+def _check_numeric_columns(estimator: BaseEstimator, X: Matrix) -> None:
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"X's column {name!r} is not numeric ({error}). Use LabelGraphClassifier, or "
+                f"make_pipeline(TableFeatures(), {type(estimator).__name__}())."
+            ) from error
 
 
 def _is_text(X: Matrix) -> bool:

@@ -181,6 +181,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
         return self._distribution(self.__dict__.pop("_held_out_")[rows])
 
+    @property
+    def _coupled_potentials(self) -> Potentials:
+        return self._reference_.potentials.parts[1 if self.set_bonus_ else 0]  # the field
+
     def _distribution(self, unary: Array) -> Potentials:
         field = self.field_.potentials(unary)
         return field if self.set_bonus_ is None else self.set_bonus_(field)

@@ -48,8 +48,8 @@ def contents(source: Any) -> Contents:
         [graph.indices(couplings[end].tolist()) for end in ("source", "target")]
     )
     weights = couplings["weight"].to_numpy(dtype=float)
-    reference = getattr(model, "_reference_", None)
-    note = weights_note(reference.potentials) if reference and len(edges) else ""
+    potentials = getattr(model, "_coupled_potentials", None)
+    note = weights_note(potentials) if potentials and len(edges) else ""
     return Contents(graph, frequencies, edges, weights, graph.directed, note)
 
 

@@ -100,7 +100,7 @@ def calibration_factor(margins: Array, Y: Array) -> float:
 
     The targets are softened as in Platt (1999), so that separable margins give a finite answer.
     """
-    size = np.abs(margins).mean() or 1.0
+    size = max(np.abs(margins).mean(), 1e-3)  # margins that are all rounding must stay near zero
     n_on = np.count_nonzero(Y)
     targets = np.where(Y.ravel() > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
     scaled = margins.ravel() / size

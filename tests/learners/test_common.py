@@ -193,6 +193,19 @@ def test_bad_training_data_is_refused_by_name(cls):
         make(cls, constraints=[AtLeast(3), Implies(0, 1), AtMost(2)]).fit(X, Y)
 
 
+@pytest.mark.parametrize("name", ["BinaryRelevance", "MLkNN"])
+def test_a_text_column_is_named(name):
+    with pytest.raises(ValueError, match=r"'title' is not numeric.*TableFeatures"):
+        getattr(labelgraph, name)().fit(pd.DataFrame(X).assign(title="a film"), Y)
+
+
+@every_estimator
+def test_constant_features_give_no_certainty(cls):
+    labels = np.repeat([[1, 1], [0, 0]], [40, 60], axis=0)
+    probabilities = make(cls).fit(np.ones((100, 1)), labels).predict_proba([[1.0]])
+    assert ((probabilities > 1e-6) & (probabilities < 1 - 1e-6)).all()
+
+
 @every_estimator
 def test_a_failed_fit_leaves_the_last_one_whole(cls):
     model = pickle.loads(pickle.dumps(fitted(cls)))

@@ -38,6 +38,8 @@ def test_comes_near_the_true_distribution_and_the_graph_helps():
     )
     losses = [metrics.joint_log_loss(Y_test, model, X_test) for model in (joint, alone)]
     least = -infer(data.potentials).log_prob(data.Y)[1::2].mean()
+    weights = joint.couplings().set_index(["source", "target"]).weight
+    assert ([weights[tuple(sorted(edge))] for edge in data.graph.edges] * data.weights > 1).all()
     assert losses[0] < least + 0.12 and losses[0] < losses[1] - 0.15
 
 

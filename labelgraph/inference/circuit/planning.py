@@ -17,6 +17,8 @@ from labelgraph.potentials import Listed, Potentials
 
 #: The most operations in one circuit. Running that many takes about 400 MB.
 MAX_OPERATIONS = 2**21
+#: No order is sought beyond this width, which is past that limit.
+MAX_WIDTH = 22
 
 
 class Plan(NamedTuple):
@@ -37,7 +39,7 @@ def _elimination(potentials: Potentials) -> tuple[Array, Array]:
         scopes += potentials.graph.clique_index
     if not scopes and not len(potentials.pairs):
         return np.arange(potentials.n_labels), np.ones(potentials.n_labels, np.int64)
-    return elimination_order(potentials.n_labels, scopes, 30, edges=potentials.pairs)
+    return elimination_order(potentials.n_labels, scopes, MAX_WIDTH, edges=potentials.pairs)
 
 
 @per_structure
