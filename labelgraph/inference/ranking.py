@@ -36,13 +36,18 @@ def insert(best: Array, best_scores: Array, candidate: Array, score: float) -> N
             if comparison > 0:
                 break
         place -= 1
+    if place == len(best):
+        return
     last = place
     while last < len(best) - 1 and best_scores[last] > -np.inf:
         last += 1
-    for later in range(min(last, len(best) - 1), place - 1, -1):
-        best_scores[later] = score if later == place else best_scores[later - 1]
+    for later in range(last, place, -1):
+        best_scores[later] = best_scores[later - 1]
         for label in range(len(candidate)):
-            best[later, label] = candidate[label] if later == place else best[later - 1, label]
+            best[later, label] = best[later - 1, label]
+    best_scores[place] = score
+    for label in range(len(candidate)):
+        best[place, label] = candidate[label]
 
 
 def no_sets(n_rows: int, k: int, n_labels: int) -> tuple[Array, Array]:
