@@ -2,10 +2,11 @@
 
 import csv
 import re
+import warnings
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,8 +67,7 @@ def _csv_rows(source: Source, separator: str, quoted: bool = True, strict: bool 
         line = 1
         try:
             for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield line, cells
+                yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise ValueError(
@@ -98,10 +98,10 @@ def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> st
 
     def merit(separator: str) -> tuple[int, ...]:
         with closing(_csv_rows(source, separator, strict=False)) as rows:
-            head = list(islice(rows, _HEAD_ROWS))
+            head = _head(rows)
         if not head:
             return ()
-        matches, at = _find_header(head, expected)
+        matches, at = _find_header(head, expected, bool(like))
         widths = [len(cells) for _, cells in head[at:]]
         if given and not matches:
             return 0, sum(width in given for width in widths), separator == likely, min(widths) > 1
@@ -127,8 +127,12 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # the size that a sheet states can be wrong, or absurd
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = list(map(_written, values))
-        if any(map(str.strip, cells)):
-            yield number, cells
+        yield number, cells if any(map(str.strip, cells)) else []
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    """Return the first rows that hold anything."""
+    return list(islice((row for row in rows if any(map(str.strip, row[1]))), _HEAD_ROWS))
 
 
 def _written(value: Any) -> str:
@@ -144,7 +148,7 @@ def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
         if name not in book.sheetnames:
             raise ValueError(f"there is no sheet {name!r}, only {listing(book.sheetnames)}.")
         return book[name]
-    heads = {sheet.title: list(islice(_sheet_rows(sheet), _HEAD_ROWS)) for sheet in book.worksheets}
+    heads = {sheet.title: _head(_sheet_rows(sheet)) for sheet in book.worksheets}
     matches = {title: _find_header(head, expected)[0] for title, head in heads.items() if head}
     best = [title for title, count in matches.items() if count == max(matches.values())]
     if len(best) > 1:
@@ -152,9 +156,13 @@ def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
     return book[best[0]] if best else book.worksheets[0]
 
 
-def _find_header(head: list[Row], expected: Sequence[str]) -> tuple[int, int]:
+def _find_header(
+    head: list[Row], expected: Sequence[str], may_be_all: bool = False
+) -> tuple[int, int]:
     """Return the most expected names in one row, and the first such row that is not a title."""
     wanted = set(map(folded, expected))
+    if may_be_all and set(map(str.strip, head[0][1])) == set(expected):
+        return len(wanted), 0
     filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
     usual = float(np.median(filled))
     merits = [
@@ -171,7 +179,7 @@ def _header(
     """Return the column names, and how many rows come before the data."""
     given = _given_names(source, like)
     fitting = given and given.get(max(len(cells) for _, cells in head), given[max(given)])
-    matches, at = _find_header(head, fitting or expected)
+    matches, at = _find_header(head, fitting or expected, bool(like))
     if fitting and matches < min(2, len(head[at][1])):
         if len(head) > 1 and _is_note(head[0][1]) and _is_gap_between(*head[:2]):
             raise ValueError(f"line {head[0][0]} is a title, not an example; remove it.")
@@ -209,11 +217,19 @@ def _blocks(
     size: int | None,
     unit: str,
 ) -> Iterator[Block]:
-    head = list(islice(rows, _HEAD_ROWS))
+    rows, ahead = tee(rows)
+    head = _head(ahead)
+    del ahead  # or it would keep every row in memory
     if not head:
         raise ValueError("the file is empty.")
     names, start = _header(head, source, expected, like)
-    body = _data_rows(chain(head[start:], rows), names, unit)
+    header_line = head[start - 1][0] if start else 0
+    rows = (row for row in rows if row[0] > header_line)
+    if like and len(names) == 1:
+        rows = _with_empty_cells(rows)
+    else:
+        rows = _without_empty_rows(rows, unit, source if like else None)
+    body = _data_rows(rows, names, unit)
     frames = (
         pd.DataFrame(
             np.array([cells for _, cells in batch], dtype=object),
@@ -225,6 +241,30 @@ def _blocks(
     )
     for parts in batches(frames, 1 if size else None):
         yield Block(pd.concat(parts))
+
+
+def _with_empty_cells(rows: Iterator[Row]) -> Iterator[Row]:
+    """In a single column a blank line is an empty cell, unless no row follows it."""
+    n_blank = 0
+    for line, cells in rows:
+        if cells:
+            yield from ((blank, [""]) for blank in range(line - n_blank, line))
+            yield line, cells
+        n_blank = 0 if cells else n_blank + 1
+
+
+def _without_empty_rows(rows: Iterator[Row], unit: str, warn_of: Source | None) -> Iterator[Row]:
+    """Skip empty rows, and say so once if that moves later rows up."""
+    skipped = None
+    for line, cells in rows:
+        if any(map(str.strip, cells)):
+            if skipped and warn_of:
+                cause = "is empty. Empty rows are skipped, and row numbers do not count them."
+                warnings.warn(f"{warn_of.path}: {unit} {skipped} {cause}", stacklevel=2)
+                warn_of = None
+            yield line, cells
+        elif len(cells) > 1 or unit == "row":
+            skipped = skipped or line
 
 
 def _data_rows(rows: Iterator[Row], names: list[str], unit: str) -> Iterator[Row]:

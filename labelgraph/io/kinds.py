@@ -23,6 +23,7 @@ KINDS = (*FEATURE_KINDS, "id", "ignored")
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(r"column 1|unnamed: 0|__index_level_0__|index|idx|row|key|no\.?|nr\.?|#")
+_NUMBERED_NAME = re.compile(r"(?i:[\W_](no|nr|num|number)\.?$)|[a-z](No|Nr|Num|Number)$|\w ?#$")
 #: From this many rows, values that never repeat, or that count the rows, are no accident.
 _ENOUGH_ROWS = 20
 
@@ -61,7 +62,11 @@ def find_kind(column: Any) -> str:
 
 
 def is_named_as_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(folded(name)))
+    return bool(
+        _ID_NAME.search(name)
+        or _NUMBERED_NAME.search(name)
+        or _COUNTER_NAME.fullmatch(folded(name))
+    )
 
 
 def are_codes(filled: Any) -> bool:

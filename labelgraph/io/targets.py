@@ -21,7 +21,9 @@ MOST_DENSE_CELLS = 2**29
 _SEPARATORS = "|;,\n"
 _WHOLE = re.compile(r"^(\d+)\.0$")
 _BITS = {"0", "1", "0.0", "1.0", "0.", "1.", "False", "True"}
-_NO_TAGS = ("", "-", "?", "n/a", "#n/a", "nan", "null")
+#: What a whole cell means, unless the word is a tag: the labels are unknown, or there are none.
+_UNKNOWN = {"?", "na", "n/a", "n.a.", "#n/a"}
+_PLACEHOLDERS = _UNKNOWN | {"-", "nan", "null"}
 NOT_BINARY = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
 
 
@@ -70,8 +72,11 @@ def find_tags(
         if names and len(names) != width:
             raise ValueError(f"there are {width} labels, but {len(names)} label_names.")
         return record | {"indicators": True}, list(names or map(str, range(width)))
-    separators = [separator] if separator else _find_separators(cells)
+    separators = [separator] if separator else _find_separators(cells, column.name)
     sets = [_split(cell, separators) for cell in cells]
+    beside_others = {folded(tag) for tags in sets if len(tags) > 1 for tag in tags}
+    is_blank = _are_among(cells, _PLACEHOLDERS - beside_others - set(map(folded, names or ())))
+    sets = [[] if blank else tags for blank, tags in zip(is_blank, sets, strict=True)]
     counts = _count(sets, rows)
     if not counts:
         raise ValueError(f"column {column.name!r} has no tags.")
@@ -109,8 +114,12 @@ def read_tags(
         return parts if any(folded(part) in loose for part in parts) else [tag]
 
     sets = [
-        [piece for tag in _split(cell, record["separators"]) for piece in pieces(tag)]
-        for cell in cells
+        []
+        if blank
+        else [part for tag in _split(cell, record["separators"]) for part in pieces(tag)]
+        for blank, cell in zip(
+            _are_among(cells, _PLACEHOLDERS.difference(loose)), cells, strict=True
+        )
     ]
     found = {tag: places.get(tag, loose.get(folded(tag))) for tag in set(chain.from_iterable(sets))}
     unseen = [[tag for tag in tags if found[tag] is None] for tags in sets]
@@ -118,7 +127,17 @@ def read_tags(
         cause = f"has a tag that is not among the {len(names)} label_names, which count from 0."
         refuse_any(column, np.array(list(map(bool, unseen)))[rows], cause)
     numbers = [[found[tag] for tag in tags if found[tag] is not None] for tags in sets]
-    return indicators(numbers, len(names), rows), dict(_count(unseen, rows))
+    Y = indicators(numbers, len(names), rows)
+    is_unknown = _are_among(cells, _UNKNOWN.difference(loose))[rows]
+    if sparse.issparse(Y):
+        refuse_any(column, is_unknown, "means unknown, which so large a label matrix cannot hold.")
+    elif is_unknown.any():
+        Y = np.where(is_unknown[:, None], np.nan, Y)
+    return Y, dict(_count(unseen, rows))
+
+
+def _are_among(cells: list[Any], words: set[str]) -> Array:
+    return np.array([isinstance(cell, str) and folded(cell) in words for cell in cells], bool)
 
 
 def _is_bits(cell: Any) -> bool:
@@ -156,10 +175,12 @@ def _as_written_list(cell: str) -> Any:
             return tuple(map(ast.literal_eval, quoted))
         except SyntaxError:
             return cell
-    return tuple(re.split(r"[\s,]+" if re.fullmatch(r"[\d\s,.]*", inside) else ",", inside))
+    if re.fullmatch(r"[\d\s,.]*", inside):
+        return tuple(re.split(r"[\s,]+", inside))
+    return tuple(inside.split(next((mark for mark in _SEPARATORS if mark in inside), ",")))
 
 
-def _find_separators(cells: list[Any]) -> list[str]:
+def _find_separators(cells: list[Any], name: str) -> list[str]:
     """Every usual separator that occurs, unless it shares a cell with a stronger one."""
     strings = [cell for cell in cells if isinstance(cell, str)]
     if all(re.fullmatch(r"[\d\s,;|]*(\.0)?", cell) for cell in strings):
@@ -168,14 +189,27 @@ def _find_separators(cells: list[Any]) -> list[str]:
     for separator in _SEPARATORS:
         holding = [cell for cell in strings if separator in cell.strip(_SEPARATORS)]
         if holding and not any(other in cell for cell in holding for other in chosen):
+            if separator == "," and chosen and not _commas_separate(strings, chosen, name):
+                continue
             chosen.append(separator)
     return chosen
 
 
+def _commas_separate(strings: list[str], stronger: list[str], name: str) -> bool:
+    """Beside bars or semicolons, commas separate only what are tags in other cells too."""
+    tags = {folded(tag) for cell in strings for tag in _split(cell, stronger)}
+    joined = sorted(tag for tag in tags if "," in tag)
+    are_tags = [part in tags for tag in joined for part in _split(tag, ",")]
+    if any(are_tags) and not all(are_tags):
+        raise ValueError(
+            f"column {name!r} separates tags with {stronger[0]!r}, so the commas in "
+            f"{listing(joined, 3)} may or may not separate them too; set tag_separator."
+        )
+    return all(are_tags)
+
+
 def _split(cell: Any, separators: Sequence[str]) -> list[str]:
     if isinstance(cell, str):
-        if cell.lower() in _NO_TAGS:
-            return []
         cell = re.split("|".join(map(re.escape, separators)), cell) if separators else [cell]
     tags = (_WHOLE.sub(r"\1", str(tag).strip()) for tag in cell if tag is not None)
     return list(dict.fromkeys(filter(None, tags)))

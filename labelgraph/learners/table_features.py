@@ -11,6 +11,9 @@ from labelgraph._base.types import Matrix
 from labelgraph.learners.inputs import read_features
 from labelgraph.learners.scoring.views import Views
 
+#: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
+VARIANCE_BESIDE_TEXT = 0.25
+
 
 class TableFeatures(TransformerMixin, BaseEstimator):
     """Reads features as ``LabelGraphClassifier`` does, in front of any other estimator.
@@ -18,12 +21,21 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     Measurements are standardised and their gaps filled, categories become indicators, and texts
     TF-IDF weights. The result is sparse if there are texts or sparse counts.
 
+    Parameters
+    ----------
+    for_distances : bool, default=False
+        Whether measurements beside a text are scaled down together, so that they do not swamp it.
+        Neighbour methods need this; a penalised linear model does better without.
+
     Examples
     --------
     >>> import pandas as pd
     >>> TableFeatures().fit_transform(pd.DataFrame({"year": [1990, 2010]})).tolist()
     [[-1.0], [1.0]]
     """
+
+    def __init__(self, for_distances: bool = False) -> None:
+        self.for_distances = for_distances
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Learn the scales, the categories and the vocabulary of (n, d) features."""
@@ -38,4 +50,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         measured = views.get("standard", np.zeros((X.shape[0], 0 if views else 1)))
         if "tfidf" not in views:
             return measured
+        encoder = self.views_.encoder_
+        if self.for_distances and encoder is not None and "text" in encoder.kinds_:
+            measured = measured * np.sqrt(VARIANCE_BESIDE_TEXT / max(1, measured.shape[1]))
         return sparse.hstack([sparse.csr_array(measured), views["tfidf"]], format="csr")

@@ -1,6 +1,6 @@
 """A saved model, with the way that its training file was read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import SCHEMA_VERSION, read_dataset
 from labelgraph.io.model_files import load, model_info
-from labelgraph.io.sources import Schema
+from labelgraph.io.sources import Schema, listing
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.workflows.methods import parse
@@ -41,6 +41,13 @@ class FileModel:
         estimator = final_estimator(model)
         if not (isinstance(estimator, LabelGraphEstimator) and estimator.__sklearn_is_fitted__()):
             raise ValueError(f"{path} holds no fitted labelgraph estimator.")
+        saved = cls(path, model, estimator)
+        stored = saved._stored_schema
+        if stored and not set(saved.label_names) <= set(stored["label_names"]):
+            raise ValueError(
+                f"{path} has the labels {listing(saved.label_names)}, but its schema has "
+                f"{listing(stored['label_names'])}. Fit it on dataset.Y_frame, which names them."
+            )
         if engine:
             estimator.engine = parse(engine)
         if decision:
@@ -49,13 +56,12 @@ class FileModel:
             own = estimator.constraints or ()
             added = read_constraints(constraints, estimator.graph_.labels)
             estimator.constraints = [*([own] if isinstance(own, Constraint) else own), *added]
-        return cls(path, model, estimator)
+        return saved
 
     @property
     def label_names(self) -> list[str]:
-        """The labels as a file spells them."""
-        stored = self._stored_schema
-        return stored["label_names"] if stored else list(map(str, self.estimator.label_names_))
+        """The labels as a file spells them, in the estimator's order."""
+        return list(map(str, self.estimator.label_names_))
 
     @property
     def schema(self) -> Schema:
@@ -82,12 +88,18 @@ class FileModel:
     def _stored_schema(self) -> Schema | None:
         return model_info(self.path)["metadata"].get("schema")
 
+    def aligned(self, data: Dataset) -> Dataset:
+        """Return the data with the estimator's labels, in its order."""
+        places = {name: place for place, name in enumerate(data.label_names)}
+        Y = None if data.Y is None else data.Y[:, [places[name] for name in self.label_names]]
+        return replace(data, Y=Y, schema=data.schema | {"label_names": self.label_names})
+
     def read_labelled(self, path: Path, reading: dict[str, Any]) -> Dataset:
         """Read a whole file that has the true labels."""
         data = read_dataset(path, like=self.schema, **reading)
         if data.Y is None:
             raise ValueError(f"{path} has no label column to compare the predictions with.")
-        return data
+        return self.aligned(data)
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""

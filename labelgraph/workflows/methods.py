@@ -52,7 +52,8 @@ def build_model(method: str, data: Dataset, **settings: Any) -> Any:
     is_matrix = not hasattr(values, "iloc") and not np.isnan(values).any()
     if is_matrix or get_tags(model).input_tags.string:
         return model
-    return make_pipeline(TableFeatures(), model)
+    by_neighbours = isinstance(model, labelgraph.IBLR | labelgraph.MLkNN)
+    return make_pipeline(TableFeatures(for_distances=by_neighbours), model)
 
 
 def _value(node: ast.expr) -> Any:

@@ -72,7 +72,7 @@ class Predictions:
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
-                columns = self._predict(chunk)
+                columns = self._predict(self.saved.aligned(chunk))
             except InfeasibleError as error:
                 raise InfeasibleError(f"{self.path}: {self._renumbered(str(error))}") from error
             yield self._with_ids(chunk.ids, pd.DataFrame(columns))

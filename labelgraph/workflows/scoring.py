@@ -62,7 +62,7 @@ def compare_engines_on_file(
     verbose: bool = False,
 ) -> pd.DataFrame:
     """Compare engines on a file's rows, and score their sets if it has all their labels."""
-    data = read_dataset(path, like=saved.schema, **reading)
+    data = saved.aligned(read_dataset(path, like=saved.schema, **reading))
     is_labelled = data.Y is not None and data.Y.dtype.kind != "f"
     return compare_engines(
         saved.estimator,

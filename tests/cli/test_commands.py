@@ -202,3 +202,24 @@ def test_the_examples_in_the_help_and_the_manual_parse(run):
 def test_help_imports_nothing_heavy():
     code = "import sys, labelgraph.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_a_schema_is_matched_to_the_labels_by_name(run):
+    data = lg.read_dataset("films.csv", labels="genres")
+    test, names = lg.read_dataset("test.csv", like=data), ["war", "comedy"]
+    model = load("model.lg").fit(data.X, data.Y_frame[names])
+    save(model, "some.lg", metadata={"schema": data.schema})
+    out = table(run("predict some.lg new.csv --probabilities"))
+    np.testing.assert_allclose(out[["p(war)", "p(comedy)"]], model.predict_proba(test.X), 1e-5)
+    out = table(run("predict some.lg test.csv --probabilities --known-in-file"))
+    np.testing.assert_array_equal(out[["p(war)", "p(comedy)"]] == 1, test.Y_frame[names])
+    expected = f1_score(test.Y_frame[names], model.predict(test.X), average="micro")
+    assert run("evaluate some.lg test.csv --json")["metrics"]["micro_f1"] == pytest.approx(expected)
+    save(model.fit(data.X, data.Y), "unnamed.lg", metadata={"schema": data.schema})
+    assert "Y_frame" in run("plot unnamed.lg -o graph.png", 1)
+
+
+@pytest.mark.parametrize(("method", "scaled"), [("IBLR", True), ("BinaryRelevance", False)])
+def test_numbers_are_scaled_down_for_neighbour_methods(run, method, scaled):
+    run(f"fit films.csv --labels genres --method {method} -o m.lg")
+    assert load("m.lg")[0].for_distances is scaled

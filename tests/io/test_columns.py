@@ -239,3 +239,33 @@ def test_json_lines(write):
     refused(write("t.jsonl", '{"v": [0.5], "tags": ["a"]}'), "list of numbers", "tags")
     refused(write("t.jsonl", '{"v": 1, "tags": [["a"]]}'), "flat list", "tags")
     refused(write("t.parquet", text), "not a sound Parquet", "tags")
+
+
+def tag_file(write, cells):
+    return write("tags.csv", "x,tags\n" + "".join(f'1.5,"{cell}"\n' for cell in cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "names", "Y"),
+    [
+        (["[a|b]", "[a; b]", "[b]"], ("a", "b"), [[1, 1], [1, 1], [0, 1]]),
+        (["a|b", "Food, Drink"], ("a", "b", "Food, Drink"), [[1, 1, 0], [0, 0, 1]]),
+        (["null|java", "null", "nan"], ("java", "null"), [[1, 1], [0, 1], [0, 0]]),
+        (["a|b", "?", "N/A", "NA", ""], ("a", "b"), [[1, 1], *[[nan, nan]] * 3, [0, 0]]),
+        (["EU|NA", "NA"], ("EU", "NA"), [[1, 1], [0, 1]]),
+    ],
+)
+def test_doubtful_tag_cells(write, cells, names, Y):
+    data = read_dataset(tag_file(write, cells), "tags")
+    assert data.label_names == names
+    equal(data.Y, Y)
+
+
+def test_commas_that_may_separate_tags_are_refused(write):
+    refused(tag_file(write, ["a|Food", "Food, Drink"]), "set tag_separator", "tags")
+
+
+@pytest.mark.parametrize("name", ["Ticket No", "customer_number", "OrderNo"])
+def test_distinct_serial_numbers_are_ids(write, name):
+    assert kinds(column(write, [507, 31, 88], name))[name] == "id"
+    assert kinds(column(write, [2, 2, 3], name))[name] == "number"

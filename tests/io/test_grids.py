@@ -47,6 +47,7 @@ def check(dataset):
 
 
 @pytest.mark.parametrize("form", REWRITTEN)
+@pytest.mark.filterwarnings("ignore:.*Empty rows are skipped")
 def test_a_rewritten_table_reads_as_the_clean_one(write, form):
     path = write("t.csv", REWRITTEN[form])
     check(read_dataset(path, "tags"))
@@ -160,3 +161,28 @@ def test_whatever_the_csv_module_writes_comes_back(tmp_path_factory, rows, separ
         csv.writer(stream, delimiter=separator).writerows(table)
     dataset = read_dataset(path, ["a"], kinds={"text": "text", "number": "number"}, decimal=".")
     assert list(dataset.X.itertuples(index=False, name=None)) == rows
+
+
+@pytest.fixture
+def plots(write):
+    return read_dataset(write("plots.csv", "plot,tags\na b c,x|y\nd e f,x\n"), "tags")
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ('plot\n""\na\n\nb\n""\n\n', ["", "a", "", "b", ""]),
+        ("plot\nplot, ghost blood\nspace, robot\n", ["plot, ghost blood", "space, robot"]),
+    ],
+)
+def test_a_single_column_of_new_rows_loses_none(write, plots, text, cells):
+    assert read_dataset(write("new.csv", text), like=plots).X["plot"].tolist() == cells
+
+
+def test_empty_rows_of_a_sheet_are_kept_or_reported(tmp_path, plots):
+    frame, path = pd.DataFrame({"plot": ["a", None, "b"]}), tmp_path / "new.xlsx"
+    frame.to_excel(path, index=False)
+    assert read_dataset(path, like=plots).X["plot"].tolist() == ["a", "", "b"]
+    frame.assign(other=[1, None, 2]).to_excel(path, index=False)
+    with pytest.warns(UserWarning, match="row 3 is empty"):
+        assert len(read_dataset(path, like=plots).X) == 2
