@@ -62,6 +62,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         The share of the training rows that have each label.
     classes_ : ndarray of shape (L, 2)
         After a 1-D binary target it is (2,), and outputs take scikit-learn's binary shapes.
+        A model with ``decision_function`` and three or more labels has ``arange(L)`` instead.
     """
 
     engine: str | Engine
