@@ -1,14 +1,42 @@
-"""Splitting work over threads."""
+"""Splitting work over threads, without using more cores than there are."""
 
-from collections.abc import Callable, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+class _Worker(threading.local):
+    #: In a thread of ``run_threaded``: set once nobody waits for its results any more.
+    abandoned: threading.Event | None = None
+
+
+_worker = _Worker()
+_n_cores = cache(cpu_count)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+def usable_cores(n_jobs: int | None) -> int:
+    """Return how many threads a call may use. Inside a worker, that is the worker's share."""
+    if n_jobs == 1 or _worker.abandoned:
+        return 1
+    wanted = min(effective_n_jobs(n_jobs), _n_cores())
+    if wanted == 1 or not get_active_backend()[0].nesting_level:
+        return wanted
+    # joblib tells each worker process its share in this variable; worker threads get no share.
+    is_process = threading.current_thread() is threading.main_thread()
+    return min(wanted, int(os.environ.get("OMP_NUM_THREADS", 1))) if is_process else 1
 
 
 @cache
@@ -17,11 +45,44 @@ def blas_controller() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, so that it rounds the same way whatever ``n_jobs`` is.
+
+    The setting is the whole process's, so only the last of overlapping users puts it back.
+    """
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else blas_controller().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if first := _blas_limits.pop():
+                first.restore_original_limits()
+
+
+def stop_if_interrupted() -> None:
+    """End a thread's task after Ctrl-C or another task's error. Call it in long loops."""
+    if _worker.abandoned and _worker.abandoned.is_set():
+        raise CancelledError
+
+
 def run_threaded(
     work: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int | None
 ) -> list[Result]:
     """Return ``work(task)`` for each task, in order, from up to ``n_jobs`` threads."""
-    if len(tasks) < 2 or effective_n_jobs(n_jobs) == 1:
-        return [work(task) for task in tasks]
-    with blas_controller().limit(limits=1):
-        return Parallel(n_jobs, require="sharedmem")(delayed(work)(task) for task in tasks)
+
+    def attempt(task: Task) -> Result:
+        stop_if_interrupted()
+        return work(task)
+
+    if len(tasks) < 2 or (n_threads := usable_cores(n_jobs)) == 1:
+        return [attempt(task) for task in tasks]
+    # joblib's own threads poll for results, which adds 10 ms to every call.
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, "labelgraph", setattr, (_worker, "abandoned", abandoned))
+    with one_blas_thread(), pool:
+        try:
+            return list(pool.map(attempt, tasks))
+        finally:
+            abandoned.set()

@@ -6,10 +6,9 @@ from functools import lru_cache, wraps
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 
-from labelgraph._base.threads import run_threaded
+from labelgraph._base.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 
@@ -140,8 +139,8 @@ def in_chunks(
 def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[slice]:
     """Split the rows into chunks that fit the working memory and keep every thread busy."""
     step = CHUNK_BYTES // row_bytes
-    if n_jobs not in (None, 1):
-        step = min(step, -(-n_rows // (2 * effective_n_jobs(n_jobs))))
+    if n_jobs is not None and n_rows > 1 and (n_threads := usable_cores(n_jobs)) > 1:
+        step = min(step, -(-n_rows // (4 * n_threads)))
     step = max(1, step)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 

@@ -12,6 +12,7 @@ from scipy.linalg.blas import daxpy
 from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.progress import progress
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array
 
 Objective = Callable[[Array], tuple[float, Array]]
@@ -37,6 +38,7 @@ def descend(
     n_small = 0
     history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     for iteration in progress(range(max_iter), "Fitting", verbose):
+        stop_if_interrupted()
         direction = _direction(gradient, history, precondition)
         slope, length = gradient @ direction, 1.0
         n_small = n_small + 1 if -slope <= tol * max(abs(value), 1e-12) else 0

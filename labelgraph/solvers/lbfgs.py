@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.compile import kernel
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array
 from labelgraph.solvers.batch import Batch, search_lines
 from labelgraph.solvers.design import Design
@@ -58,6 +59,7 @@ def minimise(design: Design, batch: Batch, C: Array, tolerance: Tolerance) -> bo
     round_end, full = next(round_ends)
     converged = True
     for iteration in count():
+        stop_if_interrupted()
         gradients = transposed_product(design.X, residuals[: len(active)].T, "F").T
         if iteration == round_end:
             # Rounding errors may keep the tolerance out of reach; then a whole round gains nothing.
