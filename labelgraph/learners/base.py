@@ -20,6 +20,7 @@ from labelgraph.inference.support import listed_sets
 from labelgraph.learners.couplings import coupling_table
 from labelgraph.learners.display import DrawsItsGraph
 from labelgraph.learners.inputs import read_features, read_targets, read_weights
+from labelgraph.learners.lazy import is_lazy, predict_lazily, refuse_lazy
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.links import take_rows
@@ -107,6 +108,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         return self._check_and_fit(X, y, None)
 
     def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any) -> Self:
+        refuse_lazy(X=X, y=Y, sample_weight=sample_weight)
         as_engine(self.engine)
         check_decision(self.decision)
         # A fit that fails leaves the previous one whole, and one that succeeds leaves none of it.
@@ -169,6 +171,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         The keywords are those of ``infer``, and default to the model's own; ``constraints=[]``
         lifts the model's. An engine that is named here answers a query or refuses it.
         """
+        refuse_lazy(evidence=evidence)
         return self._posterior(self.potentials(X), engine, evidence, constraints, random_state)
 
     def predict(
@@ -183,8 +186,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         """Return one label set for each row, as an (n, L) integer array of 0 and 1.
 
         ``evidence`` is ``{label: 0 or 1}``, or (n, L) with NaN for unknown. The other keywords
-        replace the model's own for this call.
+        replace the model's own for this call. A Dask array or DataFrame gives a lazy one.
         """
+        if is_lazy(X):
+            given = {"engine": engine, "evidence": evidence, "constraints": constraints}
+            return predict_lazily(self, "predict", X, decision=decision, **given)
         X, rule = self._features(X), self.decision if decision is None else decision
         check_decision(rule)
         potentials_of = self._potentials
@@ -207,8 +213,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         """Return the (n, L) marginals P(y_j = 1 | x).
 
         They are exact where that is affordable and sampled otherwise;
-        ``posterior(X).is_exact("marginals")`` tells which.
+        ``posterior(X).is_exact("marginals")`` tells which. A Dask X gives a lazy result.
         """
+        if is_lazy(X):
+            given = {"engine": engine, "evidence": evidence, "constraints": constraints}
+            return predict_lazily(self, "predict_proba", X, **given)
         posteriors = self._posteriors(
             self._features(X), self._potentials, engine, evidence, constraints
         )
@@ -222,6 +231,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         """Return the subset accuracy: the share of rows in which every known label is right."""
         from sklearn.metrics import accuracy_score
 
+        refuse_lazy(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
         if predicted.ndim == 2:
             y = as_label_matrix(y, allow_missing=True, labels=self._labels)[0]
@@ -248,6 +258,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     def _features(self, X: Matrix) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+        refuse_lazy(X=X)
         return read_features(self, X, False, self._takes_features_as_given)
 
     def _posteriors(
@@ -259,6 +270,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         constraints: Any,
     ) -> Iterator[Posterior]:
         """Yield the posteriors of blocks of rows, so that not all potentials exist at once."""
+        refuse_lazy(evidence=evidence)
         n_rows, step = X.shape[0], max(1, BLOCK_VALUES // self._reference_.potentials.row_size)
         if n_rows <= step:
             yield self._posterior(potentials_of(X), engine, evidence, constraints, None)
