@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.limits import check_limit
 from labelgraph.solvers.chain_field import ChainProblem
 from labelgraph.solvers.linear_field import FieldWeights
 
@@ -30,7 +31,7 @@ class SuiteTrainer:
         self.problem, vectors = problem, sparse.csr_array(problem.sequences.X)
         #: CRFsuite penalises every weight. A large constant feature leaves intercepts nearly free.
         self.constant = intercept_scale / problem.C**0.5
-        self._check_size(vectors.nnz)
+        check_suite_size(*problem.Y.shape, vectors.nnz, problem.tied)
         self.trainer = pycrfsuite.Trainer("lbfgs", verbose=False)
         self.trainer.set_params(
             {
@@ -88,12 +89,11 @@ class SuiteTrainer:
             weights.pairs[edge] = both - first_only - second_only + neither
         return weights
 
-    def _check_size(self, n_entries: int) -> None:
-        n_rows, n_labels = self.problem.Y.shape
-        n_tags, n_values = 2 if self.problem.tied else 2 * n_labels, (n_entries + n_rows) * n_labels
-        work = n_rows * n_labels * n_tags**2 + n_values * n_tags
-        if work > MAX_PASS or n_values > MAX_VALUES:
-            raise ValueError(
-                f"CRFsuite would hold {n_values:.1e} feature values and take {work:.1e} operations "
-                f'a pass; the limits are {MAX_VALUES:.0e} and {MAX_PASS:.0e}. Use backend="native".'
-            )
+
+def check_suite_size(n_rows: int, n_labels: int, n_entries: int, tied: bool) -> None:
+    """Refuse a chain that is too large, given the stored entries of its ``shared_vectors``."""
+    n_tags, n_values = 2 if tied else 2 * n_labels, (n_entries + n_rows) * n_labels
+    work = n_rows * n_labels * n_tags**2 + n_values * n_tags
+    job, instead = f"CRFsuite on {n_rows:,} rows and {n_labels:,} labels", 'backend="native"'
+    check_limit(job, n_values, "feature values", MAX_VALUES, instead)
+    check_limit(job, work, "operations a pass", MAX_PASS, instead)

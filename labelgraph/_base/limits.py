@@ -1,0 +1,42 @@
+"""Refusing work that is too large, before it starts. ``docs/costs.md`` lists the limits."""
+
+import os
+import sys
+
+#: The environment variable that sets the limit on memory, in GiB.
+MEMORY_VARIABLE = "LABELGRAPH_MEMORY_GIB"
+DEFAULT_GIB = 8
+_GIB = 2**30
+
+
+def memory_limit() -> float:
+    """Return the most bytes that one job may plan on; never more than ``ulimit -v`` allows."""
+    setting = os.environ.get(MEMORY_VARIABLE) or DEFAULT_GIB
+    try:
+        limit = float(setting) * _GIB
+    except ValueError:
+        raise ValueError(f"{MEMORY_VARIABLE} must be a number; got {setting!r}.") from None
+    if sys.platform == "linux":
+        import resource
+
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            return min(limit, cap)
+    return limit
+
+
+def check_limit(job: str, size: float, unit: str, limit: float, instead: str) -> None:
+    """Refuse a job whose size is past its limit, and say what to use instead."""
+    if size > limit:
+        raise ValueError(
+            f"{job} has {size:,.0f} {unit}, past the limit of {limit:,.0f}. Use {instead}."
+        )
+
+
+def check_memory(job: str, n_bytes: float, instead: str) -> None:
+    """Refuse a job that needs more than ``memory_limit``, and say what to use instead."""
+    if n_bytes > (limit := memory_limit()):
+        raise ValueError(
+            f"{job} needs about {n_bytes / _GIB:,.1f} GiB of memory, past the limit of "
+            f"{limit / _GIB:.3g} GiB. Use {instead}. If there is more memory, set "
+            f"{MEMORY_VARIABLE}."
+        )
