@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator
 from labelgraph._base.types import Array
 from labelgraph.io.model_checks import check_object
 from labelgraph.io.model_registry import class_named, full_name, stable_name
+from labelgraph.io.model_trees import newer_attributes
 from labelgraph.io.model_values import KINDS, Fields
 
 
@@ -133,7 +134,7 @@ def _restore(cls: Any, state: Fields) -> Any:
     if issubclass(cls, tuple):
         return cls(**state)
     value = object.__new__(cls)
-    state = _defaults(cls) | state
+    state = _defaults(cls) | newer_attributes(cls, state) | state
     if is_dataclass(cls) and (lacking := {field.name for field in fields(cls)} - state.keys()):
         raise ValueError(f"its {type(value).__name__} lacks {', '.join(sorted(lacking))}")
     if hasattr(value, "__setstate__"):

@@ -10,13 +10,10 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from labelgraph._base.types import Array
-from labelgraph.io.model_checks import check_tree, require
+from labelgraph.io.model_checks import require
+from labelgraph.io.model_trees import build_tree, tree_fields
 
 Fields = dict[str, Any]
-_NODE_FIELDS = (
-    *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
-    *("impurity", "n_node_samples", "weighted_n_node_samples"),
-)
 
 
 class Kind(NamedTuple):
@@ -89,33 +86,6 @@ def _build_sparse(
     rows.check_format(full_check=True)
     require((np.diff(rows.indptr) >= 0).all(), "the rows of a sparse matrix")
     return rows.asformat(layout)
-
-
-def _tree_fields(tree: Any) -> Fields:
-    state = tree.__getstate__()
-    return {
-        "n_features": tree.n_features,
-        "n_classes": tree.n_classes,
-        "depth": tree.max_depth,
-        "values": state["values"],
-        **{name: state["nodes"][name] for name in _NODE_FIELDS},
-    }
-
-
-def _build_tree(n_features: int, n_classes: Array, depth: int, values: Array, **fields: Any) -> Any:
-    """Lay the nodes out as the installed scikit-learn does; a field that it added stays zero."""
-    from sklearn.tree._tree import NODE_DTYPE, Tree
-
-    nodes = np.zeros(len(values), NODE_DTYPE)
-    for name in _NODE_FIELDS:
-        require(fields[name].shape == nodes.shape, "the nodes of a decision tree")
-        nodes[name] = fields[name]
-    check_tree(nodes, n_features, depth)
-    tree = Tree(n_features, n_classes.astype(np.intp), len(n_classes))
-    tree.__setstate__(
-        {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
-    )
-    return tree
 
 
 def _column_fields(column: Any) -> Fields:
@@ -202,7 +172,7 @@ KINDS: dict[str, Kind] = {
         lambda data, mask: np.ma.MaskedArray(data, mask),
     ),
     "sparse": Kind(sparse.issparse, _sparse_fields, _build_sparse),
-    "tree": Kind(_from("sklearn", "Tree"), _tree_fields, _build_tree),
+    "tree": Kind(_from("sklearn", "Tree"), tree_fields, build_tree),
     "frame": Kind(_from("pandas", "DataFrame"), _frame_fields, _build_frame),
     "series": Kind(
         _from("pandas", "Series"),

@@ -137,6 +137,17 @@ def test_options_and_nestings_survive(model, path):
     assert_survives(model.fit(X[:, :3], Y), X[:, :3], path)
 
 
+@pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeClassifier().get_params(),
+    reason="trees split on categories from scikit-learn 1.10",
+)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_trees_that_split_on_categories_survive(splitter, path):
+    codes = np.c_[np.arange(len(Y)) % 7, X[:, 0]]
+    tree = DecisionTreeClassifier(splitter=splitter, categorical_features=[0], random_state=0)
+    assert_survives(lg.BinaryRelevance(tree).fit(codes, Y), codes, path)
+
+
 def test_a_chain_that_keeps_a_table_survives(path):
     columns = make_column_transformer((TfidfVectorizer(), "text"), (OneHotEncoder(), ["kind"]))
     chain = lg.ClassifierChain(make_pipeline(columns, LogisticRegression()), decision="f1_micro")

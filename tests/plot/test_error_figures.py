@@ -20,7 +20,7 @@ def test_calibration_curves_are_scikit_learn_s():
     pooled, single = plot.calibration(model, X, Y, new_axes(), labels=[2]).child_axes
     for panel, columns, n_bins in (pooled, slice(None), 10), (single, 2, 5):
         expected = calibration_curve(
-            Y[:, columns].ravel(), chances[:, columns].ravel(), n_bins=n_bins
+            Y[:, columns].ravel(), chances[:, columns].ravel(), n_bins=n_bins, strategy="uniform"
         )
         np.testing.assert_allclose(panel.lines[-1].get_data(), expected[::-1])
     lowest = Y[chances < 0.1]

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from labelgraph.solvers import fit_logistic, lbfgs
+from tests.solvers.peers import logistic_regression
 
 pytestmark = pytest.mark.filterwarnings("error")
 FORMATS = pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
@@ -47,7 +48,7 @@ def newton_optimum(X, y, C):
 
 
 def reference(X, y, C=1.0, sample_weight=None):
-    model = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12)
+    model = logistic_regression(C, solver="newton-cholesky", tol=1e-12)
     return model.fit(X, y, sample_weight)
 
 

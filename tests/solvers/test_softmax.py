@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from labelgraph.solvers import softmax_newton
 from labelgraph.solvers.softmax import fit_softmax
 from labelgraph.solvers.softmax_batch import Features, SoftmaxBatch
+from tests.solvers.peers import logistic_regression
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -35,7 +36,7 @@ def objective(X, target, coef, intercept, C):
 
 
 def reference(X, target, C, weights=None):
-    return LogisticRegression(C=C, solver="newton-cholesky", tol=1e-11).fit(X, target, weights)
+    return logistic_regression(C, solver="newton-cholesky", tol=1e-11).fit(X, target, weights)
 
 
 @settings(max_examples=15)
