@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow
+from pyarrow import compute
 
 from labelgraph._base.types import Array
 from labelgraph.io.sources import folded, refuse_any
@@ -37,6 +38,7 @@ TRUTH = {
 }
 
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+_FIRST_CELLS = 50
 _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"
 _SPACES = " '’\u00a0\u202f"
 _CLOCK = r"([ T,]+\d{1,2}:\d\d.*)?"
@@ -61,10 +63,16 @@ def is_list(cell: Any) -> bool:
 def as_strings(column: Any) -> Any:
     """Return the cells as stripped strings, "" for a gap."""
     if column.dtype == object:
-        cells = [", ".join(map(str, cell)) if is_list(cell) else cell for cell in column]
+        cells = list(map(_spelled, column))
         column = pd.Series(cells, column.index, object, column.name)
     strings = column.astype(STRINGS).fillna("").str.strip()
     return strings.str.removesuffix(".0") if column.dtype.kind == "f" else strings
+
+
+def _spelled(cell: Any) -> Any:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(cell).removesuffix(".0")
+    return ", ".join(map(str, cell)) if is_list(cell) else cell
 
 
 def without_gaps(strings: Any) -> Any:
@@ -76,16 +84,37 @@ def is_typed(column: Any) -> bool:
     return pd.api.types.infer_dtype(column) in _NUMBER_TYPES
 
 
-def plain_numbers(column: Any) -> Array | None:
+def plain_numbers(column: Any, mark: str = ".") -> Array | None:
     """Return the values if every cell is empty or a number as programs write it. This is fast."""
     if is_typed(column):
         return column.to_numpy(np.float64, na_value=np.nan)
-    if column.dtype != STRINGS:
-        column = as_strings(column)
+    cells = pyarrow.array(column if column.dtype == STRINGS else as_strings(column))
     try:
-        return np.asarray(pyarrow.array(column).cast(pyarrow.float64()))
+        _cast(cells[:_FIRST_CELLS], mark)  # a cast that fails is slow, so fail early
+        return np.asarray(_cast(cells, mark))
     except pyarrow.ArrowInvalid:
         return None
+
+
+def _cast(cells: Any, mark: str) -> Any:
+    if mark == ",":  # a point becomes an error, since here it would group thousands
+        cells = compute.replace_substring(compute.replace_substring(cells, ".", "?"), ",", ".")
+    is_empty = compute.equal(compute.binary_length(cells), 0)
+    if compute.any(is_empty).as_py():
+        cells = compute.if_else(is_empty, None, cells)
+    return cells.cast(pyarrow.float64())
+
+
+def marked_numbers(column: Any) -> tuple[Array | None, str]:
+    """Return plain numbers with the decimal marks that fit them all, if that is quickly seen."""
+    if is_typed(column):
+        return plain_numbers(column), ".,"
+    strings = column if column.dtype == STRINGS else as_strings(column)
+    for cell in strings.iloc[:_FIRST_CELLS].tolist():
+        marks = [mark for mark, pattern in _NUMBER.items() if re.fullmatch(pattern, cell)]
+        if len(marks) == 1:
+            return plain_numbers(strings, marks[0]), marks[0]
+    return None if strings.str.contains(".", regex=False).any() else plain_numbers(strings), ".,"
 
 
 def _bare(strings: Any) -> Any:
@@ -135,17 +164,30 @@ class Conventions:
         """Return what a later file of the same kind may be assumed to follow."""
         return {"decimal": self.decimal or self.assumed_decimal, "day_first": self.day_first}
 
-    def observe(self, columns: list[Any]) -> None:
-        """Note the decimal mark, if some of these columns of numbers allow only one."""
-        written = [column for column in columns if not is_typed(column)]
-        if self.decimal or (self._is_plain and all(plain_numbers(c) is not None for c in written)):
+    def numbers(self, columns: list[Any]) -> list[Array]:
+        """Return float64 values, with NaN for gaps. One column may show the others' mark."""
+        found: list[Any] = [plain_numbers(column) if self._is_plain else None for column in columns]
+        if any(values is None for values in found):
+            marked = [marked_numbers(column) for column in columns]
+            for column, (values, marks) in zip(columns, marked, strict=True):
+                self._observe(column, None if values is None else marks)
+            found = [
+                self._values(column, *each) for column, each in zip(columns, marked, strict=True)
+            ]
+        for column, values in zip(columns, found, strict=True):
+            refuse_any(column, np.isinf(values), "is not a finite number.")
+        return found
+
+    def _observe(self, column: Any, marks: str | None) -> None:
+        """Note the decimal mark, if the column allows only one."""
+        if self.decimal:
             return
-        for column in written:
+        if marks is None:
             bare = _bare(without_gaps(as_strings(column)))
-            marks = [mark for mark, pattern in _NUMBER.items() if bare.str.fullmatch(pattern).all()]
-            if len(marks) == 1:
-                self._marks_seen.update(marks)
-                self.assumed_decimal = marks[0] if len(self._marks_seen) == 1 else None
+            marks = "".join(mark for mark in ".," if bare.str.fullmatch(_NUMBER[mark]).all())
+        if len(marks) == 1:
+            self._marks_seen.update(marks)
+            self.assumed_decimal = marks if len(self._marks_seen) == 1 else None
 
     @property
     def _is_plain(self) -> bool:
@@ -154,15 +196,14 @@ class Conventions:
             return mark == "."
         return self.point_is_usual and not self._marks_seen
 
-    def numbers(self, column: Any) -> Array:
-        """Return float64 values, with NaN for gaps."""
-        values = plain_numbers(column) if self._is_plain or is_typed(column) else None
+    def _values(self, column: Any, values: Array | None, marks: str) -> Array:
+        if values is None or (self.decimal or "") not in marks:
+            values = plain_numbers(column) if self._is_plain else None
         if values is None:
             strings = as_strings(column)
             is_filled = ~strings.str.lower().isin(GAPS).to_numpy(bool)
             values = np.full(len(column), np.nan)
             values[is_filled] = self._written_numbers(strings[is_filled])
-        refuse_any(column, np.isinf(values), "is not a finite number.")
         return values
 
     def _written_numbers(self, filled: Any) -> Array:
@@ -184,7 +225,7 @@ class Conventions:
                 mark = self.decimal = self.assumed_decimal
         grouping = "," if mark == "." else "."
         digits = bare.str.replace(f"[{grouping}{_SPACES}]", "", regex=True).str.replace(",", ".")
-        values = digits.to_numpy(object).astype(np.float64)
+        values = np.asarray(pyarrow.array(digits).cast(pyarrow.float64()))
         return np.where(filled.str.endswith("%").to_numpy(bool), values / 100, values)
 
     def dates(self, column: Any) -> Array:

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
+from labelgraph.graph.names import listing
 from labelgraph.io.cells import Conventions, as_strings, read_truths
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, is_named_as_id, usual_spellings
-from labelgraph.io.sources import Block, Schema, Source, folded, listing, match_names, require_names
+from labelgraph.io.sources import Block, Schema, Source, folded, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
 from labelgraph.learners.scoring.tables import TEXT_COLUMNS
 
@@ -30,8 +31,8 @@ def make_schema(
         binary = [name for name in present if is_one_label(cells[name])]
         raise ValueError(
             "set labels to the column of tags, or to a list of label columns. "
-            + (f"The yes/no columns are {listing(binary)}. " if binary else "")
-            + f"The columns are {listing(present)}."
+            + (f"The yes/no columns are {listing(binary, 8)}. " if binary else "")
+            + f"The columns are {listing(present, 8)}."
         )
     spellings = choose_labels(labels, present[_margin(cells) :])
     first = cells[spellings[0]]
@@ -45,7 +46,9 @@ def make_schema(
         records = {name: {"name": name, "kind": "label"} for name in names}
 
     if unknown := set(kinds.values()) - set(KINDS):
-        raise ValueError(f"a kind is one of {listing(KINDS)}; got {listing(unknown)}.")
+        raise ValueError(
+            f"a kind is one of {listing(KINDS, len(KINDS))}; got {listing(sorted(unknown))}."
+        )
     stated = {found: kinds[name] for name, found in require_names(list(kinds), present).items()}
     for name in present:
         if name not in records:
@@ -119,8 +122,11 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
 
     places = {name: place for place, name in enumerate(block.number_names)}
     in_cells = [column for column in features if spelling[column["name"]] not in places]
-    conventions.observe([cells[spelling[c["name"]]] for c in in_cells if c["kind"] == "number"])
-    values = {c["name"]: _feature(cells[spelling[c["name"]]], c, conventions) for c in in_cells}
+    numeric = [column["name"] for column in in_cells if column["kind"] == "number"]
+    numbers = conventions.numbers([cells[spelling[name]] for name in numeric])
+    values: dict[str, Any] = dict(zip(numeric, numbers, strict=True))
+    for column in (column for column in in_cells if column["kind"] != "number"):
+        values[column["name"]] = _feature(cells[spelling[column["name"]]], column, conventions)
     if schema["layout"] == "table":
         for name in (column["name"] for column in features if column["name"] not in values):
             values[name] = block.numbers[:, places[spelling[name]]].toarray().ravel()
@@ -143,9 +149,8 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
 
 
 def _feature(column: Any, record: Schema, conventions: Conventions) -> Any:
+    """Read a column that is not of numbers."""
     kind = record["kind"]
-    if kind == "number":
-        return conventions.numbers(column)
     if kind == "date":
         return conventions.dates(column)
     if kind == "flag":

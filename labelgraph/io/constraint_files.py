@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.names import listing
 from labelgraph.inference.feasibility import check_constraints
-from labelgraph.io.sources import listing, naming
+from labelgraph.io.sources import naming
 from labelgraph.potentials import AtLeast, AtMost, ExactlyOne, Excludes, Implies, Potentials
 from labelgraph.potentials.constraints import Constraint
 
@@ -40,7 +41,7 @@ def read_constraints(
     with naming(Path(path)):
         for key, entries in tomllib.loads(Path(path).read_text("utf-8-sig")).items():
             if key not in _RULES:
-                raise ValueError(f"{key!r} is not a rule. The rules are {listing(_RULES)}.")
+                raise ValueError(f"{key!r} is not a rule. The rules are {listing(list(_RULES))}.")
             build, example = _RULES[key]
             for entry in entries if isinstance(entries, list) else [entries]:
                 try:

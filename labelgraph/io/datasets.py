@@ -7,19 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labelgraph.graph.names import listing
 from labelgraph.io import columns as named
-from labelgraph.io import grids, matrices, records
+from labelgraph.io import matrices, records
 from labelgraph.io.arff_files import arff_blocks
+from labelgraph.io.csv_files import csv_blocks
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.excel_files import excel_blocks
 from labelgraph.io.kinds import FEATURE_KINDS
-from labelgraph.io.sources import Block, Schema, Source, listing, match_names, naming
+from labelgraph.io.sources import Block, Schema, Source, match_names, naming
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
 
 SCHEMA_VERSION = 1
 _TABLES = {
-    "csv": grids.csv_blocks,
-    "excel": grids.excel_blocks,
+    "csv": csv_blocks,
+    "excel": excel_blocks,
     "parquet": records.parquet_blocks,
     "jsonl": records.jsonl_blocks,
 }
@@ -106,10 +109,8 @@ def read_dataset(
         with naming(source.path):
             dataset = _only(chunks)
         if dataset.unseen_tags:
-            message = (
-                f"{path}: tags unseen in training are left out: {listing(dataset.unseen_tags)}"
-            )
-            warnings.warn(message, stacklevel=2)
+            unseen = listing(list(dataset.unseen_tags))
+            warnings.warn(f"{path}: tags unseen in training are left out: {unseen}", stacklevel=2)
         return dataset
 
     names = _label_names(label_names, encoding)
@@ -134,7 +135,7 @@ def read_chunks(
 
     Columns are matched by name and read as the same kind, and further columns are ignored
     unless they are named as ids. Sparse rows get the training width.
-    Memory does not grow with the file, except for a MAT-file.
+    Memory does not grow with the file, except for a MAT-file or a workbook.
 
     Parameters
     ----------

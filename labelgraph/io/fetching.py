@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_dataset
-from labelgraph.io.sources import DataFileError, listing
+from labelgraph.io.sources import DataFileError
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 60
@@ -129,7 +130,7 @@ def fetch_dataset(
             except OSError as error:
                 raise ConnectionError(
                     f"{url} could not be downloaded ({error}). Set mirror, or put "
-                    f"{listing(published.files)} in {folder}."
+                    f"{listing(list(published.files))} in {folder}."
                 ) from error
         try:
             dataset = _verified(Path(draft), published)

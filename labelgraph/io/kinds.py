@@ -38,7 +38,8 @@ def find_kind(column: Any) -> str:
         is_vector = column.map(lambda cell: is_list(cell) and any(map(_is_float, cell[:1])))
         refuse_any(column, is_vector, "is a list of numbers; give each number a column.")
     values = plain_numbers(column)
-    if values is not None and (values > np.floor(values)).any():
+    either = plain_numbers(column, ",") if values is None else values
+    if either is not None and (either > np.floor(either)).any():
         return "number"
     filled = without_gaps(as_strings(column))
     if filled.empty:

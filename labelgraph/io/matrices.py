@@ -13,8 +13,9 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.sources import Schema, Source, batches, listing, naming
+from labelgraph.io.sources import Schema, Source, batches, naming, quoted
 from labelgraph.io.targets import NOT_BINARY, compact, indicators
 
 #: Several times the largest public sets. A file that claims more is refused.
@@ -185,7 +186,7 @@ def _blame(batch: list[tuple[int, str]], width: int, n_labels: int) -> None:
             _parsed([text], width, n_labels)
         except (ValueError, OverflowError) as error:
             raise ValueError(
-                f"line {line}: {listing([text])} is not 'label,label index:value ...' ({error})."
+                f"line {line}: {quoted(text)} is not 'label,label index:value ...' ({error})."
             ) from error
 
 
@@ -197,7 +198,7 @@ def read_matlab(source: Source, label_names: Sequence[str] | None, like: Schema)
     if not halves or (not like and any(Y is None for _, Y in halves)):
         raise ValueError(
             "expected the variables X and Y, data and target, or train_data and train_target; "
-            f"found {listing(variables) or 'none'}."
+            f"found {listing(list(variables)) or 'none'}."
         )
     Xs, Ys = zip(*halves, strict=True)
     if len({X.shape[1] for X in Xs}) > 1 or len({np.shape(Y)[1:] for Y in Ys}) > 1:

@@ -13,11 +13,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 from labelgraph._base.types import Matrix
+from labelgraph.graph.names import listing
 
 #: How a file was read, as plain JSON data; see ``Dataset.schema``.
 Schema: TypeAlias = dict[str, Any]
@@ -38,6 +39,8 @@ _SUFFIXES = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
 }
+#: The bytes that Arrow may parse in one go: enough for any batch of lines.
+ARROW_BLOCK = 2**30
 _DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -76,7 +79,9 @@ class Source:
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
-            raise ValueError(f"format must be one of {listing(FORMATS)}; got {self.format!r}.")
+            raise ValueError(
+                f"format must be one of {listing(FORMATS, len(FORMATS))}; got {self.format!r}."
+            )
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
         if self.separator is not None and len(self.separator) != 1:
@@ -167,6 +172,11 @@ def batches(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
         yield batch
 
 
+def line_batches(stream: IO[str], size: int, first: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Yield lists of ``size`` lines, each after the number of its first line."""
+    return zip(count(first, size), batches(stream, size), strict=False)
+
+
 def folded(name: object) -> str:
     """Return what is left of a name without its case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
@@ -185,16 +195,14 @@ def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, st
     found = match_names(wanted, present)
     if missing := [name for name in wanted if name not in found]:
         close = get_close_matches(missing[0], present, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(present)}."
+        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(present, 8)}."
         raise ValueError(f"there is no column {listing(missing)}. {hint}")
     return found
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote the first few names."""
-    names = list(names)
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(repr(str(name)[:60]) for name in names[:most]) + more
+def quoted(text: object) -> str:
+    """Quote the start of a cell or a line."""
+    return repr(str(text)[:60])
 
 
 def refuse_any(column: Any, faulty: Any, cause: str) -> None:
@@ -202,4 +210,4 @@ def refuse_any(column: Any, faulty: Any, cause: str) -> None:
     if faulty.any():
         line, cell = next(iter(column[faulty].items()))
         place = f"{column.index.name} {line}, column {column.name!r}"
-        raise ValueError(f"{place}: {listing([cell])} {cause}")
+        raise ValueError(f"{place}: {quoted(cell)} {cause}")

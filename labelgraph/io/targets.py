@@ -12,9 +12,10 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.names import listing
 from labelgraph.io.cells import as_strings, is_list, read_truths, truth_of
 from labelgraph.io.kinds import usual_spellings
-from labelgraph.io.sources import Schema, folded, listing, refuse_any
+from labelgraph.io.sources import Schema, folded, refuse_any
 
 #: A label matrix with more cells than this is returned sparse.
 MOST_DENSE_CELLS = 2**29
@@ -83,8 +84,8 @@ def find_tags(
     is_stated = separator or names or any(isinstance(cell, tuple) for cell in cells)
     if not is_stated and max(map(len, sets)) == 1:
         raise ValueError(
-            f"column {column.name!r} never has two tags in a row ({listing(counts, 3)}), so it is "
-            "a multi-class target. If it does hold tags, set tag_separator."
+            f"column {column.name!r} never has two tags in a row ({listing(list(counts), 3)}), "
+            "so it is a multi-class target. If it does hold tags, set tag_separator."
         )
     are_numbers = all(tag.isdecimal() for tag in counts)
     numbered = bool(names and are_numbers and not counts.keys() <= set(names))
@@ -157,7 +158,7 @@ def _distinct(column: Any) -> tuple[Array, list[Any]]:
     if column.dtype == object:
         lists = column.map(lambda cell: tuple(cell) if is_list(cell) else None)
         is_nested = lists.map(
-            lambda tags: any(np.ndim(t) or isinstance(t, dict) for t in tags or ())
+            lambda tags: any(is_list(t) or isinstance(t, dict) for t in tags or ())
         )
         refuse_any(column, is_nested, "is not a flat list of tags.")
         cells = lists.where(lists.notna(), cells)

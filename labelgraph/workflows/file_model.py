@@ -9,11 +9,12 @@ from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.graph.names import listing
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import SCHEMA_VERSION, read_dataset
 from labelgraph.io.model_files import load, model_info
-from labelgraph.io.sources import Schema, listing
+from labelgraph.io.sources import Schema
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.workflows.methods import parse

@@ -16,10 +16,10 @@ from scipy import sparse
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.names import listing
 from labelgraph.inference import ApproximationWarning, InfeasibleError
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_chunks
-from labelgraph.io.sources import listing
 from labelgraph.learners.label_graph_classifier import LabelGraphClassifier
 from labelgraph.potentials.sets import distinct_sets
 from labelgraph.workflows.file_model import FileModel
@@ -82,7 +82,8 @@ class Predictions:
         if not self.n_rows:
             raise ValueError(f"{self.path}: the file has no rows.")
         if unseen:
-            message = f"{self.path} has tags that the model does not know: {listing(unseen)}."
+            tags = listing(list(unseen))
+            message = f"{self.path} has tags that the model does not know: {tags}."
             warnings.warn(message, stacklevel=2)
         for name, value in novel.items():
             message = f"Column {name!r} has values that training lacked, such as {value!r}."

@@ -186,3 +186,30 @@ def test_empty_rows_of_a_sheet_are_kept_or_reported(tmp_path, plots):
     frame.assign(other=[1, None, 2]).to_excel(path, index=False)
     with pytest.warns(UserWarning, match="row 3 is empty"):
         assert len(read_dataset(path, like=plots).X) == 2
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_title_directly_above_a_table_with_no_header_is_refused(write, tmp_path, width):
+    options = {"columns": ["text", "tags", "x"][:width]}
+    rows = [[f"film number {row} here", "a|b", str(row % 3)][:width] for row in range(20)]
+    title = ["Films of 2024", "", ""][:width]
+
+    def saved(*rows):
+        return write("t.csv", "\n".join(map(",".join, rows)))
+
+    refused(saved(title, *rows), "line 1 is a title", "tags", **options)
+    refused(workbook(tmp_path / "t.xlsx", t=[title[:1], *rows]), "is a title", "tags", **options)
+    # Where other rows are as bare, the first is an example with no tags.
+    assert len(read_dataset(saved(title, *rows, title), "tags", **options).Y) == 22
+
+
+def test_a_sheet_keeps_its_row_numbers_and_its_errors(tmp_path):
+    rows = [[], [], [None, "x", "a"], [None, 1.5, 0], [None, 2.5, 1], [None, "#DIV/0!", 1]]
+    refused(workbook(tmp_path / "t.xlsx", t=rows), "row 6, column 'x': '#DIV/0!'", ["a"])
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "a", "x"
+    book.save(tmp_path / "t.xlsx")
+    refused(tmp_path / "t.xlsx", "too large", ["a"])
