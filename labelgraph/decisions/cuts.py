@@ -78,14 +78,16 @@ class TopLabels:
         # Each label too many or too few costs L, which no marginals can make up for.
         size = count_of_labels_on(np.arange(n_labels), 2.0 * n_labels * np.arange(k + 1))
         # Marginals that round to the same 0 or 1 are told apart by their unary scores.
-        extreme = np.where(marginals % 1 == 0, posterior.potentials.unary, 0.0)
-        return best_allowed(posterior, marginals - n_labels, largest(k, extreme, marginals), size)
+        keys, extreme = marginals.copy(), (marginals == 0) | (marginals == 1)
+        keys[extreme] = 5 * keys[extreme] - 2 + np.arctan(posterior.potentials.unary[extreme])
+        return best_allowed(posterior, marginals - n_labels, largest(k, keys), size)
 
 
-def largest(k: int, *keys: Array) -> Array:
-    """Return the (n, L) sets of each row's k largest labels by the last key, then by the others."""
-    sets = np.zeros(keys[0].shape, np.int8)
-    np.put_along_axis(sets, np.lexsort(keys)[:, -k:], 1, axis=1)
+def largest(k: int, keys: Array) -> Array:
+    """Return the (n, L) sets of each row's k largest keys. A tie goes to the later label."""
+    sets = (keys >= np.partition(keys, -k)[:, -k, None]).view(np.int8)
+    tied = np.flatnonzero(np.count_nonzero(sets, axis=1) > k)
+    sets[tied[:, None], np.argsort(keys[tied], kind="stable")[:, :-k]] = 0
     return sets
 
 

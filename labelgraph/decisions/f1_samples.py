@@ -10,48 +10,68 @@ from labelgraph.inference import Posterior
 from labelgraph.inference.auto import choose_engine
 from labelgraph.inference.engine import run
 from labelgraph.inference.ranking import TIE
+from labelgraph.inference.sizes import reciprocal_series
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.terms import count_of_labels_on
+
+#: The gains for this many sizes come from one matrix product.
+SIZES_AT_ONCE = 8
 
 
 def best_f1_sets(posterior: Posterior) -> Array:
     """Return the allowed (n, L) sets with the best expected F1; two empty sets score 1."""
-    return posterior.ask("size_marginals", then=partial(_maximise, seed=posterior.seed))
+    return posterior.ask("f1_moments", then=partial(_maximise, seed=posterior.seed))
 
 
-def _maximise(potentials: Potentials, joint: Array, seed: int) -> Array:
-    """Among sets of k labels, F1 is linear: label j gains Σ_s 2·P(y_j = 1, |y| = s)/(s + k)."""
-    n_rows, n_labels, _ = joint.shape
-    sizes = np.arange(1, n_labels + 1)
-    size_chances = joint[:, :, 1:].sum(axis=1) / sizes
-    n_sizes = np.flatnonzero(size_chances.any(axis=0)).max(initial=0) + 1
-    sizes, size_chances = sizes[:n_sizes], size_chances[:, :n_sizes]
-    joint = np.ascontiguousarray(joint[:, :, 1 : n_sizes + 1])
-
+def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
+    """Among sets of k labels F1 is linear, so the best of them has the k largest gains."""
+    n_rows, _, n_labels = moments.shape
+    rates, weights = reciprocal_series(n_labels)
+    earnings = 2 * weights * np.exp(-rates * np.arange(n_labels + 1)[:, None])  # (k, rates)
+    # Even with every true label among its k, a set scores only this.
+    ceilings = earnings @ (moments @ np.ones(n_labels)).T
     sets = np.zeros((n_rows, n_labels), np.int8)
-    best = np.where(potentials.obeyed_by(sets[:, None])[:, 0], 1 - size_chances.sum(axis=1), -1.0)
-    impossible = np.isnan(size_chances[:, 0])
-    for k in range(1, n_labels + 1):
-        ceiling = size_chances @ np.minimum(2 * sizes / (sizes + k), 1.0)
-        rows = np.flatnonzero(ceiling > best + TIE)
+    best = np.where(potentials.obeyed_by(sets[:, None])[:, 0], 1 - ceilings[0] / 2, -1.0)
+    for first in range(1, _largest_size(potentials) + 1, SIZES_AT_ONCE):
+        rows = np.flatnonzero(ceilings[first] > best + TIE)
         if not len(rows):
             break
-        gains = joint[rows] @ (2 / (sizes + k))
-        chosen = largest(k, gains)
-        if potentials.conditioned:
-            rules = potentials.take(rows).under_same_rules(gains)
-            promising = (gains * chosen).sum(axis=1) > best[rows] + TIE
-            broken = np.flatnonzero(promising & ~rules.obeyed_by(chosen[:, None])[:, 0])
-            if len(broken):
-                chosen[broken] = _best_of_size(rules.take(broken), k, seed)
-        values = np.where(chosen[:, 0] == UNKNOWN, -1.0, (gains * chosen).sum(axis=1))
-        better = values > best[rows] + TIE
-        sets[rows[better]], best[rows[better]] = chosen[better], values[better]
-    sets[impossible | (best < -0.5)] = UNKNOWN
+        some = moments if len(rows) == n_rows else moments[rows]
+        gains = earnings[first : first + SIZES_AT_ONCE] @ some
+        sizes = np.arange(first, first + gains.shape[1])
+        tops = np.sort(gains)[..., : -sizes[-1] - 1 : -1]
+        bounds = np.einsum("nsl,sl->ns", tops, np.arange(sizes[-1]) < sizes[:, None])
+        for place, k in enumerate(sizes):
+            # Without rules a bound is reached, so the sizes below the best need no sets.
+            rivals = bounds[:, place:].max(axis=1) if not potentials.conditioned else -np.inf
+            bound = bounds[:, place]
+            hopeful = np.flatnonzero((bound > best[rows] + TIE) & (bound >= rivals - TIE))
+            if len(hopeful):
+                own, own_gains = rows[hopeful], gains[hopeful, place]
+                chosen = _best_of_size(potentials, own, own_gains, k, seed)
+                values = np.where(chosen[:, 0] == UNKNOWN, -1.0, (own_gains * chosen).sum(axis=1))
+                better = values > best[own] + TIE
+                sets[own[better]], best[own[better]] = chosen[better], values[better]
+    sets[np.isnan(ceilings[0]) | (best < -0.5)] = UNKNOWN
     return sets
 
 
-def _best_of_size(rules: Potentials, k: int, seed: int) -> Array:
-    only_k = np.where(np.arange(k + 2) == k, 0.0, -np.inf)
-    sized = rules.with_terms(count_of_labels_on(np.arange(rules.n_labels), only_k))
-    return run(choose_engine(sized, "map", seed), "map", sized).value
+def _largest_size(potentials: Potentials) -> int:
+    """Return the most labels that the rules on all labels allow."""
+    n_labels = potentials.n_labels
+    whole = (rule for rule in potentials.rules if rule.counted.sum() == n_labels)
+    return min((rule.bounds[1] for rule in whole), default=n_labels)
+
+
+def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, seed: int) -> Array:
+    """Return the allowed sets of k labels with the largest total gain in some rows."""
+    chosen = largest(k, gains.round(12))  # rounding errors must not break ties
+    if not potentials.conditioned:
+        return chosen
+    rules = potentials.take(rows).under_same_rules(gains)
+    broken = np.flatnonzero(~rules.obeyed_by(chosen[:, None])[:, 0])
+    if len(broken):
+        only_k = np.where(np.arange(k + 2) == k, 0.0, -np.inf)
+        sized = rules.take(broken).with_terms(count_of_labels_on(np.arange(rules.n_labels), only_k))
+        chosen[broken] = run(choose_engine(sized, "map", seed), "map", sized).value
+    return chosen

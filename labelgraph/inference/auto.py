@@ -65,7 +65,7 @@ def _choice(potentials: Potentials, query: str, no_evidence: bool, seed: int) ->
     cheap = cost < CHEAP * potentials.n_labels
     if (
         not cheap
-        and query != "size_marginals"
+        and query not in ("size_marginals", "f1_moments")
         and (split := _by_component(potentials, query, seed))
     ):
         return split

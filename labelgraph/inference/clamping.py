@@ -7,7 +7,7 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import CHUNK_BYTES, Answer, Engine, in_chunks, run
-from labelgraph.inference.ranking import best_of, insert_into
+from labelgraph.inference.ranking import best_of, insert_into, no_sets
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
@@ -17,9 +17,10 @@ def clamped(potentials: Potentials, rows: Array, clamps: Array) -> Potentials:
 
 
 def _copy_bytes(potentials: Potentials) -> int:
-    """The memory that L copies of one row take."""
+    """The memory that a copy of one row for each of its unknown labels takes."""
     n_values = 2 * potentials.n_labels + potentials.row_size
-    return min(CHUNK_BYTES, 8 * n_values * potentials.n_labels)
+    n_copies = np.count_nonzero(potentials.known_labels() == UNKNOWN, axis=1).max(initial=0) + 1
+    return min(CHUNK_BYTES, 8 * n_values * int(n_copies))
 
 
 def top_k_by_partition(
@@ -47,9 +48,9 @@ def top_k_by_partition(
                 continue
             clamps = np.where(columns <= flips[:, None], taken[rows], known[rows])
             clamps[np.arange(len(rows)), flips] ^= 1
-            parts = np.zeros((*splits.shape, len(columns)), np.int8)
-            part_scores = np.full(splits.shape, -np.inf)
-            parts[splits], part_scores[splits] = maximise(clamped(chunk, rows, clamps))
+            places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+            parts, part_scores = no_sets(len(best), places.max() + 1, len(columns))
+            parts[rows, places], part_scores[rows, places] = maximise(clamped(chunk, rows, clamps))
             insert_into(best, scores, parts, part_scores)
         return Answer(best, np.ones(len(best), bool))
 

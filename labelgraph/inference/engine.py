@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from labelgraph._base.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array
+from labelgraph.inference.sizes import f1_moments_of, reciprocal_series
 from labelgraph.potentials import Potentials
 
 #: About how much working memory one thread uses at a time.
@@ -69,7 +70,11 @@ class Engine(BaseEstimator):
 
     def answers(self, query: str) -> bool:
         """Whether the engine has a method for this query."""
-        return hasattr(self, query)
+        return hasattr(self, "size_marginals" if query == "f1_moments" else query)
+
+    def f1_moments(self, potentials: Potentials) -> Array | Answer:
+        """Return the (n, rates, L) moments that ``"f1_samples"`` needs; see ``sizes.py``."""
+        return run(self, "size_marginals", potentials, then=lambda _, joint: f1_moments_of(joint))
 
     def objection(self, potentials: Potentials) -> str | None:
         """Say why the engine cannot work on these potentials, without allocating; or ``None``."""
@@ -147,6 +152,8 @@ def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[s
 
 def _result_bytes(potentials: Potentials, query: str, n_sets: int = 1, seed: int = 0) -> int:
     n_labels = potentials.n_labels
+    if query == "f1_moments":
+        n_sets = len(reciprocal_series(n_labels)[0])
     return n_labels * (16 * n_labels if query.endswith("_marginals") else 16 * n_sets)
 
 

@@ -81,8 +81,7 @@ def infeasible_row(potentials: Potentials, row: int, first_row: int = 0) -> Infe
 
 
 def _rules_of(potentials: Potentials) -> list[Count]:
-    rules = (rule for rule in potentials.rules if isinstance(rule, Count))
-    return [part for rule in rules for part in rule.parts or (rule,)]
+    return [part for rule in potentials.rules for part in rule.parts or (rule,)]
 
 
 @per_structure

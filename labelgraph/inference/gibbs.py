@@ -136,7 +136,7 @@ def _trap(potentials: Potentials) -> str | None:
     """
     if any(term.forbids and not term.is_rule for term in potentials.terms):
         return "a table that forbids combinations"
-    rules = [rule for rule in potentials.rules if isinstance(rule, Count) and rule.forbids]
+    rules = [rule for rule in potentials.rules if rule.forbids]
     try:
         implications = [rule.scope for rule in rules if not rule.counted.all()]
         LabelGraph.from_index(potentials.n_labels, implications, directed=True)

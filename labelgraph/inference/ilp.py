@@ -11,7 +11,7 @@ from labelgraph.inference.engine import Answer, Engine, per_structure
 from labelgraph.inference.ranking import TIE, first_among_ties, no_sets
 from labelgraph.inference.sequential.automata import DEAD, automata_for
 from labelgraph.inference.sequential.fields import too_many_parents
-from labelgraph.potentials import UNKNOWN, Count, Potentials
+from labelgraph.potentials import UNKNOWN, Potentials
 
 MAX_VARIABLES = 2**18
 MAX_LINK_CELLS = 2**13
@@ -177,7 +177,6 @@ def _program(potentials: Potentials) -> _Program:
     blocks.append((turned_on, 0, 0))
 
     for rule in potentials.rules:
-        assert isinstance(rule, Count)
         low, high = np.subtract(rule.bounds, np.sum(rule.counted == 0))
         blocks.append((matrix(1, np.zeros_like(rule.scope), rule.scope, rule.strides), low, high))
 

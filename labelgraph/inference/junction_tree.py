@@ -13,6 +13,7 @@ from labelgraph.inference.engine import Answer, Engine
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.expectations import Expectations
 from labelgraph.inference.ranking import TIE, first_among_ties
+from labelgraph.inference.sizes import reciprocal_series
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.terms import count_of_labels_on
 
@@ -61,13 +62,19 @@ class JunctionTree(Engine):
             if _size_operations(potentials) > MAX_OPERATIONS:
                 return np.inf
             return 10 * (plan.operations + plan.widest * n_labels * min(n_labels, 32))
-        repeats = {"map": 0.4, "top_k": 0.4 * n_labels, "pair_marginals": n_labels}.get(query, 1)
+        repeats = {
+            "map": 0.4,
+            "top_k": 0.4 * min(n_labels, 16),
+            "pair_marginals": n_labels,
+            "f1_moments": len(reciprocal_series(n_labels)[0]),
+        }.get(query, 1)
         return plan.operations * (repeats + (4 if potentials.links else 0))
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         n_values = len(potentials.pairs) + sum(term.values.shape[-1] for term in potentials.terms)
         n_tabulated = int(plan_for(potentials).operations) if potentials.links else 0
-        return 16 * (potentials.n_labels + n_values + n_tabulated)
+        n_copies = len(reciprocal_series(potentials.n_labels)[0]) if query == "f1_moments" else 1
+        return 16 * n_copies * (potentials.n_labels + n_values + n_tabulated)
 
     def map(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
@@ -77,7 +84,7 @@ class JunctionTree(Engine):
     def top_k(self, potentials: Potentials, k: int) -> Array | Answer:
         if k == 1:
             return self.map(potentials)[:, None]
-        return top_k_by_partition(_best_set, potentials.tabulated(), k)
+        return top_k_by_partition(_best_set, _only_contested(potentials.tabulated(), k), k)
 
     def marginals(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
@@ -94,6 +101,17 @@ class JunctionTree(Engine):
                 f"operations a row, past the limit of {MAX_OPERATIONS:.1e}. Use engine='auto'."
             )
         return _size_marginals(potentials.tabulated(), 16)
+
+    def f1_moments(self, potentials: Potentials) -> Array:
+        n_rows, n_labels = potentials.unary.shape
+        rates = np.append(0.0, reciprocal_series(n_labels)[0])
+        copies = potentials.tabulated().take(np.repeat(np.arange(n_rows), len(rates)))
+        lowered = replace(copies, unary=copies.unary - np.tile(rates, n_rows)[:, None])
+        log_partitions, marginals, _ = _add_up(lowered, n_labels)
+        log_partitions = log_partitions.reshape(n_rows, -1, 1)
+        with np.errstate(invalid="ignore"):
+            shares = np.exp(log_partitions[:, 1:] - log_partitions[:, :1])
+        return marginals.reshape(n_rows, -1, n_labels)[:, 1:] * shares
 
     def log_partition(self, potentials: Potentials) -> Array:
         return _add_up(potentials, 0).log_partition
@@ -129,6 +147,23 @@ def _best_set(potentials: Potentials) -> tuple[Array, Array]:
 
         sets[tied] = first_among_ties(solve, ties.known_labels(), sets[tied], scores[tied])
     return sets, scores
+
+
+def _only_contested(potentials: Potentials, k: int) -> Potentials:
+    """Clamp the labels on which the k best sets must agree, which leaves about k labels free.
+
+    Each label has a best set among those that flip it. Such sets of unequal scores are distinct,
+    so a label whose flip costs more than k - 1 other amounts is flipped in none of the k best.
+    """
+    off, on = kernels.max_marginals(circuit_for(potentials), potentials)
+    with np.errstate(invalid="ignore"):
+        costs = abs(on - off)
+        margin = 1e-6 * (1 + abs(np.maximum(off[:, :1], on[:, :1])))  # well above rounding errors
+        ranked = np.sort(costs)
+        n_distinct = np.cumsum(np.diff(ranked, prepend=0.0) > margin, axis=1)
+        most = np.where(n_distinct >= k - 1, ranked, np.inf).min(axis=1, keepdims=True)
+        clamps = np.where(costs > most + margin, on > off, potentials.known_labels())
+    return replace(potentials, clamps=clamps)
 
 
 def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:

@@ -133,6 +133,9 @@ class OverMembers(Composite):
     def size_marginals(self, potentials: Mixture) -> Answer:
         return self._average(potentials, "size_marginals")
 
+    def f1_moments(self, potentials: Mixture) -> Answer:  # type: ignore[override]
+        return self._average(potentials, "f1_moments")
+
     def log_partition(self, potentials: Mixture) -> Answer:
         return Answer(*self._weights(potentials)[1:])
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array
+from labelgraph.inference.sizes import reciprocal_series
 
 SEARCH_QUERIES = ("map", "top_k")
 SUM_QUERIES = (
@@ -14,15 +15,14 @@ SUM_QUERIES = (
     "sample",
 )
 QUERIES = SEARCH_QUERIES + SUM_QUERIES
+_ANSWERED_FROM = {"log_prob": "log_partition", "f1_samples": "f1_moments"}
 
 
 def known_query(query: str) -> str:
     """Return the query whose engine answers this one."""
-    if query not in (*QUERIES, "log_prob"):
-        raise ValueError(
-            f"Unknown query {query!r}. The queries are {', '.join(QUERIES)}, log_prob."
-        )
-    return "log_partition" if query == "log_prob" else query
+    if query not in (names := (*QUERIES, *_ANSWERED_FROM)):
+        raise ValueError(f"Unknown query {query!r}. The queries are {', '.join(names)}.")
+    return _ANSWERED_FROM.get(query, query)
 
 
 def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0) -> tuple[int, ...]:
@@ -32,6 +32,7 @@ def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0)
         "marginals": (n, n_labels),
         "pair_marginals": (n, n_labels, n_labels),
         "size_marginals": (n, n_labels, n_labels + 1),
+        "f1_moments": (n, len(reciprocal_series(n_labels)[0]), n_labels),
         "top_k": (n, n_sets, n_labels),
         "sample": (n, n_sets, n_labels),
     }.get(query, (n,))

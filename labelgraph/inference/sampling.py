@@ -10,6 +10,7 @@ from scipy.special import logit
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.sizes import f1_moments_of, with_every_size
 from labelgraph.potentials import Potentials
 
 
@@ -38,7 +39,10 @@ class Sampler(Engine):
         return self._estimate(potentials, _pair_marginals)
 
     def size_marginals(self, potentials: Potentials) -> Array | Answer:
-        return self._estimate(potentials, _size_marginals)
+        return self._estimate(potentials, lambda draws: with_every_size(_by_size(draws)))
+
+    def f1_moments(self, potentials: Potentials) -> Array | Answer:
+        return self._estimate(potentials, lambda draws: f1_moments_of(_by_size(draws)))
 
 
 @lru_cache(maxsize=4)
@@ -61,20 +65,19 @@ def _pair_marginals(draws: Draws) -> Array:
     return np.minimum((sets.mT * draws.weights[:, None]) @ sets, 1.0)
 
 
-def _size_marginals(draws: Draws) -> Array:
-    n_rows, _, n_labels = draws.sets.shape
-    joint = np.zeros((n_rows, n_labels + 1, n_labels))
-    _add_by_size(draws.sets, draws.weights, joint)
+def _by_size(draws: Draws) -> Array:
+    """Return the marginals by size, up to the largest size that was drawn."""
+    sizes = draws.sets.sum(axis=2, dtype=np.int16).clip(0)
+    joint = np.zeros((len(sizes), sizes.max() + 1, draws.sets.shape[2]))
+    _add_by_size(draws.sets, sizes, draws.weights, joint)
     joint[np.isnan(draws.weights[:, 0])] = np.nan
     return np.minimum(joint.mT, 1.0)
 
 
 @kernel
-def _add_by_size(sets: Array, weights: Array, joint: Array) -> None:
+def _add_by_size(sets: Array, sizes: Array, weights: Array, joint: Array) -> None:
     for row in range(len(sets)):
         for sample in range(sets.shape[1]):
-            size = 0
+            totals, weight = joint[row, sizes[row, sample]], weights[row, sample]
             for label in range(sets.shape[2]):
-                size += sets[row, sample, label] > 0
-            for label in range(sets.shape[2]):
-                joint[row, size, label] += weights[row, sample] * sets[row, sample, label]
+                totals[label] += weight * sets[row, sample, label]

@@ -9,6 +9,7 @@ from labelgraph._base.types import Array
 from labelgraph.graph import as_label_matrix
 from labelgraph.inference.engine import per_structure
 from labelgraph.inference.enumeration import Enumeration
+from labelgraph.inference.sizes import f1_moments_of, with_every_size
 from labelgraph.potentials import Listed, Mixture, Potentials
 from labelgraph.potentials.sets import distinct_sets, set_keys
 
@@ -75,9 +76,17 @@ class Support(Enumeration):
         return self._expected(potentials, places[pairs.row], columns, n_labels)
 
     def size_marginals(self, potentials: Potentials) -> Array:
-        sets, width = self._sets(potentials), potentials.n_labels + 1
-        places, labels = sets.nonzero()
-        return self._expected(potentials, places, labels * width + sets.sum(axis=1)[places], width)
+        return with_every_size(self._by_size(potentials))
+
+    def f1_moments(self, potentials: Potentials) -> Array:
+        return f1_moments_of(self._by_size(potentials))
+
+    def _by_size(self, potentials: Potentials) -> Array:
+        """Return the marginals by size, up to the largest size that is listed."""
+        sets = self._sets(potentials)
+        (places, labels), sizes = sets.nonzero(), sets.sum(axis=1)
+        width = sizes.max() + 1
+        return self._expected(potentials, places, labels * width + sizes[places], width)
 
     def _expected(self, potentials: Potentials, places: Array, columns: Array, width: int) -> Array:
         """Return (n, L, width) probabilities of features, given the sets that have each one."""

@@ -14,7 +14,7 @@ from labelgraph.potentials.constraints import constraint_terms
 from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.links import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.sets import UNKNOWN, distinct_sets, pair_scores, unary_scores
-from labelgraph.potentials.terms import Listed, Table, Term, count_of_labels_on
+from labelgraph.potentials.terms import Count, Listed, Table, Term, count_of_labels_on
 
 NO_PAIRS = np.empty((0, 2), np.int64)
 
@@ -270,9 +270,9 @@ class Potentials:
         return (self,)
 
     @property
-    def rules(self) -> tuple[Term, ...]:
+    def rules(self) -> tuple[Count, ...]:
         """The terms that stand for constraints."""
-        return tuple(term for term in self.terms if term.is_rule)
+        return tuple(term for term in self.terms if isinstance(term, Count) and term.is_rule)
 
     @property
     def conditioned(self) -> bool:

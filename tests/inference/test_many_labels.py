@@ -17,8 +17,10 @@ from labelgraph import (
     Implies,
     LabelGraph,
     Potentials,
+    decide,
     infer,
 )
+from labelgraph.inference.sizes import reciprocal_series
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 L = 120
@@ -111,3 +113,45 @@ def test_a_search_that_runs_out_of_budget_says_so():
 def test_auto_owns_up_to_approximating():
     posterior = infer(model("full"))
     assert not any(map(posterior.is_exact, ["marginals", "log_prob", "top_k", "entropy", "sample"]))
+
+
+@pytest.mark.parametrize("rules", [None, [AtMost(3), Implies(4, 9)]])
+def test_the_k_best_on_a_tree_with_ties_agree_with_search(rules):
+    rng = np.random.default_rng(4)
+    tree = model("tree").graph
+    whole = Potentials.pairwise(tree, rng.integers(-9, 1, (4, L)) - 1, rng.integers(-2, 3, L - 1))
+    for potentials in model("tree"), whole:
+        posteriors = [
+            infer(potentials, e, constraints=rules) for e in ("viterbi", "branch_and_bound")
+        ]
+        assert_array_equal(posteriors[0].top_k(9)[0], posteriors[1].top_k(9)[0])
+
+
+def test_search_on_a_wide_graph_agrees_with_the_integer_program():
+    rng = np.random.default_rng(5)
+    edges = np.column_stack(np.triu_indices(70, 1))[rng.permutation(70 * 69 // 2)[:250]]
+    graph = LabelGraph.from_index(70, edges)
+    field = Potentials.pairwise(graph, rng.normal(-1, 2, (4, 70)), rng.normal(0, 1, (4, 250)))
+    given = {"evidence": {7: 1, 50: 0}}
+    assert_array_equal(*(infer(field, e, **given).map() for e in ("branch_and_bound", "ilp")))
+
+
+def test_f1_on_many_independent_labels_matches_the_closed_form():
+    unary = np.random.default_rng(6).normal([[-4], [-1], [3]], 1.5, size=(3, 50))
+    posterior = infer(Potentials.pairwise(LabelGraph.independent(50), unary))
+    others = np.arange(50)
+    for chances, chosen in zip(expit(unary), decide(posterior, "f1_samples"), strict=True):
+        by_size = [
+            p * poisson_binom.pmf(others, np.delete(chances, j)) for j, p in enumerate(chances)
+        ]
+        gains = 2 / (others + 2 + others[:, None]) @ np.transpose(by_size)  # (k - 1, label)
+        best = np.sort(gains)[:, ::-1].cumsum(axis=1).diagonal().max()
+        assert gains[chosen.sum() - 1] @ chosen == pytest.approx(best, abs=1e-9)
+    assert posterior.is_exact("f1_samples")
+
+
+@pytest.mark.parametrize("n_labels", [1, 6, 33, 34, 983, 5000])
+def test_the_series_for_reciprocals_is_accurate(n_labels):
+    rates, weights = reciprocal_series(n_labels)
+    x = np.arange(1, 2 * n_labels + 1)
+    assert_allclose(np.exp(-np.outer(x, rates)) @ weights, 1 / x, rtol=1e-11)

@@ -11,7 +11,7 @@ import numpy as np
 from labelgraph._base.compile import inline, kernel, plain
 from labelgraph._base.elementary import exp_negative, log1p_unit
 from labelgraph._base.types import Array
-from labelgraph.inference.circuit.compiler import FIRST_LABEL, FORBIDDEN, Circuit
+from labelgraph.inference.circuit.compiler import FIRST_LABEL, FORBIDDEN, FREE, Circuit
 from labelgraph.inference.ranking import TIE
 from labelgraph.potentials import UNKNOWN, Potentials
 
@@ -40,6 +40,13 @@ def maximise(circuit: Circuit, potentials: Potentials) -> tuple[Array, Array, Ar
     _maximise(circuit, _inputs(potentials), values, used, sets, scores, tied)
     sets[scores == -np.inf] = UNKNOWN
     return sets, scores, tied > 0
+
+
+def max_marginals(circuit: Circuit, potentials: Potentials) -> Array:
+    """Return (2, n, L): the best score with each label off, and with it on."""
+    values, best = _work_array(circuit, potentials), np.empty((2, *potentials.unary.shape))
+    _max_marginals(circuit, _inputs(potentials), values, np.empty_like(values), best)
+    return best
 
 
 def add_up(circuit: Circuit, potentials: Potentials, n_features: int) -> Sums:
@@ -106,6 +113,19 @@ def _load(inputs: _Inputs, values: Array, start: int, width: int) -> None:
 
 
 @kernel
+def _max_forward(circuit: Circuit, values: Array, width: int) -> None:
+    for step in range(len(circuit.left)):
+        node, a, b = circuit.n_inputs + step, circuit.left[step], circuit.right[step]
+        if circuit.is_choice[step]:
+            for lane in range(width):
+                left, right = values[a, lane], values[b, lane]
+                values[node, lane] = left if left >= right else right
+        else:
+            for lane in range(width):
+                values[node, lane] = values[a, lane] + values[b, lane]
+
+
+@kernel
 def _maximise(
     circuit: Circuit,
     inputs: _Inputs,
@@ -119,15 +139,7 @@ def _maximise(
     for start in range(0, len(sets), values.shape[1]):
         width = min(values.shape[1], len(sets) - start)
         _load(inputs, values, start, width)
-        for step in range(len(circuit.left)):
-            node, a, b = circuit.n_inputs + step, circuit.left[step], circuit.right[step]
-            if circuit.is_choice[step]:
-                for lane in range(width):
-                    left, right = values[a, lane], values[b, lane]
-                    values[node, lane] = left if left >= right else right
-            else:
-                for lane in range(width):
-                    values[node, lane] = values[a, lane] + values[b, lane]
+        _max_forward(circuit, values, width)
         used.fill(0)
         block_tied = tied[start:]
         for lane in range(width):
@@ -149,6 +161,31 @@ def _maximise(
             column, on = sets[start:, label], used[first_on + label]
             for lane in range(width):
                 column[lane] = on[lane]
+
+
+@kernel
+def _max_marginals(
+    circuit: Circuit, inputs: _Inputs, values: Array, outside: Array, best: Array
+) -> None:
+    """``outside`` is the most that the rest of the circuit adds to a node."""
+    _, n_rows, n_labels = best.shape
+    for start in range(0, n_rows, values.shape[1]):
+        width = min(values.shape[1], n_rows - start)
+        _load(inputs, values, start, width)
+        _max_forward(circuit, values, width)
+        outside.fill(-np.inf)
+        outside[circuit.root].fill(0.0)
+        for step in range(len(circuit.left) - 1, -1, -1):
+            node, a, b = circuit.n_inputs + step, circuit.left[step], circuit.right[step]
+            for child, sibling in (a, b), (b, a):
+                added = np.uint32(FREE) if circuit.is_choice[step] else sibling
+                for lane in range(width):
+                    through, other = outside[node, lane] + values[added, lane], outside[child, lane]
+                    outside[child, lane] = through if through > other else other
+        for node in range(FIRST_LABEL, FIRST_LABEL + 2 * n_labels):
+            value, label = divmod(node - FIRST_LABEL, n_labels)
+            for lane in range(width):
+                best[value, start + lane, label] = outside[node, lane] + values[node, lane]
 
 
 @kernel

@@ -18,6 +18,7 @@ from labelgraph.inference.sequential.automata import (
 )
 from labelgraph.inference.sequential.fields import Fields, fields_of, own_gains, promise
 from labelgraph.inference.sequential.propagation import Caps, Trail, assume, caps_for, retract
+from labelgraph.inference.sequential.relaxation import Relaxation, relax, relaxation_for
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
@@ -26,8 +27,7 @@ class _Guards(NamedTuple):
 
     known: Array  # (n, L)
     cells: Array  # (n or 1, cells)
-    #: (n or 1, L): the most that a label can gain from its edges to later labels.
-    optimism: Array
+    relaxation: Relaxation
     automata: Automata
     ahead: Array  # (states,)
     at: Array  # (slots,)
@@ -59,7 +59,7 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
         np.empty(n_labels),
         np.minimum.accumulate(np.append(fields.order[1:], n_labels)[::-1])[::-1].astype(np.uint64),
     )
-    guards = None if potentials.normalised else _guards(potentials, fields)
+    guards = None if potentials.normalised else _guards(potentials)
     (best, scores), proved = no_sets(n_rows, k, n_labels), np.empty(n_rows, bool)
     # Unsigned indices spare the kernel its checks for negative ones.
     fields = fields._replace(order=fields.order.astype(np.uint32))
@@ -67,15 +67,12 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
     return Answer(best, proved)
 
 
-def _guards(potentials: Potentials, fields: Fields) -> _Guards:
+def _guards(potentials: Potentials) -> _Guards:
     automata, caps, n_labels = automata_for(potentials), caps_for(potentials), potentials.n_labels
-    optimism = np.zeros((1, n_labels))
-    if not fields.directed:
-        optimism = np.triu(np.maximum(fields.couplings, 0.0)).sum(axis=2)
     return _Guards(
         plain(potentials.known_labels(), np.int8),
         plain(potentials.cell_values()),
-        optimism,
+        relaxation_for(potentials),
         automata,
         np.empty(len(automata.step)),
         np.empty(len(automata.label), np.int64),
@@ -86,11 +83,10 @@ def _guards(potentials: Potentials, fields: Fields) -> _Guards:
 
 
 @kernel
-def _enter_row(guards: _Guards, row: int, length: int, fields: Array) -> tuple[int, float]:
+def _enter_row(guards: _Guards, row: int, length: int) -> tuple[int, float]:
     """Apply a row's evidence. Return the trail's length and the score that the search starts at."""
     length = retract(guards.caps, guards.trail, length, 0)
-    for label in range(len(fields)):
-        fields[label] += guards.optimism[row % len(guards.optimism), label]
+    for label in range(guards.known.shape[1]):
         if guards.known[row, label] != UNKNOWN:
             value = guards.known[row, label]
             length, holds = assume(guards.caps, guards.trail, length, label, value)
@@ -127,7 +123,9 @@ def _search(
             fields[0, label], values[label] = model.base[row, label], 0
         score, last_score, depth, n_opened = 0.0, -np.inf, 0, 0
         if guards is not None:
-            trail_length, score = _enter_row(guards, row, trail_length, fields[0])
+            trail_length, score = _enter_row(guards, row, trail_length)
+            if not model.directed:
+                relax(guards.relaxation, fields[0], couplings, guards.trail.values)
         descending = score > -np.inf
         while n_opened <= budget:
             if descending and depth < n_labels:
@@ -137,17 +135,17 @@ def _search(
                 off = on = score
                 if guards is not None:
                     guards.marks[depth], known = trail_length, guards.trail.values
-                    field -= guards.optimism[row % len(guards.optimism), label]
                     off, on = term_gains(guards.automata, guards.ahead, guards.at, label)
                     off = -np.inf if known[label] == 1 else off + score
                     on = -np.inf if known[label] == 0 else on + score
                 off_gain, on_gain = own_gains(field, model.directed)
                 off, on, off_promise, on_promise = off + off_gain, on + on_gain, 0.0, 0.0
                 if guards is not None and not model.directed:
+                    optimism, known = guards.relaxation.optimism[label], guards.trail.values
                     off_promise, on_promise = promise(
-                        fields[n_on[depth]], couplings[label], guards.trail.values, label
+                        fields[n_on[depth]], optimism, couplings[label], known, label
                     )
-                value = field > 0 if guards is None else on > off
+                value = field > 0 if guards is None else on + on_promise > off + off_promise
                 score, other_score[depth] = (on, off) if value else (off, on)
                 bound = score + (on_promise if value else off_promise)
                 other_bound[depth] = other_score[depth] + (off_promise if value else on_promise)

@@ -75,12 +75,19 @@ def own_gains(field: float, directed: bool) -> tuple[float, float]:
 
 
 @reduction
-def promise(fields: Array, push: Array, known: Array, label: int) -> tuple[float, float]:
-    """Return what the later labels can gain on their own if a label is off, and if it is on."""
-    off = on = 0.0
-    fields, push, known = fields[label + 1 :], push[label + 1 :], known[label + 1 :]
+def promise(
+    fields: Array, optimism: Array, push: Array, known: Array, label: int
+) -> tuple[float, float]:
+    """Return what the later labels can gain if a label is off, and if it is on.
+
+    ``optimism`` (L + 1,) stands for the edges between them: a score for each, and a constant.
+    """
+    off = on = optimism[-1]
+    fields, optimism = fields[label + 1 :], optimism[label + 1 :]
+    push, known = push[label + 1 :], known[label + 1 :]
     for later in range(len(fields)):
-        alone, pushed, value = fields[later], fields[later] + push[later], known[later]
+        alone = fields[later] + optimism[later]
+        pushed, value = alone + push[later], known[later]
         off += alone if value == 1 or (value != 0 and alone > 0.0) else 0.0
         on += pushed if value == 1 or (value != 0 and pushed > 0.0) else 0.0
     return off, on

@@ -97,6 +97,7 @@ def _extend(
 ) -> None:
     width = frontier.scores.shape[1]
     children, ranks = np.empty(2 * width), np.empty(2 * width)  # child 2p + v gives place p value v
+    zeros = np.zeros(known.shape[1] + 1)
     for row in range(len(known)):
         couplings = model.couplings[row % len(model.couplings)]
         sets, scores = frontier.sets[row], frontier.scores[row]
@@ -110,7 +111,9 @@ def _extend(
                     terms = term_gains(automata, ahead[row], at[place], label)
                     gains = own[0] + terms[0], own[1] + terms[1]
                     if not model.directed:
-                        promises = promise(fields[place], couplings[label], known[row], label)
+                        promises = promise(
+                            fields[place], zeros, couplings[label], known[row], label
+                        )
                 for value in range(2):
                     score = scores[place] + gains[value]
                     rank = score + promises[value]

@@ -12,7 +12,7 @@ from labelgraph._base.compile import inline
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import per_structure
 from labelgraph.inference.sequential.automata import grouped_by
-from labelgraph.potentials import UNKNOWN, Count, Potentials
+from labelgraph.potentials import UNKNOWN, Potentials
 
 
 class Caps(NamedTuple):
@@ -38,7 +38,6 @@ def caps_for(potentials: Potentials) -> Caps:
     """Return the caps of the potentials' rules."""
     members, limits = [], []
     for rule in potentials.rules:
-        assert isinstance(rule, Count)
         (low, high), counted = rule.bounds, 2 * rule.scope + rule.counted
         for literals, limit in (counted, high), (counted ^ 1, len(counted) - low):
             if limit < len(literals):
