@@ -12,8 +12,8 @@ PATH = Path(__file__).with_name("api.md")
 INTRODUCTION = """\
 # API reference
 
-Every name is imported from `labelgraph`, and `help(name)` has its parameters, attributes and an
-example. In an estimator's signature, `...` stands for `constraints=None, n_jobs=None,
+Every name is imported from `labelgraph`, and `help(name)` has the rest of its documentation.
+In an estimator's signature, `...` stands for `constraints=None, n_jobs=None,
 random_state=0`, and `engine="auto"` and `decision="map"` unless it shows others.
 `python docs/make_api.py` writes this page from the code.
 """
