@@ -1,6 +1,7 @@
 """Splitting work over threads, without using more cores than there are."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import cpu_count, effective_n_jobs
+from joblib import cpu_count
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
@@ -31,12 +32,28 @@ def usable_cores(n_jobs: int | None) -> int:
     """Return how many threads a call may use. Inside a worker, that is the worker's share."""
     if n_jobs == 1 or _worker.abandoned:
         return 1
-    wanted = min(effective_n_jobs(n_jobs), _n_cores())
-    if wanted == 1 or not get_active_backend()[0].nesting_level:
+    backend, configured = get_active_backend()
+    if is_dask(backend) and (n_jobs is None or in_dask_worker()):
+        return 1  # what was configured is the cluster, not this machine's threads
+    wanted = (configured or 1) if n_jobs is None else n_jobs
+    if wanted == 0:
+        raise ValueError("n_jobs=0 has no meaning. Use 1 or more, or -1 for all cores.")
+    wanted = min(wanted, _n_cores()) if wanted > 0 else max(_n_cores() + 1 + wanted, 1)
+    if wanted == 1 or not backend.nesting_level:
         return wanted
     # joblib tells each worker process its share in this variable; worker threads get no share.
     is_process = threading.current_thread() is threading.main_thread()
     return min(wanted, int(os.environ.get("OMP_NUM_THREADS", 1))) if is_process else 1
+
+
+def is_dask(backend: Any) -> bool:
+    """Whether a joblib back end is Dask's. Asking does not import Dask."""
+    return type(backend).__name__ == "DaskDistributedBackend"
+
+
+def in_dask_worker() -> bool:
+    """Whether this thread is running a task of a Dask cluster. Dask must have been imported."""
+    return hasattr(sys.modules["distributed.utils"].thread_state, "execution_state")
 
 
 @cache

@@ -1,5 +1,7 @@
 """The scores of all 2**L label sets, in lexicographic order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from labelgraph._base.compile import kernel, plain
@@ -8,6 +10,9 @@ from labelgraph._base.types import Array
 from labelgraph.inference.enumeration import normalise
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials, Term
 from labelgraph.potentials.sets import subset_sums
+
+#: Products of a few numbers between e**-200 and e**200 neither overflow nor lose digits.
+_SAFE_EXPONENT = 200.0
 
 
 def halves(n_labels: int) -> tuple[slice, slice]:
@@ -28,10 +33,24 @@ def joint_scores(potentials: Potentials) -> Array:
 
 def joint_probabilities(potentials: Potentials) -> tuple[Array, Array]:
     """Return the (n, 2**L) probabilities and the (n,) log Z."""
-    scores = joint_scores(potentials)
-    if potentials.normalised:
-        return np.exp(scores, out=scores), np.zeros(len(scores))
-    return normalise(scores)
+    only_rules = len(potentials.rules) == len(potentials.terms)
+    if not (isinstance(potentials.links, LogisticLinks) and only_rules):
+        return normalise(joint_scores(potentials))
+    # A chain's probabilities are products of its links', which need no logarithms.
+    chances, totals = _chain_table(potentials.links, in_logs=False), np.ones(potentials.n_rows)
+    with np.errstate(all="ignore"):
+        if not potentials.normalised:
+            rest = replace(potentials, links=None)
+            if not np.ptp(rest.known_labels(), 0).any():
+                rest = rest.take(slice(1))
+            chances *= np.exp(joint_scores(rest))
+            chances /= (totals := chances.sum(axis=1))[:, None]
+        log_partition = np.log(totals)
+    reach = abs(potentials.links.base).max(axis=1) + abs(potentials.links.weights).sum(axis=0).max()
+    extreme = np.flatnonzero(~(np.maximum(reach, abs(log_partition)) < _SAFE_EXPONENT))
+    if len(extreme):
+        chances[extreme], log_partition[extreme] = normalise(joint_scores(potentials.take(extreme)))
+    return chances, log_partition
 
 
 def half_scores(potentials: Potentials, half: slice) -> Array:
@@ -52,7 +71,7 @@ def interaction_scores(potentials: Potentials) -> Array:
         for member, log_weight in members:
             np.logaddexp(scores, joint_scores(member) + log_weight[:, None], out=scores)
     elif isinstance(potentials.links, LogisticLinks):
-        scores = _chain_scores(potentials.links)
+        scores = _chain_table(potentials.links, in_logs=True)
     else:
         potentials = potentials.tabulated()
         scores = _pair_scores(potentials)
@@ -81,27 +100,39 @@ def _pair_scores(potentials: Potentials) -> Array:
     return scores
 
 
-def _chain_scores(links: LogisticLinks) -> Array:
+def _chain_table(links: LogisticLinks, in_logs: bool) -> Array:
     order = links.graph.topological_order
     pushes = [subset_sums(links.weights[order[:depth], label]) for depth, label in enumerate(order)]
     scores = np.empty((len(links.base), 2 ** len(order)))
     tree = np.zeros(scores.shape[1])
-    _grow_prefixes(plain(links.base[:, order]), np.concatenate([[0.0], *pushes]), tree, scores)
+    base, shifts = plain(links.base[:, order]), np.concatenate([[0.0], *pushes])
+    if not in_logs:
+        base, shifts = (np.exp(x.clip(-_SAFE_EXPONENT, _SAFE_EXPONENT)) for x in (base, shifts))
+    _grow_prefixes(base, shifts, in_logs, tree, scores)
     if (np.diff(order) > 0).all():
         return scores
     return np.take(scores, subset_sums(1 << (len(order) - 1 - np.argsort(order))), axis=1)
 
 
 @kernel
-def _grow_prefixes(base: Array, pushes: Array, tree: Array, scores: Array) -> None:
-    """Score the prefixes level by level; those of d labels stand at 2**d in ``tree``."""
+def _grow_prefixes(base: Array, pushes: Array, in_logs: bool, tree: Array, scores: Array) -> None:
+    """Score the prefixes level by level; those of d labels stand at 2**d in ``tree``.
+
+    Unless ``in_logs``, the inputs are odds and the scores are probabilities.
+    """
     n_labels = base.shape[1]
     for row in range(len(base)):
-        tree[1] = 0.0
+        tree[1] = 0.0 if in_logs else 1.0
         for depth in range(n_labels):
             first = 1 << depth
             parents, parent_pushes, own = tree[first:], pushes[first:], base[row, depth]
             children = scores[row] if depth == n_labels - 1 else tree[2 * first :]
+            if not in_logs:
+                for prefix in range(first):
+                    odds = own * parent_pushes[prefix]
+                    off = parents[prefix] / (1.0 + odds)
+                    children[2 * prefix], children[2 * prefix + 1] = off, off * odds
+                continue
             for prefix in range(first):  # in a loop of its own, which vectorises
                 parents[prefix] -= log1p_unit(exp_negative(-abs(own + parent_pushes[prefix])))
             for prefix in range(first):

@@ -65,7 +65,9 @@ def infer(
     array([[1, 1]], dtype=int8)
     """
     if not isinstance(potentials, Potentials):
-        raise TypeError(f"infer takes Potentials; got {type(potentials).__name__}.")
+        raise TypeError(
+            f"infer takes Potentials, such as model.potentials(X); got {type(potentials).__name__}."
+        )
     conditioned = potentials.given(evidence, constraints)
     return Posterior(conditioned, as_engine(engine), as_seed(random_state), n_jobs)
 

@@ -114,7 +114,7 @@ def _hierarchy_edges(hierarchy: Mapping[Hashable, Any]) -> Iterator[tuple[Hashab
 
 
 class Excludes(Constraint):
-    """No two of these labels are on together.
+    """No two of these labels are on together. They may also be given as one list.
 
     Examples
     --------
@@ -123,8 +123,11 @@ class Excludes(Constraint):
     Excludes('day', 'dusk', 'night')
     """
 
-    def __init__(self, a: Hashable, b: Hashable, *others: Hashable) -> None:
-        super().__init__((a, b, *others), 0, 1)
+    def __init__(self, *labels: Any) -> None:
+        names = labels[0] if len(labels) == 1 and isinstance(labels[0], list) else labels
+        if len(names) < 2:
+            raise TypeError(f"Excludes takes two or more labels; got {list(names)}.")
+        super().__init__(names, 0, 1)
 
 
 class AtLeast(Constraint):

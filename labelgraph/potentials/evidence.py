@@ -51,4 +51,6 @@ def _as_numbers(values: Any) -> Array:
     try:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"evidence must be 0, 1 or NaN for unknown: {error}.") from error
+        raise ValueError(
+            f"evidence must be 0, 1 or NaN for unknown, as in {{label: 1}}: {error}."
+        ) from error
