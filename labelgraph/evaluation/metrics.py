@@ -47,6 +47,7 @@ from labelgraph.evaluation.set_metrics import (
 )
 from labelgraph.graph.label_matrix import MISSING
 from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
+from labelgraph.learners.lazy import refuse_lazy
 
 __all__ = [
     "average_precision",
@@ -168,6 +169,7 @@ def evaluate(
     >>> evaluate(BinaryRelevance().fit(X, Y), X, Y, ["micro_f1", "ranking_loss"])
     {'micro_f1': 1.0, 'ranking_loss': 0.0}
     """
+    refuse_lazy(X=X, Y=Y, Y_pred=Y_pred)
     results = dict.fromkeys(metric_names(metrics), np.nan)
     labels = getattr(final_estimator(model), "label_names_", None)
     truth = as_target(*read_truth(Y, None if labels is None else tuple(labels)))
@@ -188,5 +190,12 @@ def metric_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
         metrics = METRICS if metrics == "all" else [metrics]
     names = tuple(dict.fromkeys(metrics))
     if not names or not set(names) <= set(METRICS):
-        raise ValueError(f"metrics must be 'all' or some of {', '.join(METRICS)}; got {names}.")
+        # Decision rules and scikit-learn's scorers have the words the other way round: f1_micro.
+        turned = ("_".join(str(name).split("_")[::-1]) for name in names)
+        hint = "".join(
+            f" Did you mean {name!r}?" for name in turned if name in METRICS and name not in names
+        )
+        raise ValueError(
+            f"metrics must be 'all' or some of {', '.join(METRICS)}; got {names}.{hint}"
+        )
     return names

@@ -13,6 +13,8 @@ from labelgraph.plot.text import short_names
 
 _GAP, _TOP = 16.0, 28.0
 
+_RESIDUAL = "y − P(y | x)".replace(" ", "\N{NO-BREAK SPACE}")
+
 
 def cooccurrence(
     Y: Matrix,
@@ -99,7 +101,7 @@ def _caption(found: Dependence) -> str:
         together, still = found.associated.sum() // 2, (found.associated & found.dependent).sum()
         caption += (
             f" Of the {together} such pairs observed, {still // 2} still depend on each other given"
-            " x, that is, in y − P(y | x). For the rest, x explains it or the rows are too few."
+            f" x, that is, in {_RESIDUAL}. For the rest, x explains it or the rows are too few."
         )
     if "residual" in found.approximate:
         caption += " Both of the model's maps are approximate: its marginals are estimated."

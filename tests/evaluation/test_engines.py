@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, f1_score, hamming_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from labelgraph import (
     CRF,
@@ -120,7 +122,7 @@ def test_a_slow_engine_stops_early_and_its_warm_up_is_not_counted(model, monkeyp
             clock[0] += potentials.n_rows / 32 + (clock[0] == 0) * 100
             return potentials.unary > 0
 
-    monkeypatch.setattr(module, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr("labelgraph.evaluation.engine_trials.perf_counter", lambda: clock[0])
     slow, fast = compare_engines(model, X, Y, [Slow(), "exhaustive"]).to_dict("records")
     assert (slow["map_rows"], slow["map_rows_compared"], fast["map_rows"]) == (32, 32, len(X))
     assert slow["seconds_per_row"] == pytest.approx(1 / 32)
@@ -175,3 +177,11 @@ def test_an_engine_without_a_map_is_scored_on_its_marginals():
 def test_bad_input_is_refused(model, keywords, error, message):
     with pytest.raises(error, match=message):
         compare_engines(**{"model": model, "X": X} | keywords)
+
+
+def test_a_pipeline_is_compared_on_what_its_estimator_gets():
+    pipeline = make_pipeline(FunctionTransformer(np.negative), CRF()).fit(X, Y)
+    table = compare_engines(pipeline, X, Y, ["exhaustive"], max_seconds=None)
+    assert table.loc["exhaustive", "hamming_loss"] == pytest.approx(
+        (pipeline.predict(X, decision="map") != Y).mean()
+    )

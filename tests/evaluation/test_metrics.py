@@ -220,3 +220,8 @@ def test_margins_serve_as_scores_and_a_model_with_none_gets_nan():
     }
     blind = MultiOutputClassifier(RidgeClassifier()).fit(X, Y)
     assert np.isnan(evaluate(blind, X, Y, "coverage")["coverage"])
+
+
+def test_a_scorer_s_name_gets_the_metric_s_as_a_hint():
+    with pytest.raises(ValueError, match="Did you mean 'micro_f1'"):
+        evaluate(None, [[0]], [[0]], ["f1_micro"])

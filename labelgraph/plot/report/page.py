@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.files import atomic_write, check_writable
 from labelgraph._base.types import Matrix
+from labelgraph.learners.lazy import refuse_lazy
 from labelgraph.plot.report.document import render
 from labelgraph.plot.report.engines import engine_comparison
 from labelgraph.plot.report.errors import worst_errors
@@ -75,6 +76,7 @@ def report(
     ...     report(model, X[100:], Y[100:], f"{folder}/report.html", engines=["viterbi"]).name
     'report.html'
     """
+    refuse_lazy(X=X, Y=Y)
     check_scalar(k, "k", Integral, min_val=1, max_val=100)
     check_scalar(n_errors, "n_errors", Integral, min_val=0)
     check_writable(path)
