@@ -107,11 +107,13 @@ def _compare(options: Namespace) -> None:
         raise ValueError("--engines needs --model, a model file from labelgraph fit.")
 
     from labelgraph.io.writing import write_table, writer_for
-    from labelgraph.workflows import drawing, scoring
+    from labelgraph.workflows import scoring
 
     if options.output:
         writer_for(options.output)
     if options.plot:
+        from labelgraph.workflows import drawing
+
         drawing.check_picture(options.plot)
     data, reading = options.data, _reading(options)
     result: Any

@@ -47,10 +47,12 @@ class Dataset:
 
     @property
     def label_names(self) -> tuple[str, ...]:
+        """The L names, in the order of Y's columns."""
         return tuple(self.schema["label_names"])
 
     @property
     def hierarchy(self) -> dict[str, list[str]] | None:
+        """Each parent label's children, from a nested Mulan XML file; otherwise None."""
         return self.schema.get("hierarchy")
 
     @property

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelgraph._base.types import Array
 from labelgraph.io.cells import STRINGS
 from labelgraph.io.headers import Row, is_note, line_after
 from labelgraph.io.sources import Block, Schema, Source, batches, quoted
@@ -83,8 +82,8 @@ def _examples(frames: Iterator[Any], source: Source, like: Schema) -> Iterator[A
         empty = [] if keeps_empty_rows(names, like) else _rows_that_say(frame, [""] * len(names))
         repeats = _rows_that_say(frame, names) if len(names) > 1 else []
         first_empty = min([first_empty, *empty[:1]])
-        if len(empty) or len(repeats):
-            frame = frame.drop([*empty, *repeats])
+        if empty or repeats:
+            frame = frame.drop(empty + repeats)
         if frame.empty:
             continue
         if may_warn and first_empty < frame.index[-1]:
@@ -97,14 +96,14 @@ def _examples(frames: Iterator[Any], source: Source, like: Schema) -> Iterator[A
         raise ValueError(f"{unit} {last[1][0]} is a total or a note, not an example; remove it.")
 
 
-def _rows_that_say(frame: Any, cells: list[str]) -> Array:
+def _rows_that_say(frame: Any, cells: list[str]) -> list[int]:
     """Return the lines of the rows with these cells. The first column rules most out."""
     places = np.arange(len(frame))
     for (_, column), cell in zip(frame.items(), cells, strict=True):
         places = places[(column.iloc[places].str.strip() == cell).to_numpy(bool)]
         if not len(places):
             break
-    return frame.index.to_numpy()[places]
+    return frame.index[places].tolist()
 
 
 def _is_footer(before: Row, last: Row) -> bool:

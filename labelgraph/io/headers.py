@@ -85,7 +85,7 @@ def read_header(
     names = [cell.strip() or f"column {place}" for place, cell in enumerate(cells[:width], 1)]
     if expected and not matches:
         raise ValueError(
-            f"no header names the column {listing(expected)}; line {line} has {listing(names)}. "
+            f"no header names the column {listing(expected)}; line {line} has {listing(names, 8)}. "
             "If the file has no header, set columns."
         )
     if not expected and all(re.fullmatch(r"[-+\d.,eE]+", name) for name in names):

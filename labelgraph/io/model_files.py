@@ -18,7 +18,6 @@ import labelgraph
 from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
 from labelgraph.io import model_foreign
-from labelgraph.io.model_state import Encoder, decode
 
 FORMAT, VERSION = "labelgraph-model", 1
 HEADER, STATE, ARRAYS, PARTS = "labelgraph.json", "state.json", "arrays.bin", "parts.skops"
@@ -175,6 +174,8 @@ def _header(archive: ZipFile) -> dict[str, Any]:
 
 
 def _members(model: Any, trusted: frozenset[str]) -> dict[str, bytes]:
+    from labelgraph.io.model_state import Encoder
+
     encoder, arrays = Encoder(), io.BytesIO()
     state = {"model": encoder.encode(model, "model"), "records": encoder.records}
     for array in encoder.arrays:
@@ -189,6 +190,8 @@ def _members(model: Any, trusted: frozenset[str]) -> dict[str, bytes]:
 
 
 def _build(members: dict[str, bytes], trusted: frozenset[str]) -> Any:
+    from labelgraph.io.model_state import decode  # a header alone needs no scikit-learn
+
     state = json.loads(members[STATE])
     parts = model_foreign.unpack(members[PARTS], trusted) if PARTS in members else []
     return decode(state["model"], state["records"], list(_arrays(members[ARRAYS])), parts)

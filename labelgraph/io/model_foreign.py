@@ -6,8 +6,6 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from sklearn.exceptions import InconsistentVersionWarning
-
 from labelgraph.io.model_registry import full_name
 
 #: Holders of data inside common scikit-learn models, which skops does not list.
@@ -68,6 +66,7 @@ def pack(parts: dict[str, Any], trusted: frozenset[str]) -> bytes:
 
 def unpack(archive: bytes, trusted: frozenset[str]) -> list[Any]:
     """Return the parts in a skops archive. Nothing is imported until all of it is trusted."""
+    from sklearn.exceptions import InconsistentVersionWarning
     from skops.io import get_untrusted_types, loads
 
     needed = get_untrusted_types(data=archive)

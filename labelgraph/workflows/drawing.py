@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from labelgraph import plot
 from labelgraph._base.files import atomic_write
 from labelgraph.io.datasets import read_dataset
-from labelgraph.plot.report import report
 from labelgraph.potentials.links import take_rows
 from labelgraph.workflows.file_model import FileModel
 from labelgraph.workflows.inspecting import Summary
@@ -75,6 +74,8 @@ def report_file(
     saved: FileModel, path: Path, output: Path, reading: dict[str, Any], title: str | None = None
 ) -> Summary:
     """Write the HTML report of a model on a labelled file. Its ids name the rows."""
+    from labelgraph.plot.report import report
+
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"Cannot write {output}: end it in .html.")
     data = saved.read_labelled(path, reading)

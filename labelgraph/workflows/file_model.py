@@ -8,7 +8,7 @@ from typing import Any, Self
 from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Matrix
-from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.evaluation.outputs import final_estimator, unwrapped
 from labelgraph.graph.names import listing
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
@@ -104,13 +104,7 @@ class FileModel:
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""
-        model = self.model
-        while model is not self.estimator:
-            if isinstance(model, Pipeline):
-                X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-            else:
-                model = model.best_estimator_
-        return X
+        return unwrapped(self.model, X)[1]
 
 
 def _kinds(model: Any) -> tuple[str, ...] | None:

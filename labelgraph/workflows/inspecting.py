@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_dataset
 from labelgraph.io.description import describe
@@ -33,6 +32,8 @@ def _summarise_schema(schema: Schema) -> Summary:
 
 
 def _inspect_model(path: Path) -> Summary:
+    from labelgraph.evaluation.outputs import final_estimator  # only a model needs scikit-learn
+
     info, estimator = model_info(path), final_estimator(load(path))
     summary = {"method": " ".join(repr(estimator).split()), "written_by": info["written_by"]}
     if hasattr(estimator, "graph_"):

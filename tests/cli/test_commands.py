@@ -204,6 +204,19 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("command", "needless"),
+    [
+        ("inspect films.csv --labels genres", "sklearn"),
+        ("compare films.csv --labels genres --methods BinaryRelevance --folds 2", "matplotlib"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(run, command, needless):
+    code = f"import sys, labelgraph.cli as c; sys.exit(c.main() or {needless!r} in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, *command.split()], capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_schema_is_matched_to_the_labels_by_name(run):
     data = lg.read_dataset("films.csv", labels="genres")
     test, names = lg.read_dataset("test.csv", like=data), ["war", "comedy"]
