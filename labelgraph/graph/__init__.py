@@ -1,17 +1,8 @@
-"""Graphs over labels: building them, learning them, and the statistics behind that."""
+"""Graphs over labels: building them, learning them, and the statistics behind that.
 
-from labelgraph.graph.elimination import Elimination, elimination_order
-from labelgraph.graph.label_graph import LabelGraph
-from labelgraph.graph.label_matrix import as_label_matrix
-from labelgraph.graph.resolve import resolve_graph
-from labelgraph.graph.statistics import Cooccurrence, cooccurrence
+Each name is imported when it is first used, so that reading labels does not load the compiler.
+"""
 
-__all__ = [
-    "Cooccurrence",
-    "Elimination",
-    "LabelGraph",
-    "as_label_matrix",
-    "cooccurrence",
-    "elimination_order",
-    "resolve_graph",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,11 +1,28 @@
 """Checks and orderings on (E, 2) arrays of label positions."""
 
 import heapq
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 
+from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 from labelgraph.graph.names import Names
+
+
+def check_edge_count(n_edges: int, instead: str) -> None:
+    """Refuse to list more edges than fit in memory while they are checked and sorted."""
+    check_memory(f"A graph of {n_edges:,} edges", 64 * n_edges, instead)
+
+
+def pairs_within(scopes: Iterable[Sequence[int]]) -> Array:
+    """Return the (E, 2) pairs inside each scope, scope by scope."""
+    pairs = [np.empty((0, 2), np.int64)]
+    for size, alike in groupby(scopes, len):
+        ends = np.column_stack(np.triu_indices(size, 1))
+        pairs.append(np.array(list(alike), np.int64)[:, ends].reshape(-1, 2))
+    return np.concatenate(pairs)
 
 
 def edge_codes(edges: Array, n_labels: int, directed: bool) -> Array:

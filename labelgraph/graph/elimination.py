@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.compile import kernel
+from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 
 
@@ -65,16 +66,33 @@ def elimination_order(
     >>> elimination_order(4, [(0, 1, 2), (2, 3)])
     Elimination(order=array([3, 0, 1, 2]), bag_sizes=array([2, 3, 2, 1]))
     """
-    linked = np.zeros((n_labels, n_labels), dtype=np.bool_)
-    if edges is not None:
-        first, second = np.asarray(edges, dtype=np.int64).reshape(-1, 2).T
-        linked[first, second] = linked[second, first] = True
-    for scope in scopes:
-        members = np.asarray(scope, dtype=np.int64)
-        inside = np.zeros(n_labels, dtype=np.bool_)
-        inside[members] = True
-        linked[members] |= inside
+    pairs = np.asarray(() if edges is None else edges, dtype=np.int64).reshape(-1, 2)
+    groups = [np.asarray(scope, dtype=np.int64) for scope in scopes if len(scope) > 1]
+    # Labels with no neighbour go first. Leaving them out keeps a few rules on many labels cheap.
+    is_joined = np.zeros(n_labels, dtype=np.bool_)
+    for members in pairs, *groups:
+        is_joined[members] = True
+    joined, alone = np.flatnonzero(is_joined), np.flatnonzero(~is_joined)
+    if not len(joined):
+        return Elimination(alone, np.ones(n_labels, np.int64))
+    check_memory(
+        f"Planning inference on {len(joined):,} joined labels",
+        2 * len(joined) ** 2,
+        "fewer edges and constraints, or BinaryRelevance",
+    )
+    places, linked = is_joined.cumsum() - 1, np.zeros((len(joined), len(joined)), dtype=np.bool_)
+    first, second = places[pairs.T]
+    linked[first, second] = linked[second, first] = True
+    for members in groups:
+        inside = np.zeros(len(joined), dtype=np.bool_)
+        inside[places[members]] = True
+        linked[places[members]] |= inside
+    order, bag_sizes = _eliminate(linked, max_width)
+    return Elimination(np.append(alone, joined[order]), np.append(np.ones_like(alone), bag_sizes))
 
+
+def _eliminate(linked: Array, max_width: int | None) -> Elimination:
+    n_labels = len(linked)
     order = np.empty(n_labels, dtype=np.int64)
     bag_sizes = np.arange(n_labels, 0, -1, dtype=np.int64)
     left = np.ones(n_labels, dtype=np.bool_)

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from itertools import combinations
+from math import comb
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.edges import checked_edges, edge_codes, grouped, parents_first
+from labelgraph.graph.edges import (
+    check_edge_count,
+    checked_edges,
+    edge_codes,
+    grouped,
+    pairs_within,
+    parents_first,
+)
 from labelgraph.graph.elimination import elimination_order
 from labelgraph.graph.export import Exportable
 from labelgraph.graph.label_matrix import as_label_matrix
@@ -86,7 +93,8 @@ class LabelGraph(Exportable):
     def full(cls, labels: Labels, directed: bool = False) -> LabelGraph:
         """Join every pair; if directed, every label is a parent of all later ones."""
         names = as_names(labels)
-        return cls(names, np.column_stack(np.triu_indices(len(names), 1)), directed)
+        check_edge_count(comb(len(names), 2), "a sparser graph, such as LabelGraph.chain")
+        return cls(names, pairs_within([range(len(names))]), directed)
 
     @classmethod
     def from_index(cls, labels: Labels, edge_index: Any, directed: bool = False) -> LabelGraph:
@@ -119,7 +127,8 @@ class LabelGraph(Exportable):
                 members = listing([names[label] for label in scope])
                 raise ValueError(f"A clique needs one or more distinct labels, not ({members}).")
             scopes.setdefault(frozenset(scope), scope)
-        pairs = [pair for scope in scopes.values() for pair in combinations(scope, 2)]
+        check_edge_count(sum(comb(len(scope), 2) for scope in scopes), "smaller cliques")
+        pairs = pairs_within(scopes.values())
         is_pairwise = all(len(scope) == 2 for scope in scopes)
         return cls(names, pairs, scopes=None if is_pairwise else tuple(scopes.values()))
 

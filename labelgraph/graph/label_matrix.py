@@ -9,10 +9,13 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.limits import check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.names import Labels, Names, as_names, locate, match, positions_of
 
 MISSING = -1
+#: A cell of Y takes one byte, and whatever works on it makes a few copies or masks.
+WORKING_BYTES = 4
 _ROW_TYPES = (list, tuple, Set, np.ndarray)
 _NUMBER_TYPES = (Real, np.bool_)
 
@@ -55,27 +58,69 @@ def as_label_matrix(
             return matrix, columns
         return matrix.take(match(columns, names, "Y"), axis=1), names
 
-    values: Any
     if sparse.issparse(Y):
         values = _densified(Y)
+    elif (rows := _as_rows(Y if isinstance(Y, list | tuple) else np.asarray(Y))) is None:
+        values = np.asarray(Y)
+    elif _holds_names(rows):
+        on, names = _encoded(rows, names)
+        return _densified(on), names
     else:
-        values = Y if isinstance(Y, list | tuple) else np.asarray(Y)
-        if isinstance(values, list | tuple) or (values.ndim == 1 and values.dtype == object):
-            rows = list(values)
-            if _holds_names(rows):
-                return _encoded(rows, names)
-            values = np.asarray(rows)
-
+        values = np.asarray(rows)
     if values.ndim != 2:
         raise ValueError(
             f"Y must be 2-D, a row an example and a column a label, but has shape {values.shape}. "
             "Give a single label as one column, or each row as a list of label names."
         )
-    if values.shape[1] == 0:
-        raise ValueError("Y has no label columns.")
-    if names is not None and values.shape[1] != len(names):
-        raise ValueError(f"Y has {values.shape[1]} columns, but there are {len(names)} labels.")
+    _check_width(values, names)
     return _binary(values, names, allow_missing), names
+
+
+def labels_on(
+    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
+) -> tuple[sparse.csr_array, Names | None]:
+    """Return the cells of Y that are known to be on, as boolean CSR, and the label names.
+
+    It reads what ``as_label_matrix`` does, but never fills in a sparse Y or lists of names.
+    """
+    names = None if labels is None else as_names(labels)
+    if sparse.issparse(Y) and Y.ndim == 2 and Y.nnz < Y.shape[0] * Y.shape[1]:
+        _check_width(Y, names)
+        return _stored_on(Y, allow_missing), names
+    if (rows := _as_rows(Y)) is not None and _holds_names(rows):
+        return _encoded(rows, names)
+    matrix, names = as_label_matrix(Y, allow_missing=allow_missing, labels=names)
+    n_rows, n_labels = matrix.shape
+    cells = np.flatnonzero(matrix == 1)
+    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_labels)
+    on = sparse.csr_array((np.ones(len(cells), bool), cells % n_labels, starts), matrix.shape)
+    return on, names
+
+
+def _as_rows(Y: Any) -> list[Any] | None:
+    """Return the items of a list, or of a vector of objects; ``None`` for any other container."""
+    is_objects = getattr(Y, "ndim", None) == 1 and Y.dtype == object
+    return list(Y) if is_objects or isinstance(Y, list | tuple) else None
+
+
+def _check_width(Y: Matrix, names: Names | None) -> None:
+    if Y.shape[1] == 0:
+        raise ValueError("Y has no label columns.")
+    if names is not None and Y.shape[1] != len(names):
+        raise ValueError(f"Y has {Y.shape[1]} columns, but there are {len(names)} labels.")
+
+
+def _stored_on(Y: Matrix, allow_missing: bool) -> sparse.csr_array:
+    rows = sparse.csr_array(Y, copy=True)
+    rows.sum_duplicates()
+    is_fine = (rows.data == 0) | (rows.data == 1) | (allow_missing & np.isnan(rows.data))
+    for cell in np.flatnonzero(~is_fine)[:1]:
+        row = np.searchsorted(rows.indptr, cell, side="right") - 1
+        raise ValueError(
+            f"Y has {rows.data[cell]} in column {rows.indices[cell]}, row {row}: "
+            "sparse labels must be 0 or 1."
+        )
+    return rows == 1
 
 
 def _densified(Y: Matrix) -> Array:
@@ -83,6 +128,14 @@ def _densified(Y: Matrix) -> Array:
     rows = sparse.csr_array(Y, copy=True)
     rows.sum_duplicates()
     is_binary = ((rows.data == 0) | (rows.data == 1)).all()
+    a_label = rows.shape[0] * (WORKING_BYTES if is_binary else 4 * WORKING_BYTES)
+    if a_label * rows.shape[-1] > (limit := memory_limit()):
+        check_memory(
+            f"Working on a Y of {rows.shape[0]:,} rows and {rows.shape[-1]:,} labels",
+            a_label * rows.shape[-1],
+            f"at most {int(limit // a_label):,} labels at a time, as BinaryRelevance allows, or "
+            "fewer rows",
+        )
     return (rows.astype(np.int8) if is_binary else rows).toarray()
 
 
@@ -150,7 +203,7 @@ def _holds_names(rows: Sequence[Any]) -> bool:
     return len(widths) > 1
 
 
-def _encoded(rows: Sequence[Any], names: Names | None) -> tuple[Array, Names]:
+def _encoded(rows: Sequence[Any], names: Names | None) -> tuple[sparse.csr_array, Names]:
     """Return the indicator matrix of collections of names."""
     mentions = list(chain.from_iterable(rows))
     row_of = np.repeat(np.arange(len(rows)), list(map(len, rows)))
@@ -168,6 +221,5 @@ def _encoded(rows: Sequence[Any], names: Names | None) -> tuple[Array, Names]:
     for name in seen:
         if name not in positions:
             locate(name, positions, f" in row {row_of[mentions.index(name)]} of Y")
-    matrix = np.zeros((len(rows), len(names)), dtype=np.int8)
-    matrix[row_of, list(map(positions.__getitem__, mentions))] = 1
-    return matrix, names
+    cells = row_of, np.fromiter(map(positions.__getitem__, mentions), np.int64, len(mentions))
+    return sparse.csr_array((np.ones(len(mentions), bool), cells), (len(rows), len(names))), names

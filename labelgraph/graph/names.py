@@ -43,7 +43,8 @@ def is_numbered(names: Names) -> bool:
 def listing(names: Sequence[Hashable], limit: int = 5) -> str:
     """Spell out the first few names for a message."""
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + rest
+    shown = (name[:60] if isinstance(name, str) else name for name in names[:limit])
+    return ", ".join(map(repr, shown)) + rest
 
 
 def locate(name: Hashable, positions: Mapping[Hashable, int], where: str = "") -> int:

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from labelgraph._base.limits import check_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.label_graph import LabelGraph
-from labelgraph.graph.names import Labels
+from labelgraph.graph.names import Labels, as_names
+
+#: No engine decodes a fully connected model of more labels.
+MAX_FULL_LABELS = 5000
 
 _Builders = dict[str, Callable[..., LabelGraph]]
 _FIXED: _Builders = {
@@ -39,6 +43,9 @@ def resolve_graph(
     if hasattr(graph, "is_directed"):
         return LabelGraph.from_networkx(graph, labels)
     if isinstance(graph, str) and graph in _FIXED:
+        if graph == "full":
+            instead = 'graph="chain" with engine="auto", or BinaryRelevance'
+            check_limit('graph="full"', len(as_names(labels)), "labels", MAX_FULL_LABELS, instead)
         return _FIXED[graph](labels)
     if isinstance(graph, str) and graph in _LEARNED:
         return _LEARNED[graph](Y, sample_weight=sample_weight, labels=labels)

@@ -4,15 +4,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.special import entr
 
+from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.label_matrix import as_label_matrix
+from labelgraph.graph.label_matrix import labels_on
 from labelgraph.graph.names import Labels, Names, as_names
 
 _SPARSE_BELOW = 0.05  # the share of ones under which a sparse product does less work
 _ROUNDING = 1e-12
+_BLOCK_VALUES = 2**21
+#: The counts, one statistic, and the two copies that a search for a structure makes of that.
+_PAIR_BYTES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +49,15 @@ class Cooccurrence:
     @cached_property
     def mutual_information(self) -> Array:
         """Mutual information in nats, of shape (L, L); the diagonal is each label's entropy."""
-        on, both = self.frequencies, self.counts / self.total
+        on, information = self.frequencies, np.empty(self.counts.shape)
         entropy = _entropy_term(on) + _entropy_term(1 - on)
-        only_one = _entropy_term(on - both)
-        neither = 1 - np.add.outer(on, on) + both
-        joint_entropy = _entropy_term(both) + (only_one + only_one.T) + _entropy_term(neither)
-        information = np.add.outer(entropy, entropy) - joint_entropy
-        return np.where(information > _ROUNDING, information, 0.0)
+        for rows in _blocks(len(on), len(on)):
+            both, own = self.counts[rows] / self.total, on[rows, None]
+            only_one = _entropy_term(on - both) + _entropy_term(own - both)
+            joint_entropy = _entropy_term(both) + only_one + _entropy_term(1 - (own + on) + both)
+            gain = (entropy[rows, None] + entropy) - joint_entropy
+            information[rows] = np.where(gain > _ROUNDING, gain, 0.0)
+        return information
 
 
 def cooccurrence(
@@ -82,16 +87,23 @@ def cooccurrence(
     >>> print(statistics.lift[0, 1].round(2))
     1.33
     """
-    matrix, names = as_label_matrix(Y, labels=labels)
-    weights = row_weights(sample_weight, len(matrix))
-    if np.count_nonzero(matrix) < _SPARSE_BELOW * matrix.size:
-        rows = sparse.csr_array(matrix)
-        counts = (rows.T @ rows.multiply(weights[:, None])).toarray()
+    on, names = labels_on(Y, labels=labels)
+    (n_rows, n_labels), weights = on.shape, row_weights(sample_weight, on.shape[0])
+    check_memory(
+        f"Relating every pair of {n_labels:,} labels",
+        _PAIR_BYTES * n_labels**2,
+        "the commoner labels only, or a model that learns no structure, such as BinaryRelevance",
+    )
+    if on.nnz < _SPARSE_BELOW * n_rows * n_labels:
+        counts = (on.T @ on.multiply(weights[:, None])).toarray()
     else:
-        counts = matrix.T @ (matrix * weights[:, None])
+        counts = np.zeros((n_labels, n_labels))
+        for rows in _blocks(n_rows, n_labels):
+            block = on[rows].toarray()
+            counts += block.T @ (block * weights[rows, None])
     # Weighted sums can round differently on the two sides of the diagonal.
     counts = counts.astype(np.int64) if sample_weight is None else np.maximum(counts, counts.T)
-    return Cooccurrence(names or as_names(matrix.shape[1]), counts, float(weights.sum()))
+    return Cooccurrence(names or as_names(n_labels), counts, float(weights.sum()))
 
 
 def row_weights(sample_weight: Array | None, n_rows: int) -> Array:
@@ -106,6 +118,11 @@ def row_weights(sample_weight: Array | None, n_rows: int) -> Array:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise ValueError("sample_weight must be finite, non-negative and not all zero.")
     return weights
+
+
+def _blocks(n_rows: int, width: int) -> list[slice]:
+    step = max(1, _BLOCK_VALUES // max(width, 1))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def _entropy_term(probability: Array) -> Array:

@@ -8,6 +8,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
+from labelgraph.learners.footprint import LINEAR
 from labelgraph.learners.linked import LinkedEstimator
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import classifier_log_odds
@@ -79,6 +80,7 @@ class BinaryRelevance(LinkedEstimator):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        LINEAR.check(self, X, Y)
         self.graph_ = LabelGraph.independent(self._labels)
         self._fit_links(X, Y, sample_weight)
 

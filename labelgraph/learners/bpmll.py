@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.ranker import Ranker, ThresholdRule
-from labelgraph.solvers.network import OutputLoss, Training, check_real, train_network
+from labelgraph.solvers.network import OutputLoss, Training, train_network
 from labelgraph.solvers.network_losses import (
     bounded_ranking_loss,
     damped_ranking_loss,
@@ -117,6 +119,7 @@ class BPMLL(Ranker):
             raise ValueError(f"variant must be one of {tuple(VARIANTS)}; got {self.variant!r}.")
         check_real(self.validation_fraction, "validation_fraction", below=1, zero=True)
         self._training().check()
+        Footprint(cell=20).check(self, X, Y)
 
     def _training(self) -> Training:
         settings: dict[str, Any] = vars(self) | {"activation": VARIANTS[self.variant][0]}

@@ -12,6 +12,7 @@ from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.stacked import StackedEstimator
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials.links import take_rows, with_label_columns
@@ -87,6 +88,7 @@ class CHF(StackedEstimator, WeightedEstimator):
                 "CHF appends probabilities to X, so X must be a table. Vectorise the texts first, "
                 "in a Pipeline that ends with CHF."
             )
+        Footprint(cell=60, weight=16, pair=8).check(self, X, Y)
         folds = None if self.cv is None else self._folds(X, Y)
         self.first_stage_ = self._new_stage().fit(X, Y, sample_weight)
         if folds is None:

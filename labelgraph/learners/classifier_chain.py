@@ -3,10 +3,14 @@
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.chain_graph import chain_graph
+from labelgraph.learners.footprint import LINEAR
 from labelgraph.learners.linked import LinkedEstimator
 from labelgraph.potentials import LogisticLinks, Potentials
 from labelgraph.potentials.links import take_rows
@@ -87,11 +91,15 @@ class ClassifierChain(LinkedEstimator):
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         graph = "full" if self.graph is None else self.graph
+        # Dense features are copied with the labels beside them, and a full graph lists its edges.
+        is_full = isinstance(graph, str) and graph == "full"
+        cell = LINEAR.cell + 8 * (is_full and not sparse.issparse(X))
+        LINEAR._replace(cell=cell, pair=50 if is_full else 10).check(self, X, Y)
         self.graph_, self.order_ = chain_graph(
             self.order, graph, Y, self._labels, sample_weight, self.seed_
         )
         if (label_coef := self._fit_links(X, Y, sample_weight)) is not None:
-            self.label_coef_ = label_coef
+            self.label_coef_ = label_coef if len(label_coef) else np.zeros((Y.shape[1],) * 2)
 
     def _potentials(self, X: Matrix) -> Potentials:
         if not hasattr(self, "coef_"):

@@ -1,14 +1,16 @@
 """A conditional random field over the labels."""
 
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import Tags, check_scalar
 
-from labelgraph._base.threads import blas_controller
+from labelgraph._base.limits import check_memory
+from labelgraph._base.parameters import check_real
+from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
@@ -20,18 +22,18 @@ from labelgraph.learners.fields import (
     blank_potentials,
     undirected_graph,
 )
+from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.given import GivenScores
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Potentials
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.linear_field import FieldProblem, field_potentials
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
 
-#: With couplings that depend on x: the most edges times rows, or edges times features.
-MAX_EDGE_VALUES = 2**26
 #: How strongly each label's calibration is drawn towards that of all labels.
 SHRINKAGE = 5.0
 
@@ -140,6 +142,8 @@ class CRF(WeightedEstimator):
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         self._check_parameters()
+        linear = Footprint(cell=36, weight=8, used_weight=DESCENT, pair=32)
+        (linear if self.unary is None else Footprint(cell=115, pair=32)).check(self, X, Y)
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
         trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
@@ -148,6 +152,10 @@ class CRF(WeightedEstimator):
         self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()
 
     def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
+        columns = Columns.of(X)
+        X = columns.narrowed(X)
+        if self.couplings_depend_on_x:  # the graph hardly depends on the chances, so look now
+            self._check_edge_weights(X, trainer, columns.width)
         start = fit_logistic(
             X,
             trainer.Y,
@@ -158,20 +166,24 @@ class CRF(WeightedEstimator):
         )
         chances = expit(linear_scores(X, start.coef, start.intercept))
         shape = self._learn_shape(trainer, chances)
-        if shape.weights.ndim == 2 and (size := len(shape.pairs) * max(X.shape)) > MAX_EDGE_VALUES:
-            raise ValueError(
-                f"couplings_depend_on_x needs {size:.1e} values for {len(shape.pairs)} edges, past "
-                f"the limit of {MAX_EDGE_VALUES:.1e}. Use a sparser graph."
-            )
         build = partial(FieldProblem, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
-        with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+        with one_blas_thread():
             fit = trainer.couple(build, shape, np.vstack([start.coef, start.intercept]), chances)
         labels, edges = np.split(fit.weights.linear, [len(start.C)], axis=1)
-        self.coef_, self.intercept_ = labels[:-1].copy().T, labels[-1].copy()
+        self.coef_, self.intercept_ = columns.widened(labels[:-1].copy()).T, labels[-1].copy()
         if not edges.size:
             return fit
-        self.edge_coef_ = edges[:-1].copy().T
+        self.edge_coef_ = columns.widened(edges[:-1].copy()).T
         return fit._replace(weights=fit.weights._replace(pairs=edges[-1]))
+
+    def _check_edge_weights(self, X: Matrix, trainer: FieldTrainer, width: int) -> None:
+        graph = undirected_graph(self.graph, trainer.Y, np.zeros(1), self._labels, None)
+        n_edges, (n_rows, n_used) = len(graph.edge_index), X.shape
+        check_memory(
+            f"couplings_depend_on_x with {n_edges:,} edges, {n_rows:,} rows and {width:,} features",
+            n_edges * (64 * n_rows + DESCENT * n_used + 8 * width),
+            "a sparser graph, or couplings_depend_on_x=False",
+        )
 
     def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
         self.scorer_: GivenScores | CrossFitted
@@ -179,7 +191,7 @@ class CRF(WeightedEstimator):
             names = getattr(self, "feature_names_in_", None)
             self.scorer_ = GivenScores(self.unary, self._labels, names)
         else:
-            self.scorer_ = CrossFitted(self.unary, self.n_jobs, self.verbose)
+            self.scorer_ = CrossFitted(self.unary, self.n_jobs, self.verbose, self._labels)
         features = self.scorer_.fit(X, trainer.Y, self.seed_, weights)
         learn_shape = partial(self._learn_shape, trainer)
         self.field_, fit = fit_score_field(features, trainer, learn_shape, SHRINKAGE)
@@ -202,9 +214,8 @@ class CRF(WeightedEstimator):
         if self.couplings_depend_on_x and self.unary is not None:
             raise ValueError("couplings_depend_on_x needs the features themselves, so unary=None.")
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        check_scalar(self.tol, "tol", Real, min_val=0)
-        bounds: dict[str, Any] = {"min_val": 0, "max_val": np.inf, "include_boundaries": "neither"}
-        check_scalar(self.coupling_C, "coupling_C", Real, **bounds)
+        check_real(self.tol, "tol", zero=True)
+        check_real(self.coupling_C, "coupling_C")
 
     def _potentials(self, X: Matrix) -> Potentials:
         if hasattr(self, "scorer_"):

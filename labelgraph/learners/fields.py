@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labelgraph._base.limits import check_limit
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph, resolve_graph
 from labelgraph.inference import Engine, Exhaustive, JunctionTree
@@ -37,11 +38,9 @@ def undirected_graph(
 def blank_potentials(graph: LabelGraph, conditional: bool = False, n_sizes: int = 0) -> Potentials:
     """Return one row of zeros on a graph's pairs and larger cliques, and on the set's size."""
     cliques = [scope for scope in graph.clique_index if len(scope) > 2]
-    if (largest := max(map(len, cliques), default=0)) > MAX_CLIQUE:
-        raise ValueError(
-            f"A clique of {largest} labels needs a table of 2^{largest} weights; the limit is "
-            f"{MAX_CLIQUE} labels. Give its pairs as edges instead."
-        )
+    largest = max(map(len, cliques), default=0)
+    job = f"A clique that needs a table of 2^{largest} weights"
+    check_limit(job, largest, "labels", MAX_CLIQUE, "its pairs as edges instead")
     unary, weights = np.zeros((1, graph.n_labels)), np.zeros((1, len(graph.edge_index)))
     tables = tuple(Table(np.array(scope), np.zeros(2 ** len(scope))) for scope in cliques)
     blank = Potentials(

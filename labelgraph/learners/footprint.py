@@ -6,6 +6,7 @@ import numpy as np
 
 from labelgraph._base.limits import check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.label_matrix import WORKING_BYTES
 from labelgraph.solvers.columns import Columns
 
 #: The bytes that preconditioned L-BFGS holds for each weight: two for each of its ten steps back,
@@ -28,8 +29,8 @@ class Footprint(NamedTuple):
         """
         (n_rows, n_labels), limit = Y.shape, memory_limit()
         n_features = X.shape[1] if X.ndim == 2 else 1
-        n_used = len(Columns.of(X).used) if self.used_weight else 0
-        weight = 0 if model._takes_features_as_given else self.weight  # or a wrapped one's affair
+        n_used = len(Columns.of(X).used) if self.used_weight and X.ndim == 2 else 0
+        weight = 0 if model._takes_features_as_given else self.weight  # a wrapped learner's own
         each_label = self.cell * n_rows + weight * n_features + self.used_weight * n_used
         n_bytes = n_labels * (each_label + self.pair * n_labels)
         if n_bytes + extra <= limit:
@@ -45,7 +46,7 @@ class Footprint(NamedTuple):
 
 
 #: One linear model a label: the least that any method holds.
-LINEAR = Footprint(cell=4, weight=8)
+LINEAR = Footprint(cell=WORKING_BYTES, weight=8)
 
 
 def forest_bytes(Y: Array, n_children: int, n_trees: int) -> float:

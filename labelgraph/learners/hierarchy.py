@@ -18,6 +18,8 @@ from labelgraph.graph.names import Names, locate, positions_of
 from labelgraph.potentials import Implies
 
 _MAX_ROUNDS = 10
+#: More labels than this are seated greedily: the best matching takes cubic time.
+_MAX_MATCHED = 1024
 
 
 def given_hierarchy(hierarchy: Any, labels: Names) -> LabelGraph:
@@ -68,12 +70,26 @@ def _balanced_clusters(points: Any, k: int, rng: np.random.Generator) -> Array:
     clusters = np.full(len(seats), -1)
     for _ in range(_MAX_ROUNDS):
         # Every seat is taken, so the squared norms add the same to any seating.
-        seating = linear_sum_assignment((points @ centres.T)[:, seats], maximize=True)[1]
-        if (seats[seating] == clusters).all():
+        seated = _seat(points @ centres.T, seats)
+        if (seated == clusters).all():
             break
-        clusters = seats[seating]
+        clusters = seated
         members = clusters == np.arange(k)[:, None]
         centres = members / members.sum(axis=1, keepdims=True) @ points
+    return clusters
+
+
+def _seat(affinities: Array, seats: Array) -> Array:
+    """Return each point's cluster, from (points, k) affinities and the cluster of each seat."""
+    if len(seats) <= _MAX_MATCHED:
+        return seats[linear_sum_assignment(affinities[:, seats], maximize=True)[1]]
+    # Each cluster in turn takes the points that would lose most by going to a later one.
+    sizes = np.bincount(seats)
+    clusters, waiting = np.full(len(seats), len(sizes) - 1), np.arange(len(seats))
+    for cluster, size in enumerate(sizes[:-1]):
+        regrets = affinities[waiting, cluster] - affinities[waiting, cluster + 1 :].max(axis=1)
+        taken, waiting = np.split(waiting[np.argsort(-regrets, kind="stable")], [size])
+        clusters[taken] = cluster
     return clusters
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.neighbourhood import Neighbourhood
 from labelgraph.learners.stacked import StackedEstimator
 from labelgraph.potentials.links import with_label_columns
@@ -104,6 +105,10 @@ class IBLR(StackedEstimator):
         return pd.DataFrame(weights, names.rename("neighbours"), names.rename("label"), copy=True)
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        footprint = (
+            Footprint(cell=50, weight=8, pair=8) if self.plus else Footprint(cell=20, pair=8)
+        )
+        footprint.check(self, X, Y)
         self._neighbourhood_ = Neighbourhood(X, Y, self.k)
         self.k_, self._plus_ = self._neighbourhood_.k, bool(self.plus)
         counts = self._neighbourhood_.counts(None, self.n_jobs)

@@ -32,6 +32,10 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
     """
     if hasattr(X, "columns"):
         _check_unnamed_columns(estimator, tuple(X.columns), fitting)
+    if isinstance(X, str):
+        raise ValueError(f"X is one text; give a list of texts, such as [{X[:40]!r}].")
+    if not as_given and _holds_texts(X):
+        raise ValueError(f"X holds texts, not numbers. {_for_tables(estimator)}")
     if as_given and (hasattr(X, "iloc") or _is_text(X)):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
         X = X if hasattr(X, "iloc") else np.asarray(X, object)
@@ -67,10 +71,18 @@ def _check_numeric_columns(estimator: BaseEstimator, X: Matrix) -> None:
         try:
             column.astype(np.float64)
         except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"X's column {name!r} is not numeric ({error}). Use LabelGraphClassifier, or "
-                f"make_pipeline(TableFeatures(), {type(estimator).__name__}())."
-            ) from error
+            message = f"X's column {name!r} is not numeric ({error}). {_for_tables(estimator)}"
+            raise ValueError(message) from error
+
+
+def _for_tables(estimator: BaseEstimator) -> str:
+    name = type(estimator).__name__
+    return f"Use LabelGraphClassifier, or make_pipeline(TableFeatures(), {name}())."
+
+
+def _holds_texts(X: Matrix) -> bool:
+    is_vector = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    return is_vector and isinstance(next(iter(X), None), str)
 
 
 def _is_text(X: Matrix) -> bool:

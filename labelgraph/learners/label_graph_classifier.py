@@ -16,6 +16,7 @@ from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.engine import row_chunks
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.fields import FieldTrainer, blank_potentials, undirected_graph
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.portfolio import Portfolio
@@ -122,12 +123,16 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         if not self._estimators:
             raise ValueError("estimators is empty; leave it out to get the default ones.")
+        # The default scorers give about ten scores for each cell, and any other gives one.
+        n_default = sum(isinstance(estimator, str) for estimator in self._estimators)
+        cell = 90 + 25 * len(self._estimators) + 135 * n_default
+        Footprint(cell, used_weight=16 * n_default, pair=16).check(self, X, Y)
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
         self.scorers_: tuple[Scorer, ...] = tuple(
             Portfolio(self.n_jobs, self.verbose)
             if isinstance(estimator, str) and estimator == "default"
-            else CrossFitted(estimator, self.n_jobs, self.verbose)
+            else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
             for estimator in self._estimators
         )
         held_out = np.concatenate([scorer.fit(X, Y, self.seed_) for scorer in self.scorers_])

@@ -8,6 +8,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.cliques import CliqueEstimator
+from labelgraph.learners.footprint import Footprint
 from labelgraph.potentials import Listed, Potentials
 from labelgraph.potentials.potentials import no_unary
 
@@ -55,7 +56,7 @@ class LabelPowerset(CliqueEstimator):
     ([[0, 1], [1, 0]], [[0, 1], [1, 0]])
     """
 
-    _alternative = "Use RAkEL, which fits small subsets of the labels, or ClassifierChain."
+    _alternative = "RAkEL, which fits small subsets of the labels, or BinaryRelevance"
 
     def __init__(
         self,
@@ -79,6 +80,7 @@ class LabelPowerset(CliqueEstimator):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+        Footprint(cell=4, pair=32).check(self, X, Y)  # the graph lists every pair
         self._fit_cliques(X, Y, sample_weight, [range(Y.shape[1])])
 
     def _from_scores(self, scores: list[Array]) -> Potentials:

@@ -1,16 +1,17 @@
 """Multi-label k nearest neighbours."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
+from labelgraph.inference.engine import row_chunks
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.neighbourhood import Neighbourhood
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN
@@ -70,8 +71,8 @@ class MLkNN(LabelGraphEstimator):
         self.random_state = random_state
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
-        if not 0 < check_scalar(self.s, "s", Real) < np.inf:
-            raise ValueError(f"s must be a positive finite number; got {self.s!r}.")
+        check_real(self.s, "s")
+        Footprint(cell=5).check(self, X, Y)
         self.graph_ = LabelGraph.independent(self._labels)
         self._neighbourhood_ = Neighbourhood(X, Y, self.k)
         self._training_counts_ = self._neighbourhood_.counts(None, self.n_jobs)
@@ -91,8 +92,10 @@ class MLkNN(LabelGraphEstimator):
 def _log_odds_by_count(counts: Array, Y: Array, k: int, s: float) -> Array:
     """Return the (k + 1, L) log-odds of each label, given (n, L) leave-one-out counts."""
     shape = 2, k + 1, Y.shape[1]
-    cells = np.ravel_multi_index((Y, counts, np.arange(Y.shape[1])), shape)
-    tallies = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    tallies = np.zeros(shape, np.int64)
+    for rows in row_chunks(len(Y), 8 * Y.shape[1]):
+        cells = np.ravel_multi_index((Y[rows], counts[rows], np.arange(Y.shape[1])), shape)
+        tallies += np.bincount(cells.ravel(), minlength=tallies.size).reshape(shape)
     totals = tallies.sum(axis=1, keepdims=True)
     off, on = np.log(s + totals) + np.log(s + tallies) - np.log(s * (k + 1) + totals)
     return np.select([totals[1] == 0, totals[0] == 0], [-CERTAIN, CERTAIN], on - off)

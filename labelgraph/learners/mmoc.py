@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from labelgraph._base.threads import blas_controller
+from labelgraph._base.limits import check_limit
+from labelgraph._base.parameters import check_real
+from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.potentials import Potentials
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.held_out_ridge import fit_ridge
 from labelgraph.solvers.logistic import fit_logistic
-from labelgraph.solvers.network import check_real
 from labelgraph.solvers.output_code import fit_metric
 from labelgraph.solvers.products import linear_scores
 
@@ -33,6 +36,9 @@ class MMOC(LabelGraphEstimator):
         score(y) = -½·Σ_k (v_k·(y - μ))²/s_k² + λ·Σ_j y_j·z_j.
 
     It takes up to 200 labels. Above 14, Q is learned approximately, on working sets of label sets.
+
+    Rare labels have tiny residuals, so the first term swamps the second, and a label is predicted
+    only where μ passes ½. With many rare labels, raise ``logistic_weight`` or use ``CRF``.
 
     Parameters
     ----------
@@ -102,31 +108,32 @@ class MMOC(LabelGraphEstimator):
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         varies, n_labels = np.ptp(Y, axis=0) > 0, Y.shape[1]
-        self._check_parameters(n_labels)
+        self._check_parameters(X, Y)
+        columns = Columns.of(X)
+        X = columns.narrowed(X)
         self.graph_ = LabelGraph.full(self._labels)
         logistic = fit_logistic(X, Y, C=self.C, n_jobs=self.n_jobs, random_state=self.seed_)
         self.coef_ = self.logistic_weight * logistic.coef.T
         self.intercept_ = np.where(varies, self.logistic_weight, 1.0) * logistic.intercept
         self.metric_, self.edge_weights_ = (
             np.zeros((n_labels,) * 2),
-            np.zeros(len(self.graph_.edges)),
+            np.zeros(len(self.graph_.edge_index)),
         )
         self.code_, self.code_variances_ = np.zeros((varies.sum(), n_labels)), np.empty(0)
         self._held_out_shifts_ = np.zeros(Y.shape)
         if varies.any():
-            with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+            with one_blas_thread():
                 self._add_code(X, Y[:, varies], varies)
+        self.coef_ = columns.widened(self.coef_.T).T
 
-    def _check_parameters(self, n_labels: int) -> None:
+    def _check_parameters(self, X: Matrix, Y: Array) -> None:
         if self.alpha != "cv":
             check_real(self.alpha, 'alpha, unless it is "cv",')
         check_real(self.margin_C, "margin_C")
         check_real(self.logistic_weight, "logistic_weight", zero=True)
-        if n_labels > MAX_LABELS:
-            raise ValueError(
-                f"MMOC couples every pair of labels, and takes at most {MAX_LABELS}; Y has "
-                f'{n_labels}. Use CRF(graph="tree") or MLCRF.'
-            )
+        job, instead = "MMOC, which couples every pair,", "CRF, or BinaryRelevance"
+        check_limit(job, Y.shape[1], "labels", MAX_LABELS, instead)
+        Footprint(cell=150, weight=8, used_weight=DESCENT + 50).check(self, X, Y)
 
     def _add_code(self, X: Matrix, Y: Array, varies: Array) -> None:
         """Learn the code of the labels that vary, and add its term to the scores."""

@@ -6,8 +6,18 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import check_scalar
 
+from labelgraph._base.limits import check_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.neighbours import neighbour_search
+
+#: Every row is compared with every other.
+MAX_ROWS = 500_000
+
+
+def check_search_rows(n_rows: int) -> None:
+    """Refuse more training rows than can be searched for each other's neighbours."""
+    instead = "a sample of the rows, or BinaryRelevance"
+    check_limit("An exact search for neighbours", n_rows, "training rows", MAX_ROWS, instead)
 
 
 class Neighbourhood:
@@ -15,6 +25,7 @@ class Neighbourhood:
 
     def __init__(self, X: Matrix, Y: Array, k: int) -> None:
         self.k = int(check_scalar(k, "k", Integral, min_val=1))
+        check_search_rows(len(Y))
         if k >= len(Y):
             # With all other rows as neighbours, a count would only reveal the row's own label.
             self.k = (len(Y) - 1) // 2

@@ -13,6 +13,7 @@ from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.cliques import CliqueEstimator
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.subsets import (
     check_count,
     graph_subsets,
@@ -88,7 +89,7 @@ class RAkEL(CliqueEstimator):
     (14, (1, 7))
     """
 
-    _alternative = "Use smaller or fewer subsets, fewer features, or BinaryRelevance."
+    _alternative = "smaller or fewer subsets, fewer features, or BinaryRelevance"
 
     def __init__(
         self,
@@ -137,6 +138,8 @@ class RAkEL(CliqueEstimator):
         else:
             scopes = random_subsets(n_labels, k, self.n_subsets, self.seed_)
         check_count(len(scopes))
+        classes = 2 * len(scopes) * len(Y)
+        Footprint(cell=4).check(self, X, Y, classes, "a smaller n_subsets")
         self._fit_cliques(X, Y, sample_weight, scopes)
         self.clique_weights_ = _spanning_shares(self.graph_)
 

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.ranker import ThresholdRule
 from labelgraph.learners.support_vectors import SupportVectorRanker
 from labelgraph.solvers.hinge import HingeFit, Rows, Stopping, count_pairs, solve_hinge
@@ -88,11 +90,15 @@ class RankSVM(SupportVectorRanker):
         self.verbose = verbose
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
-        self._check_numbers("C")
+        check_real(self.C, "C")
         super()._check_parameters(X, Y)
 
-    def _values_held(self, X: Matrix, Y: Array) -> float:
-        return count_pairs(Y).sum() + (0 if self.kernel == "linear" else len(Y) ** 2)
+    def _check_size(self, X: Matrix, Y: Array) -> None:
+        cell = 50 + 8 * count_pairs(Y).sum() / Y.size  # a dual variable for each pair in each row
+        if self.kernel == "linear":
+            Footprint(cell, weight=16, used_weight=32).check(self, X, Y)
+        else:
+            Footprint(cell).check(self, X, Y, 12 * len(Y) ** 2, 'kernel="linear"')
 
     def _fit_scaled(self, X: Matrix, Y: Array, stopping: Stopping) -> list[HingeFit]:
         bounds = self.C / np.maximum(count_pairs(Y), 1)

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_scalar
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
+from labelgraph.learners.neighbourhood import check_search_rows
 from labelgraph.learners.ranker import ThresholdRule
 from labelgraph.learners.twin_svm import MLTSVM
 from labelgraph.solvers.kernels import directions, squared_distances
@@ -17,6 +19,8 @@ from labelgraph.solvers.neighbours import nearest_neighbours
 from labelgraph.solvers.planes import Pull
 
 METRICS = ("auto", "euclidean", "cosine")
+#: Ward's method takes quadratic time and memory, so it sees at most this many of a label's rows.
+MAX_CLUSTERED = 250
 
 
 class StructuralTwinSVM(MLTSVM):
@@ -26,7 +30,8 @@ class StructuralTwinSVM(MLTSVM):
     d_i is positive row i's degree in the positives' k-nearest-neighbour graph, over the mean
     degree. Σ is the sum of the covariance matrices of the positives' Ward clusters. Only negative
     rows that are among the k nearest negatives of some positive row have a margin to keep.
-    Neighbours and clusters are found among the (scaled) features, whatever the kernel.
+    Neighbours and clusters are found among the (scaled) features, whatever the kernel. Where a
+    label has over 250 rows, 250 of them are clustered, and the others join the nearest mean.
 
     Parameters
     ----------
@@ -115,14 +120,14 @@ class StructuralTwinSVM(MLTSVM):
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
         check_scalar(self.k, "k", Integral, min_val=1)
         check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
-        self._check_numbers("c_structure", allow_zero=True)
+        check_real(self.c_structure, "c_structure", zero=True)
         if self.metric not in METRICS:
             raise ValueError(f"metric must be one of {METRICS}; got {self.metric!r}.")
         super()._check_parameters(X, Y)
 
-    def _values_held(self, X: Matrix, Y: Array) -> float:
-        clustered = int(Y.sum(axis=0).max()) if self.c_structure and self.n_clusters > 1 else 0
-        return super()._values_held(X, Y) + 1.5 * clustered**2
+    def _check_size(self, X: Matrix, Y: Array) -> None:
+        super()._check_size(X, Y)
+        check_search_rows(len(Y))
 
     def _positions(self, X: Matrix) -> Matrix:
         mostly_zero = 4 * (X != 0).sum() <= X.shape[0] * X.shape[1]
@@ -153,10 +158,20 @@ def _degrees(X: Matrix, k: int) -> Array:
 
 def _ward_clusters(X: Matrix, n_clusters: int) -> Array:
     """Return each row's cluster, numbered from 0."""
-    if min(n_clusters, X.shape[0]) == 1:
-        return np.zeros(X.shape[0], np.intp)
+    n_rows = X.shape[0]
+    if min(n_clusters, n_rows) == 1:
+        return np.zeros(n_rows, np.intp)
     from scipy.cluster.hierarchy import fcluster, ward
     from scipy.spatial.distance import squareform
 
-    tree = ward(np.sqrt(squareform(squared_distances(X, X), checks=False)))
-    return fcluster(tree, n_clusters, "maxclust") - 1
+    n_sampled = min(n_rows, MAX_CLUSTERED)
+    sampled = np.arange(n_sampled) * n_rows // n_sampled
+    sample = X[sampled]
+    tree = ward(np.sqrt(squareform(squared_distances(sample, sample), checks=False)))
+    found = fcluster(tree, n_clusters, "maxclust") - 1
+    if n_sampled == n_rows:
+        return found
+    means = sparse.csr_array((1 / np.bincount(found)[found], (found, np.arange(n_sampled))))
+    clusters = squared_distances(X, means @ sample).argmin(axis=1)
+    clusters[sampled] = found
+    return clusters

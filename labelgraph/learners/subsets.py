@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.limits import check_limit
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph, cooccurrence, resolve_graph
+from labelgraph.graph.edges import check_edge_count
 from labelgraph.graph.label_graph import Scopes
 from labelgraph.graph.names import Names
 
@@ -22,6 +24,7 @@ def random_subsets(n_labels: int, k: int, n_subsets: int | None, seed: int) -> S
             f"that takes {-(-n_labels // k)}."
         )
     check_count(wanted)
+    check_edge_count(wanted * comb(k, 2), "a smaller k")
     rng = np.random.default_rng(seed)
     subsets: dict[tuple[int, ...], None] = {}
     while len(subsets) < wanted:
@@ -52,11 +55,8 @@ def graph_subsets(
 
 def check_count(n_subsets: int) -> None:
     """Refuse more subsets than a model can hold."""
-    if n_subsets > MAX_SUBSETS:
-        raise ValueError(
-            f"{n_subsets:,} subsets are past the limit of {MAX_SUBSETS:,}. Use a smaller "
-            "n_subsets, a sparser graph, disjoint=True, or BinaryRelevance."
-        )
+    instead = "a smaller n_subsets, a sparser graph, disjoint=True, or BinaryRelevance"
+    check_limit("RAkEL", n_subsets, "subsets", MAX_SUBSETS, instead)
 
 
 def _learned_cliques(Y: Array, weights: Array | None, k: int) -> Scopes:

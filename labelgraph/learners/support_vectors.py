@@ -1,21 +1,20 @@
-"""What the support vector rankers share: scaling, kernels and the limit on memory."""
+"""What the support vector rankers share: scaling, kernels and the stopping rule."""
 
 import warnings
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.ranker import Ranker
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.hinge import HingeFit, Stopping
 from labelgraph.solvers.kernels import KERNELS, Kernel, natural_gamma
 from labelgraph.solvers.products import linear_scores
 from labelgraph.solvers.scaling import Scaling
-
-#: The most working memory that a support vector machine may ask for.
-MAX_BYTES = 2**32
 
 
 class SupportVectorRanker(Ranker):
@@ -66,39 +65,26 @@ class SupportVectorRanker(Ranker):
         """
         raise NotImplementedError
 
-    def _values_held(self, X: Matrix, Y: Array) -> float:
-        """Return about how many float64 values a fit holds at once, besides copies of X."""
+    def _check_size(self, X: Matrix, Y: Array) -> None:
+        """Refuse a problem that needs too much memory."""
         raise NotImplementedError
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
         if self.kernel not in KERNELS:
             raise ValueError(f"kernel must be one of {KERNELS}; got {self.kernel!r}.")
         if self.gamma != "scale":
-            self._check_numbers("gamma")
-        self._check_numbers("tol")
-        self._check_numbers("coef0", allow_zero=True)
+            check_real(self.gamma, "gamma")
+        check_real(self.tol, "tol")
+        check_real(self.coef0, "coef0", zero=True)
         check_scalar(self.degree, "degree", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_scalar(self.scale, "scale", (bool, np.bool_))
-        if (n_bytes := 8 * self._values_held(X, Y)) > MAX_BYTES:
-            advice = "rows or labels" if self.kernel == "linear" else 'rows, or kernel="linear"'
-            raise ValueError(
-                f"{type(self).__name__} with kernel={self.kernel!r} needs about "
-                f"{n_bytes / 2**30:,.1f} GiB of memory for {len(Y):,} rows and {Y.shape[1]:,} "
-                f"labels, past the limit of {MAX_BYTES // 2**30} GiB. Use fewer {advice}."
-            )
-
-    def _check_numbers(self, *names: str, allow_zero: bool = False) -> None:
-        for name in names:
-            value = getattr(self, name)
-            if not (
-                isinstance(value, Real)
-                and (0 < float(value) < np.inf or (allow_zero and value == 0))
-            ):
-                kind = "non-negative" if allow_zero else "positive"
-                raise ValueError(f"{name} must be a {kind} finite number; got {value!r}.")
+        self._check_size(X, Y)
 
     def _fit_scores(self, X: Matrix, Y: Array) -> None:
+        columns = Columns.of(X)
+        if self.kernel == "linear":
+            X = columns.narrowed(X)
         scaling = Scaling.by_range(X) if self.scale else Scaling.identity(X)
         X = scaling(X)
         if self.kernel != "linear":
@@ -108,8 +94,8 @@ class SupportVectorRanker(Ranker):
         stacked = np.vstack([fit.weights for fit in fits])
         weights, bias = stacked[:, :-1], stacked[:, -1].copy()
         if self.kernel == "linear":
-            self.coef_ = weights / scaling.spread
-            self.intercept_ = bias - self.coef_ @ scaling.centre
+            coef = weights / scaling.spread
+            self.coef_, self.intercept_ = columns.widened(coef.T).T, bias - coef @ scaling.centre
         else:
             support = np.flatnonzero(weights.any(axis=0)) if weights.any() else [0]
             self.scaling_, self.support_vectors_ = scaling, X[support]

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Matrix
 from labelgraph.learners.inputs import read_features
+from labelgraph.learners.lazy import refuse_lazy
 from labelgraph.learners.scoring.views import Views
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
@@ -39,12 +40,14 @@ class TableFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Learn the scales, the categories and the vocabulary of (n, d) features."""
+        refuse_lazy(X=X)
         self.views_ = Views().fit(read_features(self, X, True, True))
         return self
 
     def transform(self, X: Matrix) -> Matrix:
         """Return a numeric matrix with a row for each of X's."""
         check_is_fitted(self)
+        refuse_lazy(X=X)
         X = read_features(self, X, False, True)
         views = self.views_(X)
         measured = views.get("standard", np.zeros((X.shape[0], 0 if views else 1)))

@@ -4,13 +4,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labelgraph._base.parameters import check_real
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.decisions.cuts import largest
 from labelgraph.inference import Engine
+from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.ranker import BARELY, ThresholdRule
 from labelgraph.learners.support_vectors import SupportVectorRanker
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.hinge import HingeFit, Stopping
 from labelgraph.solvers.kernels import with_ones
 from labelgraph.solvers.planes import NARROW, PlaneSolver, Pull
@@ -101,14 +104,17 @@ class MLTSVM(SupportVectorRanker):
         self.verbose = verbose
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
-        self._check_numbers("c", "ridge")
+        check_real(self.c, "c")
+        check_real(self.ridge, "ridge")
         super()._check_parameters(X, Y)
 
-    def _values_held(self, X: Matrix, Y: Array) -> float:
+    def _check_size(self, X: Matrix, Y: Array) -> None:
         if self.kernel != "linear":
-            return 5 * len(Y) ** 2
-        rank = min(X.shape[1], max(int(Y.sum(axis=0).max()), NARROW))
-        return rank * (len(Y) + 4 * rank)
+            Footprint(cell=40).check(self, X, Y, 48 * len(Y) ** 2, 'kernel="linear"')
+            return
+        rank = min(len(Columns.of(X).used), max(int(Y.sum(axis=0).max()), NARROW))
+        planes = 8 * rank * (len(Y) + 4 * rank)
+        Footprint(cell=25, weight=16, used_weight=24).check(self, X, Y, planes, "fewer features")
 
     def _positions(self, X: Matrix) -> Matrix:
         """Return the rows as ``_structure`` is to see them."""

@@ -31,7 +31,8 @@ class SuiteTrainer:
         self.problem, vectors = problem, sparse.csr_array(problem.sequences.X)
         #: CRFsuite penalises every weight. A large constant feature leaves intercepts nearly free.
         self.constant = intercept_scale / problem.C**0.5
-        check_suite_size(*problem.Y.shape, vectors.nnz, problem.tied)
+        n_rows, n_labels = problem.Y.shape
+        check_suite_size(n_rows, n_labels, vectors.nnz, problem.tied)
         self.trainer = pycrfsuite.Trainer("lbfgs", verbose=False)
         self.trainer.set_params(
             {

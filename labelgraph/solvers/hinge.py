@@ -12,6 +12,7 @@ from scipy import sparse
 
 from labelgraph._base.compile import kernel, plain, reduction
 from labelgraph._base.progress import progress
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array, Matrix
 
 #: Between two measurements of the gap, the unsettled rows get the work of this many full passes.
@@ -133,6 +134,7 @@ def solve_hinge(
     random = np.random.default_rng(stopping.seed)
 
     for n_iter in progress(range(stopping.max_iter + 1), "Fitting", verbose):
+        stop_if_interrupted()
         scores = rows.scores(weights)
         loss, row_gaps = _measure(scores, *pairs)
         gap, norm = row_gaps.sum(), np.vdot(scores, dual_coef)

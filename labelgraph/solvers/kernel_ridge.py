@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import blas, cholesky, lapack
 
 from labelgraph._base.compile import kernel, plain
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.kernels import squared_distances
 
@@ -110,6 +111,7 @@ def _kernel(distances: Array, gamma: float, dtype: type) -> Array:
 def _distance_blocks(X: Matrix, basis: Matrix, manhattan: bool) -> Iterator[tuple[slice, Array]]:
     step = max(1, _BLOCK_VALUES // basis.shape[0])
     for start in range(0, X.shape[0], step):
+        stop_if_interrupted()
         rows = slice(start, start + step)
         if manhattan:
             distances = np.empty((len(X[rows]), len(basis)), np.float32)

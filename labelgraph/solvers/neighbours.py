@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from labelgraph._base.compile import plain
+from labelgraph._base.limits import check_limit
 from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.neighbour_kernels import Rows, select_nearest, sparse_bounds
@@ -89,11 +90,8 @@ class NeighbourSearch:
             raise ValueError(f"k={k} needs {k + among_themselves} rows, but there are {n_rows}.")
         if queries.shape[1:] != (n_features,):
             raise ValueError(f"X has {n_features} features; the queries' shape is {queries.shape}.")
-        if n_queries * int(k) > MAX_NEIGHBOURS:
-            raise ValueError(
-                f"k={k} neighbours of {n_queries} rows need {8e-9 * n_queries * k:.1f} GB of "
-                f"memory, past the limit of {8e-9 * MAX_NEIGHBOURS:.1f} GB. Lower k."
-            )
+        job, instead = f"A search with k={k} for {n_queries:,} rows", "a smaller k"
+        check_limit(job, n_queries * int(k), "neighbours", MAX_NEIGHBOURS, instead)
 
     def _values_a_query(self) -> int:
         raise NotImplementedError

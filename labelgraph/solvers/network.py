@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,10 @@ from scipy import sparse
 from sklearn.utils import check_scalar, gen_batches
 
 from labelgraph._base.compile import kernel
+from labelgraph._base.limits import check_limit
+from labelgraph._base.parameters import check_real
 from labelgraph._base.progress import progress
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array, Matrix
 
 #: From (n, L) outputs and labels to the total loss, and its derivatives by the outputs.
@@ -64,13 +67,6 @@ class Training(NamedTuple):
         check_real(self.dropout, "dropout", below=1, zero=True)
         check_real(self.weight_decay, "weight_decay", zero=True)
         check_real(self.learning_rate, "learning_rate")
-
-
-def check_real(value: Any, name: str, below: float = np.inf, zero: bool = False) -> None:
-    """Refuse all but a number above 0, or at it if ``zero``, and ``below`` a limit."""
-    if not (isinstance(value, Real) and 0 <= float(value) < below and (zero or value != 0)):
-        interval = f"{'[' if zero else '('}0, {below})"
-        raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")
 
 
 class Network(NamedTuple):
@@ -159,6 +155,7 @@ def train_network(
     for epoch in progress(range(1, training.max_epochs + 1), "Training", verbose):
         shuffled = random.permutation(kept)
         for batch in batches:
+            stop_if_interrupted()
             rows = shuffled[batch]
             masks = _dropout_masks(len(rows), hidden, training.dropout, random)
             adam.step(backpropagate(network, X[rows], Y[rows], loss, masks))
@@ -197,11 +194,9 @@ def _layer_gradient(inputs: Matrix, errors: Array) -> Gradient:
 
 def first_weights(sizes: list[int], random: np.random.Generator) -> tuple[Array, ...]:
     """Draw weights at the scale of Glorot and Bengio (2010)."""
-    if (n_weights := sum((a + 1) * b for a, b in pairwise(sizes))) > MAX_WEIGHTS:
-        raise ValueError(
-            f"A network of {sizes} units has {n_weights:.1e} weights, past the limit of "
-            f"{MAX_WEIGHTS:.1e}. Lower hidden_layer_sizes, or use fewer features."
-        )
+    n_weights = sum((a + 1) * b for a, b in pairwise(sizes))
+    instead = "smaller hidden_layer_sizes, fewer features, or BinaryRelevance"
+    check_limit(f"A network of {sizes} units", n_weights, "weights", MAX_WEIGHTS, instead)
     return tuple(
         (2 * random.random((a + 1, b), np.float32) - 1) * (6 / (a + b)) ** 0.5
         for a, b in pairwise(sizes)

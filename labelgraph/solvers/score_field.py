@@ -15,6 +15,7 @@ from labelgraph.solvers.descent import Preconditioner
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.field_losses import Loss
 from labelgraph.solvers.linear_field import FieldProblem, varying_labels
+from labelgraph.solvers.pair_sums import pair_sums
 
 #: The pull of the shared weights towards their prior.
 SHARED_PENALTY = 5.0
@@ -124,8 +125,8 @@ class ScoreProblem(FieldProblem):
         loss = super()._loss(vector)
         if self.chances is None:
             return loss
-        products = self.chances.T @ loss.unary
-        return loss._replace(weights=loss.weights - (products + products.T)[*self.shape.pairs.T])
+        shifts = pair_sums(self.chances, loss.unary, self.shape.pairs)
+        return loss._replace(weights=loss.weights - shifts)
 
     def _centred(self, Y: Array) -> tuple[Array, Array]:
         return Y - (0.0 if self.chances is None else self.chances), np.zeros(Y.shape[1])

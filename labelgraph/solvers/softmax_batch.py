@@ -14,6 +14,7 @@ from scipy import sparse
 from labelgraph._base.compile import kernel, plain, reduction
 from labelgraph._base.elementary import exp_negative
 from labelgraph._base.types import Array, Matrix
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.products import linear_scores
 
@@ -26,12 +27,11 @@ class Features:
     """
 
     def __init__(self, X: Matrix, sample_weight: Array) -> None:
+        columns = Columns.of(X)
+        self.used, X = columns.used, columns.narrowed(X)
         if sparse.issparse(X):
-            self.used = np.flatnonzero(np.bincount(np.append(X.indices, 0)))
-            X = X if len(self.used) == X.shape[1] else X[:, self.used]
             self.shift, self.spread = np.zeros(X.shape[1]), np.inf
         else:
-            self.used = np.arange(X.shape[1])
             self.shift = sample_weight @ X / sample_weight.sum()
             X = X - self.shift
             self.spread = sample_weight @ np.einsum("nd,nd->n", X, X)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array
 from labelgraph.solvers.softmax_batch import Point, SoftmaxBatch
 
@@ -73,6 +74,7 @@ def _newton_step(
     goal = size * np.sqrt(abs(size) / objective).clip(1e-6, 0.25)
     moving = active & (size > 0)
     for _ in range(_MAX_CONJUGATE_STEPS):
+        stop_if_interrupted()
         change = batch.hessian_times(chances, direction)
         curvature = batch.dots(direction, change)
         moving &= curvature > 0

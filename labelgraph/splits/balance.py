@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.compile import kernel, plain
+from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 
 #: How many labels' worth of weight the parts' sizes get.
@@ -32,6 +33,8 @@ def deal(
     n_units = units.shape[0]
     if n_units < len(sizes):
         raise ValueError(f"{len(sizes)} parts cannot be made from {n_units} groups.")
+    job = f"Balancing {on.shape[1]:,} labels over {len(sizes):,} parts"
+    check_memory(job, 11 * on.shape[1] * len(sizes), "fewer folds, or scikit-learn's KFold")
     starts, columns = plain(units.indptr, np.int64), plain(units.indices, np.int64)
     amounts = plain(units.data)
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph import as_label_matrix
+from labelgraph.graph.label_matrix import labels_on
 from labelgraph.graph.names import Names
 
 
@@ -19,30 +19,11 @@ def as_columns(Y: Any) -> Any:
     return Y
 
 
-def labels_on(Y: Matrix) -> tuple[sparse.csr_array, Names | None]:
+def labels_to_balance(Y: Matrix) -> tuple[sparse.csr_array, Names | None]:
     """Return the cells of Y that are known to be on, as CSR, and the label names."""
     if Y is None:
         raise ValueError("Stratifying needs the labels, but Y is None.")
-    if sparse.issparse(Y) and Y.ndim == 2 and Y.nnz < Y.shape[0] * Y.shape[1]:
-        return _sparse_labels_on(Y), None
-    matrix, names = as_label_matrix(as_columns(Y), allow_missing=True)
-    n_rows, n_labels = matrix.shape
-    cells = np.flatnonzero(matrix == 1)
-    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_labels)
-    on = sparse.csr_array((np.ones(len(cells), bool), cells % n_labels, starts), matrix.shape)
-    return on, names
-
-
-def _sparse_labels_on(Y: Matrix) -> sparse.csr_array:
-    rows = sparse.csr_array(Y, copy=True)
-    rows.sum_duplicates()
-    for cell in np.flatnonzero((rows.data != 0) & (rows.data != 1) & ~np.isnan(rows.data))[:1]:
-        row = np.searchsorted(rows.indptr, cell, side="right") - 1
-        raise ValueError(
-            f"Y has {rows.data[cell]} in column {rows.indices[cell]}, row {row}: "
-            "sparse labels must be 0 or 1."
-        )
-    return rows == 1
+    return labels_on(as_columns(Y), allow_missing=True)
 
 
 def group_numbers(groups: Any, n_rows: int) -> Array:

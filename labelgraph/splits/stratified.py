@@ -15,7 +15,7 @@ from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.names import Names, listing
 from labelgraph.splits.balance import deal
-from labelgraph.splits.inputs import group_numbers, labels_on, take
+from labelgraph.splits.inputs import group_numbers, labels_to_balance, take
 
 
 class MultilabelStratifiedKFold(BaseCrossValidator):
@@ -64,7 +64,7 @@ class MultilabelStratifiedKFold(BaseCrossValidator):
 
         ``y`` is (n, L), in any form that ``fit`` takes, and ``groups`` is (n,).
         """
-        on, names = labels_on(y)
+        on, names = labels_to_balance(y)
         check_consistent_length(X, on)
         n_rows = on.shape[0]
         if self.n_splits > n_rows:
@@ -117,7 +117,7 @@ def train_test_split(
     >>> test_tags
     [['sea'], ['sea'], ['sand', 'sea']]
     """
-    on, names = labels_on(Y)
+    on, names = labels_to_balance(Y)
     check_consistent_length(X, on, *others)
     n_rows = on.shape[0]
     sizes = _side_sizes(n_rows, train_size, test_size)

@@ -29,3 +29,11 @@ def test_lift_and_constant_labels_by_hand():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         cooccurrence([[0], [1]], weights)
+
+
+def test_blocks_change_nothing(monkeypatch):
+    Y = np.random.default_rng(0).integers(2, size=(50, 7))
+    whole = cooccurrence(Y).mutual_information
+    monkeypatch.setattr("labelgraph.graph.statistics._BLOCK_VALUES", 20)
+    blocked = cooccurrence(Y)
+    assert (blocked.counts == Y.T @ Y).all() and (blocked.mutual_information == whole).all()

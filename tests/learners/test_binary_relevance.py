@@ -11,13 +11,14 @@ from sklearn.svm import SVC, LinearSVC
 
 from labelgraph import BinaryRelevance
 from tests.learners.estimators import small_data
+from tests.solvers.peers import logistic_regression
 
 X, Y = small_data()
 WEIGHTS = np.random.default_rng(0).uniform(0, 2, len(X))
 
 
 def test_the_built_in_learner_is_scikit_learns_logistic_regression():
-    peer = MultiOutputClassifier(LogisticRegression(C=0.3, tol=1e-10)).fit(X, Y, WEIGHTS)
+    peer = MultiOutputClassifier(logistic_regression(0.3, tol=1e-10)).fit(X, Y, WEIGHTS)
     expected = np.array(peer.predict_proba(X))[..., 1].T
     assert_allclose(BinaryRelevance(C=0.3).fit(X, Y, WEIGHTS).predict_proba(X), expected, atol=1e-6)
 

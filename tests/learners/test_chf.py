@@ -13,10 +13,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import CHF
 from tests.learners.estimators import small_data
+from tests.solvers.peers import logistic_regression
 
 X, Y = small_data()
 QUERIES = X[:20] + 0.3
-BASE = LogisticRegression(C=3.0, solver="newton-cholesky", tol=1e-12)
+BASE = logistic_regression(3.0, solver="newton-cholesky", tol=1e-12)
 
 
 @pytest.mark.parametrize("estimator", [None, BASE], ids=["built-in", "wrapped"])

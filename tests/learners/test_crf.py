@@ -1,6 +1,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -10,7 +11,9 @@ from scipy.special import logsumexp
 from labelgraph import (
     CRF,
     BinaryRelevance,
+    ClassifierChain,
     Exhaustive,
+    Implies,
     JunctionTree,
     LabelGraph,
     make_graph_classification,
@@ -110,3 +113,11 @@ def test_a_wide_graph_falls_back_to_pseudo_likelihood_or_is_refused():
     assert CRF("tree").fit(features, labels).objective_ == "likelihood"
     with pytest.raises(ValueError, match=r"out of reach.*treewidth"):
         CRF("full", objective="likelihood").fit(features, labels)
+
+
+def test_an_inner_estimator_knows_the_label_names():
+    X, Y = make_graph_classification(80, 3, 3, return_X_y=True)
+    named = ClassifierChain(order=["c", "a", "b"], constraints=[Implies("a", "b")])
+    numbered = ClassifierChain(order=[2, 0, 1], constraints=[Implies(0, 1)])
+    model = CRF(unary=named).fit(X, pd.DataFrame(Y, columns=["a", "b", "c"]))
+    assert_allclose(model.predict_proba(X), CRF(unary=numbered).fit(X, Y).predict_proba(X))

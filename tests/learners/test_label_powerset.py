@@ -11,6 +11,7 @@ from labelgraph import AtLeast, InfeasibleError, LabelPowerset
 from labelgraph.learners import cliques
 from labelgraph.potentials.sets import all_sets
 from tests.learners.estimators import LINE, SWAP, small_data
+from tests.solvers.peers import logistic_regression
 
 X, Y = small_data()
 SETS, CLASSES = np.unique(Y, axis=0, return_inverse=True)
@@ -18,7 +19,7 @@ SETS, CLASSES = np.unique(Y, axis=0, return_inverse=True)
 
 def test_it_is_multinomial_logistic_regression_on_the_sets():
     model = LabelPowerset(C=3.0).fit(X, Y)
-    peer = LogisticRegression(C=3.0, solver="newton-cholesky", tol=1e-10).fit(X, CLASSES)
+    peer = logistic_regression(3.0, solver="newton-cholesky", tol=1e-10).fit(X, CLASSES)
     assert_array_equal(model.label_sets_, SETS)
     assert_allclose(model.coef_, peer.coef_, atol=1e-5)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X) @ SETS, atol=1e-6)
@@ -76,7 +77,7 @@ def test_too_many_sets_are_refused_with_the_alternative():
     with pytest.raises(ValueError, match=r"16,384 distinct label sets.*RAkEL"):
         LabelPowerset().fit(np.zeros((2**14, 1)), all_sets(14))
     with pytest.raises(ValueError, match=r"features × sets.*RAkEL"):
-        LabelPowerset().fit(sparse.eye_array(256, 100_000), all_sets(8))
+        LabelPowerset().fit(sparse.kron(sparse.eye_array(256), np.ones((1, 400))), all_sets(8))
 
 
 def test_too_many_rows_at_once_are_refused(monkeypatch):

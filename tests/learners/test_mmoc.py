@@ -55,7 +55,7 @@ def test_many_labels_are_learned_on_working_sets():
 
 
 def test_too_many_labels_are_refused():
-    with pytest.raises(ValueError, match="at most 200; Y has 204"):
+    with pytest.raises(ValueError, match="204 labels, past the limit of 200"):
         MMOC().fit(X, np.tile(Y, 51))
 
 

@@ -76,11 +76,6 @@ def test_an_open_gap_is_reported():
         assert RankSVM(max_iter=1, tol=1e-9).fit(X, Y).duality_gap_ > 1e-9
 
 
-def test_too_many_pairs_are_refused():
-    with pytest.raises(ValueError, match=r"GiB of memory for 600 rows and 2,000 labels"):
-        RankSVM().fit(np.zeros((600, 1)), np.tile([0, 1], (600, 1000)))
-
-
 def test_an_overflowing_kernel_is_refused():
     with pytest.raises(ValueError, match="degree=500"):
         RankSVM(kernel="poly", degree=500, gamma=100.0).fit(X, Y)

@@ -4,9 +4,11 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering
+from sklearn.datasets import make_blobs
 from sklearn.neighbors import kneighbors_graph
 
 from labelgraph import MLTSVM, StructuralTwinSVM
+from labelgraph.learners import structural_twin_svm
 from labelgraph.solvers import planes
 from tests.learners.estimators import small_data
 from tests.learners.margins import EXACT, KERNEL, append_ones, general_qp, kernel_values
@@ -52,9 +54,12 @@ def test_a_label_with_one_row_or_only_duplicates():
     assert np.isfinite(StructuralTwinSVM().fit(rows, labels).decision_function(X)).all()
 
 
-def test_too_many_rows_to_cluster_are_refused():
-    with pytest.raises(ValueError, match="GiB of memory for 60,000 rows"):
-        StructuralTwinSVM().fit(np.zeros((60_000, 1)), np.arange(60_000) % 2)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_a_sample_finds_the_same_clear_clusters(form, monkeypatch):
+    rows, blob = make_blobs(200, 4, centers=6, cluster_std=0.1, random_state=0)
+    whole = StructuralTwinSVM(c_structure=100).fit(form(rows), blob % 2)
+    monkeypatch.setattr(structural_twin_svm, "MAX_CLUSTERED", 30)
+    assert_allclose(StructuralTwinSVM(c_structure=100).fit(form(rows), blob % 2).coef_, whole.coef_)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])

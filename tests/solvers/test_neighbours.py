@@ -93,7 +93,7 @@ def test_memory_is_far_below_a_whole_distance_matrix():
         ((NOISE, 3, NOISE[:, :2]), "7 features"),
         ((NOISE * 1e200, 3), "overflow"),
         ((sparse.csr_array(NOISE), 3, NOISE * np.nan), "finite"),
-        ((np.zeros((50_000, 1)), 40_000), "16.0 GB of memory"),
+        ((np.zeros((50_000, 1)), 40_000), "2,000,000,000 neighbours"),
     ],
 )
 def test_bad_requests_are_refused(arguments, message):

@@ -79,7 +79,7 @@ def test_a_feature_that_never_occurs_keeps_its_weights():
 
 def test_a_huge_network_is_refused():
     training = TRAINING._replace(hidden_layer_sizes=(10**5, 10**5))
-    with pytest.raises(ValueError, match="Lower hidden_layer_sizes"):
+    with pytest.raises(ValueError, match="smaller hidden_layer_sizes"):
         train_network(X, Y, cross_entropy, training, NO_ROWS, seed=0)
 
 

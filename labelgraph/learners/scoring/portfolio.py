@@ -5,6 +5,7 @@ from scipy import sparse
 
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.progress import progress
+from labelgraph._base.threads import usable_cores
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
@@ -61,11 +62,11 @@ class Trees:
             bootstrap=True,
             oob_score=lambda truth, predicted: 0.0,  # only the predictions are wanted
             max_samples=min(len(Y), MAX_TREE_ROWS),
-            n_jobs=self.n_jobs,
+            n_jobs=usable_cores(self.n_jobs),
             random_state=seed,
         ).fit(self._for_trees(X), regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)])
         # Threads would add the trees' predictions up in an order that varies.
-        self.forest_.set_params(oob_score=False, n_jobs=None)
+        self.forest_.set_params(oob_score=False, n_jobs=1)
         return self._features(vars(self.forest_).pop("oob_prediction_"))
 
     def __call__(self, X: Matrix) -> Array:
