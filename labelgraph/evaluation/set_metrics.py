@@ -155,7 +155,7 @@ def label_table(Y_true: Matrix, Y_pred: Matrix) -> "pd.DataFrame":
     counts = sk.multilabel_confusion_matrix(*indicators, labels=labels).astype(np.int64)
     tn, fp, fn, tp = counts.reshape(-1, 4).T
     precision, recall, f1, _ = sk.precision_recall_fscore_support(
-        *indicators, labels=labels, zero_division=0.0
+        *indicators, labels=labels, average=None, zero_division=0.0
     )
     return pd.DataFrame(
         {"TP": tp, "FP": fp, "TN": tn - (~pair.known).sum(axis=0), "FN": fn, "support": tp + fn}

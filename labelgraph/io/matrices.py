@@ -220,7 +220,7 @@ def _variables(source: Source) -> dict[str, Any]:
 
     with source.binary() as stream:
         try:
-            stored = loadmat(stream)
+            stored = loadmat(stream, spmatrix=True)
         except NotImplementedError as error:
             raise ValueError("MAT-files of version 7.3 are not read; save with -v7.") from error
         except (MatReadError, ValueError, TypeError, IndexError, MemoryError) as error:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -75,7 +76,7 @@ def find_tags(
         return record | {"indicators": True}, list(names or map(str, range(width)))
     separators = [separator] if separator else _find_separators(cells, column.name)
     sets = [_split(cell, separators) for cell in cells]
-    beside_others = {folded(tag) for tags in sets if len(tags) > 1 for tag in tags}
+    beside_others = set(map(folded, {tag for tags in sets if len(tags) > 1 for tag in tags}))
     is_blank = _are_among(cells, _PLACEHOLDERS - beside_others - set(map(folded, names or ())))
     sets = [[] if blank else tags for blank, tags in zip(is_blank, sets, strict=True)]
     counts = _count(sets, rows)
@@ -109,6 +110,7 @@ def read_tags(
         places |= {str(place): place for place in range(len(names))}
     loose = {folded(name): place for name, place in places.items()}
 
+    @cache
     def pieces(tag: str) -> list[str]:
         # This file may use another separator than the training file did.
         parts = [tag] if folded(tag) in loose else _split(tag, _SEPARATORS)
@@ -212,8 +214,12 @@ def _commas_separate(strings: list[str], stronger: list[str], name: str) -> bool
 def _split(cell: Any, separators: Sequence[str]) -> list[str]:
     if isinstance(cell, str):
         cell = re.split("|".join(map(re.escape, separators)), cell) if separators else [cell]
-    tags = (_WHOLE.sub(r"\1", str(tag).strip()) for tag in cell if tag is not None)
-    return list(dict.fromkeys(filter(None, tags)))
+    return list(dict.fromkeys(filter(None, map(_tag, cell))))
+
+
+@lru_cache(2**16, typed=True)  # a few tags recur through all the cells
+def _tag(written: Any) -> str:
+    return "" if written is None else _WHOLE.sub(r"\1", str(written).strip())
 
 
 def _count(sets: Sequence[Sequence[str]], rows: Array) -> Counter[str]:
