@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from os import PathLike
+from os.path import abspath
 from typing import Any
 
 import joblib
@@ -15,7 +16,6 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
-from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.comparison import TIMES, Comparison
 from labelgraph.evaluation.inputs import as_target, read_truth
@@ -23,6 +23,7 @@ from labelgraph.evaluation.metrics import metric_names
 from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.evaluation.significance import check_baseline
 from labelgraph.evaluation.trials import Data, Trial, run_trials
+from labelgraph.learners.lazy import refuse_lazy
 from labelgraph.splits import MultilabelStratifiedKFold
 
 DEFAULT_METRICS = ("micro_f1", "macro_f1", "samples_f1", "subset_accuracy", "hamming_loss")
@@ -64,7 +65,7 @@ def compare_models(
         Keeps each finished fold for later calls. A fold is reused only if its model's parameters,
         data, rows and metrics, and the versions of labelgraph and scikit-learn, are the same.
     n_jobs : int, optional
-        How many processes share the fits.
+        How many processes share the fits, unless ``joblib.parallel_config`` chooses a back end.
     random_state : int, RandomState or None, default=0
         The seed of the folds, if ``cv`` is a number.
     verbose : bool, default=False
@@ -90,21 +91,22 @@ def compare_models(
         cv = MultilabelStratifiedKFold(int(cv), random_state=random_state)
     splitter = check_cv(cv)
 
-    trials, rows = [], []
+    trials, rows, datasets = [], [], {}
     for dataset, given in _datasets(X, Y, groups).items():
         data, folds = _read_and_split(splitter, *given)
-        digest = None if cache is None else data.digest()
+        datasets[dataset], digest = data, None if cache is None else data.digest()
         for name, model in named.items():
             for fold, (train, test) in enumerate(folds):
-                trial = Trial(name, model, data, train, test, metrics)
+                trial = Trial(name, model, dataset, train, test, metrics)
                 trials.append(trial if digest is None else trial.keyed(digest))
                 rows.append((dataset, name, fold, len(train), len(test)))
 
-    finished = run_trials(trials, joblib.Memory(cache, verbose=0), n_jobs)
-    outcomes = dict(progress(finished, "Fitting folds", verbose, len(trials)))
+    # A worker may have another working directory.
+    memory = joblib.Memory(None if cache is None else abspath(cache), verbose=0)
+    outcomes = run_trials(trials, datasets, memory, n_jobs, verbose)
     columns = [*metrics, *TIMES, "warnings", "error"]
     table = pd.DataFrame(rows, columns=["dataset", "model", "fold", "n_train", "n_test"])
-    table[columns] = pd.DataFrame([outcomes[i] for i in range(len(trials))], columns=columns)
+    table[columns] = pd.DataFrame(outcomes, columns=columns)
     _report(table)
     return Comparison(table if Y is None else table.drop(columns="dataset"), baseline)
 
@@ -136,6 +138,7 @@ def _datasets(X: Matrix, Y: Matrix, groups: Any) -> Mapping[Hashable, tuple[Any,
 def _read_and_split(
     splitter: Any, X: Matrix, Y: Matrix, groups: Any = None
 ) -> tuple[Data, list[tuple[Array, Array]]]:
+    refuse_lazy(X=X, Y=Y, groups=groups)
     truth, names = read_truth(Y)
     X, truth = indexable(X, truth)
     positions = np.arange(len(truth))  # a fold may be given as a mask or a list

@@ -3,16 +3,17 @@
 import pickle
 import time
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import joblib
 import sklearn
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 
 from labelgraph import __version__
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.inputs import as_target
 from labelgraph.evaluation.metrics import evaluate
@@ -42,7 +43,7 @@ class Trial(NamedTuple):
 
     model_name: Hashable
     model: Any
-    data: Data
+    dataset: Hashable
     train: Array
     test: Array
     metrics: tuple[str, ...]
@@ -59,42 +60,53 @@ class Trial(NamedTuple):
 
 
 def run_trials(
-    trials: Sequence[Trial], memory: joblib.Memory, n_jobs: int | None
-) -> Iterator[tuple[int, Outcome]]:
-    """Yield the position and the outcome of each trial, as it finishes."""
-    waiting = dict(enumerate(trials))
+    trials: Sequence[Trial],
+    datasets: Mapping[Hashable, Data],
+    memory: joblib.Memory,
+    n_jobs: int | None,
+    verbose: bool,
+) -> list[Outcome]:
+    """Return the outcome of each trial."""
+    outcomes: dict[int, Outcome] = {}
 
-    def run(positions: list[int]) -> Iterator[tuple[int, Outcome]]:
-        jobs = [delayed(_attempt)(position, waiting[position], memory) for position in positions]
-        for position, outcome in Parallel(n_jobs, return_as="generator_unordered")(jobs):
-            del waiting[position]
-            yield position, outcome
+    def run(positions: list[int]) -> None:
+        def keep(place: int, outcome: Outcome) -> None:
+            outcomes[positions[place]] = outcome
+
+        chosen = [trials[position] for position in positions]
+        jobs = [partial(_attempt, trial, datasets[trial.dataset], memory) for trial in chosen]
+        run_jobs(
+            jobs, n_jobs, then=keep, description="Fitting folds", verbose=verbose, isolate=True
+        )
 
     try:
-        yield from run(list(waiting))
+        run(list(range(len(trials))))
     except Exception:
         # A worker died, or a model could not be sent to one. Running each model alone tells which.
-        for name in dict.fromkeys(trial.model_name for trial in waiting.values()):
-            own = [position for position, trial in waiting.items() if trial.model_name == name]
+        waiting = [position for position in range(len(trials)) if position not in outcomes]
+        for name in dict.fromkeys(trials[position].model_name for position in waiting):
+            own = [position for position in waiting if trials[position].model_name == name]
             try:
-                yield from run(own)
+                run(own)
             except Exception as error:
-                yield from ((position, _failure(error)) for position in own if position in waiting)
+                outcomes = dict.fromkeys(own, _failure(error)) | outcomes
+    return [outcomes[position] for position in range(len(trials))]
 
 
-def _attempt(position: int, trial: Trial, memory: joblib.Memory) -> tuple[int, Outcome]:
+def _attempt(trial: Trial, data: Data, memory: joblib.Memory) -> Outcome:
     """A failure is caught outside the cache, so that the next run tries again."""
     try:
-        measure = _measure if trial.key is None else memory.cache(_measure, ignore=["trial"])
-        return position, measure(trial, trial.key)
+        cached = trial.key is not None
+        measure = memory.cache(_measure, ignore=["trial", "data"]) if cached else _measure
+        return measure(trial, data, trial.key)
     except Exception as error:
-        return position, _failure(error)
+        return _failure(error)
 
 
-def _measure(trial: Trial, key: str | None) -> Outcome:
+def _measure(trial: Trial, data: Data, key: str | None) -> Outcome:
     """Fit and score. ``key`` is an argument only for the cache to see."""
     (X_train, Y_train), (X_test, Y_test) = (
-        (take(trial.data.X, rows), as_target(trial.data.truth[rows], trial.data.names))
+        (take(data.X, rows), as_target(data.truth[rows], data.names))
         for rows in (trial.train, trial.test)
     )
     model = clone(trial.model)

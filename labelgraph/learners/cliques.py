@@ -1,13 +1,14 @@
 """Models made of one multi-class classifier for each subset of the labels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.parallel import delayed
 
-from labelgraph._base.progress import run_jobs
+from labelgraph._base.jobs import run_jobs
+from labelgraph._base.limits import check_limit
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
@@ -16,6 +17,7 @@ from labelgraph.learners.wrapping import check_classifier, fit_classifier, with_
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN, take_rows
 from labelgraph.potentials.sets import distinct_sets, sets_at
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.products import linear_scores
 from labelgraph.solvers.softmax import fit_softmax
 
@@ -38,7 +40,7 @@ class CliqueEstimator(WeightedEstimator):
     estimator: Any
     C: float | str
     verbose: bool
-    #: What to do instead when a clique has too many assignments.
+    #: What to use instead when a clique has too many assignments.
     _alternative: str
 
     def _from_scores(self, scores: list[Array]) -> Potentials:
@@ -81,26 +83,26 @@ class CliqueEstimator(WeightedEstimator):
             return
         check_classifier(self.estimator)
         jobs = [
-            delayed(fit_classifier)(self.estimator, X, target, weights, seed)
+            partial(fit_classifier, self.estimator, X, target, weights, seed)
             for target, seed in zip(targets, spawn_seeds(self.seed_, len(targets)), strict=True)
         ]
-        self.estimators_ = tuple(run_jobs(jobs, self.n_jobs, "Fitting label sets", self.verbose))
+        self.estimators_ = tuple(
+            run_jobs(jobs, self.n_jobs, description="Fitting label sets", verbose=self.verbose)
+        )
 
     def _check_size(self, X: Matrix) -> None:
         sizes = [len(sets) for sets in self.clique_sets_]
         n_sets, n_features = max(sizes), X.shape[1] if self.estimator is None else 0
+        n_used = len(Columns.of(X).used) if self.estimator is None else 0
+        job = f"A model with {n_sets:,} distinct label sets in one classifier"
         for what, size, limit in [
             ("classes", n_sets, MAX_SETS),
             ("cells over all subsets", self._n_cells, MAX_CELLS),
             ("scores (rows × sets)", X.shape[0] * n_sets, MAX_FIT_SCORES),
-            ("weights (features × sets)", n_features * n_sets, MAX_WEIGHTS_EACH),
+            ("weights (features × sets)", n_used * n_sets, MAX_WEIGHTS_EACH),
             ("weights over all subsets", n_features * sum(sizes), MAX_WEIGHTS),
         ]:
-            if size > limit:
-                raise ValueError(
-                    f"With {n_sets:,} distinct label sets in one classifier, the model needs "
-                    f"{size:,} {what}, past the limit of {limit:,}. {self._alternative}"
-                )
+            check_limit(job, size, what, limit, self._alternative)
 
     def _potentials(self, X: Matrix) -> Potentials:
         return self._from_scores(self._scores(X))
@@ -115,12 +117,13 @@ class CliqueEstimator(WeightedEstimator):
 
     def _scores(self, X: Matrix) -> list[Array]:
         n_rows, sizes = X.shape[0], [len(sets) for sets in self.clique_sets_]
-        if n_rows * self._n_cells > MAX_CELL_VALUES:
-            raise ValueError(
-                f"The tables of {n_rows:,} rows hold {n_rows * self._n_cells:,} values, past the "
-                f"limit of {MAX_CELL_VALUES:,}. Pass at most {MAX_CELL_VALUES // self._n_cells:,} "
-                "rows at a time."
-            )
+        check_limit(
+            f"A batch of {n_rows:,} rows",
+            n_rows * self._n_cells,
+            "values in its tables",
+            MAX_CELL_VALUES,
+            f"at most {MAX_CELL_VALUES // self._n_cells:,} rows at a time",
+        )
         if hasattr(self, "estimators_"):
             return [
                 _class_scores(classifier, X, size)

@@ -1,24 +1,23 @@
 """An ensemble of classifier chains."""
 
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from joblib import parallel_config
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.parallel import delayed
 
-from labelgraph._base.progress import run_jobs
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.seeds import spawn_seeds
-from labelgraph._base.threads import blas_controller
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
-from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.base import REFERENCE_ROWS, LabelGraphEstimator
 from labelgraph.learners.chain_graph import is_directed
 from labelgraph.learners.classifier_chain import ClassifierChain
+from labelgraph.learners.footprint import Footprint
+from labelgraph.learners.linked import named_targets
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Mixture, Potentials
 from labelgraph.potentials.links import take_rows
@@ -105,21 +104,34 @@ class EnsembleClassifierChain(LabelGraphEstimator):
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         check_scalar(self.n_chains, "n_chains", Integral, min_val=1)
+        self._check_size(X, Y)
         order = "random" if self.order is None and not is_directed(self.graph) else self.order
         settings = {"order": order, "graph": self.graph, "C": self.C}
+        labels = self._labels
         jobs = [
-            delayed(_fit_chain)(
+            partial(
+                _fit_chain,
                 ClassifierChain(self.estimator, random_state=seed, **settings),
-                *(X, Y, self._labels, self._draws(seed, len(Y))),
+                *(X, Y, labels, self._draws(seed, len(Y))),
             )
             for seed in spawn_seeds(self.seed_, self.n_chains)
         ]
-        with ExitStack() as stack:
-            if self.estimator is None:  # the built-in solver releases the GIL
-                stack.enter_context(parallel_config("threading"))
-                stack.enter_context(blas_controller().limit(limits=1))
-            self.chains_ = tuple(run_jobs(jobs, self.n_jobs, "Fitting chains", self.verbose))
+        self.chains_ = tuple(
+            run_jobs(
+                jobs,
+                self.n_jobs,
+                releases_gil=self.estimator is None,
+                description="Fitting chains",
+                verbose=self.verbose,
+            )
+        )
         self.graph_ = union_graph(tuple(chain.graph_ for chain in self.chains_))
+
+    def _check_size(self, X: Matrix, Y: Array) -> None:
+        full, n_chains = isinstance(self.graph, str) and self.graph == "full", self.n_chains
+        reference = 8 * n_chains * min(len(Y), REFERENCE_ROWS) * Y.shape[1]
+        footprint = Footprint(cell=8, weight=8 * n_chains, pair=(50 if full else 8) * n_chains)
+        footprint.check(self, X, Y, extra=reference, without="a smaller n_chains")
 
     def _draws(self, seed: int, n_rows: int) -> Array:
         """Return how often each row is in the sample of the chain with this seed."""
@@ -149,10 +161,8 @@ class EnsembleClassifierChain(LabelGraphEstimator):
 def _fit_chain(
     chain: ClassifierChain, X: Matrix, Y: Array, labels: tuple[Any, ...], draws: Array
 ) -> ClassifierChain:
-    import pandas as pd
-
     rows, weights = np.flatnonzero(draws), draws[draws > 0]
     if chain.estimator is not None:  # it may take no weights, or not treat them as repeats
         rows = rows.repeat(weights)
-    named = pd.DataFrame(Y[rows], columns=pd.Index(labels, object, tupleize_cols=False))
+    named = named_targets(Y[rows], labels)
     return chain.fit(take_rows(X, rows), named, weights if chain.estimator is None else None)

@@ -1,21 +1,21 @@
 """Classifiers down a hierarchy of the labels."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import parallel_config
 from scipy.special import expit, logit
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.parallel import delayed
 
-from labelgraph._base.progress import run_jobs
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.footprint import Footprint, forest_bytes
 from labelgraph.learners.hierarchy import (
     families,
     given_hierarchy,
@@ -32,6 +32,7 @@ from labelgraph.learners.wrapping import (
 )
 from labelgraph.potentials import Implies, Potentials
 from labelgraph.potentials.links import CERTAIN, classifier_log_odds, take_rows
+from labelgraph.solvers.columns import Columns
 
 #: One forest serves at most this many children: its trees hold a value for each in every node.
 _CHILDREN_A_FOREST = 8
@@ -131,6 +132,9 @@ class HierarchyForest(LabelGraphEstimator):
         self._wraps_ = self.estimator is not None
         if self._wraps_:
             check_classifier(self.estimator)
+        trees = 0.0 if self._wraps_ else forest_bytes(Y, self.n_children, self.n_estimators)
+        footprint = Footprint(cell=4 + 2 * self.n_hierarchies)
+        footprint.check(self, X, Y, trees, "estimator=LogisticRegression()")
         seeds = spawn_seeds(self.seed_, self.n_hierarchies)
         self.hierarchies_ = (
             tuple(learned_hierarchy(Y, self._labels, self.n_children, seed) for seed in seeds)
@@ -139,6 +143,7 @@ class HierarchyForest(LabelGraphEstimator):
         )
         self.graph_ = label_graph(self.hierarchies_[0], Y.shape[1])
 
+        self._columns_ = None if self._wraps_ else Columns.of(X).used
         X, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
         n_trees = -(-self.n_estimators // len(self.hierarchies_))
         jobs, counts = [], []
@@ -151,15 +156,24 @@ class HierarchyForest(LabelGraphEstimator):
             ]
             counts.append(len(parts))
             jobs += [
-                delayed(_fit_branch)(self.estimator, X, on, *part, n_trees, own_seed)
+                partial(_fit_branch, self.estimator, X, on, *part, n_trees, own_seed)
                 for part, own_seed in zip(parts, spawn_seeds(seed, len(parts)), strict=True)
             ]
-        with parallel_config(prefer=None if self._wraps_ else "threads"):  # trees release the GIL
-            fitted = iter(run_jobs(jobs, self.n_jobs, "Fitting nodes", self.verbose))
+        fitted = iter(
+            run_jobs(
+                jobs,
+                self.n_jobs,
+                releases_gil=not self._wraps_,
+                description="Fitting nodes",
+                verbose=self.verbose,
+            )
+        )
         self.branches_ = tuple(tuple(next(fitted) for _ in range(count)) for count in counts)
 
     def _inputs(self, X: Matrix) -> Matrix:
-        return X if self._wraps_ else tree_features(X)
+        if self._columns_ is None:
+            return X
+        return tree_features(Columns(self._columns_, self.n_features_in_).narrowed(X))
 
     def _potentials(self, X: Matrix) -> Potentials:
         X = self._inputs(X)
@@ -179,7 +193,7 @@ class HierarchyForest(LabelGraphEstimator):
         if self._wraps_:
             return super()._training_potentials(X, rows)
         Y = np.unpackbits(self._packed_sets_, axis=1, count=self.graph_.n_labels)
-        X, metas = tree_features(X[rows]), [meta_labels(each, Y) for each in self.hierarchies_]
+        X, metas = self._inputs(X[rows]), [meta_labels(each, Y) for each in self.hierarchies_]
 
         def out_of_bag(hierarchy: int, branch: Branch) -> Array:
             trained_on = metas[hierarchy][branch.parent]

@@ -6,7 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from labelgraph._base.cluster import Sealed, as_node
+from labelgraph._base.jobs import one_core
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import check_decision
 from labelgraph.graph import LabelGraph
@@ -35,8 +38,8 @@ def predict_lazily(model: Any, method: str, X: Any, **keywords: Any) -> Any:
 
     All that can be checked without reading X is checked now.
     """
-    is_frame = hasattr(X, "map_partitions")
-    if not (is_frame or hasattr(X, "map_blocks")):
+    is_frame = hasattr(type(X), "map_partitions")
+    if not (is_frame or hasattr(type(X), "map_blocks")):
         raise TypeError(f"A lazy X must be a Dask array or DataFrame; got {type(X).__name__}.")
     if not is_frame and (X.ndim not in (1, 2) or np.isnan(X.shape[1:]).any()):
         raise ValueError(
@@ -70,8 +73,9 @@ class BlockPredictor:
     def __init__(self, model: Any, method: str, keywords: dict[str, Any], observed: Any) -> None:
         self.predict = partial(getattr(copy(model), method), **keywords)
         self.method = method
-        #: The labels of the evidence's columns, if it came as a frame.
-        self.observed = observed
+        #: The labels' positions for the evidence's columns, if it came as a frame.
+        self.observed = None if observed is None else model.graph_.indices(list(observed))
+        self.n_labels = len(model._labels)
         #: The names of the result's columns; None if it has one axis.
         self.columns: Any = list(model._labels)
         self.dtype = np.dtype(np.int64 if method == "predict" else np.float64)
@@ -79,13 +83,9 @@ class BlockPredictor:
             self.columns = list(model.classes_) if method == "predict_proba" else None
             self.dtype = model.classes_.dtype if method == "predict" else self.dtype
         self.width = 1 if self.columns is None else len(self.columns)
-        if observed is not None:
-            model.graph_.indices(list(observed))
 
     def __call__(self, X: Matrix, evidence: Any, number: int) -> Array:
         """Return the answers for block ``number``, always with two axes."""
-        import pandas as pd
-
         if evidence is not None and evidence.shape[0] != X.shape[0]:
             raise ValueError(
                 f"Block {number} has {X.shape[0]} rows of X but {evidence.shape[0]} of evidence. "
@@ -94,9 +94,11 @@ class BlockPredictor:
         if not X.shape[0]:  # wrapped estimators refuse these
             return np.empty((0, self.width), self.dtype)
         if self.observed is not None:
-            evidence = pd.DataFrame(evidence, columns=self.observed)
+            given, evidence = evidence, np.full((len(evidence), self.n_labels), np.nan)
+            evidence[:, self.observed] = given
         try:
-            answers = self.predict(X, **({} if evidence is None else {"evidence": evidence}))
+            with one_core():  # Dask already gives each core a block
+                answers = self.predict(X, **({} if evidence is None else {"evidence": evidence}))
         except ValueError as error:
             error.add_note(f"This is block {number} of X; rows count from the block's start.")
             raise
@@ -110,12 +112,6 @@ class BlockPredictor:
             return pd.Series(answers[:, 0], index)
         return pd.DataFrame(answers, index, pd.Index(self.columns, tupleize_cols=False))
 
-    def as_node(self) -> Any:
-        """Return this as one task, which each worker fetches once, and which outlives a worker."""
-        from dask import delayed
-
-        return delayed(self, pure=False, traverse=False)
-
 
 def _over_blocks(predictor: BlockPredictor, X: Any, evidence: Any) -> Any:
     from dask.array import map_blocks
@@ -124,7 +120,7 @@ def _over_blocks(predictor: BlockPredictor, X: Any, evidence: Any) -> Any:
     X = _whole_rows(X[:, None] if is_text else X)
     answers = map_blocks(
         _predict_block,
-        *(X, _split_like(evidence, X.chunks[0]), predictor.as_node(), is_text),
+        *(X, _split_like(evidence, X.chunks[0]), as_node(predictor), is_text),
         token=predictor.method,
         chunks=(X.chunks[0], (predictor.width,)),
         meta=np.empty((0, 0), predictor.dtype),
@@ -133,9 +129,11 @@ def _over_blocks(predictor: BlockPredictor, X: Any, evidence: Any) -> Any:
 
 
 def _predict_block(
-    X: Matrix, evidence: Any, predictor: BlockPredictor, is_text: bool, block_id: Any = None
+    X: Matrix, evidence: Any, predictor: Sealed, is_text: bool, block_id: Any = None
 ) -> Array:
-    return predictor(X[:, 0] if is_text else X, evidence, block_id[0])
+    if isinstance(X, np.ndarray):  # see Sealed
+        X = np.require(X[:, 0] if is_text else X, requirements="A")
+    return predictor.value(X, evidence, block_id[0])
 
 
 def _over_partitions(predictor: BlockPredictor, X: Any, evidence: Any) -> Any:
@@ -144,14 +142,13 @@ def _over_partitions(predictor: BlockPredictor, X: Any, evidence: Any) -> Any:
     if evidence is not None:
         evidence = from_dask_array(_split_like(evidence, (np.nan,) * X.npartitions))
     meta = predictor.labelled(np.empty((0, predictor.width), predictor.dtype), X._meta.index)
-    return X.map_partitions(_predict_partition, evidence, predictor.as_node(), meta=meta)
+    return X.map_partitions(_predict_partition, evidence, as_node(predictor), meta=meta)
 
 
-def _predict_partition(
-    X: Any, evidence: Any, predictor: BlockPredictor, partition_info: Any = None
-) -> Any:
+def _predict_partition(X: Any, evidence: Any, predictor: Sealed, partition_info: Any = None) -> Any:
     evidence = None if evidence is None else evidence.to_numpy()
-    return predictor.labelled(predictor(X, evidence, partition_info["number"]), X.index)
+    answers = predictor.value(X.copy(), evidence, partition_info["number"])  # a copy is aligned
+    return predictor.value.labelled(answers, X.index)
 
 
 def _whole_rows(X: Any) -> Any:
@@ -167,7 +164,6 @@ def _whole_rows(X: Any) -> Any:
 def _split_like(evidence: Any, lengths: tuple[float, ...]) -> Any:
     """Return evidence for each row as a Dask array, in blocks of these lengths; NaN is unknown."""
     from dask.array import asarray
-    from scipy import sparse
 
     if evidence is None:
         return None

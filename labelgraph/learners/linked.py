@@ -1,13 +1,13 @@
 """Models made of one binary classifier for each label."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils.parallel import delayed
 
-from labelgraph._base.progress import run_jobs
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
@@ -47,7 +47,7 @@ class LinkedEstimator(WeightedEstimator):
         return self.estimator is not None and not linear
 
     def _fit_links(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
-        """Fit the links, and return the (L, L) weights of their parents if they are linear."""
+        """Fit the links. If linear, return their parents' weights: (L, L), or (0, L) if none."""
         if self.estimator is not None:
             return self._fit_wrapped(X, Y, sample_weight)
         parents = None
@@ -74,15 +74,18 @@ class LinkedEstimator(WeightedEstimator):
                 "a Pipeline that ends with the chain."
             )
         jobs = [
-            delayed(_fit_link)(self.estimator, X, Y, self.graph_, label, sample_weight, seed)
+            partial(_fit_link, self.estimator, X, Y, self.graph_, label, sample_weight, seed)
             for label, seed in enumerate(spawn_seeds(self.seed_, Y.shape[1]))
         ]
-        self.estimators_ = tuple(run_jobs(jobs, self.n_jobs, "Fitting labels", self.verbose))
+        self.estimators_ = tuple(
+            run_jobs(jobs, self.n_jobs, description="Fitting labels", verbose=self.verbose)
+        )
         return None if self._takes_features_as_given else self._read_weights(X.shape[1])
 
     def _read_weights(self, n_features: int) -> Array:
         n_labels = len(self.estimators_)
-        coef, label_coef = np.zeros((n_features, n_labels)), np.zeros((n_labels, n_labels))
+        coef = np.zeros((n_features, n_labels))
+        label_coef = np.zeros((n_labels if len(self.graph_.edge_index) else 0, n_labels))
         self.coef_, self.intercept_ = coef.T, np.zeros(n_labels)
         for label, link in enumerate(self.estimators_):
             if isinstance(link, ConstantClassifier):
@@ -98,6 +101,13 @@ class LinkedEstimator(WeightedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.estimator)
+
+
+def named_targets(Y: Array, labels: tuple[Any, ...]) -> Any:
+    """Return Y as a DataFrame, which tells an inner model the names of the labels."""
+    import pandas as pd
+
+    return pd.DataFrame(Y, columns=pd.Index(labels, object, tupleize_cols=False))
 
 
 def _parents(graph: LabelGraph, label: int) -> Array:

@@ -1,5 +1,6 @@
 """A neural network, followed by a chain CRF over the labels."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -7,16 +8,19 @@ import numpy as np
 from scipy.special import logit
 from sklearn.utils import check_scalar
 
-from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.jobs import run_jobs
+from labelgraph._base.parameters import check_real
+from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.chain_graph import chain_graph
+from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN
-from labelgraph.solvers.chain_crfsuite import SuiteTrainer
+from labelgraph.solvers.chain_crfsuite import SuiteTrainer, check_suite_size
 from labelgraph.solvers.chain_field import (
     SEQUENCE_INPUTS,
     ChainProblem,
@@ -24,7 +28,7 @@ from labelgraph.solvers.chain_field import (
     shared_vectors,
     state_scores,
 )
-from labelgraph.solvers.network import Network, Training, check_real, train_network
+from labelgraph.solvers.network import Network, Training, train_network
 from labelgraph.solvers.network_losses import cross_entropy
 from labelgraph.solvers.scaling import Scaling
 
@@ -163,6 +167,7 @@ class MLCRF(LabelGraphEstimator):
         training = Training(*(getattr(self, name) for name in Training._fields))
         training.check()
         self._check_parameters()
+        self._check_size(X, Y)
         _, order = chain_graph(self.order, "chain", Y, self._labels, None, self.seed_)
         self._varies_ = np.ptp(Y, axis=0) > 0
         self._constant_log_odds_ = np.where(Y[0], CERTAIN, -CERTAIN)
@@ -172,7 +177,7 @@ class MLCRF(LabelGraphEstimator):
         self.training_logits_: Array = np.empty((len(Y), 0))
         self.edge_weights_, self.n_iter_ = np.empty(0), 0
         if self._varies_.any():
-            with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+            with one_blas_thread():
                 self._fit_networks(X, Y[:, self._varies_], training)
                 self._fit_chain(X, Y[:, self._varies_])
 
@@ -186,21 +191,24 @@ class MLCRF(LabelGraphEstimator):
         check_real(self.C, "C")
         check_real(self.tol, "tol", zero=True)
 
+    def _check_size(self, X: Matrix, Y: Array) -> None:
+        projects = self.sequence_input != "logit"
+        Footprint(cell=80, used_weight=DESCENT * projects).check(self, X, Y)
+        if self.backend == "crfsuite":
+            n_entries = (X != 0).sum() if projects else len(Y)
+            check_suite_size(len(Y), Y.shape[1], n_entries, self.transitions == "tied")
+
     def _fit_networks(self, X: Matrix, Y: Array, training: Training) -> None:
         self._scaling_ = Scaling.fit(X)
         inputs, priors = self._scaling_(X).astype(np.float32), logit(Y.mean(axis=0))
         shuffled = np.random.default_rng(self.seed_).permutation(len(Y))
         folds = np.array_split(shuffled, min(self.cv or STOPPING_SHARE, len(Y)))
-
-        def train(fold: int) -> Network:
-            seed = self.seed_, fold
-            return train_network(
-                inputs, Y, cross_entropy, training, folds[fold], seed, priors, self.verbose
-            )
-
-        self.networks_ = tuple(
-            run_threaded(train, range(len(folds) if self.cv else 1), self.n_jobs)
-        )
+        train = partial(train_network, inputs, Y, cross_entropy, training)
+        jobs = [
+            partial(train, rows, (self.seed_, fold), priors, self.verbose)
+            for fold, rows in enumerate(folds if self.cv else folds[:1])
+        ]
+        self.networks_ = tuple(run_jobs(jobs, self.n_jobs, releases_gil=True))
         self.training_logits_ = np.empty(Y.shape)
         for network, rows in zip(self.networks_, folds if self.cv else [shuffled], strict=True):
             self.training_logits_[rows] = network(inputs[rows])

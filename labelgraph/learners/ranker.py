@@ -2,17 +2,20 @@
 
 import math
 from copy import copy
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.jobs import Job, run_jobs
+from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import TopLabels
 from labelgraph.decisions.cuts import largest
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.lazy import is_lazy, predict_lazily
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN
 from labelgraph.solvers.thresholds import FITTED_CUTS, LinearCut, calibration_factor
@@ -83,8 +86,10 @@ class Ranker(LabelGraphEstimator):
     def decision_function(self, X: Matrix) -> Array:
         """Return the (n, L) calibrated margins over the threshold; (n,) after a 1-D target.
 
-        They are the labels' log-odds before evidence and constraints.
+        They are the labels' log-odds before evidence and constraints. A Dask X gives a lazy result.
         """
+        if is_lazy(X):
+            return predict_lazily(self, "decision_function", X)
         log_odds = self.potentials(X).unary
         return log_odds[:, 0] if self.classes_.shape == (2,) else log_odds
 
@@ -103,7 +108,7 @@ class Ranker(LabelGraphEstimator):
         )
         targets = np.hstack([Y, 1 - varying[:, :1]]) if self.anchored_ else Y
         self._check_parameters(X, targets)
-        with blas_controller().limit(limits=1):  # the same sums whatever n_jobs is
+        with one_blas_thread():
             rows, scores = self._fit_and_hold_out(X, targets)
             self.threshold_, self.calibration_ = self.threshold, 1.0
             if varying.size:
@@ -127,18 +132,10 @@ class Ranker(LabelGraphEstimator):
         n_on = Y[:, np.flatnonzero(~self.constant_labels_)].sum(axis=1)
         totals = np.cumsum([(len(fold), n_on[fold].sum()) for fold in folds], axis=0)
         folds = folds[: 1 + (totals < (HELD_OUT_ROWS, HELD_OUT_LABELS)).any(axis=1).sum()]
-
-        def fit(task: tuple[Ranker, Array | None]) -> Any:
-            model, held = task
-            if held is None:
-                model._fit_scores(X, Y)
-                return None
-            kept = np.delete(np.arange(len(Y)), held)
-            model._fit_scores(X[kept], Y[kept])
-            return model._label_scores(X[held])
-
-        tasks = [(self, None), *((copy(self), fold) for fold in folds)]
-        _, *scores = run_threaded(fit, tasks, self.n_jobs)
+        jobs: list[Job] = [partial(_fitted_copy, self, X, Y)]
+        jobs += [partial(_held_out_scores, self, X, Y, fold) for fold in folds]
+        fitted, *scores = run_jobs(jobs, self.n_jobs, releases_gil=True)
+        self.__dict__.update({key: value for key, value in vars(fitted).items() if key[-1] == "_"})
         return np.concatenate(folds), np.vstack(scores)
 
     def _fit_threshold(self, scores: Array, Y: Array) -> None:
@@ -183,6 +180,17 @@ class Ranker(LabelGraphEstimator):
         held_out = self.__dict__.pop("_held_out_")
         places = np.arange(len(np.arange(X.shape[0])[rows])) % len(held_out)
         return Potentials(self.graph_, held_out[places])
+
+
+def _fitted_copy(model: Ranker, X: Matrix, Y: Array) -> Ranker:
+    model = copy(model)
+    model._fit_scores(X, Y)
+    return model
+
+
+def _held_out_scores(model: Ranker, X: Matrix, Y: Array, held: Array) -> Array:
+    kept = np.delete(np.arange(len(Y)), held)
+    return _fitted_copy(model, X[kept], Y[kept])._label_scores(X[held])
 
 
 def top_margins(scores: Array, k: int) -> Array:

@@ -1,6 +1,7 @@
 """L2 logistic regression for many labels at once."""
 
 import warnings
+from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.batch import Batch
+from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.lbfgs import MEMORY, Tolerance, minimise
 
@@ -31,7 +33,8 @@ class LogisticFit(NamedTuple):
 
     coef: Array  #: (d, L)
     intercept: Array  #: (L,)
-    label_coef: Array  #: (L, L); [k, j] is the weight of label k as an input of link j
+    #: (L, L); [k, j] is the weight of label k as an input of link j. (0, L) without parents.
+    label_coef: Array
     C: Array  #: (L,), the value used for each label
 
 
@@ -65,7 +68,7 @@ def fit_logistic(
     parents : bool ndarray of shape (L, L), optional
         Where [k, j] is true, column k of Y is an input of link j.
     n_jobs : int, optional
-        Threads. The result does not depend on it.
+        Threads, or joblib's workers, for the blocks of labels. The result does not depend on it.
     random_state : int
         The seed of the folds.
 
@@ -90,6 +93,8 @@ def fit_logistic(
         raise ValueError(f'C must be a positive finite number or "cv", not {C!r}.')
     if parents is not None and (Y < 0).any():
         raise ValueError("The links of a chain cannot be fitted on unknown labels.")
+    columns = Columns.of(X)
+    X = columns.narrowed(X)
     (n, d), L = X.shape, Y.shape[1]
     targets = Y.T.copy()
     if sample_weight is not None:
@@ -98,44 +103,80 @@ def fit_logistic(
     fit = LogisticFit(
         coef=np.zeros((d, L)),
         intercept=np.where(any_on, CONSTANT_LOG_ODDS, -CONSTANT_LOG_ODDS),
-        label_coef=np.zeros((L, L)),
+        label_coef=np.zeros((0 if parents is None else L, L)),
         C=np.full(L, 1.0 if tune else float(C)),
     )
     labels = np.flatnonzero(any_on & any_off)
     if not len(labels):
-        return fit
+        return fit._replace(coef=columns.widened(fit.coef))
 
     # Labels in one batch should have like inputs, and need like numbers of iterations.
     depth = np.zeros(L) if parents is None else parents.sum(axis=0)
     labels = labels[np.lexsort((np.count_nonzero(targets == 1, axis=1)[labels], depth[labels]))]
     tolerance = _TINY_TOLERANCE if (X.size + n + d) * L <= _TINY_WORK else _TOLERANCE
     shuffled = np.random.default_rng(random_state).permutation(n) if tune else None
-    shared = Design(X, sample_weight) if parents is None else None
+    features = Design(X, sample_weight) if parents is None else _Links(X, Y, sample_weight, parents)
+    blocks = _batches(labels, n, d)
 
-    def fit_block(block: Array) -> bool:
-        inputs = np.empty(0, np.intp)
-        free = np.ones((len(block), d + 1))
-        if parents is not None:
-            inputs = np.flatnonzero(parents[:, block].any(axis=1))
-            inputs = inputs[np.argsort(depth[inputs], kind="stable")]
-            free = np.hstack([free[:, :d], parents[inputs][:, block].T, free[:, d:]])
-        design = shared or Design(_append_columns(X, Y[:, inputs]), sample_weight)
-        if shuffled is not None:
-            fit.C[block] = _choose_C(design, targets[block], free, shuffled)
-        batch = Batch.start(targets[block], design.sample_weight, free)
-        converged = minimise(design, batch, fit.C[block], tolerance)
-        fit.coef[:, block] = batch.weights[:, :d].T
-        fit.label_coef[inputs[:, None], block] = batch.weights[:, d:-1].T
-        fit.intercept[block] = batch.weights[:, -1]
-        return converged
+    def store(position: int, solved: _Solved) -> bool:
+        block = blocks[position]
+        fit.coef[:, block] = solved.weights[:, :d].T
+        fit.label_coef[solved.inputs[:, None], block] = solved.weights[:, d:-1].T
+        fit.intercept[block], fit.C[block] = solved.weights[:, -1], solved.C
+        return solved.converged
 
-    # BLAS may round differently with another number of threads, so it always gets one.
-    with blas_controller().limit(limits=1):
-        converged = run_threaded(fit_block, _batches(labels, n, d), n_jobs)
+    solve = partial(_fit_block, features, targets, fit.C.copy(), shuffled, tolerance)
+    jobs = [partial(solve, block) for block in blocks]
+    converged = run_jobs(jobs, n_jobs, releases_gil=True, then=store)
     if not all(converged):
         message = "Logistic regression did not converge. Scale the features or lower C."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return fit
+    return fit._replace(coef=columns.widened(fit.coef))
+
+
+class _Links(NamedTuple):
+    """The inputs of a chain's links: X, and the columns of Y that are their parents."""
+
+    X: Matrix
+    Y: Array
+    sample_weight: Array | None
+    parents: Array
+
+    def design(self, block: Array) -> tuple[Design, Array]:
+        """Return the design of some links, and the labels that it has after the features."""
+        inputs = np.flatnonzero(self.parents[:, block].any(axis=1))
+        inputs = inputs[np.argsort(self.parents.sum(axis=0)[inputs], kind="stable")]
+        return Design(_append_columns(self.X, self.Y[:, inputs]), self.sample_weight), inputs
+
+
+class _Solved(NamedTuple):
+    """A block of k labels, fitted."""
+
+    weights: Array  #: (k, d + m + 1): of the features, of the input labels, and the intercept
+    inputs: Array  #: (m,), those labels
+    C: Array  #: (k,)
+    converged: bool
+
+
+def _fit_block(
+    features: Design | _Links,
+    targets: Array,
+    C: Array,
+    shuffled: Array | None,
+    tolerance: Tolerance,
+    block: Array,
+) -> _Solved:
+    """Fit some of the labels; with ``shuffled`` rows to deal into folds, choose their C first."""
+    free = np.ones((len(block), features.X.shape[1] + 1))
+    if isinstance(features, Design):
+        design, inputs = features, np.empty(0, np.intp)
+    else:
+        design, inputs = features.design(block)
+        free = np.hstack([free[:, :-1], features.parents[inputs][:, block].T, free[:, -1:]])
+    C = C[block] if shuffled is None else _choose_C(design, targets[block], free, shuffled)
+    batch = Batch.start(targets[block], design.sample_weight, free)
+    converged = minimise(design, batch, C, tolerance)
+    return _Solved(batch.weights, inputs, C, converged)
 
 
 def _batches(problems: Array, n: int, d: int) -> list[Array]:

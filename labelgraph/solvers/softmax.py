@@ -1,13 +1,14 @@
 """L2 multinomial logistic regression for many targets at once."""
 
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from labelgraph._base.progress import progress
-from labelgraph._base.threads import blas_controller, run_threaded
+from labelgraph._base.jobs import run_jobs
+from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.logistic import C_GRID, N_FOLDS, fit_logistic
 from labelgraph.solvers.softmax_batch import Features, SoftmaxBatch
@@ -56,7 +57,7 @@ def fit_softmax(
     sample_weight : ndarray of shape (n,), optional
         Non-negative row weights.
     n_jobs : int, optional
-        Threads. The result does not depend on it.
+        Threads, or joblib's workers, for the batches. The result does not depend on it.
     random_state : int
         The seed of the folds.
     verbose : bool
@@ -97,30 +98,51 @@ def fit_softmax(
     weights = np.ones(n) if sample_weight is None else sample_weight
     tiny = (X.size + n + d) * sizes.sum() <= _TINY_WORK
 
-    def fit_batch(problems: Array) -> bool:
-        if C == "cv":
-            fit.C[problems] = _choose_C(features, targets[problems], weights, random_state, tiny)
-        row_weights = np.tile(weights, (len(problems), 1))
-        batch = SoftmaxBatch(features, targets[problems], row_weights, fit.C[problems], tiny)
-        tolerance = _TINY_TOLERANCE if tiny else _TOLERANCE
-        best, converged = minimise(batch, batch.intercepts_only(), tolerance)
-        columns = np.arange(len(batch.C)) + batch.for_classes(starts[problems] - batch.starts[:-1])
-        fit.coef[np.ix_(features.used, columns)] = best[:-1]
-        fit.intercept[columns] = best[-1] - features.shift @ best[:-1]
-        if verbose:
-            bar.update()
+    def store(position: int, solved: tuple[Array, Array, bool]) -> bool:
+        problems = batches[position]
+        best, fit.C[problems], converged = solved
+        columns = np.concatenate([starts[each] + np.arange(sizes[each]) for each in problems])
+        fit.coef[np.ix_(features.used, columns)], fit.intercept[columns] = best[:-1], best[-1]
         return converged
 
-    # BLAS may round differently with another number of threads, so it always gets one.
-    with blas_controller().limit(limits=1):
+    with one_blas_thread():
         features = Features(X, weights)
         batches = _batches(sizes, n + len(features.used))
-        bar = progress(batches, "Fitting label sets", verbose)
-        converged = run_threaded(fit_batch, batches, n_jobs)
+        solve = partial(_fit_batch, features, targets, weights, C, random_state, tiny)
+        converged = run_jobs(
+            [partial(solve, problems) for problems in batches],
+            n_jobs,
+            releases_gil=True,
+            then=store,
+            description="Fitting label sets",
+            verbose=verbose,
+        )
     if not all(converged):
         message = "Softmax regression did not converge. Scale the features or lower C."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return fit
+
+
+def _fit_batch(
+    features: Features,
+    targets: Array,
+    weights: Array,
+    C: float | str,
+    seed: int,
+    tiny: bool,
+    problems: Array,
+) -> tuple[Array, Array, bool]:
+    """Return some problems' weights with the intercepts last, their C, and if they converged."""
+    targets = targets[problems]
+    if C == "cv":
+        strengths = _choose_C(features, targets, weights, seed, tiny)
+    else:
+        strengths = np.full(len(problems), float(C))
+    batch = SoftmaxBatch(features, targets, np.tile(weights, (len(problems), 1)), strengths, tiny)
+    tolerance = _TINY_TOLERANCE if tiny else _TOLERANCE
+    best, converged = minimise(batch, batch.intercepts_only(), tolerance)
+    best[-1] -= features.shift @ best[:-1]
+    return best, strengths, converged
 
 
 def _batches(sizes: Array, values_a_class: int) -> list[Array]:

@@ -100,10 +100,10 @@ def test_processes_give_the_same_scores():
 
 
 def test_a_model_that_breaks_the_pool_loses_only_its_own_folds(monkeypatch):
-    def attempt(position, trial, memory, original=trials._attempt):
+    def attempt(trial, data, memory, original=trials._attempt):
         if trial.model_name == "crash":
             raise BrokenProcessPool
-        return original(position, trial, memory)
+        return original(trial, data, memory)
 
     monkeypatch.setattr(trials, "_attempt", attempt)
     with pytest.warns(FitFailedWarning, match="crash failed on 2 folds.*BrokenProcessPool"):

@@ -96,7 +96,7 @@ def test_parameters_set_after_fitting_do_not_change_the_model():
 
 @every_svm
 def test_a_kernel_that_would_not_fit_in_memory_is_refused(cls):
-    with pytest.raises(ValueError, match=r"kernel='rbf' needs about .* GiB"):
+    with pytest.raises(ValueError, match=r"GiB.* Use kernel=.linear"):
         cls(kernel="rbf").fit(np.zeros((200_000, 1)), np.arange(200_000) % 2)
 
 

@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as a scorer."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.parallel import delayed
 
-from labelgraph._base.progress import run_jobs
+from labelgraph._base.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.learners.linked import named_targets
 from labelgraph.learners.scoring.scorer import from_estimates, from_log_odds, regression_targets
 from labelgraph.learners.wrapping import check_classifier, seeded_clone, weight_keyword
 from labelgraph.potentials import UNKNOWN
@@ -27,9 +28,17 @@ class CrossFitted:
     """Scores each training row by a copy of the estimator that was fitted on the other folds.
 
     A classifier that takes several labels is fitted on them together, and any other once a label.
+    An estimator of this package is told the ``labels``, so that its settings can name them.
     """
 
-    def __init__(self, estimator: Any, n_jobs: int | None = None, verbose: bool = False) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        labels: tuple[Any, ...] | None = None,
+    ) -> None:
+        self.labels = labels
         self.estimator, self.n_jobs, self.verbose = estimator, n_jobs, verbose
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None = None) -> Array:
@@ -43,11 +52,13 @@ class CrossFitted:
         folds = np.argsort(order) % N_FOLDS
         model = _for_all_labels(self.estimator, Y)
         jobs = [
-            delayed(_fit_and_score)(model, X, Y, weights, folds == fold, seed)
+            partial(_fit_and_score, model, X, Y, weights, seed, self.labels, folds == fold)
             for fold in range(min(N_FOLDS, len(Y)))
         ]
-        jobs.append(delayed(_fit)(model, X, Y, weights, seed))
-        *scores, self.model_ = run_jobs(jobs, self.n_jobs, "Cross-fitting", self.verbose)
+        jobs.append(partial(_fit, model, X, Y, weights, seed, self.labels))
+        *scores, self.model_ = run_jobs(
+            jobs, self.n_jobs, description="Cross-fitting", verbose=self.verbose
+        )
         self.n_labels_, features = Y.shape[1], np.empty((2, *Y.shape))
         for fold, own in enumerate(scores):
             features[:, folds == fold] = own
@@ -75,22 +86,25 @@ def _for_all_labels(estimator: Any, Y: Array) -> Any:
     )
 
 
-def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int) -> Any:
+def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labels: Any) -> Any:
     Y = np.where((Y == UNKNOWN).all(axis=0), 0, Y)  # a fold may know nothing of a label
     if is_regressor(model):
         targets = regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)]
     else:
         targets = np.where(Y == UNKNOWN, np.nan, Y) if Y.min() == UNKNOWN else Y.astype(np.int64)
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if labels is not None and isinstance(last, LabelGraphEstimator):
+        targets = named_targets(targets, labels)
     keywords = {} if weights is None else {weight_keyword(model): weights}
     return seeded_clone(model, seed).fit(X, targets, **keywords)
 
 
 def _fit_and_score(
-    model: Any, X: Matrix, Y: Array, weights: Array | None, held_out: Array, seed: int
+    model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labels: Any, held_out: Array
 ) -> Array:
     train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     own_weights = None if weights is None else weights[train]
-    fitted = _fit(model, take_rows(X, train), Y[train], own_weights, seed)
+    fitted = _fit(model, take_rows(X, train), Y[train], own_weights, seed, labels)
     return _features(fitted, take_rows(X, test), Y.shape[1])
 
 
