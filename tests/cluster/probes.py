@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,20 @@ from threadpoolctl import threadpool_info
 from labelgraph._base.threads import usable_cores
 
 MEMORY_LIMIT = 2**30
+#: Seconds after which something counts as stuck.
+PATIENCE = 60
 _generator = np.random.default_rng(0)
 X = _generator.normal(size=(120, 6))
 #: Enough labels for the built-in solver to make two blocks of them.
 WIDE = (X @ _generator.normal(size=(6, 20)) + _generator.normal(size=(120, 20)) > 0).astype(int)
 Y = WIDE[:, :4]
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def die_once(marker):

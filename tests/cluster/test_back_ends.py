@@ -39,6 +39,7 @@ def test_without_n_jobs_nothing_leaves_the_calling_thread(releases_gil):
     ("context", "n_jobs", "releases_gil", "same_process"),
     [
         ({}, 2, True, True),
+        ({}, 2, False, False),
         ({"n_jobs": 2}, None, True, True),
         ({"backend": "threading"}, 2, False, True),
         ({"backend": "loky", "n_jobs": 2}, None, True, False),
@@ -52,16 +53,16 @@ def test_where_jobs_run(context, n_jobs, releases_gil, same_process):
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
-def test_label_blocks_are_the_same_on_any_back_end(backend):
-    with parallel_config(backend=backend, n_jobs=2, max_nbytes=0):  # every array is mapped
-        there = lg.BinaryRelevance().fit(X, WIDE)
-    assert np.array_equal(there.coef_, lg.BinaryRelevance().fit(X, WIDE).coef_)
-
-
-@pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_nested_jobs_keep_to_one_core(backend):
     model = lg.CRF(unary=lg.BinaryRelevance(Witness(), n_jobs=-1), n_jobs=2)
     with threadpool_limits(2, "blas"), parallel_config(backend=backend):
         links = model.fit(X, Y).scorer_.model_.estimators_
     assert len({link.process_ for link in links}) == 1
     assert {(link.cores_, link.blas_threads_) for link in links} == {(1, 1)}
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_label_blocks_are_the_same_on_any_back_end(backend):
+    with parallel_config(backend=backend, n_jobs=2, max_nbytes=0):  # every array is mapped
+        there = lg.BinaryRelevance().fit(X, WIDE)
+    assert np.array_equal(there.coef_, lg.BinaryRelevance().fit(X, WIDE).coef_)

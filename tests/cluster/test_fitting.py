@@ -16,7 +16,7 @@ from sklearn.model_selection import cross_validate
 
 import labelgraph as lg
 from labelgraph._base.jobs import run_jobs
-from tests.cluster.probes import WIDE, Mortal, Parcel, Witness, X, Y
+from tests.cluster.probes import WIDE, Mortal, Parcel, Witness, X, Y, until
 
 WRAPPED = LogisticRegression()
 CASES = {
@@ -79,13 +79,20 @@ def test_scikit_learns_settings_reach_the_workers(on_cluster):
     assert [each["working_memory"] for each in settings] == [7, 7]
 
 
-def test_an_error_comes_back_and_the_other_jobs_are_withdrawn(client, on_cluster):
+def test_an_error_comes_back(on_cluster):
     with on_cluster(), pytest.raises(ValueError, match="'C' parameter"):
         lg.BinaryRelevance(LogisticRegression(C=-1)).fit(X, WIDE)
-    deadline = time.monotonic() + 60
-    while client.cluster.scheduler.tasks and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert not client.cluster.scheduler.tasks
+
+
+def test_an_interrupt_withdraws_the_waiting_jobs(client, on_cluster):
+    def press_ctrl_c(position, result):
+        raise KeyboardInterrupt
+
+    jobs = [partial(time.sleep, 0.2) for _ in range(1000)]  # minutes of work
+    with on_cluster(), pytest.raises(KeyboardInterrupt) as interrupt:
+        run_jobs(jobs, None, then=press_ctrl_c)
+    until(lambda: not client.cluster.scheduler.tasks)
+    assert interrupt.traceback  # it still holds the futures, as a notebook's last error would
 
 
 def test_members_survive_the_death_of_a_worker(on_cluster, tmp_path):

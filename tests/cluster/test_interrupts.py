@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,18 +12,10 @@ import psutil
 import pytest
 
 from labelgraph.cli import main
-from tests.cluster.probes import X, Y
+from tests.cluster.probes import PATIENCE, X, Y, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 ROOT = Path(__file__).parents[2]
-PATIENCE = 60
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_alive(process):
