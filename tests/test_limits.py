@@ -104,6 +104,8 @@ REFUSED = {
         "a sparser graph",
     ),
     "CRFsuite": (fitting(lg.MLCRF(backend="crfsuite"), 1000, 5, 200), 'backend="native"'),
+    "a large prediction": (partial(predicting, "predict", MILLION, 5000), "fewer rows"),
+    "many potentials": (partial(predicting, "posterior", MILLION, 5000), "predict"),
     "a fold for each row": (
         on_labels(lambda Y: list(lg.MultilabelStratifiedKFold(50_000).split(Y, Y)), 50_000, 50_000),
         "fewer folds",
