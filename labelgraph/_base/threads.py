@@ -57,7 +57,7 @@ def in_dask_worker() -> bool:
 
 
 @cache
-def blas_controller() -> ThreadpoolController:
+def _blas_controller() -> ThreadpoolController:
     """Return the handle on BLAS thread pools; finding them takes milliseconds, so do it once."""
     return ThreadpoolController().select(user_api="blas")
 
@@ -69,7 +69,7 @@ def one_blas_thread() -> Iterator[None]:
     The setting is the whole process's, so only the last of overlapping users puts it back.
     """
     with _blas_lock:
-        _blas_limits.append(None if _blas_limits else blas_controller().limit(limits=1))
+        _blas_limits.append(None if _blas_limits else _blas_controller().limit(limits=1))
     try:
         yield
     finally:

@@ -123,5 +123,8 @@ def _approximation(potentials: Potentials, query: str, seed: int) -> Engine:
 
 def _require(engine: Engine, potentials: Potentials) -> Engine:
     if reason := engine.objection(potentials):
-        raise EngineError(f"No exact engine is affordable, and for {engine.name!r}, {reason}.")
+        raise EngineError(
+            f"No exact engine is affordable, and for {engine.name!r}, {reason}. Use fewer "
+            'labels or constraints, or a sparser graph and only "map" and the marginals.'
+        )
     return engine

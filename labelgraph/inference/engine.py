@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from labelgraph._base.limits import check_memory
 from labelgraph._base.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array
 from labelgraph.inference.sizes import f1_moments_of, reciprocal_series
@@ -15,6 +16,8 @@ from labelgraph.potentials import Potentials
 
 #: About how much working memory one thread uses at a time.
 CHUNK_BYTES = 2**25
+#: Compiled code does not hear Ctrl-C, so a chunk should take no longer than this.
+CHUNK_NANOSECONDS = 5e8
 
 Compiled = TypeVar("Compiled")
 
@@ -88,6 +91,10 @@ class Engine(BaseEstimator):
         """Estimate the working memory for one row, which sets the size of a chunk."""
         return 32 * potentials.n_labels
 
+    def cost(self, potentials: Potentials, query: str) -> float:
+        """Estimate the nanoseconds that one row takes; 0 if that cannot be told."""
+        return 0.0
+
     def score(self, potentials: Potentials, sets: Array) -> Array:
         """Return the (n, k) scores of (n, k, L) sets in the distribution that the engine uses."""
         return potentials.score_sets(sets)
@@ -116,6 +123,12 @@ def run(
         return result if then is None else Answer(then(chunk, result.value), result.settled)
 
     row_bytes = engine.row_bytes(potentials, query) + _result_bytes(potentials, query, *arguments)
+    if row_bytes > CHUNK_BYTES:
+        instead = "a smaller width, k or number of samples"
+        check_memory(f"One row of {query} by {engine.name!r}", row_bytes, instead)
+    elif potentials.n_rows > 1:
+        slow_bytes = engine.cost(potentials, query) * CHUNK_BYTES / CHUNK_NANOSECONDS
+        row_bytes = int(max(row_bytes, min(slow_bytes, CHUNK_BYTES)))
     return in_chunks(solve, potentials, row_bytes, n_jobs)
 
 

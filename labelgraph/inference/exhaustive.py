@@ -67,7 +67,6 @@ class Exhaustive(Enumeration):
         return f"{n_labels} labels make {size} label sets a row, past the limit of {limit} labels"
 
     def cost(self, potentials: Potentials, query: str) -> float:
-        """Estimate the nanoseconds that one row takes."""
         if _factorises(potentials, query):
             return 0.15 * 2**potentials.n_labels + 30 * 2 ** (potentials.n_labels / 2)
         per_set = sum(

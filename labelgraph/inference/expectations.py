@@ -37,6 +37,8 @@ def expect(
     # The chunks do not depend on n_jobs, so neither does the rounding of the totals.
     row_bytes = max(engine.row_bytes(potentials, "expectations"), 2**13)
     parts = run_threaded(solve, row_chunks(potentials.n_rows, row_bytes), n_jobs)
+    if len(parts) == 1:
+        return parts[0]
     log_partition, marginals, pairs, cells = zip(*parts, strict=True)
     return Expectations(
         np.concatenate(log_partition),

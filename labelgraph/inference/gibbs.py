@@ -83,6 +83,10 @@ class Gibbs(Sampler):
         tables = too_many_parents(potentials) if asks_classifiers(potentials) else None
         return too_many_labels(potentials) or tables
 
+    def cost(self, potentials: Potentials, query: str) -> float:
+        per_label = 10 + (4 * potentials.n_labels if potentials.links else 0)
+        return (self.burn_in + self.n_samples) * potentials.n_labels * per_label
+
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         per_value = 16 if query == "pair_marginals" else 1
         tables = 2**20 if asks_classifiers(potentials) else field_bytes(potentials)

@@ -56,7 +56,6 @@ class JunctionTree(Engine):
         )
 
     def cost(self, potentials: Potentials, query: str) -> float:
-        """Estimate the nanoseconds that one row takes."""
         plan, n_labels = plan_for(potentials), potentials.n_labels
         if query == "size_marginals":
             if _size_operations(potentials) > MAX_OPERATIONS:

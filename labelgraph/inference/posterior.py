@@ -1,5 +1,6 @@
 """The distribution over label sets of a batch of rows."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
+from labelgraph._base.limits import check_limit, check_memory
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
@@ -28,8 +30,8 @@ from labelgraph.inference.queries import (
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
 from labelgraph.potentials import Mixture, Potentials
 
-#: The most values in one result: 16 GB of probabilities.
-MAX_RESULT = 2**31
+#: Keeping the k best sets in order takes time that grows as k².
+MAX_TOP_K = 2**16
 
 
 def infer(
@@ -139,7 +141,9 @@ class Posterior:
         Once a row has no more possible sets, its best set is repeated with probability 0. An
         engine that only searches leaves the normaliser to "auto".
         """
-        sets = self.ask("top_k", int(check_scalar(k, "k", Integral, min_val=1)))
+        k = int(check_scalar(k, "k", Integral, min_val=1))
+        check_limit("top_k", k, "sets a row", MAX_TOP_K, "a smaller k, or sample(m)")
+        sets = self.ask("top_k", k)
         log_probs = self._log_probs(sets, self._normaliser)
         return np.where(sets < 0, sets[:, :1], sets), np.exp(log_probs)
 
@@ -218,9 +222,10 @@ class Posterior:
     def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
         engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
         shape = result_shape("map" if then else query, n_rows, n_labels, *arguments)
-        if np.prod(shape, dtype=np.float64) > MAX_RESULT:
-            raise ValueError(f"A result of shape {shape} is too large; ask for fewer rows at once.")
         dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
+        if (size := math.prod(shape)) > 2**20:
+            instead = "fewer rows at a time, or a smaller k or m"
+            check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
         value, settled = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
         if n_rows:
             model = self._balanced[0]

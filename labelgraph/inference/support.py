@@ -52,7 +52,6 @@ class Support(Enumeration):
         return self.sets is None
 
     def cost(self, potentials: Potentials, query: str) -> float:
-        """Estimate the nanoseconds that one row takes."""
         return 1.0 * len(self._sets(potentials))
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:

@@ -1,6 +1,7 @@
 """What every estimator shares. A learner adds only how to fit potentials, and how to make them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from labelgraph._base.limits import check_memory
+from labelgraph._base.rows import even_blocks, take_rows
 from labelgraph._base.seeds import as_seed
+from labelgraph._base.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference, check_decision, decide
 from labelgraph.graph import LabelGraph, as_label_matrix
@@ -19,11 +23,10 @@ from labelgraph.inference.registry import as_engine
 from labelgraph.inference.support import listed_sets
 from labelgraph.learners.couplings import coupling_table
 from labelgraph.learners.display import DrawsItsGraph
-from labelgraph.learners.inputs import read_features, read_targets, read_weights
+from labelgraph.learners.inputs import check_finite, read_features, read_targets, read_weights
 from labelgraph.learners.lazy import is_lazy, predict_lazily, refuse_lazy
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.links import take_rows
 from labelgraph.potentials.sets import distinct_sets
 
 if TYPE_CHECKING:
@@ -31,8 +34,8 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
-#: ``predict`` makes about this many potentials at a time.
-BLOCK_VALUES = 2**23
+#: A thread of ``predict`` makes at most this many potentials at a time, for this many rows.
+BLOCK_VALUES, BLOCK_ROWS = 2**21, 2**13
 
 
 class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -120,6 +123,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
     def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any) -> None:
         X = read_features(self, X, True, self._takes_features_as_given)
+        check_finite(self, X, self._takes_features_as_given)
         n_rows = X.shape[0]
         Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
         if len(names) > 2 and hasattr(self, "decision_function"):
@@ -156,7 +160,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
     def potentials(self, X: Matrix) -> Potentials:
         """Return the log-potentials of each row of X, without evidence or constraints."""
-        return self._potentials(self._features(X))
+        X = self._features(X)
+        n_bytes = 8 * X.shape[0] * self._reference_.potentials.row_size
+        instead = "predict or predict_proba, which work in blocks, or fewer rows at a time"
+        check_memory(f"A batch of potentials for {X.shape[0]:,} rows", n_bytes, instead)
+        return self._potentials(X)
 
     def posterior(
         self,
@@ -191,16 +199,26 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict", X, decision=decision, **given)
-        X, rule = self._features(X), self.decision if decision is None else decision
+        rule, potentials_of = self.decision if decision is None else decision, self._potentials
         check_decision(rule)
-        potentials_of = self._potentials
         if rule in ("map", "vote"):
             rules = self.constraints if constraints is None else constraints
             conditioned = evidence is not None or bool(rules)
             potentials_of = partial(self._deciding_potentials, conditioned=conditioned)
-        posteriors = self._posteriors(X, potentials_of, engine, evidence, constraints)
-        sets = _stacked([decide(posterior, rule, self._reference_) for posterior in posteriors])
-        return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets.astype(np.int64)
+
+        def best_sets(posterior: Posterior) -> Array:
+            return decide(posterior, rule, self._reference_)
+
+        sets = self._answer(best_sets, np.int64, X, potentials_of, engine, evidence, constraints)
+        return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets
+
+    def predict_labels(self, X: Matrix, **keywords: Any) -> list[list[Any]]:
+        """Return the names of each row's predicted labels; the keywords are ``predict``'s."""
+        refuse_lazy(X=X)
+        sets = self.predict(X, **keywords)
+        rows, labels = np.nonzero(sets if sets.ndim == 2 else sets[:, None] == self.classes_[1])
+        by_row = np.split(self.label_names_[labels], np.searchsorted(rows, np.arange(len(sets))))
+        return list(map(np.ndarray.tolist, by_row[1:]))
 
     def predict_proba(
         self,
@@ -218,13 +236,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict_proba", X, **given)
-        posteriors = self._posteriors(
-            self._features(X), self._potentials, engine, evidence, constraints
-        )
-        parts = [(each.marginals(), each.potentials.conditioned) for each in posteriors]
-        marginals = _stacked([part for part, _ in parts])
-        if not parts[0][1]:  # only evidence and rules give certainty
-            np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
+        options = engine, evidence, constraints
+        marginals = self._answer(_chances, np.float64, X, self._potentials, *options)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
@@ -255,35 +268,53 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         """The potentials whose edges ``couplings`` describes."""
         return self._reference_.potentials
 
-    def _features(self, X: Matrix) -> Matrix:
+    def _features(self, X: Matrix, check_values: bool = True) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         refuse_lazy(X=X)
-        return read_features(self, X, False, self._takes_features_as_given)
+        X = read_features(self, X, False, self._takes_features_as_given)
+        if check_values:
+            check_finite(self, X, self._takes_features_as_given)
+        return X
 
-    def _posteriors(
+    def _answer(
         self,
+        ask: Callable[[Posterior], Array],
+        dtype: type,
         X: Matrix,
         potentials_of: Callable[[Matrix], Potentials],
         engine: Any,
         evidence: Any,
         constraints: Any,
-    ) -> Iterator[Posterior]:
-        """Yield the posteriors of blocks of rows, so that not all potentials exist at once."""
+    ) -> Array:
+        """Return an (n, L) answer. Each thread takes a block of rows all the way from X to it."""
         refuse_lazy(evidence=evidence)
-        n_rows, step = X.shape[0], max(1, BLOCK_VALUES // self._reference_.potentials.row_size)
-        if n_rows <= step:
-            yield self._posterior(potentials_of(X), engine, evidence, constraints, None)
-            return
+        X = self._features(X, check_values=False)
+        n_rows, n_labels = X.shape[0], self.graph_.n_labels
         clamps = None if evidence is None else read_evidence(evidence, self.graph_, n_rows)
-        for first in range(0, n_rows, step):
-            rows = slice(first, first + step)
-            known = (
-                None if clamps is None else np.where(clamps[rows] == UNKNOWN, np.nan, clamps[rows])
-            )
-            yield self._posterior(
-                potentials_of(take_rows(X, rows)), engine, known, constraints, None, first
-            )
+
+        def answer(block: Matrix, rows: slice) -> Array:
+            check_finite(self, block, self._takes_features_as_given, rows.start)
+            potentials = potentials_of(block)
+            if clamps is not None:
+                potentials = replace(potentials, clamps=clamps[rows])
+            return ask(self._posterior(potentials, engine, None, constraints, None, rows.start))
+
+        most = 1 if n_rows <= 1 else BLOCK_VALUES // self._reference_.potentials.row_size
+        blocks = even_blocks(n_rows, min(most, BLOCK_ROWS))
+        if len(blocks) == 1:
+            return answer(X, blocks[0]).astype(dtype, copy=False)
+        job = f"A prediction for {n_rows:,} rows and {n_labels:,} labels"
+        check_memory(job, 8 * n_rows * n_labels, "fewer rows at a time, or a Dask array")
+        result: Array = np.empty((n_rows, n_labels), dtype)
+
+        def fill(rows: slice) -> None:
+            result[rows] = answer(take_rows(X, rows), rows)
+
+        # With few blocks for each core, it is better that the engine shares out each one's rows.
+        many = len(blocks) >= 2 * usable_cores(self.n_jobs)
+        run_threaded(fill, blocks, self.n_jobs if many else 1)
+        return result
 
     def _posterior(
         self,
@@ -312,8 +343,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         return tags
 
 
-def _stacked(blocks: list[Array]) -> Array:
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+def _chances(posterior: Posterior) -> Array:
+    marginals = posterior.marginals()
+    if not posterior.potentials.conditioned:  # only evidence and rules give certainty
+        np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
+    return marginals
 
 
 class WeightedEstimator(LabelGraphEstimator):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import Tags
 
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
@@ -15,7 +16,7 @@ from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.stacked import StackedEstimator
 from labelgraph.learners.wrapping import with_input_tags
-from labelgraph.potentials.links import take_rows, with_label_columns
+from labelgraph.potentials.links import with_label_columns
 
 
 class CHF(StackedEstimator, WeightedEstimator):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
@@ -13,7 +14,6 @@ from labelgraph.learners.chain_graph import chain_graph
 from labelgraph.learners.footprint import LINEAR
 from labelgraph.learners.linked import LinkedEstimator
 from labelgraph.potentials import LogisticLinks, Potentials
-from labelgraph.potentials.links import take_rows
 
 
 class ClassifierChain(LinkedEstimator):

@@ -9,13 +9,14 @@ from sklearn.utils import Tags
 
 from labelgraph._base.jobs import run_jobs
 from labelgraph._base.limits import check_limit
+from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.wrapping import check_classifier, fit_classifier, with_input_tags
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN, take_rows
+from labelgraph.potentials.links import CERTAIN
 from labelgraph.potentials.sets import distinct_sets, sets_at
 from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.products import linear_scores

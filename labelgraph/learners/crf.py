@@ -164,7 +164,8 @@ class CRF(WeightedEstimator):
             n_jobs=self.n_jobs,
             random_state=self.seed_,
         )
-        chances = expit(linear_scores(X, start.coef, start.intercept))
+        chances = linear_scores(X, start.coef, start.intercept)
+        expit(chances, out=chances)
         shape = self._learn_shape(trainer, chances)
         build = partial(FieldProblem, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
         with one_blas_thread():

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import Tags, check_scalar
 
 from labelgraph._base.jobs import run_jobs
+from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
@@ -20,7 +21,6 @@ from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.linked import named_targets
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Mixture, Potentials
-from labelgraph.potentials.links import take_rows
 from labelgraph.potentials.mixture import union_graph
 
 

@@ -14,7 +14,7 @@ from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.gibbs import redraw
 from labelgraph.potentials import UNKNOWN, Potentials, Table
 from labelgraph.solvers.descent import descend
-from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
+from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
 
 OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
@@ -93,11 +93,11 @@ class FieldTrainer:
         """Fit the whole field, from the independent model's linear weights and probabilities."""
         engine = likelihood_engine(shape, len(self.Y), self.objective)
         generator, unknown = np.random.default_rng(self.seed), self.Y == UNKNOWN
-        if engine:
-            problem = build(shape, Likelihood(shape, self.Y, self.row_weights, engine, self.n_jobs))
-        else:
+        filled = self.Y
+        if not engine and unknown.any():
             filled = np.where(unknown, generator.random(chances.shape) < chances, self.Y)
-            problem = build(shape, PseudoLikelihood(shape, filled, self.row_weights))
+        loss_of = loss_of_rows(shape, filled, self.row_weights, engine, self.n_jobs)
+        problem = build(shape, loss_of, n_jobs=self.n_jobs)
         vector, n_iter = np.zeros(len(problem.penalty)), 1
         problem.unpack(vector).linear[:, : shape.n_labels] = linear
         if len(shape.pairs) or shape.terms:
@@ -108,7 +108,7 @@ class FieldTrainer:
                 vector, _ = descend(problem, vector, precondition, self.max_iter, 1e-5)
                 given = replace(problem.potentials(vector), clamps=self.Y)
                 filled = redraw(given, filled, EM_SWEEPS, generator)
-                problem.loss = PseudoLikelihood(shape, filled, self.row_weights)
+                problem.observe(loss_of_rows(shape, filled, self.row_weights))
             vector, n_iter = descend(
                 problem, vector, precondition, self.max_iter, self.tol, self.verbose
             )

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from sklearn.utils import Tags, check_scalar
 
 from labelgraph._base.jobs import run_jobs
+from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
@@ -31,7 +32,7 @@ from labelgraph.learners.wrapping import (
     with_input_tags,
 )
 from labelgraph.potentials import Implies, Potentials
-from labelgraph.potentials.links import CERTAIN, classifier_log_odds, take_rows
+from labelgraph.potentials.links import CERTAIN, classifier_log_odds
 from labelgraph.solvers.columns import Columns
 
 #: One forest serves at most this many children: its trees hold a value for each in every node.

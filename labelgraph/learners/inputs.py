@@ -29,6 +29,7 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
     """Return X as a float array or CSR matrix, or ``as_given`` for a wrapped estimator to read.
 
     Fitting records the number and the names of the features; later calls are held to them.
+    The values are left to ``check_finite``.
     """
     if hasattr(X, "columns"):
         _check_unnamed_columns(estimator, tuple(X.columns), fitting)
@@ -53,7 +54,6 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
             ensure_all_finite=False,
             ensure_min_samples=int(fitting),
         )
-    _check_finite(X, getattr(estimator, "feature_names_in_", None), allow_nan=as_given)
     return X
 
 
@@ -104,7 +104,9 @@ def _is_ready(estimator: BaseEstimator, X: Matrix, fitting: bool) -> bool:
     )
 
 
-def _check_finite(X: Matrix, names: Any, allow_nan: bool) -> None:
+def check_finite(estimator: Any, X: Matrix, allow_nan: bool, first_row: int = 0) -> None:
+    """Refuse infinity, and perhaps NaN, in rows that ``read_features`` returned."""
+    names = getattr(estimator, "feature_names_in_", None)
     if hasattr(X, "select_dtypes"):
         numbers = X.select_dtypes("floating")
         X, names = numbers.to_numpy(np.float64, na_value=np.nan), numbers.columns
@@ -124,7 +126,7 @@ def _check_finite(X: Matrix, names: Any, allow_nan: bool) -> None:
         row, column = np.searchsorted(X.indptr, row, side="right") - 1, X.indices[row]
     what = "NaN" if np.isnan(values[place]) else "infinity"
     name = column if names is None else repr(names[column])
-    raise ValueError(f"X contains {what} in row {row}, column {name}.")
+    raise ValueError(f"X contains {what} in row {first_row + row}, column {name}.")
 
 
 def read_targets(estimator: BaseEstimator, Y: Any, n_rows: int, allow_missing: bool) -> Targets:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
@@ -23,7 +24,6 @@ from labelgraph.learners.scoring.portfolio import Portfolio
 from labelgraph.learners.scoring.scorer import Scorer, from_log_odds, trust_equally
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import UNKNOWN, Potentials
-from labelgraph.potentials.links import take_rows
 from labelgraph.solvers.blend import fit_blend
 from labelgraph.solvers.set_bonus import fit_set_bonus
 

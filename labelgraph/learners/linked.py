@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from labelgraph._base.jobs import run_jobs
+from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
@@ -19,7 +20,7 @@ from labelgraph.learners.wrapping import (
     with_input_tags,
 )
 from labelgraph.potentials import UNKNOWN
-from labelgraph.potentials.links import CERTAIN, parents_of, take_rows, with_label_columns
+from labelgraph.potentials.links import CERTAIN, parents_of, with_label_columns
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
 

@@ -23,7 +23,7 @@ def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
         shape = 1, len(columns)
     elif hasattr(evidence, "columns"):
         columns = graph.indices(list(evidence.columns))
-        values = _as_numbers(evidence.to_numpy(object, na_value=np.nan))
+        values = _as_numbers(evidence.to_numpy(object, copy=True, na_value=np.nan))
         shape = n_rows, len(columns)
     else:
         columns = np.arange(graph.n_labels)

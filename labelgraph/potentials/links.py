@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.potentials.sets import all_sets, set_keys, subset_sums
@@ -40,11 +41,6 @@ def classifier_log_odds(classifier: Any, X: Matrix) -> Array:
     if hasattr(classifier, "decision_function"):
         return np.ravel(classifier.decision_function(X)).astype(np.float64)
     return np.where(np.ravel(classifier.predict(X)) > 0, CERTAIN, -CERTAIN)
-
-
-def take_rows(X: Matrix, rows: slice | Array) -> Matrix:
-    """Return rows of an array, a sparse matrix, a DataFrame or a Series."""
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def with_label_columns(X: Matrix, values: Array, names: Sequence[Any]) -> Matrix:

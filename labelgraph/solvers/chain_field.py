@@ -1,5 +1,7 @@
 """A linear-chain CRF on sequences that are made from a network's logits."""
 
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
@@ -10,7 +12,7 @@ from labelgraph.inference import ForwardBackward
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import descend
 from labelgraph.solvers.design import Design, diagonal_preconditioner
-from labelgraph.solvers.field_losses import Likelihood
+from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.linear_field import FieldProblem, FieldWeights
 from labelgraph.solvers.preconditioner import Preconditioner
 from labelgraph.solvers.products import linear_scores
@@ -45,6 +47,11 @@ class Sequences(Design):
         # Design's own set-up would work out a Gram matrix, which is of no use here.
         self.X, self.sample_weight = shared_vectors(logits, X, sequence_input), np.ones(len(logits))
         self.logits, self.has_logit = logits, sequence_input != "projection"
+
+    def take(self, rows: slice) -> Self:
+        block = super().take(rows)
+        block.logits = self.logits[rows]
+        return block
 
     def scores(self, weights: Array) -> Array:
         return state_scores(self.logits, self.X, weights[:-1], weights[-1])
@@ -88,10 +95,10 @@ class ChainProblem(FieldProblem):
         self.sequences, self.Y, self.order, self.C, self.tied = sequences, Y, order, C, tied
         graph = LabelGraph.from_index(len(order), np.c_[order[:-1], order[1:]])
         blank = Potentials.pairwise(graph, np.zeros((1, len(order))), np.zeros(len(order) - 1))
-        loss = Likelihood(blank, Y, np.ones(len(Y)), ForwardBackward(), None)
+        loss_of = loss_of_rows(blank, Y, np.ones(len(Y)), ForwardBackward())
         # A tied coupling is stored once for each pair, and must be paid for only once.
         copies = max(len(order) - 1, 1) if tied else 1
-        super().__init__(sequences, blank, loss, np.full(len(order), C), 2 * C * copies)
+        super().__init__(sequences, blank, loss_of, np.full(len(order), C), 2 * C * copies)
 
     def value(self, weights: FieldWeights) -> float:
         """Return the objective."""

@@ -1,9 +1,13 @@
 """The design matrix of a linear model."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 
 from labelgraph._base.compile import plain
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.preconditioner import Preconditioner, inverse_root
 from labelgraph.solvers.products import linear_scores, transposed_product
@@ -56,6 +60,12 @@ class Design:
                 self._spread = self._gram_diagonals(self.sample_weight[:, None], self.mean)
         if not np.isfinite(self._spread).all():
             raise ValueError("X has values so large that their squares overflow. Scale it down.")
+
+    def take(self, rows: slice) -> Self:
+        """Return the design of some rows, for its products alone."""
+        block = copy(self)
+        block.X, block.sample_weight = take_rows(self.X, rows), self.sample_weight[rows]
+        return block
 
     def scores(self, weights: Array) -> Array:
         """Return ``X @ weights[:-1] + weights[-1]``: (d + 1, L) to (n, L)."""

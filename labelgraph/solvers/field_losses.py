@@ -1,5 +1,6 @@
 """The losses of a random field, with their gradients by its potentials."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelgraph.inference import Engine
 from labelgraph.inference.clamping import clamped
 from labelgraph.inference.expectations import expect
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.solvers.pair_sums import pair_sums
 from labelgraph.solvers.products import linear_scores, transposed_product
 
 
@@ -22,6 +24,23 @@ class Loss(NamedTuple):
     unary: Array  # (n, L)
     weights: Array  # shaped like the pair weights
     cells: Array  # (cells,)
+
+
+#: Returns the loss of a block of rows, as a function of their potentials.
+LossOfRows = Callable[[slice], Callable[[Potentials], Loss]]
+
+
+def loss_of_rows(
+    shape: Potentials,
+    Y: Array,
+    row_weights: Array,
+    engine: Engine | None = None,
+    n_jobs: int | None = None,
+) -> LossOfRows:
+    """Return the likelihood by an exact engine, or without one the pseudo-likelihood."""
+    if engine is None:
+        return lambda rows: PseudoLikelihood(shape, Y[rows], row_weights[rows])
+    return lambda rows: Likelihood(shape, Y[rows], row_weights[rows], engine, n_jobs)
 
 
 def cell_counts(shape: Potentials, Y: Array, row_weights: Array) -> Array:
@@ -47,19 +66,21 @@ class Likelihood:
         self.partial = np.flatnonzero((Y == UNKNOWN).any(axis=1))
         self.clamps = Y[self.partial]
         Y, row_weights = Y.clip(0), row_weights * (Y != UNKNOWN).all(axis=1)
-        first, second = shape.pairs.T
-        self.labels = Y * row_weights[:, None]
+        (first, second), labels = shape.pairs.T, Y * row_weights[:, None]
+        #: Where the labels that are on stand in a flat (n, L) array, and their rows' weights.
+        self.places, self.labels = np.flatnonzero(labels), labels[labels > 0]
         if shape.weights.ndim == 1:
-            self.pairs = (self.labels.T @ Y.astype(np.float64))[first, second]
+            self.pairs = pair_sums(labels, Y.astype(np.float64), shape.pairs) / 2
         else:
-            self.pairs = self.labels[:, first] * Y[:, second]
+            self.pairs = labels[:, first] * Y[:, second]
         self.cells = cell_counts(shape, Y, row_weights)
 
     def __call__(self, potentials: Potentials) -> Loss:
         value, unary, pairs, cells = self._log_partition(potentials, self.row_weights)
-        value -= np.vdot(self.labels, potentials.unary) + np.vdot(self.pairs, potentials.weights)
-        value -= self.cells @ potentials.cell_values()[0]
-        unary, pairs, cells = unary - self.labels, pairs - self.pairs, cells - self.cells
+        value -= self.labels @ potentials.unary.take(self.places)
+        value -= np.vdot(self.pairs, potentials.weights) + self.cells @ potentials.cell_values()[0]
+        unary.ravel()[self.places] -= self.labels
+        pairs, cells = pairs - self.pairs, cells - self.cells
         if len(rows := self.partial):
             given = self._log_partition(
                 clamped(potentials, rows, self.clamps), self.row_weights[rows]
@@ -76,7 +97,9 @@ class Likelihood:
         )
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
         value = float(row_weights @ expected.log_partition)
-        return Loss(value, expected.marginals * by_row, pairs, expected.cells)
+        return Loss(
+            value, np.multiply(expected.marginals, by_row, order="C"), pairs, expected.cells
+        )
 
 
 class PseudoLikelihood:

@@ -6,11 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labelgraph._base.rows import even_blocks
+from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import Preconditioner
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.field_losses import Loss, cell_counts
+from labelgraph.solvers.field_losses import Loss, LossOfRows, cell_counts
+from labelgraph.solvers.pair_sums import pair_sums
+
+#: The objective is summed over blocks of rows with about this many scores.
+BLOCK_SCORES = 2**18
 
 
 class FieldWeights(NamedTuple):
@@ -21,6 +27,13 @@ class FieldWeights(NamedTuple):
     #: (E,), or empty if couplings depend on x.
     pairs: Array
     cells: Array
+
+
+class Block(NamedTuple):
+    """Some of the training rows, and their loss."""
+
+    rows: slice
+    loss: Callable[[Potentials], Loss]
 
 
 def field_potentials(shape: Potentials, scores: Array, pairs: Array, cells: Array) -> Potentials:
@@ -48,11 +61,12 @@ class FieldProblem:
         self,
         design: Design,
         shape: Potentials,
-        loss: Callable[[Potentials], Loss],
+        loss_of: LossOfRows,
         C: Array,
         coupling_C: float,
+        n_jobs: int | None = None,
     ) -> None:
-        self.design, self.shape, self.loss = design, shape, loss
+        self.design, self.shape, self.n_jobs = design, shape, n_jobs
         n_own = len(shape.pairs) if shape.weights.ndim == 2 else 0
         self.column_C, self.coupling_C = np.append(C, np.full(n_own, coupling_C)), coupling_C
         self.linear_shape = design.X.shape[1] + 1, len(self.column_C)
@@ -61,31 +75,41 @@ class FieldProblem:
         self.penalty = np.full(self.ends[-1], 1 / coupling_C)
         linear = self.unpack(self.penalty).linear
         linear[:-1], linear[-1, : len(C)] = 1 / self.column_C, 0.0
+        self.observe(loss_of)
+
+    def observe(self, loss_of: LossOfRows) -> None:
+        """Set the loss. The blocks do not depend on ``n_jobs``, so neither does the rounding."""
+        # Each block has a gradient of its own, which should be small beside its scores.
+        most = max(BLOCK_SCORES // len(self.column_C), 4 * self.linear_shape[0])
+        blocks = even_blocks(self.design.X.shape[0], most)
+        self.blocks = [Block(rows, loss_of(rows)) for rows in blocks]
 
     def unpack(self, vector: Array) -> FieldWeights:
         """Return views of the parts of a flat vector."""
         linear, pairs, cells = np.split(vector, self.ends[:-1])
         return FieldWeights(linear.reshape(self.linear_shape), pairs, cells)
 
-    def potentials(self, vector: Array) -> Potentials:
-        """Return the potentials of the training rows."""
+    def potentials(self, vector: Array, rows: slice = slice(None)) -> Potentials:
+        """Return the potentials of training rows."""
         linear, pairs, cells = self.unpack(vector)
-        return field_potentials(self.shape, self.design.scores(linear), pairs, cells)
+        return field_potentials(self.shape, self.design.take(rows).scores(linear), pairs, cells)
 
-    def _loss(self, vector: Array) -> Loss:
-        return self.loss(self.potentials(vector))
+    def _loss(self, vector: Array, block: Block) -> Loss:
+        return block.loss(self.potentials(vector, block.rows))
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
-        loss = self._loss(vector)
+        def by_weights(block: Block) -> tuple[float, FieldWeights]:
+            value, scores, pairs, cells = self._loss(vector, block)
+            if pairs.ndim == 2:
+                scores, pairs = np.hstack([scores, pairs]), np.empty(0)
+            return value, FieldWeights(self.design.take(block.rows).gradient(scores), pairs, cells)
+
         value, gradient = self._penalty(vector)
-        linear, pairs, cells = self.unpack(gradient)
-        if loss.weights.ndim == 2:
-            linear += self.design.gradient(np.hstack([loss.unary, loss.weights]))
-        else:
-            linear += self.design.gradient(loss.unary)
-            pairs += loss.weights
-        cells += loss.cells
-        return value + loss.value, gradient
+        for own_value, parts in run_threaded(by_weights, self.blocks, self.n_jobs):
+            value += own_value
+            for total, part in zip(self.unpack(gradient), parts, strict=True):
+                total += part
+        return value, gradient
 
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         gradient = self.penalty * vector
@@ -96,18 +120,24 @@ class FieldProblem:
 
         A constant label keeps its weights, and its pairs keep theirs.
         """
-        row_weights, n_labels, known = self.design.sample_weight, self.shape.n_labels, Y >= 0
+        row_weights, n_labels = self.design.sample_weight, self.shape.n_labels
         (first, second), total = self.shape.pairs.T, row_weights.sum()
         varies = varying_labels(Y, row_weights)
         pair_varies = varies[first] & varies[second]
-        variances = chances * (1 - chances) * row_weights[:, None] * known
-        filled = np.where(known, Y, chances)
-        (offsets, means), pair_curvature = self._centred(filled), np.empty(0)
-        if len(first):
-            spreads = variances.T @ offsets**2
-            pair_curvature = (spreads[first, second] + spreads[second, first]) / 2
-            pair_curvature += 1 / self.coupling_C
-        seen = cell_counts(self.shape, filled > 0.5, row_weights)
+
+        def filled(rows: slice) -> Array:
+            return np.where(Y[rows] >= 0, Y[rows], chances[rows])
+
+        blocks = [block.rows for block in self.blocks]
+        centres, means = self._centres(sum(row_weights[r] @ filled(r) for r in blocks) / total)
+        variances, seen = np.empty(Y.shape), np.zeros(self.shape.cell_values().shape[1])
+        pair_curvature = np.full(len(first), 1 / self.coupling_C)
+        for rows in blocks:
+            own, labels = chances[rows], filled(rows)
+            variances[rows] = own * (1 - own) * row_weights[rows, None] * (Y[rows] >= 0)
+            offsets = labels - np.broadcast_to(centres, Y.shape)[rows]
+            pair_curvature += pair_sums(variances[rows], offsets**2, self.shape.pairs) / 2
+            seen += cell_counts(self.shape, labels > 0.5, row_weights[rows])
         cell_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
         shared = self.shape.weights.ndim == 1
         moves = varies if shared else np.append(varies, pair_varies)
@@ -133,18 +163,19 @@ class FieldProblem:
 
         return precondition
 
-    def _centred(self, Y: Array) -> tuple[Array, Array]:
-        """Return the labels less their centres, and the (L,) share that intercepts must make up."""
-        means = np.average(Y, axis=0, weights=self.design.sample_weight)
-        return Y - means, means
+    def _centres(self, means: Array) -> tuple[Array, Array]:
+        """Return what pairs measure the labels from, and the (L,) part that intercepts make up."""
+        return means, means
 
     def _linear_solver(
         self, variances: Array, pair_curvature: Array, moves: Array
     ) -> Preconditioner:
         """Return the preconditioner of the linear weights, of which only some columns move."""
         shares = self.design.sample_weight[:, None] / self.design.sample_weight.sum()
-        curvatures = np.hstack([variances + 1e-9 * shares, shares * pair_curvature])
-        solve = self.design.suited_preconditioner(curvatures, self.column_C)
+        variances += 1e-9 * shares
+        if len(pair_curvature):
+            variances = np.hstack([variances, shares * pair_curvature])
+        solve = self.design.suited_preconditioner(variances, self.column_C)
         return lambda gradient: solve(gradient) * moves
 
 

@@ -1,6 +1,5 @@
 """Fitting a random field whose unary potentials combine other models' scores for each label."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -13,8 +12,8 @@ from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN
 from labelgraph.solvers.descent import Preconditioner
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.field_losses import Loss
-from labelgraph.solvers.linear_field import FieldProblem, varying_labels
+from labelgraph.solvers.field_losses import Loss, LossOfRows
+from labelgraph.solvers.linear_field import Block, FieldProblem, varying_labels
 from labelgraph.solvers.pair_sums import pair_sums
 
 #: The pull of the shared weights towards their prior.
@@ -48,6 +47,11 @@ class ScoreDesign(Design):
         self.X = self.features[:, :, 0].T
         few_rows = FEW_ROWS / np.count_nonzero(row_weights)
         self.prior_pull = SHARED_PENALTY + Y.shape[1] * few_rows**2
+
+    def take(self, rows: slice) -> Self:
+        block = super().take(rows)
+        block.features = self.features[:, rows]
+        return block
 
     def scores(self, weights: Array) -> Array:
         return np.einsum("knl,kl->nl", self.features, weights[:-1]) + weights[-1]
@@ -106,30 +110,33 @@ class ScoreProblem(FieldProblem):
         self,
         design: ScoreDesign,
         shape: Potentials,
-        loss: Callable[[Potentials], Loss],
+        loss_of: LossOfRows,
         prior: Array,
         shrinkage: float,
         coupling_C: float,
         chances: Array | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.chances = chances
-        super().__init__(design, shape, loss, np.full(shape.n_labels, np.inf), coupling_C)
+        super().__init__(
+            design, shape, loss_of, np.full(shape.n_labels, np.inf), coupling_C, n_jobs
+        )
         self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
         self.prior_pull = design.prior_pull
 
-    def potentials(self, vector: Array) -> Potentials:
-        plain = super().potentials(vector)
-        return plain if self.chances is None else centred_on(plain, self.chances)
+    def potentials(self, vector: Array, rows: slice = slice(None)) -> Potentials:
+        plain = super().potentials(vector, rows)
+        return plain if self.chances is None else centred_on(plain, self.chances[rows])
 
-    def _loss(self, vector: Array) -> Loss:
-        loss = super()._loss(vector)
+    def _loss(self, vector: Array, block: Block) -> Loss:
+        loss = super()._loss(vector, block)
         if self.chances is None:
             return loss
-        shifts = pair_sums(self.chances, loss.unary, self.shape.pairs)
+        shifts = pair_sums(self.chances[block.rows], loss.unary, self.shape.pairs)
         return loss._replace(weights=loss.weights - shifts)
 
-    def _centred(self, Y: Array) -> tuple[Array, Array]:
-        return Y - (0.0 if self.chances is None else self.chances), np.zeros(Y.shape[1])
+    def _centres(self, means: Array) -> tuple[Array, Array]:
+        return np.zeros(1) if self.chances is None else self.chances, np.zeros(len(means))
 
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         value, gradient = super()._penalty(vector)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from labelgraph import plot
 from labelgraph._base.files import atomic_write
+from labelgraph._base.rows import take_rows
 from labelgraph.io.datasets import read_dataset
-from labelgraph.potentials.links import take_rows
 from labelgraph.workflows.file_model import FileModel
 from labelgraph.workflows.inspecting import Summary
 

@@ -20,7 +20,7 @@ from labelgraph import (
 )
 from labelgraph.learners.fields import blank_potentials
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
+from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.linear_field import FieldProblem
 
 X, Y = make_graph_classification(60, 3, 4, return_X_y=True)
@@ -30,15 +30,13 @@ CLIQUES = LabelGraph.from_cliques(4, [(2, 0, 1), (3, 2)])
 
 @pytest.mark.parametrize("conditional", [False, True])
 @pytest.mark.parametrize("engine", [Exhaustive(), JunctionTree(), None], ids=str)
-def test_gradients_match_finite_differences(engine, conditional):
+def test_gradients_match_finite_differences(engine, conditional, monkeypatch):
     shape, labels = (
         blank_potentials(CLIQUES, conditional).with_size_scores(np.ones(3)),
         Y.astype(np.int8),
     )
-    if engine:
-        loss = Likelihood(shape, labels, WEIGHTS, engine, None)
-    else:
-        loss = PseudoLikelihood(shape, labels, WEIGHTS)
+    monkeypatch.setattr("labelgraph.solvers.linear_field.BLOCK_SCORES", 100)  # several blocks
+    loss = loss_of_rows(shape, labels, WEIGHTS, engine)
     problem = FieldProblem(Design(X, WEIGHTS), shape, loss, np.arange(1.0, 5), 0.5)
     point = np.random.default_rng(1).normal(size=len(problem.penalty))
     expected = approx_fprime(point, lambda vector: problem(vector)[0], 1e-7)

@@ -11,7 +11,7 @@ from labelgraph import Exhaustive, LabelGraph, Potentials, infer
 from labelgraph.learners.fields import blank_potentials
 from labelgraph.learners.scoring.portfolio import Keywords
 from labelgraph.solvers import kernel_ridge
-from labelgraph.solvers.field_losses import Likelihood, PseudoLikelihood
+from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.score_field import ScoreDesign, ScoreProblem
 from labelgraph.solvers.set_bonus import fit_set_bonus
 
@@ -50,13 +50,14 @@ def test_a_word_of_one_row_does_not_give_its_label_away():
 
 
 @pytest.mark.parametrize("exact", [True, False])
-def test_gradients_match_finite_differences(exact):
+def test_gradients_match_finite_differences(exact, monkeypatch):
+    monkeypatch.setattr("labelgraph.solvers.linear_field.BLOCK_SCORES", 30)  # two blocks
     shape, weights = blank_potentials(LabelGraph.full(3), n_sizes=3), RNG.uniform(0, 2, 40)
     labels, chances = np.where(X > 1, np.int8(-1), Y), RNG.random(Y.shape)
     if exact:
-        loss = Likelihood(shape, labels, weights, Exhaustive(), None)
+        loss = loss_of_rows(shape, labels, weights, Exhaustive())
     else:
-        loss = PseudoLikelihood(shape, Y, weights)
+        loss = loss_of_rows(shape, Y, weights)
     design = ScoreDesign(RNG.normal(size=(4, 40, 3)), labels, weights)
     problem = ScoreProblem(design, shape, loss, RNG.normal(size=4), 3.0, 0.5, chances)
     point = RNG.normal(size=len(problem.penalty))

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from labelgraph._base.jobs import run_jobs
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
@@ -19,7 +20,6 @@ from labelgraph.learners.linked import named_targets
 from labelgraph.learners.scoring.scorer import from_estimates, from_log_odds, regression_targets
 from labelgraph.learners.wrapping import check_classifier, seeded_clone, weight_keyword
 from labelgraph.potentials import UNKNOWN
-from labelgraph.potentials.links import take_rows
 
 N_FOLDS = 5
 

@@ -13,7 +13,7 @@ from labelgraph.learners.fields import FieldFit, FieldTrainer, blank_potentials
 from labelgraph.learners.scoring.scorer import trust_equally
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.descent import descend
-from labelgraph.solvers.field_losses import PseudoLikelihood
+from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.linear_field import field_potentials
 from labelgraph.solvers.score_field import Combination, ScoreDesign, ScoreProblem, centred_on
 
@@ -54,7 +54,7 @@ def fit_score_field(
     problem_of = partial(ScoreProblem, shrinkage=shrinkage, coupling_C=trainer.coupling_C)
     design = ScoreDesign(features, Y, trainer.row_weights)
     shape = blank_potentials(LabelGraph.independent(Y.shape[1]))
-    problem = problem_of(design, shape, PseudoLikelihood(shape, Y, trainer.row_weights), prior)
+    problem = problem_of(design, shape, loss_of_rows(shape, Y, trainer.row_weights), prior)
     linear = np.vstack([np.tile(problem.prior[:, None], Y.shape[1]) / 2, design.base_rates(Y)])
     for tol in 1e-2, trainer.tol:  # the curvature is worth measuring again near the optimum
         precondition = problem.preconditioner(Y, expit(design.scores(linear)))

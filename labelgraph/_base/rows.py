@@ -1,0 +1,24 @@
+"""Some rows of X, whatever holds it."""
+
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+
+
+def take_rows(X: Matrix, rows: slice | Array) -> Matrix:
+    """Return rows of an array, a sparse matrix, a DataFrame or a Series. A slice is not copied."""
+    if not (isinstance(rows, slice) and sparse.issparse(X) and X.format == "csr"):
+        return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    first, end, step = rows.indices(X.shape[0])
+    if step != 1 or end <= first:
+        return X[rows]
+    block, entries = type(X)((end - first, X.shape[1])), slice(X.indptr[first], X.indptr[end])
+    block.data, block.indices = X.data[entries], X.indices[entries]
+    block.indptr = X.indptr[first : end + 1] - entries.start
+    return block
+
+
+def even_blocks(n_rows: int, most: int) -> list[slice]:
+    """Split the rows into the fewest blocks of at most so many rows, all of about one size."""
+    n_blocks = max(1, -(-n_rows // max(most, 1)))
+    return [slice(i * n_rows // n_blocks, (i + 1) * n_rows // n_blocks) for i in range(n_blocks)]
