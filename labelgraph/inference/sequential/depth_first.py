@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.compile import inline, kernel, lean, plain
+from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer
 from labelgraph.inference.ranking import TIE, compare_sets, insert, no_sets
@@ -20,6 +21,11 @@ from labelgraph.inference.sequential.fields import Fields, fields_of, own_gains,
 from labelgraph.inference.sequential.propagation import Caps, Trail, assume, caps_for, retract
 from labelgraph.inference.sequential.relaxation import Relaxation, relax, relaxation_for
 from labelgraph.potentials import UNKNOWN, Potentials
+
+#: After about this many steps the kernel returns to Python, which alone can hear Ctrl-C.
+_WORK_BETWEEN_PAUSES = 2**28
+# Unsigned indices spare the kernel its checks for negative ones.
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
 
 
 class _Guards(NamedTuple):
@@ -54,16 +60,17 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
     path = _Path(
         np.zeros(n_labels, np.int8),
         np.empty((n_labels + 1, n_labels)),
-        np.zeros(n_labels + 1, np.uint32),
+        np.zeros(n_labels, np.uint64),
         np.empty(n_labels),
         np.empty(n_labels),
         np.minimum.accumulate(np.append(fields.order[1:], n_labels)[::-1])[::-1].astype(np.uint64),
     )
     guards = None if potentials.normalised else _guards(potentials)
     (best, scores), proved = no_sets(n_rows, k, n_labels), np.empty(n_rows, bool)
-    # Unsigned indices spare the kernel its checks for negative ones.
-    fields = fields._replace(order=fields.order.astype(np.uint32))
-    _search(fields, guards, path, budget, best, scores, proved)
+    fields, row = fields._replace(order=fields.order.astype(np.uint32)), 0
+    while row < n_rows:
+        stop_if_interrupted()
+        row = _search(fields, guards, path, budget, row, best, scores, proved)
     return Answer(best, proved)
 
 
@@ -83,9 +90,9 @@ def _guards(potentials: Potentials) -> _Guards:
 
 
 @kernel
-def _enter_row(guards: _Guards, row: int, length: int) -> tuple[int, float]:
+def _enter_row(guards: _Guards, row: int) -> tuple[int, float]:
     """Apply a row's evidence. Return the trail's length and the score that the search starts at."""
-    length = retract(guards.caps, guards.trail, length, 0)
+    length = 0
     for label in range(guards.known.shape[1]):
         if guards.known[row, label] != UNKNOWN:
             value = guards.known[row, label]
@@ -111,40 +118,43 @@ def _search(
     guards: _Guards | None,
     path: _Path,
     budget: int,
+    first_row: int,
     best: Array,
     best_scores: Array,
     proved: Array,
-) -> None:
-    order, n_labels, trail_length = model.order, len(model.order), 0
+) -> int:
+    """Search rows from ``first_row`` on, for a fraction of a second. Return the next row."""
+    order, n_labels, work = model.order, np.uint64(len(model.order)), 0
     values, fields, n_on, other_score, other_bound, first_reader = path
-    for row in range(len(best)):
+    for row in range(first_row, len(best)):
+        if work > _WORK_BETWEEN_PAUSES:
+            return row
         couplings, last = model.couplings[row if len(model.couplings) > 1 else 0], best[row, -1]
-        for label in range(n_labels):
-            fields[0, label], values[label] = model.base[row, label], 0
-        score, last_score, depth, n_opened = 0.0, -np.inf, 0, 0
+        for column in range(n_labels):
+            fields[0, column], values[column] = model.base[row, column], 0
+        score, last_score, depth, level, n_opened = 0.0, -np.inf, _ZERO, _ZERO, 0
         if guards is not None:
-            trail_length, score = _enter_row(guards, row, trail_length)
+            trail_length, score = _enter_row(guards, row)
             if not model.directed:
-                relax(guards.relaxation, fields[0], couplings, guards.trail.values)
+                work += relax(guards.relaxation, fields[0], couplings, guards.trail.values)
         descending = score > -np.inf
         while n_opened <= budget:
             if descending and depth < n_labels:
                 n_opened += 1
-                label = order[depth]
-                field = fields[n_on[depth], label]
-                off = on = score
+                label, n_on[depth] = order[depth], level
+                field = fields[level, label]
+                off, on = own_gains(field, guards is None or model.directed)
+                off, on, off_promise, on_promise = off + score, on + score, -0.0, -0.0
                 if guards is not None:
                     guards.marks[depth], known = trail_length, guards.trail.values
-                    off, on = term_gains(guards.automata, guards.ahead, guards.at, label)
-                    off = -np.inf if known[label] == 1 else off + score
-                    on = -np.inf if known[label] == 0 else on + score
-                off_gain, on_gain = own_gains(field, model.directed)
-                off, on, off_promise, on_promise = off + off_gain, on + on_gain, 0.0, 0.0
-                if guards is not None and not model.directed:
-                    optimism, known = guards.relaxation.optimism[label], guards.trail.values
-                    off_promise, on_promise = promise(
-                        fields[n_on[depth]], optimism, couplings[label], known, label
-                    )
+                    off_gain, on_gain = term_gains(guards.automata, guards.ahead, guards.at, label)
+                    off = -np.inf if known[label] == 1 else off + off_gain
+                    on = -np.inf if known[label] == 0 else on + on_gain
+                    if not model.directed:
+                        optimism, push = guards.relaxation.optimism[label], couplings[label]
+                        off_promise, on_promise = promise(
+                            fields[level], optimism, push, known, label
+                        )
                 value = field > 0 if guards is None else on + on_promise > off + off_promise
                 score, other_score[depth] = (on, off) if value else (off, on)
                 bound = score + (on_promise if value else off_promise)
@@ -153,13 +163,13 @@ def _search(
                 if descending:
                     insert(best[row], best_scores[row], values, score)
                     last_score = best_scores[row, -1]
-                depth -= 1
-                while depth >= 0 and other_bound[depth] <= last_score - TIE:
+                while depth and other_bound[depth - _ONE] <= last_score - TIE:
+                    depth -= _ONE
                     values[order[depth]] = 0
-                    depth -= 1
-                if depth < 0:
+                if not depth:
                     break
-                label = order[depth]
+                depth -= _ONE
+                label, level = order[depth], n_on[depth]
                 value, score, bound = values[label] == 0, other_score[depth], other_bound[depth]
                 other_bound[depth] = -np.inf
             values[label] = value
@@ -169,10 +179,13 @@ def _search(
                 trail_length = retract(caps, trail, trail_length, guards.marks[depth])
                 trail_length, descending = assume(caps, trail, trail_length, label, value)
                 advance(guards.automata, guards.at, label, int(value))
-            level = n_on[depth]
             if descending and value:
-                for other in range(first_reader[depth], np.uint64(n_labels)):
-                    fields[level + 1, other] = fields[level, other] + couplings[label, other]
-            depth += 1
-            n_on[depth] = level + value
+                for other in range(first_reader[depth], n_labels):
+                    fields[level + _ONE, other] = fields[level, other] + couplings[label, other]
+                level += _ONE
+            depth += _ONE
         proved[row] = n_opened <= budget
+        work += n_opened * len(order)
+        if guards is not None:
+            retract(guards.caps, guards.trail, trail_length, 0)
+    return len(best)

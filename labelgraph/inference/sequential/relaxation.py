@@ -39,8 +39,8 @@ def relaxation_for(potentials: Potentials) -> Relaxation:
 
 
 @lean
-def relax(relaxation: Relaxation, unary: Array, couplings: Array, known: Array) -> None:
-    """Choose one row's shares by coordinate descent, and fill in ``optimism``."""
+def relax(relaxation: Relaxation, unary: Array, couplings: Array, known: Array) -> int:
+    """Choose one row's shares by coordinate descent, fill in ``optimism``, and count the steps."""
     pairs, n_sweeps, shares, beliefs, optimism = relaxation
     for label in range(len(beliefs)):
         sure = _SURE if known[label] == 1 else -_SURE
@@ -70,3 +70,4 @@ def relax(relaxation: Relaxation, unary: Array, couplings: Array, known: Array) 
         here, later = optimism[label, label + 1 :], optimism[label + 1, label + 1 :]
         for other in range(len(here)):
             here[other] += later[other]
+    return 8 * n_sweeps * len(pairs)
