@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from labelgraph._base.compile import inline
+from labelgraph._base.compile import inline, lean, plain
 from labelgraph._base.types import Array
 
 _LN2_HIGH = 0.6931471803691238  # ends in zero bits, so its small multiples are exact
@@ -92,3 +92,29 @@ def sigmoid(x: float) -> float:
 def log_add(a: float, b: float) -> float:
     """Return log(e**a + e**b); either or both may be -inf."""
     return (a if a > b else b) + log1p_unit(exp_negative(-abs(a - b)))
+
+
+def sigmoids(log_odds: Array) -> Array:
+    """Return the sigmoid of each value, several times faster than ``scipy.special.expit``."""
+    chances = np.empty(log_odds.shape)
+    _fill(plain(log_odds).ravel(), False, chances.ravel())
+    return chances
+
+
+def log_sigmoids(log_odds: Array) -> Array:
+    """Return the logarithm of the sigmoid of each value."""
+    logs = np.empty(log_odds.shape)
+    _fill(plain(log_odds).ravel(), True, logs.ravel())
+    return logs
+
+
+def log_sums(a: Array, b: Array) -> Array:
+    """Return log(e**a + e**b) for each pair of values, faster than ``numpy.logaddexp``."""
+    with np.errstate(invalid="ignore"):
+        return np.maximum(a, b) - log_sigmoids(abs(a - b))
+
+
+@lean
+def _fill(values: Array, in_logs: bool, results: Array) -> None:
+    for place in range(len(values)):
+        results[place] = -softplus(-values[place]) if in_logs else sigmoid(values[place])

@@ -8,6 +8,7 @@ from labelgraph.inference import Posterior
 from labelgraph.inference.ranking import TIE
 from labelgraph.inference.support import listed_sets
 from labelgraph.potentials import Count, Mixture, Potentials, Term
+from labelgraph.potentials.sets import clashes
 
 
 def vote(posterior: Posterior) -> Array:
@@ -41,8 +42,7 @@ def _own_choices(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
     assignments, scores = clique.assignments(), clique.values
     if potentials.clamps is not None:
         known = potentials.clamps[:, clique.scope]
-        clashes = (known == 0) @ (assignments == 1).T | (known == 1) @ (assignments == 0).T
-        scores = np.where(clashes, -np.inf, scores)
+        scores = np.where(clashes(known, assignments[None]), -np.inf, scores)
     best = scores.max(axis=1)
     first = (scores >= best[:, None] - TIE).argmax(axis=1)
     return assignments.T.take(first, axis=1), best > -np.inf

@@ -1,30 +1,23 @@
 """Sampling the labels one after another."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from labelgraph._base.compile import lean, plain
-from labelgraph._base.elementary import sigmoid
+from labelgraph._base.compile import plain
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, in_chunks
 from labelgraph.inference.enumeration import inverse_cdf, normalise
 from labelgraph.inference.greedy import Greedy
-from labelgraph.inference.sampling import Draws, Sampler, logistic_noise
+from labelgraph.inference.sampling import Draws, Sampler, logistic_noise, weighted_marginals
 from labelgraph.inference.sequential.automata import (
-    Automata,
-    advance,
     automata_for,
-    start,
-    term_gains,
 )
+from labelgraph.inference.sequential.drawing import Steering, draw_samples
 from labelgraph.inference.sequential.fields import (
-    Fields,
     asks_classifiers,
     field_bytes,
-    fields_of,
-    own_gains,
     too_many_labels,
 )
 from labelgraph.inference.sequential.messages import (
@@ -41,21 +34,6 @@ RETRY_FACTORS = (8, 64)
 MAX_NOISE = 2**24
 # Few iterations: on overlapping constraints, more of them make the messages overconfident.
 _STEERING = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
-
-
-class _Steering(NamedTuple):
-    """How each row's samples are led towards what comes later in the order."""
-
-    shift: Array  # (n, L): added to the log-odds; infinite where a label is forced
-    automata: Automata
-    ahead: Array  # (n, states)
-    at: Array  # (n, m, slots), or (1, 1, slots) when each sample is drawn in one go
-
-
-class _Samples(NamedTuple):
-    sets: Array  # (n, m, L)
-    log_weights: Array  # (n, m)
-    chances: Array  # (n, L): the total of each label's conditional probability
 
 
 class Ancestral(Sampler):
@@ -150,49 +128,33 @@ class Ancestral(Sampler):
 
 
 def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
-    n_slots = len(automata_for(potentials).label) if asks_classifiers(potentials) else 0
-    per_sample = 8 * (potentials.n_labels + n_slots + 4)
+    per_sample = potentials.n_labels + 32
+    if asks_classifiers(potentials):
+        per_sample += 4 * (potentials.n_labels + len(automata_for(potentials).label)) + 64
     return field_bytes(potentials) + message_bytes(potentials) + n_samples * per_sample
 
 
 def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     """Return the samples, the estimate of log Z, and which rows are proved to have no set."""
-    model, shape = fields_of(potentials), (potentials.n_rows, len(noise))
-    samples = _Samples(
-        np.zeros((*shape, potentials.n_labels), np.int8),
-        np.zeros(shape),
-        np.zeros(model.base.shape),
-    )
-    steering, contradictory = None, np.zeros(potentials.n_rows, bool)
-    if not potentials.normalised:
-        steering = _steering(potentials, shape if asks_classifiers(potentials) else (1, 1))
-        contradictory |= np.isnan(steering.shift).any(axis=1)
-        samples.log_weights[contradictory] = -np.inf
-    fields = np.empty(potentials.n_labels)
-    if potentials.links and asks_classifiers(potentials):
-        rows, flat = np.repeat(np.arange(shape[0]), shape[1]), samples.sets.reshape(-1, len(fields))
-        for depth, label in enumerate(model.order):
-            asked = potentials.links.log_odds(label, rows, flat).reshape(shape)
-            _extend(model, steering, noise, depth, asked, fields, samples)
-    else:
-        _extend(model, steering, noise, 0, np.empty((0, 0)), fields, samples)
+    steering = None if potentials.normalised else _steering(potentials)
+    samples, n_samples = draw_samples(potentials, steering, noise), len(noise)
+    marginals = samples.chances / n_samples
+    contradictory: Any = np.zeros(potentials.n_rows, bool)
     weights, log_total = normalise(samples.log_weights)
-    marginals = samples.chances / len(noise)
     if steering is not None:
-        drawn = np.minimum(np.einsum("nm,nml->nl", weights, samples.sets), 1.0)
+        contradictory = np.isnan(steering.shift).any(axis=1)
+        drawn = weighted_marginals(samples.sets, weights)
         # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
-        rare = (np.ptp(samples.sets, axis=1) == 0) & ~np.isnan(drawn)
-        marginals = np.where(
-            rare & (not any(t.forbids for t in potentials.terms)), marginals, drawn
-        )
-    return Draws(samples.sets, weights, marginals), log_total - np.log(len(noise)), contradictory
+        rare = (samples.n_on % n_samples == 0) & ~np.isnan(drawn)
+        rare &= not any(term.forbids for term in potentials.terms)
+        marginals = np.where(rare, marginals, drawn)
+    return Draws(samples.sets, weights, marginals), log_total - np.log(n_samples), contradictory
 
 
-def _steering(potentials: Potentials, walkers: tuple[int, int]) -> _Steering:
+def _steering(potentials: Potentials) -> Steering:
     automata, unary = automata_for(potentials), potentials.unary
-    at = np.empty((*walkers, len(automata.label)), np.int64)
     if potentials.links and not potentials.terms:
-        return _Steering(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)), at)
+        return Steering(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
     if potentials.links:
         # The links' log-odds along a likely set stand in for them, kept away from certainty.
         path = Greedy().map(potentials).value.clip(0)
@@ -201,61 +163,4 @@ def _steering(potentials: Potentials, walkers: tuple[int, int]) -> _Steering:
     shift, later = np.zeros(unary.shape), arcs.other > arcs.owner
     np.add.at(shift.T, arcs.owner[later], messages.from_pairs[:, later].T)
     shift = np.where(np.isfinite(messages.beliefs), shift, messages.beliefs)
-    return _Steering(plain(shift), automata, messages.ahead, at)
-
-
-@lean
-def _extend(
-    model: Fields,
-    steering: _Steering | None,
-    noise: Array,
-    first: int,
-    asked: Array,
-    fields: Array,
-    samples: _Samples,
-) -> None:
-    """Draw every label; or only that at depth ``first``, if classifiers were ``asked`` for it."""
-    n_rows, n_samples, n_labels = samples.sets.shape
-    stepwise = len(asked) > 0
-    for row in range(n_rows):
-        couplings, chances = model.couplings[row % len(model.couplings)], samples.chances[row]
-        for sample in range(n_samples):
-            log_weight = samples.log_weights[row, sample]
-            if log_weight == -np.inf:
-                continue
-            if stepwise:
-                fields[model.order[first]] = asked[row, sample]
-            else:
-                for label in range(n_labels):
-                    fields[label] = model.base[row, label]
-            if steering is not None:
-                automata, ahead = steering.automata, steering.ahead[row]
-                at = steering.at[row % len(steering.at), sample % steering.at.shape[1]]
-                if first == 0:
-                    log_weight += start(automata, ahead, at)
-            for depth in range(first, first + 1 if stepwise else n_labels):
-                label = model.order[depth]
-                field = fields[label]
-                value = field > noise[sample, label]
-                if steering is not None:
-                    off, on = term_gains(automata, ahead, at, label)
-                    steered = field + steering.shift[row, label] + (on - off)
-                    value = steered > noise[sample, label]
-                    chances[label] += sigmoid(steered)
-                    if steered != field or not model.directed or off != 0.0:
-                        gain = own_gains(field, model.directed)[int(value)] + (on if value else off)
-                        log_weight += gain - own_gains(steered, True)[int(value)]
-                    if not (log_weight > -np.inf and steered == steered):
-                        log_weight = -np.inf
-                        break
-                    advance(automata, at, label, int(value))
-                if value:
-                    samples.sets[row, sample, label] = 1
-                    for other in range(0 if stepwise else n_labels):
-                        fields[other] += couplings[label, other]
-            samples.log_weights[row, sample] = log_weight
-            if steering is None and stepwise:
-                chances[model.order[first]] += sigmoid(asked[row, sample])
-            elif steering is None:
-                for label in range(n_labels):
-                    chances[label] += sigmoid(fields[label])
+    return Steering(plain(shift), automata, messages.ahead)

@@ -80,7 +80,8 @@ def _for_mixture(
     def choose(member: Potentials, asked: str) -> Engine:
         return choose_engine(member, asked, seed)
 
-    if exact and (query == "entropy" or cost < CHEAP * mixture.n_labels * len(mixture.members)):
+    is_cheap = query in SEARCH_QUERIES and cost < CHEAP * mixture.n_labels * len(mixture.members)
+    if exact and (is_cheap or query == "entropy" or isinstance(exact, Support)):
         return exact
     by_member = over_members(mixture, query, choose, choose, seed)
     return Cascade((by_member, exact)) if exact and query in SEARCH_QUERIES else by_member

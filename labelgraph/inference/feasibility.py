@@ -22,7 +22,10 @@ def repaired(potentials: Potentials, sets: Array) -> Answer:
     settled = np.ones(len(sets), bool)
     if potentials.normalised:
         return Answer(sets, settled)
-    broken = np.flatnonzero(potentials.score_sets(sets[:, None])[:, 0] == -np.inf)
+    if potentials.links and potentials.terms == potentials.rules:  # links themselves forbid nothing
+        broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
+    else:
+        broken = np.flatnonzero(potentials.score_sets(sets[:, None])[:, 0] == -np.inf)
     if not len(broken):
         return Answer(sets, settled)
     found, proved = run(BranchAndBound(REPAIR_BUDGET), "map", potentials.take(broken))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import inline, kernel, plain, reduction
+from labelgraph._base.compile import inline, lean, plain, reduction
 from labelgraph._base.elementary import sigmoid, softplus
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
@@ -37,6 +37,15 @@ class _Cursors(NamedTuple):
     term: Array  # label j moves term[i] by stride[i] for i in first_of_label[j:j + 2]
     stride: Array
     first_of_label: Array
+
+
+class _Chain(NamedTuple):
+    """The state of one row's chain."""
+
+    fields: Array  # (L,)
+    log_odds: Array  # (L,): those that each label was last drawn from
+    blocked: Array  # (L,): how many labels that are on forbid each label
+    at: Array  # (terms,): the cursors
 
 
 class Gibbs(Sampler):
@@ -128,7 +137,10 @@ def _sweep(
     sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
     chances, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
     model, cursors = fields_of(potentials), _cursors(potentials)
-    _run_chains(model, cursors, known, plain(starts, np.int8), noise, thinning, sets, chances)
+    fields, log_odds = np.empty((2, potentials.n_labels))
+    chain = _Chain(fields, log_odds, np.empty(len(fields), np.int64), cursors.start.copy())
+    values = np.array(starts, np.int8, order="C")
+    _run_chains(model, cursors, chain, known, values, noise, thinning, sets, chances)
     return sets, chances
 
 
@@ -187,46 +199,44 @@ def _evidence_from_children(fields: Array, push: Array, values: Array, value: in
 
 
 @inline
-def _flip(
-    label: int, sign: int, push: Array, fields: Array, blocked: Array, cursors: _Cursors, at: Array
-) -> None:
+def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) -> None:
+    fields, blocked = chain.fields, chain.blocked
     for other in range(len(fields)):
         # -inf cannot be taken back out of a sum, so forbidden pairs are counted apart.
         fields[other] += sign * push[other] if push[other] > -np.inf else 0.0
         blocked[other] += 0 if push[other] > -np.inf else sign
     for place in range(cursors.first_of_label[label], cursors.first_of_label[label + 1]):
-        at[cursors.term[place]] += sign * cursors.stride[place]
+        chain.at[cursors.term[place]] += sign * cursors.stride[place]
 
 
-@kernel
+@lean
 def _run_chains(
     model: Fields,
     cursors: _Cursors,
+    chain: _Chain,
     known: Array,
-    starts: Array,
+    current: Array,
     noise: Array,
     thinning: int,
     sets: Array,
     chances: Array,
 ) -> None:
     n_rows, n_samples, n_labels = sets.shape
-    burn_in = noise.shape[1] - thinning * n_samples
-    log_odds = np.empty(n_labels)
+    fields, log_odds, blocked, at = chain
     for row in range(n_rows):
-        if starts[row, 0] == UNKNOWN:
+        values, thresholds = current[row], noise[row % len(noise)]
+        if values[0] == UNKNOWN:
             continue
         couplings = model.couplings[row % len(model.couplings)]
-        cells, values = cursors.cells[row % len(cursors.cells)], starts[row].copy()
-        thresholds = noise[row % len(noise)]
-        fields, at, blocked = (
-            model.base[row].copy(),
-            cursors.start.copy(),
-            np.zeros(n_labels, np.int64),
-        )
+        cells, sample = cursors.cells[row % len(cursors.cells)], 0
+        for term in range(len(at)):
+            at[term] = cursors.start[term]
+        for label in range(n_labels):
+            fields[label], blocked[label] = model.base[row, label], 0
         for label in range(n_labels):
             log_odds[label] = np.inf if values[label] else -np.inf
             if values[label]:
-                _flip(label, 1, couplings[label], fields, blocked, cursors, at)
+                _flip(label, 1, couplings[label], chain, cursors)
         for sweep in range(len(thresholds)):
             for label in range(n_labels):
                 if known[row, label] != UNKNOWN:
@@ -234,17 +244,18 @@ def _run_chains(
                 value, field = values[label], -np.inf if blocked[label] else fields[label]
                 if model.directed:
                     field += _evidence_from_children(fields, couplings[label], values, value)
-                for place in range(
-                    cursors.first_of_label[label], cursors.first_of_label[label + 1]
-                ):
+                first, end = cursors.first_of_label[label], cursors.first_of_label[label + 1]
+                for place in range(first, end):
                     term, stride = cursors.term[place], cursors.stride[place]
                     off, last = at[term] - value * stride, cursors.last[term]
                     field += cells[min(off + stride, last)] - cells[min(off, last)]
                 log_odds[label] = field
                 if (field > thresholds[sweep, label]) != (value == 1):
-                    _flip(label, 1 - 2 * value, couplings[label], fields, blocked, cursors, at)
+                    _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
                     values[label] = 1 - value
-            if sweep >= burn_in and (sweep - burn_in) % thinning == 0:
+            if sweep == len(thresholds) - thinning * (n_samples - sample):
+                drawn, totals, sample = sets[row, sample], chances[row], sample + 1
                 for label in range(n_labels):
-                    sets[row, (sweep - burn_in) // thinning, label] = values[label]
-                    chances[row, label] += sigmoid(log_odds[label])
+                    drawn[label] = values[label]
+                for label in range(n_labels):
+                    totals[label] += sigmoid(log_odds[label])

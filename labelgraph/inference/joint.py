@@ -1,11 +1,12 @@
 """The scores of all 2**L label sets, in lexicographic order."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from labelgraph._base.compile import kernel, plain
-from labelgraph._base.elementary import exp_negative, log1p_unit
+from labelgraph._base.elementary import exp_negative, log1p_unit, log_sums
 from labelgraph._base.types import Array
 from labelgraph.inference.enumeration import normalise
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials, Term
@@ -67,9 +68,9 @@ def interaction_scores(potentials: Potentials) -> Array:
     """Return all but the unary scores and the evidence, as (n or 1, 2**L)."""
     if isinstance(potentials, Mixture):
         members = zip(potentials.members, potentials.log_weights.T, strict=True)
-        scores = np.full((potentials.n_rows, 2**potentials.n_labels), -np.inf)
-        for member, log_weight in members:
-            np.logaddexp(scores, joint_scores(member) + log_weight[:, None], out=scores)
+        scores = reduce(
+            log_sums, (joint_scores(each) + weight[:, None] for each, weight in members)
+        )
     elif isinstance(potentials.links, LogisticLinks):
         scores = _chain_table(potentials.links, in_logs=True)
     else:

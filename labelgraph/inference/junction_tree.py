@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
+from labelgraph._base.elementary import sigmoids
 from labelgraph._base.types import Array
 from labelgraph.inference.circuit import kernels
 from labelgraph.inference.circuit.planning import MAX_OPERATIONS, circuit_for, plan_for
@@ -78,7 +78,15 @@ class JunctionTree(Engine):
     def map(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
             return (potentials.unary > TIE).view(np.int8)
-        return _best_set(potentials.tabulated())[0]
+        free = potentials.without_rules()
+        if free is potentials or 4 * plan_for(free).operations > plan_for(potentials).operations:
+            return _best_set(potentials.tabulated())[0]
+        # Rules make the circuit much larger, and most best sets obey them anyway.
+        sets = self.map(free)
+        broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
+        if len(broken):
+            sets[broken] = _best_set(potentials.take(broken).tabulated())[0]
+        return sets
 
     def top_k(self, potentials: Potentials, k: int) -> Array | Answer:
         if k == 1:
@@ -87,7 +95,7 @@ class JunctionTree(Engine):
 
     def marginals(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
-            return expit(potentials.unary)
+            return sigmoids(potentials.unary)
         return _add_up(potentials, potentials.n_labels).probabilities
 
     def pair_marginals(self, potentials: Potentials) -> Answer:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.compile import lean
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, Engine
 from labelgraph.inference.sizes import f1_moments_of, with_every_size
@@ -57,7 +57,14 @@ def logistic_noise(seed: int, n_samples: int, n_labels: int, stratified: bool = 
     if stratified:
         strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
         uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
-    return plain(logit(uniform.clip(1e-300, 1 - 1e-16)))
+    return np.asarray(logit(uniform.clip(1e-300, 1 - 1e-16)), order="F" if stratified else "C")
+
+
+def weighted_marginals(sets: Array, weights: Array) -> Array:
+    """Return the (n, L) weighted share of (n, m, L) sets that have each label."""
+    totals = np.zeros((len(sets), 1, sets.shape[2]))
+    _add_by_size(sets, np.zeros(weights.shape, np.int16), weights, totals)
+    return np.minimum(totals[:, 0], 1.0)
 
 
 def _pair_marginals(draws: Draws) -> Array:
@@ -74,7 +81,7 @@ def _by_size(draws: Draws) -> Array:
     return np.minimum(joint.mT, 1.0)
 
 
-@kernel
+@lean
 def _add_by_size(sets: Array, sizes: Array, weights: Array, joint: Array) -> None:
     for row in range(len(sets)):
         for sample in range(sets.shape[1]):

@@ -105,13 +105,17 @@ def _forest(forest: Any) -> bool:
     return all(tree.n_features_in_ == forest.n_features_in_ for tree in trees)
 
 
-def _hierarchy_forest(model: Any) -> bool:
-    forests = (getattr(branch.model, "forest", None) for branch in _branches(model))
-    return all(f is None or f.n_features_in_ == model.n_features_in_ for f in forests)
-
-
-def _branches(model: Any) -> list[Any]:
-    return [branch for branches in getattr(model, "branches_", ()) for branch in branches]
+def _packed_forest(forest: Any) -> bool:
+    n_splits, n_leaves = len(forest.feature), len(forest.leaves)
+    later = (forest.children < 0) | (forest.children > np.arange(n_splits)[:, None])
+    return (
+        forest.children.shape == (n_splits, 2)
+        and forest.threshold.shape == forest.feature.shape == (n_splits,)
+        and (forest.roots.ndim, forest.leaves.ndim) == (1, 2)
+        and _within(forest.feature, forest.n_features)
+        and all(_within(n + n_leaves, n_splits + n_leaves) for n in (forest.roots, forest.children))
+        and later.all()
+    )
 
 
 _CHECKS: dict[str, Callable[[Any], bool]] = {
@@ -126,7 +130,7 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     "SparseSearch": _sparse_search,
     "Neighbourhood": lambda near: len(near.Y) == near.search.X.shape[0],
     "LabelGraphEstimator": _estimator,
-    "HierarchyForest": _hierarchy_forest,
+    "Forest": _packed_forest,
     "BaseDecisionTree": _tree_estimator,
     "BaseForest": _forest,
 }

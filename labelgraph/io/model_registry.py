@@ -56,6 +56,7 @@ CLASSES: dict[str, str] = {
     **_in("learners.scoring.views", "Views"),
     **_in("learners.table_features", "TableFeatures"),
     **_in("learners.wrapping", "ConstantClassifier"),
+    **_in("solvers.forest", "Forest"),
     **_in("solvers.kernel_ridge", "KernelRidgeBank"),
     **_in("solvers.kernels", "Kernel"),
     **_in("solvers.logistic", "LogisticFit"),
@@ -66,13 +67,8 @@ CLASSES: dict[str, str] = {
     **_in("solvers.set_bonus", "SetBonus"),
     **_in("solvers.softmax", "SoftmaxFit"),
     **_in("solvers.thresholds", "LinearCut"),
-    # The classes of scikit-learn that our own models are built from. Their files must not depend
-    # on its version, so we answer for these.
+    # A file with only our own models in a pipeline must not depend on scikit-learn's version.
     "Pipeline": "sklearn.pipeline:Pipeline",
-    "ExtraTreesRegressor": "sklearn.ensemble:ExtraTreesRegressor",
-    "RandomForestRegressor": "sklearn.ensemble:RandomForestRegressor",
-    "DecisionTreeRegressor": "sklearn.tree:DecisionTreeRegressor",
-    "ExtraTreeRegressor": "sklearn.tree:ExtraTreeRegressor",
 }
 
 

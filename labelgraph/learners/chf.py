@@ -4,9 +4,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.utils import Tags
 
+from labelgraph._base.elementary import sigmoids
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
@@ -16,7 +16,9 @@ from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.stacked import StackedEstimator
 from labelgraph.learners.wrapping import with_input_tags
+from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import with_label_columns
+from labelgraph.solvers.products import linear_scores
 
 
 class CHF(StackedEstimator, WeightedEstimator):
@@ -121,11 +123,26 @@ class CHF(StackedEstimator, WeightedEstimator):
             log_odds[test] = stage.potentials(take_rows(X, test)).unary
         return log_odds
 
+    def _potentials(self, X: Matrix) -> Potentials:
+        second = self.second_stage_
+        if not hasattr(second, "coef_"):
+            return super()._potentials(X)
+        # A linear stage needs no copy of X with the chances beside it.
+        chances = sigmoids(self.first_stage_._potentials(X).unary)
+        n_features = X.shape[1]
+        scores = linear_scores(X, second.coef_.T[:n_features], second.intercept_)
+        return Potentials(self.graph_, scores + chances @ second.coef_.T[n_features:])
+
+    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
+        if hasattr(self.second_stage_, "coef_"):
+            return self._potentials(X)
+        return super()._deciding_potentials(X, conditioned)
+
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._appended(X, self.first_stage_._potentials(X).unary)
 
     def _appended(self, X: Matrix, log_odds: Array) -> Matrix:
-        return with_label_columns(X, expit(log_odds), self._labels)
+        return with_label_columns(X, sigmoids(log_odds), self._labels)
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.estimator)

@@ -24,7 +24,7 @@ from labelgraph.learners.hierarchy import (
     learned_hierarchy,
     meta_labels,
 )
-from labelgraph.learners.node_forest import NodeForest, tree_features
+from labelgraph.learners.node_forest import NodeForest
 from labelgraph.learners.wrapping import (
     ConstantClassifier,
     check_classifier,
@@ -34,6 +34,7 @@ from labelgraph.learners.wrapping import (
 from labelgraph.potentials import Implies, Potentials
 from labelgraph.potentials.links import CERTAIN, classifier_log_odds
 from labelgraph.solvers.columns import Columns
+from labelgraph.solvers.forest import tree_features
 
 #: One forest serves at most this many children: its trees hold a value for each in every node.
 _CHILDREN_A_FOREST = 8

@@ -95,7 +95,10 @@ class SupportVectorRanker(Ranker):
         weights, bias = stacked[:, :-1], stacked[:, -1].copy()
         if self.kernel == "linear":
             coef = weights / scaling.spread
-            self.coef_, self.intercept_ = columns.widened(coef.T).T, bias - coef @ scaling.centre
+            self.coef_, self.intercept_ = (
+                columns.widened(coef.T.copy()).T,
+                bias - coef @ scaling.centre,
+            )
         else:
             support = np.flatnonzero(weights.any(axis=0)) if weights.any() else [0]
             self.scaling_, self.support_vectors_ = scaling, X[support]

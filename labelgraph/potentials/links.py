@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.elementary import log_sigmoids
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
@@ -28,7 +29,7 @@ def parents_of(graph: LabelGraph, label: int) -> Array:
 
 def log_likelihood(log_odds: Array, values: Array) -> Array:
     """Return log P(value) under the given log-odds."""
-    return -np.logaddexp(0.0, np.where(values > 0, -log_odds, log_odds))
+    return log_sigmoids(log_odds * np.where(values > 0, 1.0, -1.0))
 
 
 def classifier_log_odds(classifier: Any, X: Matrix) -> Array:

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import Any, Self
 
 import numpy as np
 
+from labelgraph._base.elementary import log_sums
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.potentials.potentials import Potentials, no_unary
@@ -56,8 +57,8 @@ class Mixture(Potentials):
     def _model_scores(self, sets: Array) -> Array:
         if not self.balanced:
             raise ValueError("The members are not normalised: use infer(potentials).log_prob(Y).")
-        scores = np.stack([member.score_sets(sets) for member in self.members])
-        return np.logaddexp.reduce(scores + self.log_weights.T[..., None])
+        weighted = zip(self.members, self.log_weights.T[..., None], strict=True)
+        return reduce(log_sums, (member.score_sets(sets) + weight for member, weight in weighted))
 
     @property
     def parts(self) -> tuple[Potentials, ...]:

@@ -13,7 +13,7 @@ from labelgraph.potentials.checks import checked_scores
 from labelgraph.potentials.constraints import constraint_terms
 from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.links import ClassifierLinks, Links, LogisticLinks
-from labelgraph.potentials.sets import UNKNOWN, distinct_sets, pair_scores, unary_scores
+from labelgraph.potentials.sets import UNKNOWN, clashes, distinct_sets, pair_scores, unary_scores
 from labelgraph.potentials.terms import Count, Listed, Table, Term, count_of_labels_on
 
 NO_PAIRS = np.empty((0, 2), np.int64)
@@ -199,22 +199,23 @@ class Potentials:
         for term in self.terms:
             if not term.is_rule:
                 scores += term.score(sets)
-        return np.where(self.obeyed_by(sets), scores, -np.inf)
+        obeyed = self.obeyed_by(sets)
+        return scores if obeyed.all() else np.where(obeyed, scores, -np.inf)
 
     def _model_scores(self, sets: Array) -> Array:
         if self.links:
             return self.links.score(sets)
-        return unary_scores(self.unary, sets) + pair_scores(self.pairs, self.weights, sets)
+        scores = unary_scores(self.unary, sets)
+        if len(self.pairs):
+            scores += pair_scores(self.pairs, self.weights, sets)
+        return scores
 
     def obeyed_by(self, sets: Array) -> Array:
         """Return (n or 1, k): whether each of (n or 1, k, L) sets obeys the evidence and rules."""
         obeyed = sets[..., 0] != UNKNOWN
         for rule in self.rules:
             obeyed = obeyed & (rule.score(sets) == 0)
-        if self.clamps is not None:
-            # Only a 0 and a 1 add up to 1.
-            obeyed = obeyed & ~(sets + self.clamps[:, None] == 1).any(axis=-1)
-        return obeyed
+        return obeyed if self.clamps is None else obeyed & ~clashes(self.clamps, sets)
 
     def known_labels(self) -> Array:
         """Return the (n, L) clamps, also where there is no evidence."""

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.compile import lean, plain
 from labelgraph._base.types import Array
 
 #: In evidence, a label whose value is not known. In an engine's answer, "there is no set".
@@ -43,8 +43,20 @@ def distinct_sets(sets: Array) -> tuple[Array, Array]:
     return sets[first], places
 
 
+def clashes(clamps: Array, sets: Array) -> Array:
+    """Return (n, k): whether each of (n or 1, k, L) sets contradicts its row's (n, L) evidence."""
+    observed = np.flatnonzero(clamps.max(axis=0, initial=UNKNOWN) != UNKNOWN)
+    clamps, sets = clamps[:, observed], sets[..., observed]
+    if len(sets) != 1:
+        return (sets + clamps[:, None] == 1).any(axis=-1)  # only a 0 and a 1 add up to 1
+    wanted = np.hstack([clamps == 0, clamps == 1], dtype=np.float32)
+    return wanted @ np.hstack([sets[0] == 1, sets[0] == 0], dtype=np.float32).T > 0
+
+
 def unary_scores(unary: Array, sets: Array) -> Array:
     """Return Σ_j unary_j·y_j as (n, k), for (n, L) scores and (n or 1, k, L) sets."""
+    if not any(unary.strides) and not unary[:1, :1].any():  # the blank of ``no_unary``
+        return np.zeros((len(unary), sets.shape[1]))
 
     def total(values: Array) -> Array:
         if len(sets) == 1:
@@ -62,12 +74,11 @@ def pair_scores(pairs: Array, weights: Array, sets: Array) -> Array:
     """Return Σ weight_jk·y_j·y_k as (n or 1, k), for (E,) or (n, E) weights."""
     weights = np.atleast_2d(weights)
     scores = np.zeros((*np.broadcast_shapes(len(weights), len(sets)), sets.shape[1]))
-    if len(pairs):
-        _add_pair_scores(plain(pairs, np.int64), plain(weights), plain(sets, np.int8), scores)
+    _add_pair_scores(plain(pairs, np.int64), plain(weights), plain(sets, np.int8), scores)
     return scores
 
 
-@kernel
+@lean
 def _add_pair_scores(pairs: Array, weights: Array, sets: Array, scores: Array) -> None:
     for row in range(len(scores)):
         row_weights, row_sets = weights[row % len(weights)], sets[row % len(sets)]

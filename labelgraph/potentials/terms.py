@@ -61,8 +61,11 @@ class Term:
     def score(self, sets: Array) -> Array:
         """Return the (n or 1, k) scores of (n or 1, k, L) label sets."""
         cells = self.cells(sets[..., self.scope])
-        scores = np.take_along_axis(np.atleast_2d(self.values), cells, axis=1)
-        return np.where(cells < 0, -np.inf, scores)
+        values = np.atleast_2d(self.values)
+        scores = (
+            values.take(cells[0], 1) if len(cells) == 1 else np.take_along_axis(values, cells, 1)
+        )
+        return np.where(cells < 0, -np.inf, scores) if cells.min(initial=0) < 0 else scores
 
     def take(self, rows: slice | Array) -> Self:
         """Return the term for some of the rows."""
@@ -109,6 +112,8 @@ class Listed(Term):
         return super().structure, self.sets.tobytes()
 
     def cells(self, assignments: Array) -> Array:
+        if assignments.size == self.sets.size and (assignments.ravel() == self.sets.ravel()).all():
+            return np.arange(len(self.sets)).reshape(assignments.shape[:-1])
         listed, wanted = set_keys(self.sets), set_keys(assignments)
         order = np.argsort(listed)
         nearest = order[np.searchsorted(listed[order], wanted).clip(max=len(listed) - 1)]

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, cholesky, lapack
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.compile import lean, plain
 from labelgraph._base.threads import stop_if_interrupted
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.kernels import squared_distances
 
 MAX_EXACT_ROWS = 6000
 N_LANDMARKS = 3000
-_BLOCK_VALUES = 2**23
+#: Fitting takes large blocks for its triangular products; prediction's stay in the cache.
+_BLOCK_VALUES, _CACHED_VALUES = 2**23, 2**20
 _JITTER = 0.01
 
 
@@ -32,7 +33,7 @@ class KernelRidgeBank(NamedTuple):
     def __call__(self, X: Matrix) -> Array:
         """Return the (K, n, L) predictions."""
         scores = np.empty((len(self.gammas), X.shape[0], self.coefs.shape[2]))
-        for rows, distances in _distance_blocks(X, self.basis, self.manhattan):
+        for rows, distances in _distance_blocks(X, self.basis, self.manhattan, _CACHED_VALUES):
             for own, gamma, coef in zip(scores, self.gammas, self.coefs, strict=True):
                 own[rows] = _kernel(distances, gamma, np.float64) @ coef
         return scores
@@ -62,6 +63,7 @@ def fit_kernel_ridge_bank(
         else:
             landmarks = _Landmarks(X, basis, manhattan, gamma)
             coefs[index] = landmarks.solve(root, targets, ridge, held_out[index])
+    basis = np.asarray(basis, np.float32, order="F") if manhattan else basis  # as it is read
     return KernelRidgeBank(manhattan, basis, gammas, coefs), held_out
 
 
@@ -108,8 +110,10 @@ def _kernel(distances: Array, gamma: float, dtype: type) -> Array:
     return values
 
 
-def _distance_blocks(X: Matrix, basis: Matrix, manhattan: bool) -> Iterator[tuple[slice, Array]]:
-    step = max(1, _BLOCK_VALUES // basis.shape[0])
+def _distance_blocks(
+    X: Matrix, basis: Matrix, manhattan: bool, n_values: int = _BLOCK_VALUES
+) -> Iterator[tuple[slice, Array]]:
+    step = max(1, n_values // basis.shape[0])
     for start in range(0, X.shape[0], step):
         stop_if_interrupted()
         rows = slice(start, start + step)
@@ -121,14 +125,22 @@ def _distance_blocks(X: Matrix, basis: Matrix, manhattan: bool) -> Iterator[tupl
             yield rows, squared_distances(X[rows], basis)
 
 
-@kernel
+@lean
 def _manhattan(X: Array, columns: Array, distances: Array) -> None:
     """``columns`` is (d, m). Its rows are taken a strip at a time, which then stays in cache."""
     for start in range(0, columns.shape[1], 512):
         for row in range(len(X)):
             totals = distances[row, start : start + 512]
             totals.fill(0.0)
-            for feature in range(len(columns)):
+            n_fours = len(columns) // 4 * 4
+            for first in range(0, n_fours, 4):  # four at once, so the totals are stored less often
+                x, strips = X[row, first:], columns[first:]
+                a, b, c, d = x[0], x[1], x[2], x[3]
+                A, B = strips[0, start:], strips[1, start:]
+                C, D = strips[2, start:], strips[3, start:]
+                for i in range(len(totals)):
+                    totals[i] += (abs(a - A[i]) + abs(b - B[i])) + (abs(c - C[i]) + abs(d - D[i]))
+            for feature in range(n_fours, len(columns)):
                 value, strip = X[row, feature], columns[feature, start:]
                 for other in range(len(totals)):
                     totals[other] += abs(value - strip[other])

@@ -78,11 +78,16 @@ class Network(NamedTuple):
 
     def __call__(self, X: Matrix) -> Array:
         """Return the (n, L) outputs, in the precision of X."""
-        first, *others = (layer.astype(X.dtype, copy=False) for layer in self.layers)
+        first, *others = self.layers
+        if sparse.issparse(X) and X.nnz < X.shape[1] // 4:  # read only the weights that are needed
+            used, columns = np.unique(X.indices, return_inverse=True)
+            X = sparse.csr_array((X.data, columns, X.indptr), (X.shape[0], len(used)))
+            first = first[np.append(used, -1)]
+        first, *others = (layer.astype(X.dtype, copy=False) for layer in (first, *others))
         outputs = np.empty((X.shape[0], self.layers[-1].shape[1]), X.dtype)
         for start in range(0, len(outputs), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            values = _affine(X[rows], first)
+            values = _affine(X if len(outputs) <= _CHUNK_ROWS else X[rows], first)
             for layer in others:
                 values = _affine(ACTIVATIONS[self.activation].value(values), layer)
             outputs[rows] = values

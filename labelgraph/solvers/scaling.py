@@ -81,8 +81,11 @@ class Scaling(NamedTuple):
         """Return the scaled features in float64."""
         if self.dense:
             return (_as_array(X[:, self.columns]) - self.centre) / self.spread
-        centres = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.centre[None])
-        scaled = sparse.csr_array(X[:, self.columns]) - centres
+        scaled = sparse.csr_array(X[:, self.columns], dtype=np.float64)
+        if self.centre.any():
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            scaled = scaled - ones @ sparse.csr_array(self.centre[None])
+        scaled.eliminate_zeros()
         scaled.sum_duplicates()
         scaled.data /= self.spread[scaled.indices]
         return scaled

@@ -283,8 +283,10 @@ def test_edited_files_are_refused(edit, sign, message, path):
         ("ClassifierChain", "LogisticLinks", "weights", lambda weights: weights[:1]),
         ("RAkEL", "Table", "values", lambda values: values[..., :2]),
         ("MLkNN", "DenseSearch", "X", lambda rows: rows[:3]),
-        ("HierarchyForest", "tree", "left_child", lambda children: children + 1000),
-        ("HierarchyForest", "tree", "feature", lambda features: features + 1000),
+        ("HierarchyForest", "Forest", "children", lambda children: children + 1000),
+        ("HierarchyForest", "Forest", "children", lambda children: children * 0),
+        ("HierarchyForest", "Forest", "leaves", lambda leaves: leaves[:1]),
+        ("HierarchyForest", "Forest", "feature", lambda features: features + 1000),
         ("Pipeline-table", "sparse", "indices", lambda indices: indices + 10_000),
     ],
 )
@@ -292,6 +294,14 @@ def test_arrays_that_do_not_fit_never_reach_a_kernel(name, owner, field, change,
     path.write_bytes((FOLDER / f"{name}.lg").read_bytes())
     edit_field(path, owner, field, change)
     with pytest.raises(ModelFileError, match=r"do not fit|indices"):
+        load(path)
+
+
+@pytest.mark.parametrize("field", ["left_child", "feature"])
+def test_a_wrapped_tree_is_checked_too(field, path):
+    save(lg.BinaryRelevance(DecisionTreeClassifier()).fit(X, Y), path)
+    edit_field(path, "tree", field, lambda indices: indices + 1000)
+    with pytest.raises(ModelFileError, match="do not fit"):
         load(path)
 
 

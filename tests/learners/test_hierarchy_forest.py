@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier
@@ -14,7 +15,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from labelgraph import HierarchyForest, InfeasibleError, LabelGraph
 from labelgraph.decisions import DECISIONS
 from labelgraph.learners.hierarchy import families, learned_hierarchy, meta_labels
-from labelgraph.learners.node_forest import NodeForest, tree_features
+from labelgraph.learners.node_forest import NodeForest
+from labelgraph.solvers.forest import tree_features
 from tests.learners.estimators import LINE, SWAP, small_data
 
 QUICK = {"n_hierarchies": 2, "n_estimators": 8}
@@ -112,8 +114,8 @@ def test_labels_that_occur_together_become_siblings():
 
 def test_a_forests_chances_are_scikit_learns():
     node = NodeForest.grow(tree_features(X), Y, 20, seed=0)
-    assert_allclose(node.chances(tree_features(X)), node.forest.predict(X), atol=0.005)
-    peer = node.forest.set_params(oob_score=True).fit(X, Y)
+    peer = RandomForestRegressor(20, max_features="sqrt", oob_score=True, random_state=0).fit(X, Y)
+    assert_allclose(node.chances(tree_features(X)), peer.predict(X), atol=0.005)
     assert_allclose(node.chances(tree_features(X), np.arange(120)), peer.oob_prediction_, atol=0.04)
 
 

@@ -68,7 +68,7 @@ def automata_for(potentials: Potentials) -> Automata:
         first_cell += term.values.shape[-1]
     label = np.array(labels, np.int64)
     return Automata(
-        np.vstack(steps),
+        np.vstack(steps).astype(np.uint32),
         np.concatenate(cells),
         np.array(first_state),
         label,

@@ -50,8 +50,6 @@ class _Path(NamedTuple):
     n_on: Array
     other_score: Array  # of the child that has not been tried
     other_bound: Array
-    #: The first column among the labels that come later: no field before it is read again.
-    first_reader: Array
 
 
 def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
@@ -63,11 +61,10 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
         np.zeros(n_labels, np.uint64),
         np.empty(n_labels),
         np.empty(n_labels),
-        np.minimum.accumulate(np.append(fields.order[1:], n_labels)[::-1])[::-1].astype(np.uint64),
     )
     guards = None if potentials.normalised else _guards(potentials)
     (best, scores), proved = no_sets(n_rows, k, n_labels), np.empty(n_rows, bool)
-    fields, row = fields._replace(order=fields.order.astype(np.uint32)), 0
+    row = 0
     while row < n_rows:
         stop_if_interrupted()
         row = _search(fields, guards, path, budget, row, best, scores, proved)
@@ -125,7 +122,7 @@ def _search(
 ) -> int:
     """Search rows from ``first_row`` on, for a fraction of a second. Return the next row."""
     order, n_labels, work = model.order, np.uint64(len(model.order)), 0
-    values, fields, n_on, other_score, other_bound, first_reader = path
+    values, fields, n_on, other_score, other_bound = path
     for row in range(first_row, len(best)):
         if work > _WORK_BETWEEN_PAUSES:
             return row
@@ -180,7 +177,7 @@ def _search(
                 trail_length, descending = assume(caps, trail, trail_length, label, value)
                 advance(guards.automata, guards.at, label, int(value))
             if descending and value:
-                for other in range(first_reader[depth], n_labels):
+                for other in range(model.first_reader[depth], n_labels):
                     fields[level + _ONE, other] = fields[level, other] + couplings[label, other]
                 level += _ONE
             depth += _ONE

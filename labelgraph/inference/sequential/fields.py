@@ -7,6 +7,7 @@ import numpy as np
 from labelgraph._base.compile import inline, plain, reduction
 from labelgraph._base.elementary import softplus_tail
 from labelgraph._base.types import Array
+from labelgraph.inference.engine import per_structure
 from labelgraph.inference.sequential.automata import label_order
 from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
 
@@ -20,6 +21,8 @@ class Fields(NamedTuple):
     """The unary scores and pair weights, or the logistic links, as a kernel takes them."""
 
     order: Array  # (L,)
+    #: (L,): at each depth, the first column among the later labels. No field before it is read.
+    first_reader: Array
     base: Array  # (n, L): the fields while every label is off
     couplings: Array  # (n or 1, L, L): row j is added to the fields when label j turns on
     directed: bool
@@ -30,7 +33,14 @@ def fields_of(potentials: Potentials) -> Fields:
     links = potentials.links
     base = links.base if isinstance(links, LogisticLinks) else potentials.unary
     couplings = plain(potentials.coupling_matrix())
-    return Fields(label_order(potentials), plain(base), couplings, links is not None)
+    return Fields(*_reading_order(potentials), plain(base), couplings, links is not None)
+
+
+@per_structure
+def _reading_order(potentials: Potentials) -> tuple[Array, Array]:
+    order = label_order(potentials)
+    first_readers = np.minimum.accumulate(np.append(order[1:], len(order))[::-1])[::-1]
+    return order.astype(np.uint32), first_readers.astype(np.uint64)
 
 
 def field_bytes(potentials: Potentials) -> int:

@@ -12,6 +12,7 @@ from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.scorer import Scorer, from_estimates, regression_targets
 from labelgraph.learners.scoring.views import Views
 from labelgraph.solvers import kernel_ridge
+from labelgraph.solvers.forest import Forest, out_of_bag, tree_features
 
 #: For each view and distance, the kernels' (gamma, ridge). Large data gets the first few only.
 KERNELS: dict[tuple[str, str], list[tuple[float, float]]] = {
@@ -55,33 +56,23 @@ class Trees:
     def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
         from sklearn.ensemble import ExtraTreesRegressor
 
-        self.forest_ = ExtraTreesRegressor(
+        X, targets = tree_features(X), regression_targets(Y)
+        grown = ExtraTreesRegressor(
             N_TREES,
             min_samples_leaf=self.leaf_size,
             max_features=min(X.shape[1], round(2 * np.sqrt(X.shape[1]))),
             bootstrap=True,
-            oob_score=lambda truth, predicted: 0.0,  # only the predictions are wanted
             max_samples=min(len(Y), MAX_TREE_ROWS),
             n_jobs=usable_cores(self.n_jobs),
             random_state=seed,
-        ).fit(self._for_trees(X), regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)])
-        # Threads would add the trees' predictions up in an order that varies.
-        self.forest_.set_params(oob_score=False, n_jobs=1)
-        return self._features(vars(self.forest_).pop("oob_prediction_"))
+        ).fit(X, targets[:, 0] if Y.shape[1] == 1 else targets)
+        self.forest_, unseen = Forest.of(grown), out_of_bag(grown, len(Y))
+        n_voters = unseen.sum(axis=1, keepdims=True).clip(1)
+        return from_estimates((self.forest_.votes(X, unseen) / n_voters)[None], softness=0.03)
 
     def __call__(self, X: Matrix) -> Array:
-        return self._features(self.forest_.predict(self._for_trees(X)))
-
-    @staticmethod
-    def _for_trees(X: Matrix) -> Matrix:
-        if not sparse.issparse(X):
-            return X
-        indices = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-        return sparse.csr_array((X.data.astype(np.float32), *indices), X.shape)
-
-    @staticmethod
-    def _features(estimates: Array) -> Array:
-        return from_estimates(estimates.reshape(1, len(estimates), -1), softness=0.03)
+        estimates = self.forest_.votes(tree_features(X)) / len(self.forest_.roots)
+        return from_estimates(estimates[None], softness=0.03)
 
 
 class Keywords:

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.scoring.tables import TableEncoder, is_table
 
 #: Features with this share of non-zero values, or this few of them, are handled as measurements.
 DENSE_SHARE, FEW_COLUMNS = 0.15, 100
-N_QUANTILES = 128
+N_QUANTILES = 128  # a power of two, for the binary search
 #: Standardised values are cut here, so that one outlier cannot set the scale of all distances.
 MAX_DEVIATIONS = 10.0
 
@@ -65,7 +66,7 @@ class Views:
             values = self._filled(_dense(X[:, self.measured_]))
             standard = (values - self.centre_) / self.spread_
             views["all"] = views["standard"] = standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-            views["ranks"] = np.column_stack(list(map(_ranks, values.T, self.quantiles_)))
+            views["ranks"] = _ranks(plain(values), plain(self.quantiles_))
         if len(self.counted_):
             counts = sparse.csr_array(X[:, self.counted_], dtype=np.float64, copy=True)
             counts.sum_duplicates()
@@ -111,7 +112,22 @@ def _damped(counts: Array) -> Array:
     return np.minimum(counts, 1) + np.log(np.maximum(counts, 1))
 
 
+@kernel
 def _ranks(values: Array, quantiles: Array) -> Array:
-    """Return each value's place in (0, 1) among the quantiles; the middle one where they tie."""
-    distinct, first, n_ties = np.unique(quantiles, return_index=True, return_counts=True)
-    return np.interp(values, distinct, (first + n_ties / 2) / len(quantiles))
+    """Return each value's place in (0, 1) among its column's quantiles; the middle if they tie."""
+    ranks, n_quantiles = np.empty(values.shape), quantiles.shape[1]
+    middles = np.empty(n_quantiles)
+    for column, known in enumerate(quantiles):
+        first = 0
+        for end in range(1, n_quantiles + 1):
+            if end == n_quantiles or known[end] != known[first]:
+                middles[first:end], first = (first + end) / (2 * n_quantiles), end
+        for row in range(len(values)):
+            value, below, step = max(values[row, column], known[0]), 0, N_QUANTILES // 2
+            while step:
+                below += step * (known[min(below + step, n_quantiles - 1)] <= value)
+                step //= 2
+            below, above = min(below, n_quantiles - 1), min(below + 1, n_quantiles - 1)
+            share = (value - known[below]) / (known[above] - known[below]) if above > below else 0.0
+            ranks[row, column] = middles[below] + share * (middles[above] - middles[below])
+    return ranks
