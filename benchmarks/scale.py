@@ -36,7 +36,7 @@ def one_row() -> Iterator[Row]:
     """The target is a fifth of the peer's time, or less if that is over 200 µs."""
     for data in "emotions", "yeast", "bibtex":
         X, Y = load_set(data)
-        peer = PeerChain(LogisticRegression(max_iter=1000)).fit(X, Y)
+        peer = PeerChain(LogisticRegression(solver="liblinear")).fit(X, Y)
         rows = [X[[row]] for row in range(50)]
 
         def each(model: LabelGraphEstimator, rows: list = rows) -> float:
@@ -71,9 +71,9 @@ def two_threads() -> Iterator[Row]:
             yield _on_threads(job, model, partial(getattr(model, method), rows))
 
         def fit(model: LabelGraphEstimator = model) -> object:
-            return model.fit(text[:50_000], tags[:50_000]).coef_
+            return model.fit(text, tags).coef_
 
-        yield _on_threads(f"{name(model)}.fit, 50,000 sparse rows, 100 labels", model, fit)
+        yield _on_threads(f"{name(model)}.fit, 200,000 sparse rows, 100 labels", model, fit)
         job = f"{name(model)}.predict, 200,000 sparse rows, 100 labels"
         yield _on_threads(job, model, partial(model.predict, text))
     model = LabelGraphClassifier().fit(X, Y)

@@ -19,6 +19,8 @@ def take_rows(X: Matrix, rows: slice | Array) -> Matrix:
 
 
 def even_blocks(n_rows: int, most: int) -> list[slice]:
-    """Split the rows into the fewest blocks of at most so many rows, all of about one size."""
+    """Split rows into equal blocks of at most so many, in a number that threads share evenly."""
     n_blocks = max(1, -(-n_rows // max(most, 1)))
+    if n_blocks > 2:
+        n_blocks = min(n_blocks + -n_blocks % 4, n_rows)
     return [slice(i * n_rows // n_blocks, (i + 1) * n_rows // n_blocks) for i in range(n_blocks)]

@@ -132,7 +132,8 @@ def _state(value: Any) -> Fields:
 
 def _restore(cls: Any, state: Fields) -> Any:
     if issubclass(cls, tuple):
-        return cls(**state)
+        check_object(value := cls(**state))
+        return value
     value = object.__new__(cls)
     state = _defaults(cls) | newer_attributes(cls, state) | state
     if is_dataclass(cls) and (lacking := {field.name for field in fields(cls)} - state.keys()):

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
-#: A thread of ``predict`` makes at most this many potentials at a time, for this many rows.
-BLOCK_VALUES, BLOCK_ROWS = 2**21, 2**13
+#: A thread of ``predict`` makes at most this many potentials at a time.
+BLOCK_VALUES = 2**21
 
 
 class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -77,6 +77,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     graph_: LabelGraph
     #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
     _learns_from_partial_labels = False
+    #: The most rows in a block of ``predict``: fewer where each takes long, so threads share them.
+    _block_rows = 2**16
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``."""
@@ -301,7 +303,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             return ask(self._posterior(potentials, engine, None, constraints, None, rows.start))
 
         most = 1 if n_rows <= 1 else BLOCK_VALUES // self._reference_.potentials.row_size
-        blocks = even_blocks(n_rows, min(most, BLOCK_ROWS))
+        blocks = even_blocks(n_rows, min(most, self._block_rows))
         if len(blocks) == 1:
             return answer(X, blocks[0]).astype(dtype, copy=False)
         job = f"A prediction for {n_rows:,} rows and {n_labels:,} labels"
@@ -311,8 +313,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         def fill(rows: slice) -> None:
             result[rows] = answer(take_rows(X, rows), rows)
 
-        # With few blocks for each core, it is better that the engine shares out each one's rows.
-        many = len(blocks) >= 2 * usable_cores(self.n_jobs)
+        # With fewer blocks than cores, the engine shares out each one's rows instead.
+        many = len(blocks) >= usable_cores(self.n_jobs)
         run_threaded(fill, blocks, self.n_jobs if many else 1)
         return result
 

@@ -77,6 +77,8 @@ class BPMLL(Ranker):
     True
     """
 
+    _block_rows = 2**13
+
     def __init__(
         self,
         hidden_layer_sizes: Any = (64,),

@@ -97,6 +97,8 @@ class HierarchyForest(LabelGraphEstimator):
     ((('animal', 'cat'),), [[1, 1, 0], [0, 0, 1]])
     """
 
+    _block_rows = 2**10
+
     def __init__(
         self,
         estimator: Any = None,

@@ -62,6 +62,8 @@ class IBLR(StackedEstimator):
     {'high': 0.67, 'low': -0.67}
     """
 
+    _block_rows = 2**12
+
     def __init__(
         self,
         estimator: Any = None,

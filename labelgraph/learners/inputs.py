@@ -115,7 +115,7 @@ def check_finite(estimator: Any, X: Matrix, allow_nan: bool, first_row: int = 0)
         return
     flat = values.ravel("K")
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(flat @ flat):
+        if np.isfinite(np.dot(flat, flat)):  # `@` would hold the GIL
             return
     wrong = np.isinf(values) if allow_nan else ~np.isfinite(values)
     if not wrong.any():

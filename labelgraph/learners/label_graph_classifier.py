@@ -89,6 +89,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     """
 
     _learns_from_partial_labels = True
+    _block_rows = 2**10
 
     def __init__(
         self,

@@ -114,6 +114,8 @@ class MLCRF(LabelGraphEstimator):
     (1, True)
     """
 
+    _block_rows = 2**12
+
     def __init__(
         self,
         hidden_layer_sizes: Any = (128,),

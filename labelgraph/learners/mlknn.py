@@ -51,6 +51,8 @@ class MLkNN(LabelGraphEstimator):
     [[0.75, 0.25]]
     """
 
+    _block_rows = 2**12
+
     def __init__(
         self,
         k: int = 10,

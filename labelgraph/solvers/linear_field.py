@@ -130,14 +130,17 @@ class FieldProblem:
 
         blocks = [block.rows for block in self.blocks]
         centres, means = self._centres(sum(row_weights[r] @ filled(r) for r in blocks) / total)
-        variances, seen = np.empty(Y.shape), np.zeros(self.shape.cell_values().shape[1])
-        pair_curvature = np.full(len(first), 1 / self.coupling_C)
-        for rows in blocks:
+        variances = np.empty(Y.shape)
+
+        def measure(rows: slice) -> tuple[Array, Array]:
             own, labels = chances[rows], filled(rows)
             variances[rows] = own * (1 - own) * row_weights[rows, None] * (Y[rows] >= 0)
             offsets = labels - np.broadcast_to(centres, Y.shape)[rows]
-            pair_curvature += pair_sums(variances[rows], offsets**2, self.shape.pairs) / 2
-            seen += cell_counts(self.shape, labels > 0.5, row_weights[rows])
+            spreads = pair_sums(variances[rows], offsets**2, self.shape.pairs) / 2
+            return spreads, cell_counts(self.shape, labels > 0.5, row_weights[rows])
+
+        spreads, counts = zip(*run_threaded(measure, blocks, self.n_jobs), strict=True)
+        pair_curvature, seen = np.sum(spreads, axis=0) + 1 / self.coupling_C, np.sum(counts, axis=0)
         cell_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
         shared = self.shape.weights.ndim == 1
         moves = varies if shared else np.append(varies, pair_varies)

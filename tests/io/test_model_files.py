@@ -170,7 +170,9 @@ def test_the_registry_is_complete_and_leads_somewhere():
     for name in model_registry.CLASSES:
         assert model_registry.stable_name(model_registry.class_named(name)) == name
     bases = (model_registry.class_named(name).__mro__ for name in model_registry.CLASSES)
-    assert model_checks._CHECKS.keys() <= {cls.__name__ for mro in bases for cls in mro}
+    wrapped = DecisionTreeClassifier.__mro__, RandomForestClassifier.__mro__
+    known = {cls.__name__ for mro in (*bases, *wrapped) for cls in mro}
+    assert model_checks._CHECKS.keys() <= known
     for engine in ENGINES.values():
         assert rebuilt(engine()).get_params() == engine().get_params()
 
