@@ -40,7 +40,8 @@ SHARED_PARAMETERS = {
 
 #: The methods that users call. The others serve engines and learners.
 METHODS = {
-    "LabelGraphEstimator": "fit predict predict_proba posterior potentials score couplings",
+    "LabelGraphEstimator": "fit predict predict_labels predict_proba posterior potentials score"
+    " couplings",
     "IBLR": "dependencies",
     "Posterior": "map top_k marginals pair_marginals size_marginals log_prob log_partition entropy"
     " sample engine_for is_exact converged",

@@ -52,6 +52,11 @@ def predicting(method, n_rows, n_labels):
     return getattr(model, method)(scattered(n_rows, 5, 2))
 
 
+def on_a_chain(n_rows, n_labels, engine="auto"):
+    unary, weights = np.zeros((n_rows, n_labels)), np.ones(n_labels - 1)
+    return lg.infer(lg.Potentials.pairwise(lg.LabelGraph.chain(n_labels), unary, weights), engine)
+
+
 def splitting_names():
     tags = [[f"tag{row % 50_000}"] for row in range(100_000)]
     return lg.train_test_split(tags, tags)
@@ -90,6 +95,10 @@ REFUSED = {
         function.__name__: (on_labels(function, 50, 50_000), BR)
         for function in (*STRUCTURES, learned_order)
     },
+    "wide beam": (lambda: on_a_chain(1, 40, lg.Beam(10**9)).map(), "a smaller width"),
+    "many best sets": (lambda: on_a_chain(1, 40).top_k(10**7), "sample(m)"),
+    "many samples": (lambda: on_a_chain(1, 40).sample(10**9), "a smaller k or m"),
+    "many pairs": (lambda: on_a_chain(20_000, 200).pair_marginals(), "fewer rows"),
     "sparse Y": (fitting(lg.BinaryRelevance(), MILLION, 5, 50_000), FEWER_LABELS),
     "twin SVM, square X": (fitting(lg.MLTSVM(), 100_000, 100_000, 4), "fewer features"),
     "pairs in each row": (fitting(lg.RankSVM(), 1000, 5, 3000, own_sets), BR),

@@ -142,7 +142,7 @@ class CRF(WeightedEstimator):
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         self._check_parameters()
-        linear = Footprint(cell=36, weight=8, used_weight=DESCENT, pair=32)
+        linear = Footprint(cell=22, weight=8, used_weight=DESCENT, pair=32)
         (linear if self.unary is None else Footprint(cell=115, pair=32)).check(self, X, Y)
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol

@@ -1,5 +1,7 @@
 """Beyond the reach of enumeration, where unrelated engines check each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -155,3 +157,21 @@ def test_the_series_for_reciprocals_is_accurate(n_labels):
     rates, weights = reciprocal_series(n_labels)
     x = np.arange(1, 2 * n_labels + 1)
     assert_allclose(np.exp(-np.outer(x, rates)) @ weights, 1 / x, rtol=1e-11)
+
+
+@pytest.mark.parametrize("evidence", [None, {7: 1}])
+def test_a_chain_with_huge_log_odds_enumerates_like_its_tables(evidence):
+    rng = np.random.default_rng(7)
+    log_odds = rng.normal(size=(4, 8)) * np.array([[1], [60], [150], [1000]])
+    chain = Potentials.directed(LabelGraph.full(8, directed=True), log_odds, rng.normal(0, 3, 28))
+    ours, tables = (infer(chain, e, evidence) for e in ("exhaustive", "junction_tree"))
+    assert_allclose(ours.marginals(), tables.marginals(), atol=1e-12)
+    assert_allclose(ours.log_partition(), tables.log_partition(), atol=1e-9)
+
+
+def test_a_search_resumes_where_it_paused():
+    rows = model("full").take(np.arange(3).repeat(8))  # each uses up its budget of 10**5 nodes
+    hard = replace(rows, unary=rows.unary + 4)
+    sets, proved = BranchAndBound(100_000).map(hard)
+    assert not proved.any()
+    assert_array_equal(sets[::8].repeat(8, axis=0), sets)

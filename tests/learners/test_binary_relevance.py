@@ -53,3 +53,11 @@ def test_weights_and_texts_reach_a_pipeline():
 def test_a_progress_bar_on_request(capsys):
     BinaryRelevance(GaussianNB(), verbose=True).fit(X, Y)
     assert "4/4" in capsys.readouterr().err
+
+
+def test_labels_come_back_as_lists_of_names():
+    features, tags = np.eye(3).repeat(9, axis=0), [["b", "a"]] * 9 + [[]] * 9 + [["c"]] * 9
+    model = BinaryRelevance(C=100).fit(features, tags)
+    assert model.predict_labels(np.eye(3)) == [["a", "b"], [], ["c"]]
+    assert model.predict_labels(np.eye(3)[1:2], evidence={"c": 1}) == [["c"]]
+    assert model.predict_labels(np.eye(3)[:0]) == []

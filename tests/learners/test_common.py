@@ -107,6 +107,10 @@ def test_a_large_batch_is_predicted_in_blocks(cls, monkeypatch):
     evidence[6] = 1
     with pytest.raises(InfeasibleError, match="In row 6,"):
         model.predict(X[:9], evidence=evidence, constraints=[AtMost(3)])
+    with pytest.raises(ValueError, match="infinity in row 7,"):
+        model.predict(np.where(np.arange(9)[:, None] == 7, np.inf, X[:9]))
+    in_threads = pickle.loads(pickle.dumps(model)).set_params(n_jobs=2)
+    assert_array_equal(in_threads.predict_proba(X[:9]), model.predict_proba(X[:9]))
 
 
 @every_estimator

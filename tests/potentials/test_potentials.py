@@ -2,6 +2,7 @@ import pickle
 
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -85,3 +86,15 @@ def test_every_form_of_hierarchy():
         Implies.from_hierarchy({"cat": "animal"})
     with pytest.raises(ValueError, match="must be directed"):
         Implies.from_hierarchy(graph.to_undirected())
+
+
+def test_excludes_takes_a_list_too():
+    assert Excludes(["a", "b"]) == Excludes("a", "b")
+    with pytest.raises(TypeError, match="two or more labels"):
+        Excludes("a")
+
+
+def test_evidence_may_be_a_frame_of_floats_with_gaps():
+    frame = pd.DataFrame(np.array([[np.nan, 1.0], [0.0, np.nan]]), columns=["b", "a"])
+    blank = Potentials.pairwise(LabelGraph.independent(["a", "b"]), np.zeros((2, 2)))
+    assert blank.given(frame).clamps.tolist() == [[1, -1], [-1, 0]]

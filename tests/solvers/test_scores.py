@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from labelgraph import Exhaustive, LabelGraph, Potentials, infer
 from labelgraph.learners.fields import blank_potentials
 from labelgraph.learners.scoring.portfolio import Keywords
+from labelgraph.learners.scoring.views import Views
 from labelgraph.solvers import kernel_ridge
 from labelgraph.solvers.field_losses import loss_of_rows
 from labelgraph.solvers.score_field import ScoreDesign, ScoreProblem
@@ -73,3 +74,11 @@ def test_the_bonus_learns_how_often_a_set_is_new():
     posterior = infer(fit_set_bonus(uniform, labels, 0)(uniform))
     assert_allclose(np.exp(posterior.log_prob(labels)[:400]), 0.2, atol=0.02)
     assert fit_set_bonus(uniform.take(slice(100)), labels[400:], 0) is None
+
+
+def test_ranks_interpolate_between_the_middles_of_ties():
+    sample = np.column_stack([RNG.normal(size=300), RNG.poisson(1, 300), RNG.random(300) < 0.1])
+    views, rows = Views().fit(sample), np.vstack([sample, RNG.normal(0, 4, (50, 3))])
+    for ranks, values, known in zip(views(rows)["ranks"].T, rows.T, views.quantiles_, strict=True):
+        distinct, first, n_ties = np.unique(known, return_index=True, return_counts=True)
+        assert_allclose(ranks, np.interp(values, distinct, (first + n_ties / 2) / len(known)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import inline, kernel, plain
+from labelgraph._base.compile import inline, lean, plain
 from labelgraph._base.elementary import exp_negative, log1p_unit
 from labelgraph._base.types import Array
 from labelgraph.inference.circuit.compiler import FIRST_LABEL, FORBIDDEN, FREE, Circuit
@@ -78,7 +78,7 @@ def _inputs(potentials: Potentials) -> _Inputs:
 
 def _work_array(circuit: Circuit, potentials: Potentials) -> Array:
     n_nodes = circuit.n_inputs + len(circuit.left)
-    lanes = 128 if n_nodes < 2**9 else 32 if n_nodes < 2**16 else 8
+    lanes = 128 if n_nodes < 2**9 else 64 if n_nodes < 2**11 else 32 if n_nodes < 2**16 else 8
     values = np.zeros((n_nodes, min(lanes, potentials.n_rows)))
     values[FORBIDDEN] = -np.inf
     return values
@@ -97,7 +97,7 @@ def _load_block(values: Array, first: int, source: Array, start: int, width: int
                 values[first + column, lane] = source[0, column]
 
 
-@kernel
+@lean
 def _load(inputs: _Inputs, values: Array, start: int, width: int) -> None:
     n_labels = inputs.unary.shape[1]
     first_on, first_pair = FIRST_LABEL + n_labels, FIRST_LABEL + 2 * n_labels
@@ -112,7 +112,7 @@ def _load(inputs: _Inputs, values: Array, start: int, width: int) -> None:
                 values[first_on + label, lane] = -np.inf
 
 
-@kernel
+@lean
 def _max_forward(circuit: Circuit, values: Array, width: int) -> None:
     for step in range(len(circuit.left)):
         node, a, b = circuit.n_inputs + step, circuit.left[step], circuit.right[step]
@@ -125,7 +125,7 @@ def _max_forward(circuit: Circuit, values: Array, width: int) -> None:
                 values[node, lane] = values[a, lane] + values[b, lane]
 
 
-@kernel
+@lean
 def _maximise(
     circuit: Circuit,
     inputs: _Inputs,
@@ -163,7 +163,7 @@ def _maximise(
                 column[lane] = on[lane]
 
 
-@kernel
+@lean
 def _max_marginals(
     circuit: Circuit, inputs: _Inputs, values: Array, outside: Array, best: Array
 ) -> None:
@@ -188,7 +188,7 @@ def _max_marginals(
                 best[value, start + lane, label] = outside[node, lane] + values[node, lane]
 
 
-@kernel
+@lean
 def _sum_forward(circuit: Circuit, values: Array, minority: Array, width: int) -> None:
     """Compute every node, and for each choice the probability of its less likely side."""
     for step in range(len(circuit.left)):
@@ -204,7 +204,7 @@ def _sum_forward(circuit: Circuit, values: Array, minority: Array, width: int) -
                 values[node, lane] = values[a, lane] + values[b, lane]
 
 
-@kernel
+@lean
 def _add_up(
     circuit: Circuit, inputs: _Inputs, values: Array, minority: Array, flow: Array, sums: Sums
 ) -> None:
@@ -243,7 +243,7 @@ def _add_up(
                 column[lane] = min(reached[lane], 1.0)
 
 
-@kernel
+@lean
 def _draw(
     circuit: Circuit,
     inputs: _Inputs,
