@@ -7,7 +7,7 @@ on that set among those whose objective, summed over the labels, is within 0.1% 
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import geometric_mean
 from typing import Any
@@ -112,7 +112,7 @@ def compare(name: str, chain: bool) -> Row:
     )
 
 
-def measure(names: list[str]) -> Iterator[Row]:
+def measure(names: Sequence[str] = (*DENSE, *SPARSE)) -> Iterator[Row]:
     for chain in False, True:
         dense = []
         for name in names:

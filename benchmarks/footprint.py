@@ -56,6 +56,10 @@ def memory() -> list[str]:
     return lines
 
 
-if __name__ == "__main__":
+def report() -> None:
     print(f"{hardware()}\n\n| what | measured | target |\n|---|---|---|")
     print(import_time(), compilation(), *memory(), sep="\n")
+
+
+if __name__ == "__main__":
+    report()

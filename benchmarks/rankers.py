@@ -2,8 +2,9 @@
 
 The baseline is SciPy's L-BFGS-B on the same dual problems, for all of yeast. It multiplies by the
 dual's matrix in factors (for a twin SVM, through the Cholesky factor of M), and stops as soon as it
-is within 0.1% of our objective. It is handed the scaled features, the neighbours and the clusters,
-and fits no threshold. Our time is a whole ``fit``, with the second fit behind the held-out scores.
+is within 0.1% of our objective. It is handed the scaled features, finds neighbours and clusters with
+our code, and fits no threshold. Our time is a whole ``fit``, with the second fit behind the
+held-out scores.
 """
 
 from collections.abc import Callable, Iterator
@@ -74,17 +75,19 @@ def twin_baseline(model: MLTSVM, X: Array, Y: Array) -> Callable[[], None]:
         return with_ones(X if model.kernel == "linear" else model.kernel_(X, X))
 
     solver = PlaneSolver(features(), model.c, model.ridge, Stopping(model.tol, model.max_iter))
-    problems: list[tuple[Array, Array, Pull, float]] = []
-    positions = model._positions(X)
-    for column in Y.T:
-        positives = np.flatnonzero(column)
-        pull, negatives = model._structure(positions, positives, np.flatnonzero(column == 0))
-        optimum = solver.solve(positives, negatives, pull).objective
-        problems.append((positives, negatives, pull, optimum))
+
+    def problems() -> Iterator[tuple[Array, Array, Pull]]:
+        positions = model._positions(X)
+        for column in Y.T:
+            positives = np.flatnonzero(column)
+            pull, negatives = model._structure(positions, positives, np.flatnonzero(column == 0))
+            yield positives, negatives, pull
+
+    optima = [solver.solve(*problem).objective for problem in problems()]
 
     def job() -> None:
         rows = features()
-        for positives, negatives, pull, optimum in problems:
+        for (positives, negatives, pull), optimum in zip(problems(), optima, strict=True):
             H, G = rows[positives], rows[negatives]
             weighted, sums = H * np.sqrt(pull.diagonal)[:, None], H.T @ pull.groups
             M = weighted.T @ weighted - sums @ sums.T + model.ridge * np.eye(H.shape[1])

@@ -11,9 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from labelgraph._base.limits import check_memory
-from labelgraph._base.rows import even_blocks, take_rows
+from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import as_seed
-from labelgraph._base.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference, check_decision, decide
 from labelgraph.graph import LabelGraph, as_label_matrix
@@ -21,6 +20,7 @@ from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.feasibility import check_constraints
 from labelgraph.inference.registry import as_engine
 from labelgraph.inference.support import listed_sets
+from labelgraph.learners.blocks import gather, split_rows
 from labelgraph.learners.couplings import coupling_table
 from labelgraph.learners.display import DrawsItsGraph
 from labelgraph.learners.inputs import check_finite, read_features, read_targets, read_weights
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
-#: A thread of ``predict`` makes at most this many potentials at a time.
-BLOCK_VALUES = 2**21
 
 
 class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -289,7 +287,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         evidence: Any,
         constraints: Any,
     ) -> Array:
-        """Return an (n, L) answer. Each thread takes a block of rows all the way from X to it."""
+        """Return what ``ask`` makes of the posterior of each block of rows, as (n, L)."""
         refuse_lazy(evidence=evidence)
         X = self._features(X, check_values=False)
         n_rows, n_labels = X.shape[0], self.graph_.n_labels
@@ -302,21 +300,9 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
                 potentials = replace(potentials, clamps=clamps[rows])
             return ask(self._posterior(potentials, engine, None, constraints, None, rows.start))
 
-        most = 1 if n_rows <= 1 else BLOCK_VALUES // self._reference_.potentials.row_size
-        blocks = even_blocks(n_rows, min(most, self._block_rows))
-        if len(blocks) == 1:
-            return answer(X, blocks[0]).astype(dtype, copy=False)
-        job = f"A prediction for {n_rows:,} rows and {n_labels:,} labels"
-        check_memory(job, 8 * n_rows * n_labels, "fewer rows at a time, or a Dask array")
-        result: Array = np.empty((n_rows, n_labels), dtype)
-
-        def fill(rows: slice) -> None:
-            result[rows] = answer(take_rows(X, rows), rows)
-
-        # With fewer blocks than cores, the engine shares out each one's rows instead.
-        many = len(blocks) >= usable_cores(self.n_jobs)
-        run_threaded(fill, blocks, self.n_jobs if many else 1)
-        return result
+        row_size = self._reference_.potentials.row_size if n_rows > 1 else 1
+        blocks = split_rows(n_rows, row_size, self._block_rows)
+        return gather(answer, X, blocks, n_labels, dtype, self.n_jobs)
 
     def _posterior(
         self,

@@ -101,7 +101,7 @@ def test_a_row_does_not_depend_on_its_batch(cls, decision):
 def test_a_large_batch_is_predicted_in_blocks(cls, monkeypatch):
     model, evidence = fitted(cls), np.where(np.eye(4)[np.arange(9) % 4], Y[:9], np.nan)
     expected = model.predict(X[:9], evidence=evidence), model.predict_proba(X[:9])
-    monkeypatch.setattr("labelgraph.learners.base.BLOCK_VALUES", 4 * model.potentials(X).row_size)
+    monkeypatch.setattr(cls, "_block_rows", 4)
     assert_array_equal(model.predict(X[:9], evidence=evidence), expected[0])
     assert_allclose(model.predict_proba(X[:9]), expected[1], atol=1e-6)
     evidence[6] = 1

@@ -1,0 +1,13 @@
+"""Every comparison that has a target, in one run: ``python -m benchmarks.targets``."""
+
+from itertools import chain
+
+from benchmarks import cliques, fields, fitting, footprint, inference, neighbours, scale, splits
+from benchmarks.harness import print_table
+
+PARTS = fitting, inference, neighbours, cliques, fields, splits, scale
+
+if __name__ == "__main__":
+    print_table(chain.from_iterable(part.measure() for part in PARTS))
+    print()
+    footprint.report()
