@@ -2,8 +2,8 @@
 
 The baseline is SciPy's L-BFGS-B on the same dual problems, for all of yeast. It multiplies by the
 dual's matrix in factors (for a twin SVM, through the Cholesky factor of M), and stops as soon as it
-is within 0.1% of our objective. It is handed the scaled features, finds neighbours and clusters with
-our code, and fits no threshold. Our time is a whole ``fit``, with the second fit behind the
+is within 0.1% of our objective. It is handed the scaled features, finds neighbours and clusters
+with our code, and fits no threshold. Our time is a whole ``fit``, with the second fit behind the
 held-out scores.
 """
 

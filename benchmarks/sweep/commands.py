@@ -25,8 +25,11 @@ COMMANDS = {
 FILES = [case for case in CASES if case.job in ("CSV of numbers", "CSV of texts and tags")]
 
 
-def _python(*arguments: str) -> Work:
-    return partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+def _python(code: str, *arguments: str) -> Work:
+    """The process prints its own status as it ends, which holds its peak memory."""
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    command = [sys.executable, "-c", f"{report}; {code}", *arguments]
+    return partial(subprocess.run, command, check=True, capture_output=True, text=True)
 
 
 def _command(words: str, place: int, folder: Path, n_rows: int) -> Work:
@@ -35,11 +38,11 @@ def _command(words: str, place: int, folder: Path, n_rows: int) -> Work:
         _command(COMMANDS["fit"].replace("{out}.lg", str(model)), place, folder, 1000)()
     values = {"data": written(case, folder, n_rows), "labels": case.labels, "model": model}
     arguments = [word.format(out=folder / "out", **values) for word in words.split()]
-    return _python("-m", "labelgraph", *arguments)
+    return _python("import runpy; runpy.run_module('labelgraph', run_name='__main__')", *arguments)
 
 
 def _start_up(_: int) -> Work:
-    return _python("-c", "import sklearn.linear_model")
+    return _python("import sklearn.linear_model")
 
 
 def command_jobs(folder: Path) -> Iterator[Job]:

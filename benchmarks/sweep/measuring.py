@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any, NamedTuple
 
 Work = Callable[[], object]
@@ -18,6 +19,7 @@ TRAINING_ROWS = (1000, 10_000, 100_000)
 PATIENCE = 15
 #: A job is repeated until it has run for this share of the budget.
 REPEATS = 0.03
+_STATUS = Path("/proc/self/status")
 
 
 class Job(NamedTuple):
@@ -77,23 +79,28 @@ def _time(prepare: Callable[[int], Work], n_rows: int, budget: float) -> tuple[f
         work = prepare(n_rows)
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, times = _megabytes("VmRSS"), [_once(work, budget)]
-    peak = _megabytes("VmHWM") - before
+    before = _megabytes("VmRSS", _STATUS.read_text())
+    seconds, child = _once(work, budget)
+    peak = (
+        _megabytes("VmHWM", child) if child else _megabytes("VmHWM", _STATUS.read_text()) - before
+    )
+    times = [seconds]
     # A first run may have compiled something, so only a very long one stands alone.
     while sum(times[1:]) < REPEATS * budget and times[0] < (budget if n_rows > 1 else 9 * budget):
-        times.append(_once(work, budget))
+        times.append(_once(work, budget)[0])
     return min(times), peak
 
 
-def _once(work: Work, budget: float) -> float:
+def _once(work: Work, budget: float) -> tuple[float, str]:
+    """Return the time, and if the work ran a process, what that printed: its status among it."""
     with _deadline(PATIENCE * budget):
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+        start, result = time.perf_counter(), work()
+        seconds = time.perf_counter() - start
+    return seconds, result.stdout if isinstance(result, CompletedProcess) else ""
 
 
-def _megabytes(key: str) -> float:
-    return int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
+def _megabytes(key: str, status: str) -> float:
+    return int(re.findall(rf"{key}:\s*(\d+)", status)[0]) / 1000
 
 
 @contextmanager

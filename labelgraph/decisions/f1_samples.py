@@ -1,5 +1,6 @@
 """The set with the best expected example-based F1 (Dembczyński et al. 2011)."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from labelgraph.inference.auto import choose_engine
 from labelgraph.inference.engine import run
 from labelgraph.inference.ranking import TIE
 from labelgraph.inference.sizes import reciprocal_series
-from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.potentials.terms import count_of_labels_on
 
 #: The gains for this many sizes come from one matrix product.
@@ -32,12 +33,13 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
     ceilings = earnings @ (moments @ np.ones(n_labels)).T
     sets = np.zeros((n_rows, n_labels), np.int8)
     best = np.where(potentials.obeyed_by(sets[:, None])[:, 0], 1 - ceilings[0] / 2, -1.0)
-    for first in range(1, _largest_size(potentials) + 1, SIZES_AT_ONCE):
+    largest_size = min((rule.bounds[1] for rule in _on_size(potentials)), default=n_labels)
+    for first in range(1, largest_size + 1, SIZES_AT_ONCE):
         rows = np.flatnonzero(ceilings[first] > best + TIE)
         if not len(rows):
             break
         some = moments if len(rows) == n_rows else moments[rows]
-        gains = earnings[first : first + SIZES_AT_ONCE] @ some
+        gains = earnings[first : min(first + SIZES_AT_ONCE, largest_size + 1)] @ some
         sizes = np.arange(first, first + gains.shape[1])
         tops = np.sort(gains)[..., : -sizes[-1] - 1 : -1]
         bounds = np.einsum("nsl,sl->ns", tops, np.arange(sizes[-1]) < sizes[:, None])
@@ -56,11 +58,9 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
     return sets
 
 
-def _largest_size(potentials: Potentials) -> int:
-    """Return the most labels that the rules on all labels allow."""
-    n_labels = potentials.n_labels
-    whole = (rule for rule in potentials.rules if rule.counted.sum() == n_labels)
-    return min((rule.bounds[1] for rule in whole), default=n_labels)
+def _on_size(potentials: Potentials) -> list[Count]:
+    """Return the rules on how many of all the labels are on."""
+    return [rule for rule in potentials.rules if rule.counted.sum() == potentials.n_labels]
 
 
 def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, seed: int) -> Array:
@@ -71,7 +71,11 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
     rules = potentials.take(rows).under_same_rules(gains)
     broken = np.flatnonzero(~rules.obeyed_by(chosen[:, None])[:, 0])
     if len(broken):
-        only_k = np.where(np.arange(k + 2) == k, 0.0, -np.inf)
-        sized = rules.take(broken).with_terms(count_of_labels_on(np.arange(rules.n_labels), only_k))
+        # One term says "exactly k" and stands for the rules on size; two would multiply the cost.
+        on_size = _on_size(rules)
+        allowed = (np.arange(k + 2) == k) & all(rule.possible[k] for rule in on_size)
+        only_k = count_of_labels_on(np.arange(rules.n_labels), np.where(allowed, 0.0, -np.inf))
+        others = (rule for rule in rules.terms if rule not in on_size)
+        sized = replace(rules.take(broken), terms=(*others, only_k))
         chosen[broken] = run(choose_engine(sized, "map", seed), "map", sized).value
     return chosen

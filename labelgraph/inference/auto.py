@@ -40,7 +40,9 @@ def cheapest_exact(potentials: Potentials, query: str) -> tuple[float, Engine | 
     support = Support()
     if not support.objection(potentials) and query != "expectations":
         return support.cost(potentials, query), support
-    best: tuple[float, Engine | None] = AFFORDABLE, None
+    # Sampling takes this long for each pair anyway.
+    allowance = 50 * potentials.n_labels**2 if query == "pair_marginals" else 0
+    best: tuple[float, Engine | None] = AFFORDABLE + allowance, None
     for engine in Viterbi(), ForwardBackward(), Exhaustive(), JunctionTree():
         if isinstance(potentials, Mixture) and not engine.takes_mixtures:
             continue

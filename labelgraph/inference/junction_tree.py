@@ -147,7 +147,7 @@ def _best_set(potentials: Potentials) -> tuple[Array, Array]:
     circuit = circuit_for(potentials)
     sets, scores, tied = kernels.maximise(circuit, potentials)
     if tied.any():
-        ties = potentials.take(tied.nonzero()[0])
+        ties = _only_contested(potentials.take(tied.nonzero()[0]), 1)
 
         def solve(rows: Array, clamps: Array) -> tuple[Array, Array]:
             return kernels.maximise(circuit, clamped(ties, rows, clamps))[:2]
