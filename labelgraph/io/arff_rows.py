@@ -1,5 +1,6 @@
 """The rows of an ARFF file. Arrow splits those of bare values, and liac-arff all the others."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from itertools import chain
@@ -81,6 +82,8 @@ class RowReader:
             return next(self._parsed_rows)
         except arff.ArffException as error:
             cause = _CAUSES.get(type(error).__name__, "the row is not valid ARFF")
+            if re.search(r",\s*\{[^\s{}]+\}$", line):
+                cause = "the row ends with an instance weight, and those are not read"
             raise ValueError(f"line {number}: {cause}: {quoted(line)}.") from None
         except ValueError as error:
             raise ValueError(f"line {number}: {error}.") from error

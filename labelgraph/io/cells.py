@@ -31,6 +31,8 @@ GAPS = (
     "none",
     "\\n",
 )
+#: What a spreadsheet shows for a formula that failed. Its #N/A is a gap.
+FORMULA_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
 TRUTH = {
     **dict.fromkeys(["1", "+1", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "false", "f", "no", "n"], 0.0),
@@ -117,6 +119,14 @@ def marked_numbers(column: Any) -> tuple[Array | None, str]:
     return None if strings.str.contains(".", regex=False).any() else plain_numbers(strings), ".,"
 
 
+def _written_and_stored(column: Any) -> tuple[Any, Any]:
+    """Part a column's strings from its floats, to which no decimal mark applies. Gaps are NaN."""
+    if column.dtype != object:
+        return column, np.nan
+    is_stored = column.map(lambda cell: isinstance(cell, float))
+    return column.mask(is_stored), column.where(is_stored).to_numpy(np.float64)
+
+
 def _bare(strings: Any) -> Any:
     """Remove currency and percent signs, and write every negative number with a hyphen."""
     signed = strings.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
@@ -168,11 +178,13 @@ class Conventions:
         """Return float64 values, with NaN for gaps. One column may show the others' mark."""
         found: list[Any] = [plain_numbers(column) if self._is_plain else None for column in columns]
         if any(values is None for values in found):
-            marked = [marked_numbers(column) for column in columns]
-            for column, (values, marks) in zip(columns, marked, strict=True):
+            written, stored = zip(*map(_written_and_stored, columns), strict=True)
+            marked = [marked_numbers(column) for column in written]
+            for column, (values, marks) in zip(written, marked, strict=True):
                 self._observe(column, None if values is None else marks)
             found = [
-                self._values(column, *each) for column, each in zip(columns, marked, strict=True)
+                np.fmax(self._values(column, *each), kept)
+                for column, each, kept in zip(written, marked, stored, strict=True)
             ]
         for column, values in zip(columns, found, strict=True):
             refuse_any(column, np.isinf(values), "is not a finite number.")

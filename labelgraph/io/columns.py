@@ -1,5 +1,6 @@
 """From named columns to X and Y: making a schema, and reading rows by it."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -141,11 +142,18 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
     matched = set(spelling.values())
     carried |= {name: name for name in cells if name not in matched and is_named_as_id(name)}
     ids = pd.DataFrame(
-        {name: as_strings(cells[at]).to_numpy(object) for name, at in carried.items() if at},
+        {name: _ids(cells[at]) for name, at in carried.items() if at},
         index=pd.RangeIndex(len(cells)),
     )
     Y, unseen = _labels(cells, schema, spelling, training)
     return Dataset(X, Y, tuple(names), ids, schema, unseen)
+
+
+def _ids(column: Any) -> Any:
+    if column.dtype.kind == "f" and (column.abs() >= 2**53).any():
+        cause = "are too long to be stored as numbers, and may be rounded; store them as strings."
+        warnings.warn(f"The ids in {column.name!r} {cause}", stacklevel=2)
+    return as_strings(column).to_numpy(object)
 
 
 def _feature(column: Any, record: Schema, conventions: Conventions) -> Any:

@@ -67,6 +67,8 @@ def _regular_frame(
     # In one column, a line of spaces would pass for a row.
     if len(names) == 1 or separator not in _SEPARATORS or not _is_regular(text, separator, quoting):
         return None
+    if text.startswith("\ufeff"):  # Arrow would drop it, from this one cell
+        return None
     try:
         table = arrow_csv.read_csv(
             pyarrow.py_buffer(text.encode()),

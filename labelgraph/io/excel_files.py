@@ -3,12 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from labelgraph.graph.names import listing
+from labelgraph.io.cells import plain_numbers
 from labelgraph.io.grids import blocks_of, frames_of
 from labelgraph.io.headers import Row, find_header, head_of, read_header
 from labelgraph.io.sources import Block, Schema, Source
+
+#: Marks a stored 1.234 among the strings, where it would pass for a typed thousand and more.
+_STORED = "e+0000"
 
 
 def excel_blocks(
@@ -21,8 +26,10 @@ def excel_blocks(
         except CalamineError as error:
             raise ValueError(f"the workbook is damaged or too large to read ({error}).") from error
     names, above = read_header(head_of(_rows(sheet)), source, expected, like)
-    rows = (row for row in _rows(sheet) if not above or row[0] > above[0])
-    yield from blocks_of(frames_of(rows, names, like, size, "row"), source, like, size)
+    names = [name.removesuffix(_STORED) for name in names]
+    rows = _unmerged((row for row in _rows(sheet) if not above or row[0] > above[0]), sheet)
+    for block in blocks_of(frames_of(rows, names, like, size, "row"), source, like, size):
+        yield Block(pd.DataFrame({name: _restored(block.cells[name]) for name in names}))
 
 
 def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
@@ -30,7 +37,7 @@ def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
     if name is not None and name not in titles:
         raise ValueError(f"there is no sheet {name!r}, only {listing(titles, 20)}.")
     sheets = {
-        title: book.get_sheet_by_name(title, load_merged_cells=False)
+        title: book.get_sheet_by_name(title, load_merged_cells=True)
         for title in (titles if name is None else [name])
     }
     heads = {title: head_of(_rows(sheet)) for title, sheet in sheets.items()}
@@ -54,9 +61,35 @@ def _rows(sheet: Any) -> Iterator[Row]:
         yield number, cells
 
 
+def _unmerged(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
+    """Give a cell that is merged down a column to each row that it spans."""
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, place), (bottom, _) in sheet.merged_cell_ranges:
+        starting.setdefault(top + 1, []).append((place, bottom + 1))
+    spans: list[tuple[int, int, str]] = []
+    for number, cells in rows:
+        spans = [span for span in spans if number <= span[1]]
+        for place, _, cell in spans if cells else ():
+            cells += [""] * (place + 1 - len(cells))
+            cells[place] = cell
+        spans += [(at, last, cells[at]) for at, last in starting.get(number, ()) if at < len(cells)]
+        yield number, cells
+
+
+def _restored(column: Any) -> Any:
+    """Turn the cells that are marked as stored back into floats."""
+    is_stored = column.str.endswith(_STORED).to_numpy(bool)
+    if not is_stored.any():
+        return column
+    if (values := plain_numbers(column)) is not None:
+        return pd.Series(values, column.index)
+    cells = column.to_numpy(object, copy=True)
+    cells[is_stored] = column[is_stored].astype(float).tolist()
+    return pd.Series(cells, column.index, object)
+
+
 def _written(value: Any) -> str:
     if type(value) is not float:
         return value.value if type(value) is CellError else str(value)
     text = repr(value).removesuffix(".0")
-    # A fourth decimal keeps a stored 1.234 from looking like a typed thousand.
-    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    return text + _STORED if text[-4:-3] == "." and "e" not in text else text

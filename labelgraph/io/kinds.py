@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from labelgraph.io.cells import (
+    FORMULA_ERRORS,
     as_strings,
     is_list,
     looks_dated,
@@ -45,7 +46,7 @@ def find_kind(column: Any) -> str:
     if filled.empty:
         return "ignored"
     if is_named_as_id(column.name):
-        is_code = not filled.str.contains(r"^-?\d*[.,]\d*[1-9]|\s\S+\s").any()
+        is_code = not filled.str.contains(r"^-?\d*[.,]\d*[1-9]0*(?:$|[^\deE])|\s\S+\s").any()
         distinct = filled.nunique()
         if is_code and _ID_NAME.search(column.name) and (distinct > 2 or distinct == len(filled)):
             return "id" if distinct > len(filled) / 2 else "category"
@@ -96,7 +97,10 @@ def _mostly(filled: Any, fits: Any, kind: str) -> bool:
         return True
     # Whole numbers beside a word or two, as in 2, 4 and "5more", are categories.
     are_varied = filled[fits].nunique() > 2 * filled[~fits].nunique()
-    if fits.mean() >= 0.5 and (are_varied or filled[fits].str.contains(r"\d[-/.,]\d").any()):
+    only_errors = fits.any() and filled[~fits].isin(FORMULA_ERRORS).all()
+    if only_errors or (
+        fits.mean() >= 0.5 and (are_varied or filled[fits].str.contains(r"\d[-/.,]\d").any())
+    ):
         cause = f"is not a {kind}, as much of the column is. Correct or empty the cell, "
         refuse_any(filled, ~fits, cause + "or set the column's kind in kinds.")
     return False

@@ -89,6 +89,9 @@ def _regular_frame(lines: list[str], first: int) -> Any:
     names = list(dict.fromkeys(key for record in sample for key, _ in _flattened(record)))
     if len(frame) != n_lines or sorted(frame) != sorted(names):
         return None
+    # Below a float, a long whole number has been rounded.
+    if (frame.select_dtypes("float").abs() >= 2**53).any(axis=None):
+        return None
     return frame[names].set_axis(pd.RangeIndex(first, first + n_lines, name="line"))
 
 

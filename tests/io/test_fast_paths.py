@@ -13,7 +13,7 @@ from scipy import sparse
 
 from labelgraph.io import DataFileError, cells, read_chunks, read_dataset
 from labelgraph.io.arff_rows import RowReader
-from tests.io.files import equal
+from tests.io.files import equal, refused
 
 ARROW = [f"labelgraph.io.{name}._regular_frame" for name in ("csv_files", "records")]
 ARFF = "@relation 't: -C 1'\n@attribute a {1,0}\n@attribute x numeric\n@attribute c {u,v}\n@data\n"
@@ -120,3 +120,29 @@ def test_long_ids_survive_batches_of_different_types(write):
     data = read_dataset(write("t.jsonl", text), ["a"], kinds={"id": "id"})
     assert data.ids["id"].tolist() == [str(long)] * n_rows + [""]
     equal(data.X[-2:], [[1, float("nan")], [2.5, 3]])
+
+
+def test_a_long_id_below_floats_is_not_rounded(write):
+    text = '{"id": 1.0, "x": 1, "a": 0}\n' * 60 + f'{{"id": {2**60 + 1}, "x": 2, "a": 1}}'
+    data = read_dataset(write("t.jsonl", text), ["a"], kinds={"id": "id"})
+    assert data.ids["id"].tolist()[-2:] == ["1", str(2**60 + 1)]
+
+
+def test_json_numbers_keep_their_values_beside_decimal_commas(write):
+    text = '{"x": 1.234, "y": "NA", "a": 0}\n{"x": "1,5", "y": 5.678, "a": 1}'
+    equal(read_dataset(write("t.jsonl", text), ["a"]).X, [[1.234, float("nan")], [1.5, 5.678]])
+
+
+def test_a_byte_order_mark_that_starts_a_batch_is_read_as_elsewhere(tmp_path_factory):
+    assert_alike(tmp_path_factory, "t.csv", "t,a\n\ufeffu,0\nu,1\nu,1\n", labels=["a"])
+
+
+@pytest.mark.parametrize("row", ["1,2,u,{3}", "{1 2}, {0.5}"])
+def test_instance_weights_are_refused_by_name(write, row):
+    refused(write("t.arff", ARFF + row), "line 6: .* instance weight")
+
+
+def test_numeric_ids_too_long_for_a_float_are_reported(write):
+    text = ARFF.replace("x numeric", "id numeric") + f"0,{2**60 + 1},u\n1,{2**61},v\n"
+    with pytest.warns(UserWarning, match="ids in 'id' .* may be rounded"):
+        assert read_dataset(write("t.arff", text)).feature_names == ("c=u", "c=v")

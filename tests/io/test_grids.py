@@ -208,6 +208,35 @@ def test_a_sheet_keeps_its_row_numbers_and_its_errors(tmp_path):
     refused(workbook(tmp_path / "t.xlsx", t=rows), "row 6, column 'x': '#DIV/0!'", ["a"])
 
 
+def test_a_stored_number_is_spelled_as_typed_in_tags_categories_and_names(tmp_path):
+    rows = [[5.125, "code", "tags"], [1, 1.234, "5.133|7.5"], [2, "u", 5.133], [3, "1.234", 7.5]]
+    data = read_dataset(workbook(tmp_path / "t.xlsx", t=rows), "tags", kinds={"code": "category"})
+    assert data.label_names == ("5.133", "7.5") and data.feature_names == ("5.125", "code")
+    assert data.X["code"].tolist() == ["1.234", "u", "1.234"]
+
+
+def test_a_cell_merged_down_a_column_belongs_to_each_row(tmp_path):
+    rows = [["shop", "x", "tags"], ["u", 1, "a|b"], [None, 2], ["v", 3], [None, 4, "b"]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "t.xlsx", t=rows))
+    for cells in "A2:A3", "C2:C4":
+        book["t"].merge_cells(cells)
+    book.save(path)
+    data = read_dataset(path, "tags")
+    assert data.X["shop"].tolist()[:3] == ["u", "u", "v"] and pd.isna(data.X["shop"][3])
+    equal(data.Y, [[1, 1], [1, 1], [1, 1], [0, 1]])
+
+
+def test_a_formulas_error_is_no_tag_and_makes_no_numbers_a_category(tmp_path):
+    path, start = tmp_path / "t.xlsx", [["x", "tags"], [1, "a|b"]]
+    refused(workbook(path, t=[*start, [2, "#REF!"]]), "row 3, column 'tags': '#REF!'", "tags")
+    refused(workbook(path, t=start + [["#DIV/0!", "a"]] * 3), "row 3, column 'x'", "tags")
+
+
+def test_long_stored_ids_are_not_features(tmp_path):
+    rows = [["id", "x", "a"], [1.23456e17, 1, 0], [1.23457e17, 2, 1], [1.23458e17, 2, 1]]
+    assert read_dataset(workbook(tmp_path / "t.xlsx", t=rows), ["a"]).feature_names == ("x",)
+
+
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "a", "x"
