@@ -110,11 +110,22 @@ def log_sigmoids(log_odds: Array) -> Array:
 
 def log_sums(a: Array, b: Array) -> Array:
     """Return log(e**a + e**b) for each pair of values, faster than ``numpy.logaddexp``."""
-    with np.errstate(invalid="ignore"):
-        return np.maximum(a, b) - log_sigmoids(abs(a - b))
+    sums = np.empty(np.broadcast_shapes(a.shape, b.shape))
+    a, b = (x if x.shape == sums.shape else np.broadcast_to(x, sums.shape) for x in (a, b))
+    _add_logs(plain(a).ravel(), plain(b).ravel(), sums.ravel())
+    return sums
 
 
 @lean
 def _fill(values: Array, in_logs: bool, results: Array) -> None:
     for place in range(len(values)):
-        results[place] = -softplus(-values[place]) if in_logs else sigmoid(values[place])
+        value = values[place]
+        result = -softplus(-value) if in_logs else sigmoid(value)
+        results[place] = result if value == value else value  # NaN must not pass for certainty
+
+
+@lean
+def _add_logs(a: Array, b: Array, sums: Array) -> None:
+    for place in range(len(sums)):
+        first, total = a[place], log_add(a[place], b[place])
+        sums[place] = total if first == first else first
