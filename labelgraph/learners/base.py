@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -295,6 +296,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
         def answer(block: Matrix, rows: slice) -> Array:
             check_finite(self, block, self._takes_features_as_given, rows.start)
+            if self._takes_features_as_given and sparse.issparse(block) and block is not X:
+                block = block.copy()  # even abs() tidies it in place, which would scramble X
             potentials = potentials_of(block)
             if clamps is not None:
                 potentials = replace(potentials, clamps=clamps[rows])
