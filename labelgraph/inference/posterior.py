@@ -24,6 +24,7 @@ from labelgraph.inference.mixtures import over_members
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
     known_query,
+    public_name,
     result_shape,
     rows_marked_impossible,
 )
@@ -311,7 +312,7 @@ class Posterior:
         first = self._first_row + rows[0]
         where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {first})"
         if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
-            message = f"{engine.name!r} did not converge on {query!r} in {where}."
+            message = f"{engine.name!r} did not converge on {public_name(query)!r} in {where}."
             warnings.warn(f"{message} See Posterior.converged.", ConvergenceWarning, stacklevel=4)
         elif self._engine and self._engine.answers(query):
             raise EngineError(

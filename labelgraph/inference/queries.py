@@ -25,6 +25,11 @@ def known_query(query: str) -> str:
     return _ANSWERED_FROM.get(query, query)
 
 
+def public_name(query: str) -> str:
+    """Return what users call a query."""
+    return "f1_samples" if query == "f1_moments" else query
+
+
 def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0) -> tuple[int, ...]:
     """Return the shape of a query's answer for n rows, given the query's own arguments."""
     return {

@@ -19,7 +19,7 @@ from labelgraph.inference.junction_tree import JunctionTree
 from labelgraph.inference.loopy_bp import LoopyBP
 from labelgraph.inference.mean_field import MeanField
 from labelgraph.inference.pgmpy_engine import Pgmpy
-from labelgraph.inference.queries import QUERIES
+from labelgraph.inference.queries import QUERIES, public_name
 from labelgraph.inference.support import Support, listed_sets
 from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials
@@ -96,6 +96,6 @@ def objection(engine: Engine, potentials: Potentials, query: str | None = None) 
 def refusal(engine: Engine, potentials: Potentials, query: str | None, reason: str) -> EngineError:
     """Return the error that gives an engine's objection and lists the engines that have none."""
     able = [name for name, other in ENGINES.items() if not objection(other(), potentials, query)]
-    task = f"answer {query!r}" if query else "be used here"
+    task = f"answer {public_name(query)!r}" if query else "be used here"
     others = ", ".join(repr(name) for name in ["auto", *able] if name != engine.name)
     return EngineError(f"The engine {engine.name!r} cannot {task}: {reason}. These can: {others}.")

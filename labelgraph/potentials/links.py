@@ -34,6 +34,13 @@ def log_likelihood(log_odds: Array, values: Array) -> Array:
 
 def classifier_log_odds(classifier: Any, X: Matrix) -> Array:
     """Return a fitted binary classifier's log-odds; a margin stands in where it has none."""
+    log_odds = _log_odds(classifier, X)
+    if np.isnan(log_odds).any():
+        raise ValueError(f"The wrapped {type(classifier).__name__} gave NaN in place of a score.")
+    return log_odds
+
+
+def _log_odds(classifier: Any, X: Matrix) -> Array:
     if hasattr(classifier, "predict_proba"):
         probabilities = np.asarray(classifier.predict_proba(X), np.float64)
         with np.errstate(divide="ignore"):

@@ -115,3 +115,8 @@ def test_mistakes_are_named():
         decide(posterior, Threshold([0.1, 0.2, 0.3]))
     with pytest.raises(ValueError, match="probability"):
         Threshold(30)
+
+
+def test_a_refusal_of_f1_names_the_rule():
+    with pytest.raises(ValueError, match="cannot answer 'f1_samples'"):
+        decide(infer(independent([0.4, 0.6]), "greedy"), "f1_samples")

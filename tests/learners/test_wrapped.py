@@ -11,6 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from labelgraph import ClassifierChain
 from tests.learners.estimators import CONST, LINE, META_CLASSES, make, small_data
 
 every_meta_estimator = pytest.mark.parametrize("cls", META_CLASSES)
@@ -55,3 +56,13 @@ def test_a_random_classifier_is_seeded(cls):
 def test_a_regressor_is_refused(cls):
     with pytest.raises(TypeError, match="must be a scikit-learn classifier"):
         make(cls, estimator=LinearRegression()).fit(X, Y)
+
+
+def test_a_classifier_that_gives_nan_is_named():
+    class Broken(DecisionTreeClassifier):
+        def predict_proba(self, X):
+            return np.where(X[:, :1] > 100, np.nan, super().predict_proba(X))
+
+    model = ClassifierChain(Broken()).fit(np.eye(4), np.eye(4)[:, :2])
+    with pytest.raises(ValueError, match="Broken gave NaN"):
+        model.predict_proba(np.full((1, 4), 200.0))
