@@ -36,7 +36,7 @@ def find_kind(column: Any) -> str:
     if column.dtype == "category":
         return "category"
     if column.dtype == object:
-        is_vector = column.map(lambda cell: is_list(cell) and any(map(_is_float, cell[:1])))
+        is_vector = column.map(lambda cell: is_list(cell) and any(map(_is_float, cell)))
         refuse_any(column, is_vector, "is a list of numbers; give each number a column.")
     values = plain_numbers(column)
     either = plain_numbers(column, ",") if values is None else values

@@ -146,3 +146,7 @@ def test_numeric_ids_too_long_for_a_float_are_reported(write):
     text = ARFF.replace("x numeric", "id numeric") + f"0,{2**60 + 1},u\n1,{2**61},v\n"
     with pytest.warns(UserWarning, match="ids in 'id' .* may be rounded"):
         assert read_dataset(write("t.arff", text)).feature_names == ("c=u", "c=v")
+
+
+def test_a_vector_that_starts_with_a_whole_number_is_refused_by_both(tmp_path_factory):
+    assert_alike(tmp_path_factory, "t.jsonl", '{"v": [0, 2.5], "a": 0}', labels=["a"])
