@@ -113,7 +113,7 @@ def test_margins_and_a_single_target():
 
 def test_texts_and_empty_blocks_with_wrapped_classifiers():
     texts = np.array(["red sky", "blue sea", "red sea"] * 4, object)
-    words = lg.BinaryRelevance(make_pipeline(CountVectorizer(), LogisticRegression(C=100)))
+    words = lg.BinaryRelevance(make_pipeline(CountVectorizer(), LogisticRegression()))
     expected = words.fit(texts, [["red"], ["sea"], ["red", "sea"]] * 4).predict(texts)
     assert_same(words.predict(da.from_array(texts, chunks=5)), expected)
     assert np.array_equal(words.predict(dd.from_pandas(pd.Series(texts), 2)).compute(), expected)

@@ -21,8 +21,9 @@ def with_scikit_learn(Y, plus):
     train, test = (Y[search.kneighbors(rows)[1]].mean(axis=1) for rows in (None, QUERIES))
     if plus:
         train, test = np.hstack([X, train]), np.hstack([QUERIES, test])
-    base = {"C": 3.0, "solver": "newton-cholesky", "tol": 1e-12}
-    return [LogisticRegression(**base).fit(train, y) for y in Y.T], train, test
+    base = {"solver": "newton-cholesky", "tol": 1e-12}
+    weights = np.full(len(X), 3.0)  # the same as C=3, which scikit-learn 1.10 deprecates
+    return [LogisticRegression(**base).fit(train, y, weights) for y in Y.T], train, test
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
