@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.compile import kernel, plain, reduction
 from labelgraph._base.types import Array
-from labelgraph.solvers.vectors import add_multiple, dot
+from labelgraph.solvers.vectors import dot
 
 
 class Preconditioner(NamedTuple):
@@ -55,14 +55,37 @@ def precondition(matrices: Preconditioner, label: int, vector: Array, free: Arra
     if len(matrices.roots):
         root = matrices.roots[matrices.root_of[label]]
         product = np.zeros(d)
-        for i in range(d):
-            if free[i]:
-                add_multiple(product, dot(root[i], vector, i + 1), root[i], i + 1)
+        _add_rows(root, vector, free, product)
         for i in range(d):
             vector[i] = product[i] * free[i]
     for i in range(d + 1):
         vector[i] *= scale[i]
     vector[d] -= dot(centre, vector, d)
+
+
+@reduction
+def _add_rows(root: Array, vector: Array, free: Array, product: Array) -> None:
+    """Add ``R.T @ R @ vector`` for the free rows of R, four at a time, since they are short."""
+    last = len(root) - 1
+    for i in range(0, len(root), 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        if not free[i] + free[j] + free[k] + free[m]:
+            continue
+        # Whole vectors of eight need no scalar tail, and the root is zero past its diagonal.
+        A, B, C, D, size = root[i], root[j], root[k], root[m], min(m // 8 * 8 + 8, len(root))
+        a = b = c = d = 0.0
+        for column in range(size):
+            value = vector[column]
+            a, b = a + A[column] * value, b + B[column] * value
+            c, d = c + C[column] * value, d + D[column] * value
+        a, b, c, d = (
+            a * free[i],
+            b * free[j] * (j > i),
+            c * free[k] * (k > j),
+            d * free[m] * (m > k),
+        )
+        for column in range(size):
+            product[column] += a * A[column] + b * B[column] + c * C[column] + d * D[column]
 
 
 @kernel
