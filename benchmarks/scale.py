@@ -1,6 +1,5 @@
 """One row, two threads and a million rows: ``python -m benchmarks.scale``."""
 
-import resource
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import ClassifierChain as PeerChain
 
 from benchmarks.harness import Row, best_time, duration, load_set, print_table
+from benchmarks.sweep.measuring import STATUS, megabytes
 from benchmarks.sweep.workloads import generate
 from labelgraph import (
     CRF,
@@ -88,7 +88,7 @@ def _fit_and_decode(model: LabelGraphEstimator, data: str) -> tuple[float, str]:
     fitted = time.perf_counter()
     model.predict(X)
     decoding = duration((time.perf_counter() - fitted) / len(Y))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = megabytes("VmHWM", STATUS.read_text()) / 1000
     verdict = "" if peak < FIT_GB else f" (**over {FIT_GB} GB**)"
     return fitted - start, f"peak {peak:.1f} GB with the data{verdict}; decodes a row in {decoding}"
 

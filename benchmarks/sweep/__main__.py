@@ -40,7 +40,7 @@ def print_widest_gaps(results: pd.DataFrame, n_shown: int = 12) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--only", default="", help="a regular expression on 'part | job | data'")
-    parser.add_argument("--seconds", type=float, default=1.0, help="the budget for one run")
+    parser.add_argument("--seconds", type=float, default=0.4, help="the budget for one run")
     parser.add_argument("--csv", type=Path, default=Path("sweep.csv"))
     options, results = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as name, threadpool_limits(THREADS):

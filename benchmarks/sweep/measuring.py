@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, NamedTuple
@@ -16,10 +17,10 @@ Work = Callable[[], object]
 PREDICTION_ROWS = (1, 10, 100, 1000, 10_000, 100_000)
 TRAINING_ROWS = (1000, 10_000, 100_000)
 #: A single run is given up after this many times the budget.
-PATIENCE = 15
+PATIENCE = 25
 #: A job is repeated until it has run for this share of the budget.
 REPEATS = 0.03
-_STATUS = Path("/proc/self/status")
+STATUS = Path("/proc/self/status")
 
 
 class Job(NamedTuple):
@@ -64,8 +65,13 @@ def measure(job: Job, budget: float) -> dict[str, Any]:
     if times:
         line["growth_rows"] = seconds / times[n_rows // 10]
     if job.yardstick:
-        line["gap"] = seconds / _time(job.yardstick, n_rows, budget)[0]
+        line["gap"] = seconds / _yardstick_time(job.yardstick, n_rows, budget)
     return line
+
+
+@cache
+def _yardstick_time(prepare: Callable[[int], Work], n_rows: int, budget: float) -> float:
+    return _time(prepare, n_rows, budget)[0]
 
 
 def _next_time(times: list[float]) -> float:
@@ -79,11 +85,9 @@ def _time(prepare: Callable[[int], Work], n_rows: int, budget: float) -> tuple[f
         work = prepare(n_rows)
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = _megabytes("VmRSS", _STATUS.read_text())
+    before = megabytes("VmRSS", STATUS.read_text())
     seconds, child = _once(work, budget)
-    peak = (
-        _megabytes("VmHWM", child) if child else _megabytes("VmHWM", _STATUS.read_text()) - before
-    )
+    peak = megabytes("VmHWM", child) if child else megabytes("VmHWM", STATUS.read_text()) - before
     times = [seconds]
     # A first run may have compiled something, so only a very long one stands alone.
     while sum(times[1:]) < REPEATS * budget and times[0] < (budget if n_rows > 1 else 9 * budget):
@@ -99,7 +103,7 @@ def _once(work: Work, budget: float) -> tuple[float, str]:
     return seconds, result.stdout if isinstance(result, CompletedProcess) else ""
 
 
-def _megabytes(key: str, status: str) -> float:
+def megabytes(key: str, status: str) -> float:
     return int(re.findall(rf"{key}:\s*(\d+)", status)[0]) / 1000
 
 

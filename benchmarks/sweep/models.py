@@ -10,7 +10,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
 from benchmarks.sweep.measuring import TRAINING_ROWS, Job, Work
-from benchmarks.sweep.workloads import N_TRAINING, WORKLOADS, Workload, generate, workload
+from benchmarks.sweep.workloads import (
+    N_TRAINING,
+    WORKLOADS,
+    Workload,
+    generate,
+    matrix_product,
+    workload,
+)
 from labelgraph.decisions.rules import DECISIONS
 from labelgraph.inference.queries import QUERIES
 from labelgraph.inference.registry import ENGINES
@@ -83,7 +90,7 @@ def _query(name: str, data: str, engine: str, query: str, given: bool, n_rows: i
 def estimator_jobs() -> Iterator[Job]:
     wider = {"features": generate(N_TRAINING, 500, 6), "labels": generate(N_TRAINING, 50, 60)}
     for place, data in enumerate(WORKLOADS):
-        yardstick = workload(data).product
+        yardstick = matrix_product(data)
         for name in ESTIMATORS:
             tenfold = {what: partial(_fit, name, each) for what, each in wider.items()}
             fit = partial(_fit, name, workload(data))
@@ -95,7 +102,7 @@ def estimator_jobs() -> Iterator[Job]:
 
 def inference_jobs() -> Iterator[Job]:
     for (name, data), given in product(POSTERIORS, _CONDITIONS):
-        model, yardstick = name + _CONDITIONS[given], workload(data).product
+        model, yardstick = name + _CONDITIONS[given], matrix_product(data)
         for rule in RULES:
             call = partial(_call, name, data, "predict", given, decision=rule)
             yield Job("decision", f"{rule} on {model}", data, call, yardstick)

@@ -1,6 +1,8 @@
 """The data of the sweep. No default was tuned on any of it."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from operator import matmul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +30,6 @@ class Workload(NamedTuple):
 
     def unseen(self, n_rows: int) -> Matrix:
         return self.X[N_TRAINING + np.arange(n_rows) % (len(self.Y) - N_TRAINING)]
-
-    def product(self, n_rows: int) -> Work:
-        """The yardstick: one linear score for each label of each row."""
-        X, weights = self.unseen(n_rows), np.ones((self.X.shape[1], self.Y.shape[1]))
-        return lambda: X @ weights
 
     def conditions(self, conditioned: bool) -> dict[str, Any]:
         """Evidence on a common label, two rules between others, and a cap on the set's size."""
@@ -87,3 +84,11 @@ WORKLOADS = {
 def workload(name: str) -> Workload:
     """Return one of ``WORKLOADS``."""
     return WORKLOADS[name]()
+
+
+@cache
+def matrix_product(name: str) -> Callable[[int], Work]:
+    """Return the yardstick of a workload: one linear score for each label of each row."""
+    data = workload(name)
+    weights = np.ones((data.X.shape[1], data.Y.shape[1]))
+    return lambda n_rows: partial(matmul, data.unseen(n_rows), weights)

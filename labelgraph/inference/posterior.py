@@ -1,7 +1,6 @@
 """The distribution over label sets of a batch of rows."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from labelgraph._base.limits import check_limit, check_memory
@@ -18,17 +16,17 @@ from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.inference.auto import choose_engine
 from labelgraph.inference.engine import Answer, Engine, row_chunks, run
-from labelgraph.inference.errors import ApproximationWarning, EngineError
+from labelgraph.inference.errors import EngineError
 from labelgraph.inference.feasibility import check_constraints, infeasible_row, rows_without_a_set
 from labelgraph.inference.mixtures import over_members
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
     known_query,
-    public_name,
     result_shape,
     rows_marked_impossible,
 )
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
+from labelgraph.inference.shortfalls import Shortfalls
 from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².
@@ -105,10 +103,12 @@ class Posterior:
         n_jobs: int | None = None,
         strict: bool = True,
         first_row: int = 0,
+        shortfalls: Shortfalls | None = None,
     ) -> None:
         """Unless ``strict``, the queries that ``engine`` cannot answer are left to "auto".
 
-        Messages count rows from ``first_row``.
+        For a block of a batch, messages count rows from ``first_row``, and warnings are left to the
+        batch's ``shortfalls``.
         """
         check_constraints(potentials)
         if engine and (reason := objection(engine, potentials)):
@@ -117,7 +117,7 @@ class Posterior:
             engine = None
         self.potentials, self.seed, self.n_jobs = potentials, seed, n_jobs
         self._engine, self._strict = engine and engine.seeded(seed), strict
-        self._first_row = first_row
+        self._first_row, self._shortfalls = first_row, shortfalls
         self._settled: dict[str, Array] = {}
 
     def map(self) -> Array:
@@ -216,9 +216,8 @@ class Posterior:
 
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
-        return Posterior(
-            potentials, self._engine, self.seed, self.n_jobs, self._strict, self._first_row
-        )
+        settings = self.seed, self.n_jobs, self._strict, self._first_row, self._shortfalls
+        return Posterior(potentials, self._engine, *settings)
 
     def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
         engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
@@ -309,20 +308,20 @@ class Posterior:
             raise infeasible_row(self.potentials, row, self._first_row)
 
     def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
-        first = self._first_row + rows[0]
-        where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {first})"
+        shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
+        rows = self._first_row + rows
         if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
-            message = f"{engine.name!r} did not converge on {public_name(query)!r} in {where}."
-            warnings.warn(f"{message} See Posterior.converged.", ConvergenceWarning, stacklevel=4)
+            shortfalls.not_converged(engine.name, query, rows)
         elif self._engine and self._engine.answers(query):
             raise EngineError(
-                f"The engine {engine.name!r} ran out of budget in {where}. Give it a larger one, "
-                f"or take the best set found with engine='auto' or 'beam'."
+                f"The engine {engine.name!r} ran out of budget in {len(rows)} of "
+                f"{self.potentials.n_rows} rows (the first is row {rows[0]}). Give it a larger "
+                "one, or take the best set found with engine='auto' or 'beam'."
             )
         else:
-            message = f"The search ran out of budget in {where}: their sets are the best found."
-            advice = "See Posterior.converged, or choose engine='beam' to accept that."
-            warnings.warn(f"{message} {advice}", ApproximationWarning, stacklevel=4)
+            shortfalls.out_of_budget(rows)
+        if self._shortfalls is None:
+            shortfalls.warn(stacklevel=4)
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.potentials.n_rows} rows on {self.potentials.graph!r}>"

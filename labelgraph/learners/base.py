@@ -20,6 +20,7 @@ from labelgraph.graph import LabelGraph, as_label_matrix
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.feasibility import check_constraints
 from labelgraph.inference.registry import as_engine
+from labelgraph.inference.shortfalls import Shortfalls
 from labelgraph.inference.support import listed_sets
 from labelgraph.learners.blocks import gather, split_rows
 from labelgraph.learners.couplings import coupling_table
@@ -293,6 +294,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         X = self._features(X, check_values=False)
         n_rows, n_labels = X.shape[0], self.graph_.n_labels
         clamps = None if evidence is None else read_evidence(evidence, self.graph_, n_rows)
+        shortfalls = Shortfalls(n_rows)
 
         def answer(block: Matrix, rows: slice) -> Array:
             check_finite(self, block, self._takes_features_as_given, rows.start)
@@ -301,11 +303,14 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             potentials = potentials_of(block)
             if clamps is not None:
                 potentials = replace(potentials, clamps=clamps[rows])
-            return ask(self._posterior(potentials, engine, None, constraints, None, rows.start))
+            block_of = rows.start, shortfalls
+            return ask(self._posterior(potentials, engine, None, constraints, None, *block_of))
 
         row_size = self._reference_.potentials.row_size if n_rows > 1 else 1
         blocks = split_rows(n_rows, row_size, self._block_rows)
-        return gather(answer, X, blocks, n_labels, dtype, self.n_jobs)
+        answers = gather(answer, X, blocks, n_labels, dtype, self.n_jobs)
+        shortfalls.warn(stacklevel=3)
+        return answers
 
     def _posterior(
         self,
@@ -315,13 +320,16 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         constraints: Any,
         seed: Any,
         first_row: int = 0,
+        shortfalls: Shortfalls | None = None,
     ) -> Posterior:
         chosen = as_engine(self.engine if engine is None else engine)
         if isinstance(chosen, Support) and chosen.sets is None and listed_sets(potentials) is None:
             chosen = Support(self.label_sets_)
         given = potentials.given(evidence, self.constraints if constraints is None else constraints)
         seed = self.seed_ if seed is None else as_seed(seed)
-        return Posterior(given, chosen, seed, self.n_jobs, engine is not None, first_row)
+        return Posterior(
+            given, chosen, seed, self.n_jobs, engine is not None, first_row, shortfalls
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_reference_")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -9,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
-from labelgraph import BinaryRelevance
+from labelgraph import AtMost, BinaryRelevance, LoopyBP
 from tests.learners.estimators import small_data
 from tests.solvers.peers import logistic_regression
 
@@ -61,3 +62,13 @@ def test_labels_come_back_as_lists_of_names():
     assert model.predict_labels(np.eye(3)) == [["a", "b"], [], ["c"]]
     assert model.predict_labels(np.eye(3)[1:2], evidence={"c": 1}) == [["c"]]
     assert model.predict_labels(np.eye(3)[:0]) == []
+
+
+def test_a_batch_in_blocks_warns_once(monkeypatch):
+    features, labels = np.eye(3).repeat(4, axis=0), np.eye(3).repeat(4, axis=0)
+    model = BinaryRelevance(n_jobs=2).fit(features, labels)
+    monkeypatch.setattr(BinaryRelevance, "_block_rows", 3)
+    hasty = {"engine": LoopyBP(max_iter=1), "constraints": [AtMost(1)]}
+    with pytest.warns(ConvergenceWarning, match=r"12 of 12 rows \(the first is row 0") as caught:
+        model.predict_proba(features, **hasty)
+    assert [warning.filename for warning in caught] == [__file__]
