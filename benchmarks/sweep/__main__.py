@@ -42,16 +42,18 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression on 'part | job | data'")
     parser.add_argument("--seconds", type=float, default=0.4, help="the budget for one run")
     parser.add_argument("--csv", type=Path, default=Path("sweep.csv"))
-    options, results = parser.parse_args(), []
+    parser.add_argument("--resume", action="store_true", help="keep the jobs that the file has")
+    options = parser.parse_args()
+    if not options.resume:
+        pd.DataFrame(columns=COLUMNS).to_csv(options.csv, index=False)
+    done = set(pd.read_csv(options.csv)[COLUMNS[:3]].itertuples(index=False, name=None))
     with tempfile.TemporaryDirectory() as name, threadpool_limits(THREADS):
         files = chain(reader_jobs(Path(name)), command_jobs(Path(name)))
         for job in chain(estimator_jobs(), inference_jobs(), files):
-            if re.search(options.only, " | ".join(job[:3])):
+            if job[:3] not in done and re.search(options.only, " | ".join(job[:3])):
                 budget = options.seconds * (COMMAND_BUDGET if job.part == "command" else 1)
                 line = pd.DataFrame([measure(job, budget)], columns=COLUMNS)
-                mode = "a" if results else "w"
-                line.to_csv(options.csv, mode=mode, header=not results, index=False)
-                results.append(line)
+                line.to_csv(options.csv, mode="a", header=False, index=False)
     print_widest_gaps(pd.read_csv(options.csv, dtype={"note": str}))
 
 

@@ -80,7 +80,8 @@ def _call(name: str, data: str, method: str, given: bool, n_rows: int, **keyword
 
 
 def _query(name: str, data: str, engine: str, query: str, given: bool, n_rows: int) -> Work:
-    posterior = _call(name, data, "posterior", given, n_rows, engine=engine)()
+    chosen = lg.ILP(max_seconds=2) if engine == "ilp" else engine  # no alarm reaches its solver
+    posterior = _call(name, data, "posterior", given, n_rows, engine=chosen)()
     # A new posterior each time, since one keeps its log Z.
     return lambda: getattr(posterior.with_potentials(posterior.potentials), query)(
         *_ARGUMENTS.get(query, ())

@@ -99,7 +99,7 @@ def _can_hold(potentials: Potentials, rules: list[Count]) -> bool:
         return True
     if not all(rule.possible.any() for rule in rules):
         return False
-    solver = RowSolver(row, ILP().budget)
+    solver = RowSolver(row, ILP())
     return bool(solver.solve(row.known_labels(), nothing[:0])[1][0] == 0 or not solver.proved)
 
 

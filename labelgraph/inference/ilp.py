@@ -37,6 +37,8 @@ class ILP(Engine):
     ----------
     budget : int, default=10_000
         The most branch-and-cut nodes for one solve.
+    max_seconds : float, default=30
+        The most time for one solve, which Ctrl-C cannot break into. Past it, the budget is spent.
 
     References
     ----------
@@ -54,8 +56,9 @@ class ILP(Engine):
     exact = True
     budgeted = True
 
-    def __init__(self, budget: int = 10_000) -> None:
+    def __init__(self, budget: int = 10_000, max_seconds: float = 30.0) -> None:
         self.budget = budget
+        self.max_seconds = max_seconds
 
     def objection(self, potentials: Potentials) -> str | None:
         if (size := n_variables(potentials)) > MAX_VARIABLES:
@@ -73,7 +76,7 @@ class ILP(Engine):
         tables = potentials.tabulated()
         sets, proved = no_sets(tables.n_rows, k, tables.n_labels)[0], np.empty(tables.n_rows, bool)
         for row in range(tables.n_rows):
-            solver = RowSolver(tables.take(slice(row, row + 1)), self.budget)
+            solver = RowSolver(tables.take(slice(row, row + 1)), self)
             found = solver.best_sets(k)
             sets[row, : len(found)], proved[row] = found, solver.proved
         return Answer(sets, proved)
@@ -92,8 +95,9 @@ def n_variables(potentials: Potentials) -> int:
 class RowSolver:
     """The program of one row of undirected potentials."""
 
-    def __init__(self, row: Potentials, budget: int) -> None:
-        self.row, self.budget, self.proved = row, budget, True
+    def __init__(self, row: Potentials, engine: ILP) -> None:
+        self.row, self.proved = row, True
+        self.limits = {"node_limit": engine.budget, "time_limit": engine.max_seconds}
         self.program = _program(row)
         earned = np.append(row.without_rules().cell_values()[0], 0.0)[self.program.arc_cells]
         gains = np.concatenate([row.unary[0], row.weights.ravel(), earned])
@@ -106,6 +110,8 @@ class RowSolver:
         taken = np.empty((0, self.row.n_labels), np.int8)
         best, score = self.solve(known, taken)
         while len(taken) < k and score[0] > -np.inf:
+            if not self.proved:  # further solves would only run out too
+                return np.vstack([taken, best])
             following, following_score = self.solve(known, np.vstack([taken, best]))
             if following_score[0] >= score[0] - TIE:
 
@@ -134,7 +140,7 @@ class RowSolver:
                 self.program.constraints,
                 LinearConstraint(differences, 1 - excluded.sum(axis=1)),
             ],
-            options={"mip_rel_gap": 0.0, "node_limit": self.budget},
+            options={"mip_rel_gap": 0.0, **self.limits},
         )
         self.proved &= result.status in (0, 2)  # optimal, or infeasible
         if result.x is None:

@@ -51,6 +51,7 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "max_iter": _COUNT,
     "n_samples": _COUNT,
     "burn_in": {"target_type": Integral, "min_val": 0},
+    "max_seconds": {"target_type": Real, "min_val": 0},
     "tol": {"target_type": Real, "min_val": 0},
     "damping": {"target_type": Real, "min_val": 0, "max_val": 1, "include_boundaries": "left"},
 }

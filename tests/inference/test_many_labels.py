@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from scipy.stats import poisson_binom
 
 from labelgraph import (
+    ILP,
     ApproximationWarning,
     AtLeast,
     AtMost,
@@ -175,3 +176,9 @@ def test_a_search_resumes_where_it_paused():
     sets, proved = BranchAndBound(100_000).map(hard)
     assert not proved.any()
     assert_array_equal(sets[::8].repeat(8, axis=0), sets)
+
+
+def test_an_integer_program_that_runs_out_of_time_says_so():
+    hard = replace(model("full"), unary=model("full").unary + 4).take(slice(1))
+    with pytest.raises(EngineError, match="budget"):
+        infer(hard, ILP(max_seconds=0.01)).map()
