@@ -19,7 +19,7 @@ from benchmarks.sweep.readers import reader_jobs
 COLUMNS = ["part", "job", "data", "rows", "seconds", "one_row", "gap", "peak_mb"]
 COLUMNS += ["growth_rows", "growth_features", "growth_labels", "note"]
 #: Starting a process takes a second, so commands get this many times the budget.
-COMMAND_BUDGET = 10
+COMMAND_BUDGET = 25
 
 
 def print_widest_gaps(results: pd.DataFrame, n_shown: int = 12) -> None:

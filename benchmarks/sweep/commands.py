@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.sweep.measuring import PREDICTION_ROWS, TRAINING_ROWS, Job, Work
+from benchmarks.sweep.measuring import TRAINING_ROWS, Job, Work
 from benchmarks.sweep.readers import CASES, LABELS, written
 
 #: Each command's words. A model's commands get one that was fitted on a thousand rows.
@@ -18,6 +18,7 @@ COMMANDS = {
     "fit a chain": "fit {data} --labels {labels} --method ProbabilisticClassifierChain -o {out}.lg",
     "compare": "compare {data} --labels {labels} --methods BinaryRelevance CRF",
     "predict": "predict {model} {data} -o {out}.csv",
+    "predict one row": "predict {model} {data} -o {out}.csv",
     "evaluate": "evaluate {model} {data}",
     "plot": "plot {model} -o {out}.png",
     "report": "report {model} {data} -o {out}.html",
@@ -48,7 +49,7 @@ def _start_up(_: int) -> Work:
 def command_jobs(folder: Path) -> Iterator[Job]:
     for name, words in COMMANDS.items():
         for place, case in enumerate(FILES if "{data}" in words else FILES[:1]):
-            ladder = PREDICTION_ROWS if name == "predict" else TRAINING_ROWS
+            ladder = (1,) if name == "predict one row" else TRAINING_ROWS
             data = f"{case.job}, {LABELS} labels"
             if "{data}" not in words:
                 ladder, data = (1,), "none"
