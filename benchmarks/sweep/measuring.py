@@ -44,7 +44,7 @@ def measure(job: Job, budget: float) -> dict[str, Any]:
         warnings.simplefilter("default")
         try:
             for n_rows in job.ladder:
-                times[n_rows], line["peak_mb"] = _time(job.prepare, n_rows, budget)
+                times[n_rows], line["peak_mb"] = _time(job.prepare, n_rows, budget, cold=not times)
                 if _next_time(list(times.values())) > budget:
                     break
             for what, prepare in (job.tenfold or {}).items():
@@ -79,7 +79,9 @@ def _next_time(times: list[float]) -> float:
     return 3 * times[0] if len(times) == 1 else times[-1] + 10 * (times[-1] - times[-2])
 
 
-def _time(prepare: Callable[[int], Work], n_rows: int, budget: float) -> tuple[float, float]:
+def _time(
+    prepare: Callable[[int], Work], n_rows: int, budget: float, cold: bool = False
+) -> tuple[float, float]:
     """Return the best time, and the megabytes by which the first run raised the resident size."""
     with _deadline(PATIENCE * budget):
         work = prepare(n_rows)
@@ -89,8 +91,8 @@ def _time(prepare: Callable[[int], Work], n_rows: int, budget: float) -> tuple[f
     seconds, child = _once(work, budget)
     peak = megabytes("VmHWM", child) if child else megabytes("VmHWM", STATUS.read_text()) - before
     times = [seconds]
-    # A first run may have compiled something, so only a very long one stands alone.
-    while sum(times[1:]) < REPEATS * budget and times[0] < (budget if n_rows > 1 else 9 * budget):
+    # A job's first run may have compiled something, so only a very long one stands alone.
+    while sum(times[1:]) < REPEATS * budget and times[0] < (9 * budget if cold else budget):
         times.append(_once(work, budget)[0])
     return min(times), peak
 
