@@ -27,6 +27,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
+from labelgraph.cli import main
 from labelgraph.evaluation.metrics import micro_f1
 from labelgraph.inference import ENGINES
 from labelgraph.io import model_checks, model_registry
@@ -166,6 +167,13 @@ def test_files_of_earlier_versions_predict_as_they_did(name):
         np.testing.assert_allclose(value, expected[query], atol=1e-5, err_msg=query)
 
 
+def test_an_earlier_model_of_the_command_line_predicts_as_it_did(tmp_path):
+    model, rows = FOLDER / "command-line.lg", FOLDER / "command-line-rows.csv"
+    main(["predict", str(model), str(rows), "--probabilities", "-o", str(tmp_path / "out.csv")])
+    expected = pd.read_csv(FOLDER / "command-line-predicted.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv")[list(expected)], expected)
+
+
 def test_the_registry_is_complete_and_leads_somewhere():
     for name in model_registry.CLASSES:
         assert model_registry.stable_name(model_registry.class_named(name)) == name
@@ -263,7 +271,7 @@ def _replacing(member, old, new):
 @pytest.mark.parametrize(
     ("edit", "sign", "message"),
     [
-        (lambda header, _: header.update(version=2), True, "format 2.*Upgrade"),
+        (lambda header, _: header.update(version=99), True, "format 99.*Upgrade"),
         (_replacing("state.json", b"map", b"mop"), False, "checksum"),
         (_replacing("state.json", b"BinaryRelevance", b"os.system"), True, "does not know"),
         (_replacing("arrays.bin", b"(3,), }" + b" " * 12, b"(3000000000000,), }"), True, "claims"),
