@@ -19,7 +19,7 @@ from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
 from labelgraph.io import model_foreign
 
-FORMAT, VERSION = "labelgraph-model", 1
+FORMAT, VERSION = "labelgraph-model", 2
 HEADER, STATE, ARRAYS, PARTS = "labelgraph.json", "state.json", "arrays.bin", "parts.skops"
 #: A file that would unpack to more bytes than this is refused unread.
 MAX_BYTES = 2**34
@@ -71,7 +71,7 @@ def save(
     with atomic_write(path) as draft:
         try:
             members = _members(model, names)
-            _build(members, names)
+            _build(members, names, VERSION)
         except ValueError as error:
             raise ModelFileError(f"Cannot save the model: {str(error).rstrip('.')}.") from error
         packages = ("numpy", "scipy", "scikit-learn")
@@ -116,7 +116,7 @@ def load(path: FilePath, *, trusted: Iterable[Any] = ()) -> Any:
                 f"fail or answer differently; fit again, or install scikit-learn=={then}.",
                 stacklevel=2,
             )
-        return _build(members, names)
+        return _build(members, names, header["version"])
 
 
 def model_info(path: FilePath) -> dict[str, Any]:
@@ -189,12 +189,13 @@ def _members(model: Any, trusted: frozenset[str]) -> dict[str, bytes]:
     return members
 
 
-def _build(members: dict[str, bytes], trusted: frozenset[str]) -> Any:
+def _build(members: dict[str, bytes], trusted: frozenset[str], format_version: int) -> Any:
     from labelgraph.io.model_state import decode  # a header alone needs no scikit-learn
 
     state = json.loads(members[STATE])
     parts = model_foreign.unpack(members[PARTS], trusted) if PARTS in members else []
-    return decode(state["model"], state["records"], list(_arrays(members[ARRAYS])), parts)
+    arrays = list(_arrays(members[ARRAYS]))
+    return decode(state["model"], state["records"], arrays, parts, format_version)
 
 
 def _arrays(data: bytes) -> Iterator[Array]:

@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from labelgraph._base.types import Array
+from labelgraph.io.migrations import migrated
 from labelgraph.io.model_checks import check_object
 from labelgraph.io.model_registry import class_named, full_name, stable_name
 from labelgraph.io.model_trees import newer_attributes
@@ -82,8 +83,14 @@ class Encoder:
         return len(self.parts) - 1
 
 
-def decode(root: Any, records: list[Fields], arrays: list[Array], parts: list[Any]) -> Any:
-    """Build the value that an ``Encoder`` took apart."""
+def decode(
+    root: Any,
+    records: list[Fields],
+    arrays: list[Array],
+    parts: list[Any],
+    version: int | None = None,
+) -> Any:
+    """Build the value that an ``Encoder`` took apart, in an earlier format ``version`` if given."""
     built: list[Any] = []
     tables = {"record": built, "array": arrays, "part": parts}
 
@@ -98,6 +105,7 @@ def decode(root: Any, records: list[Fields], arrays: list[Array], parts: list[An
         if "kind" in record:
             built.append(KINDS[record["kind"]].build(**state))
         elif "class" in record:
+            state = migrated(record["class"], state, version)
             built.append(_restore(class_named(record["class"]), state))
         else:
             built.append(_restore(type(parts[record["like_part"]]), state))
