@@ -15,7 +15,7 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, is_named_as_id, usual_spellings
 from labelgraph.io.sources import Block, Schema, Source, folded, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
-from labelgraph.learners.scoring.tables import TEXT_COLUMNS
+from labelgraph.preprocessing.table_encoder import TEXT_COLUMNS
 
 
 def make_schema(

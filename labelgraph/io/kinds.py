@@ -17,7 +17,7 @@ from labelgraph.io.cells import (
     without_gaps,
 )
 from labelgraph.io.sources import folded, refuse_any
-from labelgraph.learners.scoring.tables import string_kind
+from labelgraph.preprocessing.table_encoder import string_kind
 
 FEATURE_KINDS = ("number", "flag", "date", "category", "text")
 KINDS = (*FEATURE_KINDS, "id", "ignored")

@@ -52,7 +52,7 @@ CLASSES: dict[str, str] = {
     **_in("learners.scoring.field", "ScoreField"),
     **_in("learners.scoring.given", "GivenScores"),
     **_in("learners.scoring.portfolio", "KernelRidge", "Keywords", "Portfolio", "Trees"),
-    **_in("learners.scoring.tables", "TableEncoder"),
+    **_in("preprocessing.table_encoder", "TableEncoder"),
     **_in("learners.scoring.views", "Views"),
     **_in("learners.table_features", "TableFeatures"),
     **_in("learners.wrapping", "ConstantClassifier"),

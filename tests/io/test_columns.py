@@ -6,7 +6,7 @@ import pytest
 
 from labelgraph import LabelGraphClassifier
 from labelgraph.io import DataFileError, read_chunks, read_dataset
-from labelgraph.learners.scoring.tables import TableEncoder
+from labelgraph.preprocessing.table_encoder import TableEncoder
 from tests.io.files import equal, kinds, refused
 
 nan = np.nan

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array, Matrix
-from labelgraph.learners.scoring.tables import TableEncoder, is_table
+from labelgraph.preprocessing.table_encoder import TableEncoder, is_table
 
 #: Features with this share of non-zero values, or this few of them, are handled as measurements.
 DENSE_SHARE, FEW_COLUMNS = 0.15, 100
