@@ -12,9 +12,10 @@ from scipy import sparse
 from labelgraph._base.types import Matrix
 from labelgraph.io.arff_labels import find_labels
 from labelgraph.io.arff_rows import RowReader
-from labelgraph.io.cells import STRINGS, truth_of
-from labelgraph.io.kinds import are_codes, find_kind, is_named_as_id
-from labelgraph.io.sources import Block, Schema, Source, batches, line_batches, match_names, quoted
+from labelgraph.io.sources import Block, Schema, Source, batches, line_batches, match_names
+from labelgraph.preprocessing.cells import STRINGS, truth_of
+from labelgraph.preprocessing.kinds import are_codes, find_kind, is_named_as_id
+from labelgraph.preprocessing.spelling import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)

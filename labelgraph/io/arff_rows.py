@@ -14,7 +14,7 @@ from pyarrow import compute
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.sources import quoted
+from labelgraph.preprocessing.spelling import quoted
 
 _CAUSES = {
     "BadDataFormat": "the row does not have one value for each attribute",

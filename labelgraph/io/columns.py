@@ -10,11 +10,18 @@ from scipy import sparse
 
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
-from labelgraph.io.cells import Conventions, as_strings, read_truths
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.kinds import FEATURE_KINDS, KINDS, find_kind, is_named_as_id, usual_spellings
-from labelgraph.io.sources import Block, Schema, Source, folded, match_names, require_names
+from labelgraph.io.sources import Block, Schema, Source, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
+from labelgraph.preprocessing.cells import Conventions, as_strings, read_truths
+from labelgraph.preprocessing.kinds import (
+    FEATURE_KINDS,
+    KINDS,
+    find_kind,
+    is_named_as_id,
+    usual_spellings,
+)
+from labelgraph.preprocessing.spelling import folded
 from labelgraph.preprocessing.table_encoder import TEXT_COLUMNS
 
 

@@ -14,10 +14,10 @@ import pyarrow
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from labelgraph.io.cells import STRINGS
 from labelgraph.io.grids import blocks_of, frames_of, keeps_empty_rows, rows_at_once
 from labelgraph.io.headers import Row, find_header, given_names, head_of, line_after, read_header
 from labelgraph.io.sources import ARROW_BLOCK, Block, Schema, Source, batches
+from labelgraph.preprocessing.cells import STRINGS
 
 _SEPARATORS = ",;\t|"
 _LONGEST_CELL = 2**27

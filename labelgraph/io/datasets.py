@@ -14,8 +14,8 @@ from labelgraph.io.arff_files import arff_blocks
 from labelgraph.io.csv_files import csv_blocks
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.excel_files import excel_blocks
-from labelgraph.io.kinds import FEATURE_KINDS
 from labelgraph.io.sources import Block, Schema, Source, match_names, naming
+from labelgraph.preprocessing.kinds import FEATURE_KINDS
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
 

@@ -7,10 +7,10 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from labelgraph.graph.names import listing
-from labelgraph.io.cells import plain_numbers
 from labelgraph.io.grids import blocks_of, frames_of
 from labelgraph.io.headers import Row, find_header, head_of, read_header
 from labelgraph.io.sources import Block, Schema, Source
+from labelgraph.preprocessing.cells import plain_numbers
 
 #: Marks a stored 1.234 among the strings, where it would pass for a typed thousand and more.
 _STORED = "e+0000"

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelgraph.io.cells import STRINGS
 from labelgraph.io.headers import Row, is_note, line_after
-from labelgraph.io.sources import Block, Schema, Source, batches, quoted
+from labelgraph.io.sources import Block, Schema, Source, batches
+from labelgraph.preprocessing.cells import STRINGS
+from labelgraph.preprocessing.spelling import quoted
 
 _CELLS_AT_ONCE = 1_000_000
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from labelgraph.graph.names import listing
-from labelgraph.io.sources import Schema, Source, folded
+from labelgraph.io.sources import Schema, Source
+from labelgraph.preprocessing.spelling import folded
 
 #: A line number and the cells of the row that starts there.
 Row: TypeAlias = tuple[int, list[str]]

@@ -15,8 +15,9 @@ from scipy import sparse
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.sources import Schema, Source, batches, naming, quoted
+from labelgraph.io.sources import Schema, Source, batches, naming
 from labelgraph.io.targets import NOT_BINARY, compact, indicators
+from labelgraph.preprocessing.spelling import quoted
 
 #: Several times the largest public sets. A file that claims more is refused.
 MOST_ROWS, MOST_FEATURES, MOST_LABELS = 10**9, 20_000_000, 10_000_000

@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import re
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from typing import IO, Any, TypeAlias, TypeVar
 
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
+from labelgraph.preprocessing.spelling import folded
 
 #: How a file was read, as plain JSON data; see ``Dataset.schema``.
 Schema: TypeAlias = dict[str, Any]
@@ -177,11 +177,6 @@ def line_batches(stream: IO[str], size: int, first: int = 1) -> Iterator[tuple[i
     return zip(count(first, size), batches(stream, size), strict=False)
 
 
-def folded(name: object) -> str:
-    """Return what is left of a name without its case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-
-
 def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     """Map each wanted name that is present to its spelling there. An exact match comes first."""
     wanted, exact = list(wanted), dict.fromkeys(present)
@@ -198,16 +193,3 @@ def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, st
         hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(present, 8)}."
         raise ValueError(f"there is no column {listing(missing)}. {hint}")
     return found
-
-
-def quoted(text: object) -> str:
-    """Quote the start of a cell or a line."""
-    return repr(str(text)[:60])
-
-
-def refuse_any(column: Any, faulty: Any, cause: str) -> None:
-    """Raise for the first faulty cell of a column, if there is one."""
-    if faulty.any():
-        line, cell = next(iter(column[faulty].items()))
-        place = f"{column.index.name} {line}, column {column.name!r}"
-        raise ValueError(f"{place}: {quoted(cell)} {cause}")

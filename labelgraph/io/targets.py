@@ -14,9 +14,16 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.names import listing
-from labelgraph.io.cells import FORMULA_ERRORS, as_strings, is_list, read_truths, truth_of
-from labelgraph.io.kinds import usual_spellings
-from labelgraph.io.sources import Schema, folded, refuse_any
+from labelgraph.io.sources import Schema
+from labelgraph.preprocessing.cells import (
+    as_strings,
+    is_formula_error,
+    is_list,
+    read_truths,
+    truth_of,
+)
+from labelgraph.preprocessing.kinds import usual_spellings
+from labelgraph.preprocessing.spelling import folded, refuse_any
 
 #: A label matrix with more cells than this is returned sparse.
 MOST_DENSE_CELLS = 2**29
@@ -157,7 +164,7 @@ def _indicator_width(cells: list[Any]) -> int:
 def _distinct(column: Any) -> tuple[Array, list[Any]]:
     """Return each row's place among the distinct cells, which are strings or tuples of tags."""
     cells = as_strings(column)
-    refuse_any(column, cells.isin(FORMULA_ERRORS), "is a formula's error, not a tag.")
+    refuse_any(column, is_formula_error(cells), "is a formula's error, not a tag.")
     cells = cells.astype(object)
     if column.dtype == object:
         lists = column.map(lambda cell: tuple(cell) if is_list(cell) else None)

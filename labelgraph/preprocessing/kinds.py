@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from labelgraph.io.cells import (
-    FORMULA_ERRORS,
+from labelgraph.preprocessing.cells import (
     as_strings,
+    is_formula_error,
     is_list,
     looks_dated,
     looks_numeric,
     plain_numbers,
     without_gaps,
 )
-from labelgraph.io.sources import folded, refuse_any
+from labelgraph.preprocessing.spelling import folded, refuse_any
 from labelgraph.preprocessing.table_encoder import string_kind
 
 FEATURE_KINDS = ("number", "flag", "date", "category", "text")
@@ -97,7 +97,7 @@ def _mostly(filled: Any, fits: Any, kind: str) -> bool:
         return True
     # Whole numbers beside a word or two, as in 2, 4 and "5more", are categories.
     are_varied = filled[fits].nunique() > 2 * filled[~fits].nunique()
-    only_errors = fits.any() and filled[~fits].isin(FORMULA_ERRORS).all()
+    only_errors = fits.any() and is_formula_error(filled[~fits]).all()
     if only_errors or (
         fits.mean() >= 0.5 and (are_varied or filled[fits].str.contains(r"\d[-/.,]\d").any())
     ):

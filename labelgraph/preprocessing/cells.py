@@ -10,7 +10,7 @@ import pyarrow
 from pyarrow import compute
 
 from labelgraph._base.types import Array
-from labelgraph.io.sources import folded, refuse_any
+from labelgraph.preprocessing.spelling import folded, refuse_any
 
 STRINGS = pd.StringDtype("pyarrow")
 #: What stands for a missing number, date or label. Among categories, "NA" and "None" are values.
@@ -31,8 +31,6 @@ GAPS = (
     "none",
     "\\n",
 )
-#: What a spreadsheet shows for a formula that failed. Its #N/A is a gap.
-FORMULA_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
 TRUTH = {
     **dict.fromkeys(["1", "+1", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "false", "f", "no", "n"], 0.0),
@@ -41,6 +39,8 @@ TRUTH = {
 
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 _FIRST_CELLS = 50
+#: Excel's and Google Sheets' errors in any language, as #REF! and #NAME?, and LibreOffice's.
+_FORMULA_ERROR = r"#[¡¿]?[A-ZÀ-ÞĀ-žΑ-ΩЁА-Я][A-ZÀ-ÞĀ-žΑ-ΩЁА-Я_./]+0?[!?]|#GETTING_DATA|Err:[57]\d\d"
 _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"
 _SPACES = " '’\u00a0\u202f"
 _CLOCK = r"([ T,]+\d{1,2}:\d\d.*)?"
@@ -79,6 +79,11 @@ def _spelled(cell: Any) -> Any:
 
 def without_gaps(strings: Any) -> Any:
     return strings[~strings.str.lower().isin(GAPS)]
+
+
+def is_formula_error(strings: Any) -> Any:
+    """Whether each string is what a spreadsheet shows for a failed formula. Its #N/A is a gap."""
+    return strings.str.fullmatch(f"(?:{_FORMULA_ERROR})", na=False)
 
 
 def is_typed(column: Any) -> bool:
