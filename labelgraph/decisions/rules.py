@@ -26,11 +26,17 @@ DECISIONS = (*_RULES, "f1_micro", "f1_macro")
 
 
 class Reference:
-    """Potentials of rows like those to be predicted, from which F1 thresholds are derived."""
+    """Potentials of rows like those to be predicted, from which F1 thresholds are derived.
 
-    def __init__(self, potentials: Potentials, weights: Array | None = None) -> None:
+    ``rows`` are their numbers among the training rows, if the potentials are held-out ones.
+    """
+
+    def __init__(
+        self, potentials: Potentials, weights: Array | None = None, rows: Array | None = None
+    ) -> None:
         self.potentials = potentials
         self.weights = weights
+        self.rows = rows
 
     @cached_property
     def thresholds(self) -> dict[str, Array]:

@@ -80,17 +80,29 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     #: The most rows in a block of ``predict``: fewer where each takes long, so threads share them.
     _block_rows = 2**16
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
-        """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``."""
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
+        """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``.
+
+        Return held-out potentials of training rows (see ``_held_out``), or None if there are none.
+        """
         raise NotImplementedError
 
     def _potentials(self, X: Matrix) -> Potentials:
         """Return the potentials of checked features."""
         raise NotImplementedError
 
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        """Return the potentials of some training rows; held-out ones, if the learner has them."""
-        return self._potentials(take_rows(X, rows))
+    def _held_out(
+        self,
+        potentials_of: Callable[[Array], Potentials],
+        n_rows: int,
+        weights: Array | None = None,
+    ) -> Reference:
+        """Return the potentials of a sample of the training rows; none that weighs 0 is in it."""
+        weights = np.ones(n_rows) if weights is None else weights
+        rows = np.flatnonzero(weights)
+        if len(rows) > REFERENCE_ROWS:
+            rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:REFERENCE_ROWS])
+        return Reference(potentials_of(rows), weights[rows], rows)
 
     def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
         """Return the potentials for ``"map"`` and ``"vote"``, which follow a classifier's rule."""
@@ -112,18 +124,19 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         """
         return self._check_and_fit(X, y, None)
 
-    def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any) -> Self:
-        refuse_lazy(X=X, y=Y, sample_weight=sample_weight)
+    def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> Self:
+        """Check the inputs and fit. ``more`` goes to ``_fit`` as it is."""
+        refuse_lazy(X=X, y=Y, sample_weight=sample_weight, **more)
         as_engine(self.engine)
         check_decision(self.decision)
         # A fit that fails leaves the previous one whole, and one that succeeds leaves none of it.
         fitted = object.__new__(type(self))
         fitted.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
-        fitted._fit_afresh(X, Y, sample_weight)
+        fitted._fit_afresh(X, Y, sample_weight, **more)
         self.__dict__ = fitted.__dict__
         return self
 
-    def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any) -> None:
+    def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> None:
         X = read_features(self, X, True, self._takes_features_as_given)
         check_finite(self, X, self._takes_features_as_given)
         n_rows = X.shape[0]
@@ -136,7 +149,12 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         if self.constraints is not None:
             blank = Potentials(LabelGraph.independent(names), np.zeros((1, len(names))))
             check_constraints(blank.given(constraints=self.constraints))
-        self._fit(X, Y, weights)
+        reference = self._fit(X, Y, weights, **more)
+        if reference is None:
+            seen = self._held_out(
+                lambda rows: self._potentials(take_rows(X, rows)), n_rows, weights
+            )
+            reference = Reference(seen.potentials, seen.weights)
 
         shares = np.ones(n_rows) if weights is None else weights
         totals: Any = shares.sum()
@@ -144,11 +162,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             Y, totals = Y.clip(0), np.maximum(shares @ (Y != UNKNOWN), 1e-300)
         self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / totals
         self._packed_sets_ = np.packbits(Y if weights is None else Y[weights > 0], axis=1)
-        rows: slice | Array = slice(None)
-        if n_rows > REFERENCE_ROWS or weights is not None:
-            candidates = np.random.default_rng(self.seed_).permutation(np.flatnonzero(shares))
-            rows = np.sort(candidates[:REFERENCE_ROWS])
-        self._reference_ = Reference(self._training_potentials(X, rows), shares[rows])
+        self._reference_ = reference
 
     @property
     def _labels(self) -> tuple[Any, ...]:

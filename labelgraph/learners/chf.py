@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from labelgraph._base.elementary import sigmoids
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
@@ -85,7 +85,7 @@ class CHF(StackedEstimator, WeightedEstimator):
         stage = getattr(self, "first_stage_", None) or BinaryRelevance(self.estimator)
         return stage._takes_features_as_given
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         if X.ndim != 2:
             raise ValueError(
                 "CHF appends probabilities to X, so X must be a table. Vectorise the texts first, "
@@ -99,6 +99,7 @@ class CHF(StackedEstimator, WeightedEstimator):
         else:
             inputs = self._appended(X, self._out_of_fold(X, Y, sample_weight, folds))
         self._fit_second_stage(inputs, Y, sample_weight)
+        return None if folds is None else self._held_out_on(inputs, sample_weight)
 
     def _folds(self, X: Matrix, Y: Array) -> list[tuple[Array, Array]]:
         from sklearn.model_selection import KFold, check_cv

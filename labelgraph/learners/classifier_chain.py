@@ -1,12 +1,10 @@
 """Classifier chains, decoded greedily or exactly."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
@@ -106,14 +104,6 @@ class ClassifierChain(LinkedEstimator):
             return Potentials.classifiers(self.graph_, X, self.estimators_)
         links = LogisticLinks(self.graph_, self._linear_scores(X), self.label_coef_)
         return Potentials.from_links(links, X.shape[0])
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._potentials(self._kept_rows(X, rows))
-
-    def _kept_rows(self, X: Matrix, rows: slice | Array) -> Matrix:
-        # Wrapped links keep these rows, which must not change when the caller's X does.
-        sample = take_rows(X, rows)
-        return sample if hasattr(self, "coef_") else deepcopy(sample)
 
 
 class ProbabilisticClassifierChain(ClassifierChain):

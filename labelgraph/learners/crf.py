@@ -12,7 +12,7 @@ from labelgraph._base.limits import check_memory
 from labelgraph._base.parameters import check_real
 from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.fields import (
@@ -140,15 +140,21 @@ class CRF(WeightedEstimator):
             return isinstance(getattr(self, "scorer_", None), CrossFitted)
         return not (self.unary is None or isinstance(self.unary, str))
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         self._check_parameters()
         linear = Footprint(cell=22, weight=8, used_weight=DESCENT, pair=32)
         (linear if self.unary is None else Footprint(cell=115, pair=32)).check(self, X, Y)
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
         trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
-        fit_field = self._fit_on_features if self.unary is None else self._fit_on_scores
-        weights, self.objective_, self.n_iter_ = fit_field(X, trainer, sample_weight)
+        if self.unary is None:
+            self._keep(self._fit_on_features(X, trainer, sample_weight))
+            return None
+        unary = self._fit_on_scores(X, trainer, sample_weight)
+        return self._held_out(lambda rows: self._field(unary[rows]), len(Y), sample_weight)
+
+    def _keep(self, fit: FieldFit) -> None:
+        weights, self.objective_, self.n_iter_ = fit
         self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()
 
     def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
@@ -186,7 +192,8 @@ class CRF(WeightedEstimator):
             "a sparser graph, or couplings_depend_on_x=False",
         )
 
-    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
+    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> Array:
+        """Fit, and return the held-out unary scores of the training rows."""
         self.scorer_: GivenScores | CrossFitted
         if isinstance(self.unary, str):
             names = getattr(self, "feature_names_in_", None)
@@ -196,8 +203,8 @@ class CRF(WeightedEstimator):
         features = self.scorer_.fit(X, trainer.Y, self.seed_, weights)
         learn_shape = partial(self._learn_shape, trainer)
         self.field_, fit = fit_score_field(features, trainer, learn_shape, SHRINKAGE)
-        self._held_out_ = self.field_.unary(features)
-        return fit
+        self._keep(fit)
+        return self.field_.unary(features)
 
     def _learn_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
         weights = trainer.row_weights
@@ -225,11 +232,6 @@ class CRF(WeightedEstimator):
         if hasattr(self, "edge_coef_"):
             scores = np.hstack([scores, linear_scores(X, self.edge_coef_.T, self.edge_weights_)])
         return self._field(scores)
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        if hasattr(self, "scorer_"):
-            return self._field(self.__dict__.pop("_held_out_")[rows])
-        return super()._training_potentials(X, rows)
 
     def _field(self, scores: Array) -> Potentials:
         if not (hasattr(self, "edge_coef_") or len(self.clique_weights_)):

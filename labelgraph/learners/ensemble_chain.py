@@ -12,7 +12,7 @@ from labelgraph._base.jobs import run_jobs
 from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.base import REFERENCE_ROWS, LabelGraphEstimator
 from labelgraph.learners.chain_graph import is_directed
@@ -102,7 +102,7 @@ class EnsembleClassifierChain(LabelGraphEstimator):
         chains = getattr(self, "chains_", None) or [ClassifierChain(self.estimator)]
         return chains[0]._takes_features_as_given
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
         check_scalar(self.n_chains, "n_chains", Integral, min_val=1)
         self._check_size(X, Y)
         order = "random" if self.order is None and not is_directed(self.graph) else self.order
@@ -126,6 +126,7 @@ class EnsembleClassifierChain(LabelGraphEstimator):
             )
         )
         self.graph_ = union_graph(tuple(chain.graph_ for chain in self.chains_))
+        return self._held_out(partial(self._out_of_bag, X), len(Y))
 
     def _check_size(self, X: Matrix, Y: Array) -> None:
         full, n_chains = isinstance(self.graph, str) and self.graph == "full", self.n_chains
@@ -143,9 +144,9 @@ class EnsembleClassifierChain(LabelGraphEstimator):
     def _potentials(self, X: Matrix) -> Potentials:
         return Mixture.of([chain._potentials(X) for chain in self.chains_])
 
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
+    def _out_of_bag(self, X: Matrix, rows: Array) -> Potentials:
         """Mix, for each row, the chains that did not see it; or all of them, if all did."""
-        sample = self.chains_[0]._kept_rows(X, rows)
+        sample = take_rows(X, rows)
         mixture = Mixture.of([chain._potentials(sample) for chain in self.chains_])
         unseen = np.column_stack(
             [self._draws(c.seed_, X.shape[0])[rows] == 0 for c in self.chains_]

@@ -13,7 +13,7 @@ from labelgraph._base.jobs import run_jobs
 from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.footprint import Footprint, forest_bytes
@@ -130,7 +130,7 @@ class HierarchyForest(LabelGraphEstimator):
     def _takes_features_as_given(self) -> bool:
         return self._wraps_ if self.__sklearn_is_fitted__() else self.estimator is not None
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         for name, least in ("n_hierarchies", 1), ("n_children", 2), ("n_estimators", 1):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
         self._wraps_ = self.estimator is not None
@@ -173,6 +173,7 @@ class HierarchyForest(LabelGraphEstimator):
             )
         )
         self.branches_ = tuple(tuple(next(fitted) for _ in range(count)) for count in counts)
+        return None if self._wraps_ else self._held_out(partial(self._out_of_bag, X, Y), len(Y))
 
     def _inputs(self, X: Matrix) -> Matrix:
         if self._columns_ is None:
@@ -193,11 +194,8 @@ class HierarchyForest(LabelGraphEstimator):
 
         return self._along_paths(X.shape[0], own_rule)
 
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        if self._wraps_:
-            return super()._training_potentials(X, rows)
-        Y = np.unpackbits(self._packed_sets_, axis=1, count=self.graph_.n_labels)
-        X, metas = self._inputs(X[rows]), [meta_labels(each, Y) for each in self.hierarchies_]
+    def _out_of_bag(self, inputs: Matrix, Y: Array, rows: Array) -> Potentials:
+        X, metas = inputs[rows], [meta_labels(each, Y) for each in self.hierarchies_]
 
         def out_of_bag(hierarchy: int, branch: Branch) -> Array:
             trained_on = metas[hierarchy][branch.parent]

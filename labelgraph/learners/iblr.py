@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.neighbourhood import Neighbourhood
@@ -106,7 +106,7 @@ class IBLR(StackedEstimator):
         weights = self.second_stage_.coef_[:, -len(names) :].T
         return pd.DataFrame(weights, names.rename("neighbours"), names.rename("label"), copy=True)
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
         footprint = (
             Footprint(cell=50, weight=8, pair=8) if self.plus else Footprint(cell=20, pair=8)
         )
@@ -119,6 +119,7 @@ class IBLR(StackedEstimator):
         if mostly_zero and self.estimator is None and not self.plus:
             inputs = sparse.csr_array(inputs)
         self._fit_second_stage(inputs, Y, None)
+        return self._held_out_on(inputs, None)
 
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._given_counts(X, self._neighbourhood_.counts(X, self.n_jobs))

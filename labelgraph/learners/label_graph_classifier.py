@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.structure import spanning_forest
 from labelgraph.inference import Engine, infer
@@ -121,7 +121,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         given = "default" if self.estimators is None else self.estimators
         return list(given) if isinstance(given, list | tuple) else [given]
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
         if not self._estimators:
             raise ValueError("estimators is empty; leave it out to get the default ones.")
         # The default scorers give about ten scores for each cell, and any other gives one.
@@ -140,12 +140,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
         rows, weights = _field_rows(Y, self.seed_)
         seen, prior = self._scores(take_rows(X, rows[:SEEN_ROWS])), trust_equally(len(held_out))
         self.blend_ = fit_blend(held_out[:, rows], Y[rows], weights, prior, seen)
-        self._fit_field(from_log_odds(self.blend_(held_out)), Y, rows, weights)
+        unary = self._fit_field(from_log_odds(self.blend_(held_out)), Y, rows, weights)
+        return self._held_out(lambda rows: self._distribution(unary[rows]), len(Y))
 
     def _scores(self, X: Matrix) -> Array:
         return np.concatenate([scorer(X) for scorer in self.scorers_])
 
-    def _fit_field(self, features: Array, Y: Array, rows: Array, weights: Array) -> None:
+    def _fit_field(self, features: Array, Y: Array, rows: Array, weights: Array) -> Array:
         """Fit the field to some weighted rows of the blended scores, and the bonus to all."""
         trainer = FieldTrainer(
             Y[rows], weights, COUPLING_C, n_jobs=self.n_jobs, verbose=self.verbose, seed=self.seed_
@@ -155,13 +156,14 @@ class LabelGraphClassifier(LabelGraphEstimator):
         choose_shape = partial(self._choose_shape, trainer)
         self.field_, _ = fit_score_field(features[:, rows], trainer, choose_shape, SHRINKAGE)
         self.graph_, self.set_bonus_ = self.field_.couplings.graph, None
-        self._held_out_ = self.field_.unary(features)
+        unary = self.field_.unary(features)
 
         complete = np.flatnonzero((Y != UNKNOWN).all(axis=1))
         exact = self.field_.together and infer(self.field_.couplings).is_exact("log_partition")
         if exact and len(complete) >= len(Y) / 2:
-            field = self.field_.potentials(self._held_out_[complete])
+            field = self.field_.potentials(unary[complete])
             self.set_bonus_ = fit_set_bonus(field, Y[complete], self.seed_)
+        return unary
 
     def _choose_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
         Y, labels, name = trainer.Y, self._labels, self.graph if isinstance(self.graph, str) else ""
@@ -183,9 +185,6 @@ class LabelGraphClassifier(LabelGraphEstimator):
             log_odds = self.blend_(self._scores(take_rows(X, rows)))
             unary[rows] = self.field_.unary(from_log_odds(log_odds))
         return self._distribution(unary)
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._distribution(self.__dict__.pop("_held_out_")[rows])
 
     @property
     def _coupled_potentials(self) -> Potentials:

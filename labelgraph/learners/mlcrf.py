@@ -12,7 +12,7 @@ from labelgraph._base.jobs import run_jobs
 from labelgraph._base.parameters import check_real
 from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
@@ -165,7 +165,7 @@ class MLCRF(LabelGraphEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         training = Training(*(getattr(self, name) for name in Training._fields))
         training.check()
         self._check_parameters()
@@ -182,6 +182,10 @@ class MLCRF(LabelGraphEstimator):
             with one_blas_thread():
                 self._fit_networks(X, Y[:, self._varies_], training)
                 self._fit_chain(X, Y[:, self._varies_])
+        if self.cv is None:
+            return None
+        logits = self.training_logits_
+        return self._held_out(lambda rows: self._chain_potentials(X[rows], logits[rows]), len(Y))
 
     def _check_parameters(self) -> None:
         for name, choices in CHOICES.items():
@@ -238,9 +242,6 @@ class MLCRF(LabelGraphEstimator):
             for network in self.networks_:
                 logits += network(inputs) / len(self.networks_)
         return self._chain_potentials(X, logits)
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._chain_potentials(X[rows], self.training_logits_[rows])
 
     def _chain_potentials(self, X: Matrix, logits: Array) -> Potentials:
         unary = np.tile(self._constant_log_odds_, (len(logits), 1))

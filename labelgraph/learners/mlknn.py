@@ -6,7 +6,7 @@ import numpy as np
 
 from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.inference.engine import row_chunks
@@ -72,20 +72,18 @@ class MLkNN(LabelGraphEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
         check_real(self.s, "s")
         Footprint(cell=5).check(self, X, Y)
         self.graph_ = LabelGraph.independent(self._labels)
         self._neighbourhood_ = Neighbourhood(X, Y, self.k)
-        self._training_counts_ = self._neighbourhood_.counts(None, self.n_jobs)
+        counts = self._neighbourhood_.counts(None, self.n_jobs)
         self.k_ = self._neighbourhood_.k
-        self.log_odds_ = _log_odds_by_count(self._training_counts_, Y, self.k_, self.s)
+        self.log_odds_ = _log_odds_by_count(counts, Y, self.k_, self.s)
+        return self._held_out(lambda rows: self._given_counts(counts[rows]), len(Y))
 
     def _potentials(self, X: Matrix) -> Potentials:
         return self._given_counts(self._neighbourhood_.counts(X, self.n_jobs))
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._given_counts(self._training_counts_[rows])
 
     def _given_counts(self, counts: Array) -> Potentials:
         return Potentials(self.graph_, np.take_along_axis(self.log_odds_, counts, axis=0))

@@ -8,7 +8,7 @@ from labelgraph._base.limits import check_limit
 from labelgraph._base.parameters import check_real
 from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision
+from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
@@ -106,13 +106,13 @@ class MMOC(LabelGraphEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
         varies, n_labels = np.ptp(Y, axis=0) > 0, Y.shape[1]
         self._check_parameters(X, Y)
         columns = Columns.of(X)
-        X = columns.narrowed(X)
+        narrow = columns.narrowed(X)
         self.graph_ = LabelGraph.full(self._labels)
-        logistic = fit_logistic(X, Y, C=self.C, n_jobs=self.n_jobs, random_state=self.seed_)
+        logistic = fit_logistic(narrow, Y, C=self.C, n_jobs=self.n_jobs, random_state=self.seed_)
         self.coef_ = self.logistic_weight * logistic.coef.T
         self.intercept_ = np.where(varies, self.logistic_weight, 1.0) * logistic.intercept
         self.metric_, self.edge_weights_ = (
@@ -120,11 +120,12 @@ class MMOC(LabelGraphEstimator):
             np.zeros(len(self.graph_.edge_index)),
         )
         self.code_, self.code_variances_ = np.zeros((varies.sum(), n_labels)), np.empty(0)
-        self._held_out_shifts_ = np.zeros(Y.shape)
+        shifts = np.zeros(Y.shape)
         if varies.any():
             with one_blas_thread():
-                self._add_code(X, Y[:, varies], varies)
+                shifts = self._add_code(narrow, Y[:, varies], varies)
         self.coef_ = columns.widened(self.coef_.T).T
+        return self._held_out(lambda rows: self._potentials(X[rows], shifts[rows]), len(Y))
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
         if self.alpha != "cv":
@@ -135,8 +136,11 @@ class MMOC(LabelGraphEstimator):
         check_limit(job, Y.shape[1], "labels", MAX_LABELS, instead)
         Footprint(cell=150, weight=8, used_weight=DESCENT + 50).check(self, X, Y)
 
-    def _add_code(self, X: Matrix, Y: Array, varies: Array) -> None:
-        """Learn the code of the labels that vary, and add its term to the scores."""
+    def _add_code(self, X: Matrix, Y: Array, varies: Array) -> Array:
+        """Learn the code of the labels that vary, and add its term to the scores.
+
+        Return what the training rows' unary scores gain when their regression is held out.
+        """
         ridge = fit_ridge(X, Y, self.alpha, self.seed_)
         Q = fit_metric(ridge.held_out, Y, self.margin_C, self.n_jobs, self.verbose)
         directions = np.linalg.eigh(Q).eigenvectors[:, ::-1]
@@ -150,11 +154,8 @@ class MMOC(LabelGraphEstimator):
         self.intercept_ += ridge.intercept @ precision[varies] - precision.diagonal() / 2
         self.edge_weights_ = -precision[*self.graph_.edge_index.T]
         in_sample = linear_scores(X, ridge.coef, ridge.intercept)
-        self._held_out_shifts_ = (ridge.held_out - in_sample) @ precision[varies]
+        return (ridge.held_out - in_sample) @ precision[varies]
 
     def _potentials(self, X: Matrix, shifts: Array | float = 0.0) -> Potentials:
         unary = linear_scores(X, self.coef_.T, self.intercept_) + shifts
         return Potentials(self.graph_, unary, self.graph_.edge_index, self.edge_weights_)
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        return self._potentials(X[rows], self.__dict__.pop("_held_out_shifts_")[rows])

@@ -11,7 +11,7 @@ import numpy as np
 from labelgraph._base.jobs import Job, run_jobs
 from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import TopLabels
+from labelgraph.decisions import Reference, TopLabels
 from labelgraph.decisions.cuts import largest
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import LabelGraphEstimator
@@ -97,7 +97,7 @@ class Ranker(LabelGraphEstimator):
         """Return the method's own (n, L) scores, before the threshold and the calibration."""
         return self._label_scores(self._features(X))
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         self._check_threshold()
         self.graph_ = LabelGraph.independent(self._labels)
         self.constant_labels_ = np.ptp(Y, axis=0) == 0
@@ -113,7 +113,15 @@ class Ranker(LabelGraphEstimator):
             self.threshold_, self.calibration_ = self.threshold, 1.0
             if varying.size:
                 self._fit_threshold(scores[:, ~self.constant_labels_], varying[rows])
-        self._held_out_ = self._log_odds(scores)
+        if len(Y) < MIN_ROWS:
+            return None
+        places = np.full(len(Y), -1)
+        places[rows] = np.arange(len(rows))
+
+        def potentials_of(some: Array) -> Potentials:
+            return Potentials(self.graph_, self._log_odds(scores[places[some]]))
+
+        return self._held_out(potentials_of, len(Y), (places >= 0).astype(float))
 
     def _check_threshold(self) -> None:
         rule: Any = self.threshold
@@ -174,12 +182,6 @@ class Ranker(LabelGraphEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         return Potentials(self.graph_, self._log_odds(self._label_scores(X)))
-
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        # The held-out rows are a random sample, so they stand in for whichever are asked for.
-        held_out = self.__dict__.pop("_held_out_")
-        places = np.arange(len(np.arange(X.shape[0])[rows])) % len(held_out)
-        return Potentials(self.graph_, held_out[places])
 
 
 def _fitted_copy(model: Ranker, X: Matrix, Y: Array) -> Ranker:

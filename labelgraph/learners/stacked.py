@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
@@ -41,9 +43,13 @@ class StackedEstimator(LabelGraphEstimator):
         inputs = self._second_inputs(X)
         return self._named(self.second_stage_._deciding_potentials(inputs, conditioned))
 
-    def _training_potentials(self, X: Matrix, rows: slice | Array) -> Potentials:
-        # With the same seed and weights the stage kept the same rows, on its held-out inputs.
-        return self._named(self.second_stage_._reference_.potentials)
+    def _held_out_on(self, inputs: Matrix, weights: Array | None) -> Reference:
+        """Return the second stage's potentials, given held-out inputs for the training rows."""
+
+        def potentials_of(rows: Array) -> Potentials:
+            return self._named(self.second_stage_.potentials(take_rows(inputs, rows)))
+
+        return self._held_out(potentials_of, inputs.shape[0], weights)
 
     def _named(self, potentials: Potentials) -> Potentials:
         return replace(potentials, graph=self.graph_)

@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Reference
 from labelgraph.learners.ranker import Ranker
 from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.hinge import HingeFit, Stopping
@@ -107,8 +108,8 @@ class SupportVectorRanker(Ranker):
         self.duality_gap_ = max(fit.gap for fit in fits)
         self.n_iter_ = max(fit.n_iter for fit in fits)
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
-        super()._fit(X, Y, sample_weight)
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
+        reference = super()._fit(X, Y, sample_weight)
         if not self.duality_gap_ <= self.tol:
             warnings.warn(
                 f"The duality gap is still {self.duality_gap_:.2g} of the objective after "
@@ -117,6 +118,7 @@ class SupportVectorRanker(Ranker):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        return reference
 
     def _scores(self, X: Matrix) -> Array:
         if hasattr(self, "coef_"):
