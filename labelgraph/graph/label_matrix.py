@@ -1,7 +1,9 @@
 """Reading every accepted form of Y into one 0/1 matrix."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence, Set
+from functools import lru_cache
 from itertools import chain
 from numbers import Real
 from typing import Any, NoReturn
@@ -18,6 +20,12 @@ MISSING = -1
 WORKING_BYTES = 4
 _ROW_TYPES = (list, tuple, Set, np.ndarray)
 _NUMBER_TYPES = (Real, np.bool_)
+#: What a cell may say besides a number, in any letter case.
+_WORDS = {
+    **dict.fromkeys(["true", "t", "yes", "y"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n"], 0.0),
+    **dict.fromkeys(["", "?", "na", "n/a", "<na>", "none", "null"], np.nan),
+}
 
 
 def as_label_matrix(
@@ -28,8 +36,9 @@ def as_label_matrix(
     Parameters
     ----------
     Y : array, sparse matrix or DataFrame of shape (n, L), or n collections of names
-        Cells are 0/1, bool or ±1. Lists of numbers that are all of one length are rows of a
-        matrix; to use numbers as names, give each row as a set.
+        Cells are 0/1, bool or ±1, or the same as strings, such as ``"0"`` or ``"True"``. Lists
+        of numbers that are all of one length are rows of a matrix; to use numbers as names, give
+        each row as a set. Lists of strings are names, unless they can only be rows of a matrix.
     allow_missing : bool, default=False
         Turn NaN, None and ``pandas.NA`` into -1 instead of refusing them.
     labels : list of names or int, optional
@@ -62,7 +71,7 @@ def as_label_matrix(
         values = _densified(Y)
     elif (rows := _as_rows(Y if isinstance(Y, list | tuple) else np.asarray(Y))) is None:
         values = np.asarray(Y)
-    elif _holds_names(rows):
+    elif _holds_names(rows, names):
         on, names = _encoded(rows, names)
         return _densified(on), names
     else:
@@ -87,7 +96,7 @@ def labels_on(
     if sparse.issparse(Y) and Y.ndim == 2 and Y.nnz < Y.shape[0] * Y.shape[1]:
         _check_width(Y, names)
         return _stored_on(Y, allow_missing), names
-    if (rows := _as_rows(Y)) is not None and _holds_names(rows):
+    if (rows := _as_rows(Y)) is not None and _holds_names(rows, names):
         return _encoded(rows, names)
     matrix, names = as_label_matrix(Y, allow_missing=allow_missing, labels=names)
     n_rows, n_labels = matrix.shape
@@ -154,11 +163,9 @@ def _binary(values: Array, names: Names | None, allow_missing: bool) -> Array:
 
     numbers = values
     if kind not in "iuf":
-        cells = values.astype(object)
-        is_number = np.vectorize(lambda cell: isinstance(cell, _NUMBER_TYPES))(cells)
-        if (faulty := ~is_number & ~np.vectorize(_is_missing)(cells)).any():
+        numbers = np.vectorize(_as_number, [np.float64])(values.astype(object))
+        if (faulty := numbers == np.inf).any():
             refuse(faulty, "labels must be numbers or booleans")
-        numbers = np.where(is_number, cells, np.nan).astype(np.float64)
 
     on, zero, negative, missing = numbers == 1, numbers == 0, numbers == -1, np.isnan(numbers)
     if (faulty := ~(on | zero | negative | missing)).any():
@@ -172,12 +179,30 @@ def _binary(values: Array, names: Names | None, allow_missing: bool) -> Array:
     return matrix
 
 
+def _as_number(cell: Any) -> float:
+    """Return a cell's value: NaN if it is missing, and infinity if it is no number."""
+    if isinstance(cell, str | bytes):
+        return _spelled_number(cell)
+    if isinstance(cell, _NUMBER_TYPES):
+        return float(cell)
+    return np.nan if _is_missing(cell) else np.inf
+
+
+@lru_cache(256)
+def _spelled_number(text: str | bytes) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        word = text.decode("latin-1") if isinstance(text, bytes) else text
+        return _WORDS.get(word.strip().lower(), np.inf)
+
+
 def _is_missing(cell: Any) -> bool:
     # pandas.NA can only turn up once pandas has been imported.
     return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None)
 
 
-def _holds_names(rows: Sequence[Any]) -> bool:
+def _holds_names(rows: Sequence[Any], names: Names | None) -> bool:
     """Tell collections of label names from the rows of a matrix."""
     row_types = set(map(type, rows))
     if not all(issubclass(row_type, _ROW_TYPES) for row_type in row_types):
@@ -192,15 +217,37 @@ def _holds_names(rows: Sequence[Any]) -> bool:
     examples = {type(cell): cell for cell in chain.from_iterable(rows)}.values()
     if any(isinstance(cell, _ROW_TYPES) and not isinstance(cell, tuple) for cell in examples):
         raise ValueError("Y must be 2-D, but its rows hold further lists.")
-    if not all(isinstance(cell, _NUMBER_TYPES) or _is_missing(cell) for cell in examples):
+    are_numbers = all(isinstance(cell, _NUMBER_TYPES) or _is_missing(cell) for cell in examples)
+    if not (are_numbers or _spells_a_matrix(rows, widths, names)):
         return True
-    if len(widths) > 1 and any(len(set(row)) < len(row) for row in rows):
+    if len(widths) > 1 and _repeats_a_cell(rows):
         # Label numbers would not repeat inside a row, so this is a matrix with a cell left out.
         index = next(index for index, row in enumerate(rows) if len(row) != len(rows[0]))
         raise ValueError(
             f"Row {index} of Y has {len(rows[index])} values, but row 0 has {len(rows[0])}."
         )
     return len(widths) > 1
+
+
+def _spells_a_matrix(rows: Sequence[Any], widths: set[int], names: Names | None) -> bool:
+    """Whether rows of strings are cells such as "0" and "1", which would make no sense as names."""
+    counts = Counter(chain.from_iterable(rows))
+    values = {cell: _as_number(cell) for cell in counts}
+    known = [cell for cell, value in values.items() if value in (0, 1, -1)]
+    n_cells, n_known = counts.total(), sum(counts[cell] for cell in known)
+    n_others = n_cells - n_known - sum(counts[c] for c, value in values.items() if value != value)
+    if n_others:  # a matrix with a few wrong cells, which will be named
+        return len(widths) == 1 and n_known > n_others and _repeats_a_cell(rows)
+    if not known or _repeats_a_cell(rows):
+        return bool(known)
+    if names is not None:
+        return widths == {len(names)} and not counts.keys() <= set(names)
+    # As names, ["0", "1"] and ["1", "0"] would give every row every label.
+    return len(widths) == 1 and max(2, len(known)) <= len(rows[0])
+
+
+def _repeats_a_cell(rows: Sequence[Any]) -> bool:
+    return any(len(set(row)) < len(row) for row in rows)
 
 
 def _encoded(rows: Sequence[Any], names: Names | None) -> tuple[sparse.csr_array, Names]:

@@ -156,6 +156,7 @@ def _check_missing(estimator: BaseEstimator, targets: Targets, allowed: bool) ->
     unknown = targets.Y == UNKNOWN
     if unknown.all():
         raise ValueError("Y contains NaN in every cell, so there is nothing to learn from.")
+    _check_zeros_are_given(targets, unknown)
     if not allowed:
         row, column = np.unravel_index(unknown.argmax(), unknown.shape)
         raise ValueError(
@@ -165,6 +166,29 @@ def _check_missing(estimator: BaseEstimator, targets: Targets, allowed: bool) ->
         )
     for column in np.flatnonzero(unknown.all(axis=0))[:1]:
         raise ValueError(f"Label {targets.names[column]!r} is NaN in every row; leave it out of Y.")
+
+
+def _check_zeros_are_given(targets: Targets, unknown: Array) -> None:
+    """Refuse NaN that stands for 0, as after ``pivot``: the label would always be predicted."""
+    has_zero = (targets.Y == 0).any(axis=0)
+    if has_zero.all():
+        return
+    if not has_zero.any():
+        raise ValueError(
+            "Y holds only 1 and NaN. NaN means unknown, so every label would always be predicted. "
+            "If it means that the label is off, fill in the zeros: Y.fillna(0) for a DataFrame "
+            "(False if it holds booleans), or np.nan_to_num(np.array(Y, float))."
+        )
+    # A label that is always on has no zeros either, but is missing about as often as the others.
+    shares = unknown[~unknown.all(axis=1)].mean(axis=0)
+    usual = min(0.5, 2 * shares[has_zero].max())
+    for column in np.flatnonzero(~has_zero & (usual < shares) & (shares < 1))[:1]:
+        raise ValueError(
+            f"Column {targets.names[column]!r} of Y holds only 1 and NaN. NaN means unknown, so "
+            "the label would always be predicted. If it means that the label is off, fill in that "
+            f"column's zeros, as with Y.fillna({{{targets.names[column]!r}: 0}}) for a DataFrame. "
+            "If the label is always on, fill in ones."
+        )
 
 
 def _is_one_target(Y: Any) -> bool:

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from labelgraph.graph import as_label_matrix
+from labelgraph.graph.label_matrix import labels_on
 
 Y = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]])
 ABC = ("a", "b", "c")
@@ -75,7 +76,7 @@ def test_missing_cells(form):
         ([[0, 1], [2, 0]], None, "2 in column 0, row 1"),
         (np.array([[0, 257]]), None, "257 in column 1"),
         (pd.DataFrame({"a": [0, 1], "b": [0.5, 1]}), None, "0.5 in column 'b', row 0"),
-        (pd.DataFrame({"a": [0, 1], "b": ["0", "1"]}), None, "'0' in column 'b', row 0"),
+        (pd.DataFrame({"a": [0, 1], "b": ["x", "1"]}), None, "'x' in column 'b', row 0"),
         (sparse.coo_array(([1, 1], ([0, 0], [1, 1]))), None, "2 in column 1, row 0"),
         ([[0, 1], [-1, 1]], None, "also has zeros"),
         (["cat", "dog"], None, "row 0 is the bare value 'cat'"),
@@ -95,3 +96,61 @@ def test_missing_cells(form):
 def test_refusals(form, labels, message):
     with pytest.raises(ValueError, match=message):
         as_label_matrix(form, labels=labels)
+
+
+@pytest.mark.parametrize(
+    "form", [np.ndarray.tolist, np.asarray, pd.DataFrame, list, lambda a: pd.Series(a.tolist())]
+)
+@pytest.mark.parametrize(
+    "words",
+    [("0", "1"), ("0.0", "1.0"), ("False", "True"), ("no", "YES"), ("-1", "+1"), (b"0", b" 1")],
+)
+def test_cells_may_be_strings(form, words):
+    for matrix in Y, np.array([[0, 1], [1, 0]]):
+        cells = form(np.array(words)[matrix])
+        np.testing.assert_array_equal(as_label_matrix(cells)[0], matrix)
+        np.testing.assert_array_equal(labels_on(cells)[0].toarray(), matrix)
+
+
+def test_strings_may_be_missing_or_mixed_with_numbers():
+    rows = [["1", "nan", 0], ["", True, "0"], [None, "0", "0"]]
+    expected = [[1, -1, 0], [-1, 1, 0], [-1, 0, 0]]
+    assert as_label_matrix(rows, allow_missing=True)[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["0"], ["1"], ["0", "1"]],
+        [["0"], ["1"]],
+        [["0", "1"], ["1", "2"]],
+        [["0", "1"], ["-1", "0"]],
+        [["1", "7", "7"], ["3", "4", "5"]],
+        [["t", "n"], ["y", "f"]],
+        [{"0", "1"}, {"1", "0"}],
+    ],
+)
+def test_names_may_look_like_cells(rows):
+    binarizer = MultiLabelBinarizer()
+    matrix, names = as_label_matrix(rows)
+    np.testing.assert_array_equal(matrix, binarizer.fit_transform(rows))
+    assert names == tuple(binarizer.classes_)
+
+
+def test_known_labels_settle_a_short_row_of_strings():
+    assert as_label_matrix([["0", "1"]], labels=["0", "1"])[0].tolist() == [[1, 1]]
+    assert as_label_matrix([["0", "1"]], labels=["a", "b"])[0].tolist() == [[0, 1]]
+    assert as_label_matrix([["0"], ["1"]], labels=1)[0].tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([["0", "0", "1"], ["0", "x", "1"]], "'x' in column 1, row 1"),
+        ([["0", "0", "1"], ["0", "2", "1"]], "'2' in column 1, row 1"),
+        ([["0", "0", "1"], ["0", "1"]], "Row 1 of Y has 2 values"),
+    ],
+)
+def test_a_spoilt_matrix_of_strings_is_not_taken_for_names(rows, message):
+    with pytest.raises(ValueError, match=message):
+        as_label_matrix(rows)
