@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.outputs import posterior_of
+from labelgraph.evaluation.outputs import posterior_of, unwrapped
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Posterior, infer
 from labelgraph.plot.layout import along_path, is_path
@@ -67,12 +67,14 @@ def explanation(
     model: Any, x: Matrix, k: int = 5, evidence: Any = None, constraints: Any = None
 ) -> Explanation:
     """Return the numbers behind :func:`labelgraph.plot.explain`, which has the parameters."""
-    posterior = posterior_of(model, _as_row(x))
-    if posterior.potentials.n_rows != 1:
-        raise ValueError(f"explain takes one row of X; got {posterior.potentials.n_rows}.")
+    model, row = unwrapped(model, _as_row(x))
+    posterior = posterior_of(model, row)
     own = posterior.potentials.without_rules()
-    ruled = posterior.potentials if constraints is None else own
-    posterior = posterior.with_potentials(ruled.given(evidence, constraints))
+    if own.n_rows != 1:
+        raise ValueError(f"explain takes one row of X; got {own.n_rows}.")
+    if constraints is not None:  # the model knows how they combine with its own
+        posterior = model.posterior(row, constraints=constraints)
+    posterior = posterior.with_potentials(posterior.potentials.given(evidence))
 
     marginals = posterior.marginals()[0].clip(0, 1)
     sets, probabilities = (values[0] for values in posterior.top_k(k))

@@ -77,6 +77,17 @@ def test_evidence_and_rules_bind_the_sets():
     assert " P(on) = 1" in assert_legible(plot.explain(model, X[0], new_axes(), evidence={2: 1}))
 
 
+@pytest.mark.parametrize("constraints", [[], [lg.AtLeast(1, [1])]])
+def test_a_forest_keeps_its_hierarchy_under_constraints(constraints):
+    model = lg.HierarchyForest(hierarchy={0: [1]}, n_estimators=5, constraints=[lg.AtMost(3)])
+    model.fit(X, Y)
+    found = explanation(model, X[0], 16, constraints=constraints)
+    assert (found.sets[:, 0] >= found.sets[:, 1]).all()
+    np.testing.assert_array_equal(found.sets[:1], model.predict(X[:1], constraints=constraints))
+    expected = model.predict_proba(X[:1], constraints=constraints)[0]
+    np.testing.assert_allclose(found.marginals, expected)
+
+
 def test_a_row_may_come_in_any_form():
     model, frame = lg.BinaryRelevance().fit(X, Y), pd.DataFrame(X)
     forms = X[5], X[5].tolist(), X[5:6], frame.iloc[5], frame.iloc[[5]], sparse.csr_array(X)[5]
