@@ -9,7 +9,7 @@ from labelgraph._base.types import Array
 from labelgraph.decisions.cuts import largest
 from labelgraph.inference import Posterior
 from labelgraph.inference.auto import choose_engine
-from labelgraph.inference.engine import run
+from labelgraph.inference.engine import Answer, run
 from labelgraph.inference.ranking import TIE
 from labelgraph.inference.sizes import reciprocal_series
 from labelgraph.potentials import UNKNOWN, Count, Potentials
@@ -24,7 +24,7 @@ def best_f1_sets(posterior: Posterior) -> Array:
     return posterior.ask("f1_moments", then=partial(_maximise, seed=posterior.seed))
 
 
-def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
+def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
     """Among sets of k labels F1 is linear, so the best of them has the k largest gains."""
     n_rows, _, n_labels = moments.shape
     rates, weights = reciprocal_series(n_labels)
@@ -33,6 +33,7 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
     ceilings = earnings @ (moments @ np.ones(n_labels)).T
     sets = np.zeros((n_rows, n_labels), np.int8)
     best = np.where(potentials.obeyed_by(sets[:, None])[:, 0], 1 - ceilings[0] / 2, -1.0)
+    unproved_bound = np.full(n_rows, -np.inf)  # the most that an unfinished search could find
     largest_size = min((rule.bounds[1] for rule in _on_size(potentials)), default=n_labels)
     for first in range(1, largest_size + 1, SIZES_AT_ONCE):
         rows = np.flatnonzero(ceilings[first] > best + TIE)
@@ -50,12 +51,13 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Array:
             hopeful = np.flatnonzero((bound > best[rows] + TIE) & (bound >= rivals - TIE))
             if len(hopeful):
                 own, own_gains = rows[hopeful], gains[hopeful, place]
-                chosen = _best_of_size(potentials, own, own_gains, k, seed)
+                chosen, proved = _best_of_size(potentials, own, own_gains, k, seed)
+                np.maximum.at(unproved_bound, own[~proved], bound[hopeful[~proved]])
                 values = np.where(chosen[:, 0] == UNKNOWN, -1.0, (own_gains * chosen).sum(axis=1))
                 better = values > best[own] + TIE
                 sets[own[better]], best[own[better]] = chosen[better], values[better]
     sets[np.isnan(ceilings[0]) | (best < -0.5)] = UNKNOWN
-    return sets
+    return Answer(sets, unproved_bound <= best + TIE)
 
 
 def _on_size(potentials: Potentials) -> list[Count]:
@@ -63,11 +65,12 @@ def _on_size(potentials: Potentials) -> list[Count]:
     return [rule for rule in potentials.rules if rule.counted.sum() == potentials.n_labels]
 
 
-def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, seed: int) -> Array:
+def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, seed: int) -> Answer:
     """Return the allowed sets of k labels with the largest total gain in some rows."""
     chosen = largest(k, gains.round(12))  # rounding errors must not break ties
+    proved = np.ones(len(rows), bool)
     if not potentials.conditioned:
-        return chosen
+        return Answer(chosen, proved)
     rules = potentials.take(rows).under_same_rules(gains)
     broken = np.flatnonzero(~rules.obeyed_by(chosen[:, None])[:, 0])
     if len(broken):
@@ -76,6 +79,6 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
         allowed = (np.arange(k + 2) == k) & all(rule.possible[k] for rule in on_size)
         only_k = count_of_labels_on(np.arange(rules.n_labels), np.where(allowed, 0.0, -np.inf))
         others = (rule for rule in rules.terms if rule not in on_size)
-        sized = replace(rules.take(broken), terms=(*others, only_k))
-        chosen[broken] = run(choose_engine(sized, "map", seed), "map", sized).value
-    return chosen
+        sized = replace(rules.take(broken), terms=(*others, replace(only_k, is_rule=True)))
+        chosen[broken], proved[broken] = run(choose_engine(sized, "map", seed), "map", sized)
+    return Answer(chosen, proved)

@@ -8,7 +8,7 @@ import numpy as np
 from labelgraph._base.compile import plain
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, in_chunks
-from labelgraph.inference.enumeration import inverse_cdf, normalise
+from labelgraph.inference.enumeration import draw_positions, normalise
 from labelgraph.inference.greedy import Greedy
 from labelgraph.inference.sampling import Draws, Sampler, logistic_noise, weighted_marginals
 from labelgraph.inference.sequential.automata import (
@@ -27,6 +27,7 @@ from labelgraph.inference.sequential.messages import (
     propagate,
     with_evidence,
 )
+from labelgraph.inference.streams import logistics, split_seeds
 from labelgraph.potentials import UNKNOWN, Potentials
 
 #: A row is sampled again, with this many times the samples, while its weights are too uneven.
@@ -83,48 +84,68 @@ class Ancestral(Sampler):
     def log_partition(self, potentials: Potentials) -> Array | Answer:
         if potentials.normalised:
             return np.zeros(potentials.n_rows)
-        return self._until_even(potentials, lambda chunk, draws, log_partition: log_partition)
+        return self._from_draws(potentials, lambda chunk, draws, log_partition: log_partition)
 
     def entropy(self, potentials: Potentials) -> Answer:
         def entropy(chunk: Potentials, draws: Draws, log_partition: Array) -> Array:
             scores = np.where(draws.weights > 0, chunk.score_sets(draws.sets), 0.0)
             return np.maximum(log_partition - (draws.weights * scores).sum(axis=1), 0.0)
 
-        return self._until_even(potentials, entropy)
+        return self._from_draws(potentials, entropy)
 
-    def sample(self, potentials: Potentials, m: int, seed: int) -> Array | Answer:
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array | Answer:
         if potentials.normalised:
-            return _draw(potentials, logistic_noise(seed, m, potentials.n_labels))[0].sets
-        uniform = np.random.default_rng([seed, 1]).random(m)
+            return _draw(potentials, logistics(seeds, potentials.n_labels, m))[0].sets
 
-        def resample(chunk: Potentials, draws: Draws, log_partition: Array) -> Array:
-            picks = inverse_cdf(draws.weights, uniform)[..., None]
-            return np.where(picks < 0, np.int8(UNKNOWN), np.take_along_axis(draws.sets, picks, 1))
+        def resample(chunk: Potentials, n_samples: int, rows: Array) -> tuple[Array, Draws, Array]:
+            of_draws, of_picks = split_seeds(seeds[rows], 2)
+            draws, _, contradictory = _draw(chunk, logistics(of_draws, chunk.n_labels, n_samples))
+            picks = draw_positions(draws.weights, m, of_picks)[..., None]
+            sets = np.where(picks < 0, np.int8(UNKNOWN), np.take_along_axis(draws.sets, picks, 1))
+            return sets, draws, contradictory
 
-        return Ancestral(max(self.n_samples, 4 * m), seed)._until_even(potentials, resample)
+        return _until_even(potentials, max(self.n_samples, 4 * m), resample, own_noise=True)
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
-        return self._until_even(potentials, lambda chunk, draws, log_partition: statistic(draws))
+        return self._from_draws(potentials, lambda chunk, draws, log_partition: statistic(draws))
 
-    def _until_even(
+    def _from_draws(
         self, potentials: Potentials, statistic: Callable[[Potentials, Draws, Array], Array]
     ) -> Answer:
-        def attempt(rows: Potentials, n_samples: int) -> Answer:
-            noise = logistic_noise(self.random_state, n_samples, rows.n_labels, stratified=True)
+        def estimate(chunk: Potentials, n_samples: int, _: Array) -> tuple[Array, Draws, Array]:
+            noise = logistic_noise(self.random_state, n_samples, chunk.n_labels, stratified=True)
+            draws, log_partition, contradictory = _draw(chunk, noise.T[None])
+            return statistic(chunk, draws, log_partition), draws, contradictory
 
-            def solve(chunk: Potentials) -> Answer:
-                draws, log_partition, contradictory = _draw(chunk, noise)
-                even = (draws.weights**2).sum(axis=1) * self.n_samples <= 4
-                return Answer(statistic(chunk, draws, log_partition), even | contradictory)
+        return _until_even(potentials, self.n_samples, estimate)
 
-            return in_chunks(solve, rows, _sample_bytes(rows, n_samples))
 
-        value, settled = attempt(potentials, self.n_samples)
-        for factor in RETRY_FACTORS:
-            rows, n_samples = np.flatnonzero(~settled), factor * self.n_samples
-            if len(rows) and n_samples * potentials.n_labels <= MAX_NOISE:
-                value[rows], settled[rows] = attempt(potentials.take(rows), n_samples)
-        return Answer(value, settled)
+def _until_even(
+    potentials: Potentials,
+    n_samples: int,
+    attempt: Callable[[Potentials, int, Array], tuple[Array, Draws, Array]],
+    own_noise: bool = False,
+) -> Answer:
+    """Repeat an attempt with more samples in the rows whose weights are too uneven.
+
+    It is given a chunk, the number of samples and the chunk's row numbers. It returns its result,
+    the draws, and which rows are proved to have no set.
+    """
+
+    def solve(chunk: Potentials, count: int, rows: Array) -> Answer:
+        value, draws, contradictory = attempt(chunk, count, rows)
+        return Answer(value, ((draws.weights**2).sum(axis=1) * n_samples <= 4) | contradictory)
+
+    def in_rows(some: Potentials, count: int, rows: Array) -> Answer:
+        noise_bytes = 16 * count * some.n_labels if own_noise else 0
+        return in_chunks(solve, some, _sample_bytes(some, count) + noise_bytes, count, rows)
+
+    value, settled = in_rows(potentials, n_samples, np.arange(potentials.n_rows))
+    for factor in RETRY_FACTORS:
+        rows, count = np.flatnonzero(~settled), factor * n_samples
+        if len(rows) and count * potentials.n_labels <= MAX_NOISE:
+            value[rows], settled[rows] = in_rows(potentials.take(rows), count, rows)
+    return Answer(value, settled)
 
 
 def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
@@ -137,7 +158,7 @@ def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
 def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     """Return the samples, the estimate of log Z, and which rows are proved to have no set."""
     steering = None if potentials.normalised else _steering(potentials)
-    samples, n_samples = draw_samples(potentials, steering, noise), len(noise)
+    samples, n_samples = draw_samples(potentials, steering, noise), noise.shape[2]
     marginals = samples.chances / n_samples
     contradictory: Any = np.zeros(potentials.n_rows, bool)
     weights, log_total = normalise(samples.log_weights)
@@ -146,7 +167,10 @@ def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
         drawn = weighted_marginals(samples.sets, weights)
         # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
         rare = (samples.n_on % n_samples == 0) & ~np.isnan(drawn)
-        rare &= not any(term.forbids for term in potentials.terms)
+        for term in potentials.terms:
+            if not rare.any():
+                break
+            rare &= ~term.forbids_in_row()[:, None]
         marginals = np.where(rare, marginals, drawn)
     return Draws(samples.sets, weights, marginals), log_total - np.log(n_samples), contradictory
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Answer, Engine, run
 from labelgraph.inference.ranking import best_of, best_under
+from labelgraph.inference.streams import split_seeds
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.components import select_labels
 
@@ -125,8 +125,8 @@ class ByComponent(Composite):
         values, settled = self._each("entropy", potentials)
         return Answer(np.sum(values, axis=0), settled)
 
-    def sample(self, potentials: Potentials, m: int, seed: int) -> Answer:
-        parts = zip(self._parts(potentials), spawn_seeds(seed, len(self.groups)), strict=True)
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
+        parts = zip(self._parts(potentials), split_seeds(seeds, len(self.groups)), strict=True)
         values, settled = unzip(
             [run(engine, "sample", part, m, own) for (engine, part), own in parts]
         )

@@ -45,8 +45,11 @@ class Engine(BaseEstimator):
     ``size_marginals(potentials)``    (n, L, L + 1)  NaN
     ``log_partition(potentials)``     (n,)           -inf
     ``entropy(potentials)``           (n,)           NaN
-    ``sample(potentials, m, seed)``   (n, m, L)      -1
+    ``sample(potentials, m, seeds)``  (n, m, L)      -1
     ================================  =============  ====
+
+    ``seeds`` is (n,) uint64. Draw each row's samples from its own seed alone: then rows are
+    independent, and the result does not depend on the chunks.
 
     Examples
     --------
@@ -116,8 +119,8 @@ def run(
 ) -> Answer:
     """Answer a query chunk by chunk; ``then`` may shrink each chunk's result as it arrives."""
 
-    def solve(chunk: Potentials) -> Answer:
-        result = getattr(engine, query)(chunk, *arguments)
+    def solve(chunk: Potentials, *own_arguments: Any) -> Answer:
+        result = getattr(engine, query)(chunk, *own_arguments)
         if not isinstance(result, Answer):
             result = Answer(np.asarray(result), np.ones(chunk.n_rows, bool))
         return result if then is None else Answer(then(chunk, result.value), result.settled)
@@ -129,26 +132,35 @@ def run(
     elif potentials.n_rows > 1:
         slow_bytes = engine.cost(potentials, query) * CHUNK_BYTES / CHUNK_NANOSECONDS
         row_bytes = int(max(row_bytes, min(slow_bytes, CHUNK_BYTES)))
-    return in_chunks(solve, potentials, row_bytes, n_jobs)
+    return in_chunks(solve, potentials, row_bytes, *arguments, n_jobs=n_jobs)
 
 
 def in_chunks(
-    solve: Callable[[Potentials], Answer],
+    solve: Callable[..., Answer],
     potentials: Potentials,
     row_bytes: int,
+    *arguments: Any,
     n_jobs: int | None = None,
 ) -> Answer:
-    """Apply ``solve`` to chunks of the rows, in threads, and gather the results."""
+    """Apply ``solve`` to chunks of the rows, in threads, and gather the results.
+
+    An array among the ``arguments`` has one entry per row, and is cut into the same chunks.
+    """
     chunks = row_chunks(potentials.n_rows, row_bytes, n_jobs)
     if len(chunks) <= 1:
-        return solve(potentials)
+        return solve(potentials, *arguments)
+
+    def solve_rows(rows: slice) -> Answer:
+        own = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
+        return solve(potentials.take(rows), *own)
+
     # One row shows the shape of the result, and compiles what the threads will share.
-    first = solve(potentials.take(slice(1))).value
+    first = solve_rows(slice(1)).value
     value = np.empty((potentials.n_rows, *first.shape[1:]), first.dtype)
     settled = np.empty(potentials.n_rows, bool)
 
     def fill(rows: slice) -> None:
-        value[rows], settled[rows] = solve(potentials.take(rows))
+        value[rows], settled[rows] = solve_rows(rows)
 
     run_threaded(fill, chunks, n_jobs)
     return Answer(value, settled)
@@ -163,7 +175,7 @@ def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[s
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
-def _result_bytes(potentials: Potentials, query: str, n_sets: int = 1, seed: int = 0) -> int:
+def _result_bytes(potentials: Potentials, query: str, n_sets: int = 1, _: Any = None) -> int:
     n_labels = potentials.n_labels
     if query == "f1_moments":
         n_sets = len(reciprocal_series(n_labels)[0])

@@ -6,6 +6,7 @@ from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.ranking import TIE
+from labelgraph.inference.streams import uniforms
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
@@ -38,9 +39,8 @@ class Enumeration(Engine):
         logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
         return -np.einsum("ns,ns->n", probabilities, logs)
 
-    def sample(self, potentials: Potentials, m: int, seed: int) -> Array:
-        uniform = np.random.default_rng(seed).random(m)
-        return self._found(potentials, inverse_cdf(self._probabilities(potentials)[0], uniform))
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array:
+        return self._found(potentials, draw_positions(self._probabilities(potentials)[0], m, seeds))
 
     def _probabilities(self, potentials: Potentials) -> tuple[Array, Array]:
         return normalise(self._scores(potentials))
@@ -62,10 +62,10 @@ def normalise(scores: Array) -> tuple[Array, Array]:
         return weights, (np.log(total) + shift)[:, 0]
 
 
-def inverse_cdf(probabilities: Array, uniform: Array) -> Array:
-    """Return the (n, m) positions that (m,) uniform numbers pick; -1 in a row of NaN."""
-    positions = np.full((len(probabilities), len(uniform)), -1)
-    _invert(plain(np.cumsum(probabilities, axis=1)), uniform, positions)
+def draw_positions(probabilities: Array, m: int, seeds: Array) -> Array:
+    """Return (n, m) positions drawn by (n, S) probabilities; -1 in a row of NaN."""
+    positions = np.full((len(probabilities), m), -1)
+    _invert(plain(np.cumsum(probabilities, axis=1)), uniforms(seeds, m), positions)
     return positions
 
 
@@ -73,11 +73,11 @@ def inverse_cdf(probabilities: Array, uniform: Array) -> Array:
 def _invert(cumulative: Array, uniform: Array, positions: Array) -> None:
     for row in range(len(cumulative)):
         total = cumulative[row, -1]
-        for sample in range(len(uniform) if total > 0 else 0):
+        for sample in range(uniform.shape[1] if total > 0 else 0):
             low, high = 0, cumulative.shape[1] - 1
             while low < high:
                 middle = (low + high) // 2
-                if cumulative[row, middle] > uniform[sample] * total:
+                if cumulative[row, middle] > uniform[row, sample] * total:
                     high = middle
                 else:
                     low = middle + 1

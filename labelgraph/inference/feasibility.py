@@ -71,6 +71,7 @@ def infeasible_row(potentials: Potentials, row: int, first_row: int = 0) -> Infe
             np.array([-np.inf, 0.0]),
             known[[label]],
             f"the evidence {potentials.graph.labels[label]!r} = {known[label]}",
+            is_rule=True,
         )
         for label in np.flatnonzero(known != UNKNOWN)
     ]

@@ -9,7 +9,7 @@ from labelgraph._base.compile import inline, lean, plain, reduction
 from labelgraph._base.elementary import sigmoid, softplus
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.engine import Answer, row_chunks, run
+from labelgraph.inference.engine import Answer, in_chunks, row_chunks, run
 from labelgraph.inference.greedy import Greedy
 from labelgraph.inference.sampling import Draws, Sampler, logistic_noise
 from labelgraph.inference.sequential.automata import grouped_by
@@ -21,6 +21,7 @@ from labelgraph.inference.sequential.fields import (
     too_many_labels,
     too_many_parents,
 )
+from labelgraph.inference.streams import logistics
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.potentials.components import component_of_each_label
 
@@ -101,24 +102,32 @@ class Gibbs(Sampler):
         tables = 2**20 if asks_classifiers(potentials) else field_bytes(potentials)
         return tables + per_value * self.n_samples * potentials.n_labels
 
-    def sample(self, potentials: Potentials, m: int, seed: int) -> Answer:
-        draws, settled = self._draw(potentials, m, THINNING, seed)
-        return Answer(draws.sets, settled)
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
+        shape = self.burn_in + THINNING * m, potentials.n_labels
+
+        def solve(chunk: Potentials, own_seeds: Array) -> Answer:
+            draws, settled = _draw(chunk, logistics(own_seeds, *shape), m, THINNING)
+            return Answer(draws.sets, settled)
+
+        return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
-        draws, settled = self._draw(potentials, self.n_samples, 1, self.random_state)
+        n_sweeps = self.burn_in + self.n_samples
+        noise = logistic_noise(self.random_state, n_sweeps, potentials.n_labels)
+        draws, settled = _draw(potentials, noise[None], self.n_samples, 1)
         return Answer(statistic(draws), settled)
 
-    def _draw(
-        self, potentials: Potentials, n_samples: int, thinning: int, seed: int | None
-    ) -> tuple[Draws, Array]:
-        if asks_classifiers(potentials):
-            potentials = potentials.tabulated()
-        starts, settled = run(Greedy(), "map", potentials)
-        noise = logistic_noise(seed, self.burn_in + thinning * n_samples, potentials.n_labels)
-        sets, chances = _sweep(potentials, starts, noise[None], n_samples, thinning)
-        weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
-        return Draws(sets, weights, np.minimum(chances * weights[:, :1], 1.0)), settled
+
+def _draw(
+    potentials: Potentials, noise: Array, n_samples: int, thinning: int
+) -> tuple[Draws, Array]:
+    """Run each row's chain from its greedy set, on (n or 1, sweeps, L) noise."""
+    if asks_classifiers(potentials):
+        potentials = potentials.tabulated()
+    starts, settled = run(Greedy(), "map", potentials)
+    sets, chances = _sweep(potentials, starts, noise, n_samples, thinning)
+    weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
+    return Draws(sets, weights, np.minimum(chances * weights[:, :1], 1.0)), settled
 
 
 def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:

@@ -126,8 +126,8 @@ class JunctionTree(Engine):
     def entropy(self, potentials: Potentials) -> Array:
         return _add_up(potentials, 1).entropy
 
-    def sample(self, potentials: Potentials, m: int, seed: int) -> Array:
-        return kernels.draw(circuit_for(potentials), potentials.tabulated(), m, seed)
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array:
+        return kernels.draw(circuit_for(potentials), potentials.tabulated(), m, seeds)
 
     def expectations(self, potentials: Potentials, row_weights: Array) -> Expectations:
         sums = _add_up_all(potentials)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array
 from labelgraph.inference.composite import Composite, search, unzip
 from labelgraph.inference.engine import Answer, Engine, in_chunks, run
-from labelgraph.inference.enumeration import inverse_cdf, normalise
+from labelgraph.inference.enumeration import draw_positions, normalise
 from labelgraph.inference.ranking import TIE, best_of
+from labelgraph.inference.streams import row_seeds, split_seeds
 from labelgraph.inference.support import Support, listed_sets
 from labelgraph.potentials import UNKNOWN, Mixture, Potentials
 
@@ -76,7 +76,7 @@ class OverMembers(Composite):
                 return Answer(sets, proved & settled)
 
             row_bytes = 64 * n_candidates * len(self.engines) * rows.n_labels
-            return in_chunks(solve, rows, row_bytes)  # type: ignore[arg-type]
+            return in_chunks(solve, rows, row_bytes)
 
         n_open = sum(listed_sets(member) is None for member in potentials.members)
         n_candidates = k if n_open <= 1 else 2 * k
@@ -140,18 +140,20 @@ class OverMembers(Composite):
         return Answer(*self._weights(potentials)[1:])
 
     def entropy(self, potentials: Mixture) -> Answer:
-        samples, settled = self.sample(potentials, ENTROPY_SAMPLES, self.seed)
+        # One stream for all rows, so that a row's estimate does not depend on its place.
+        seeds = row_seeds(self.seed, 1).repeat(potentials.n_rows)
+        samples, settled = self.sample(potentials, ENTROPY_SAMPLES, seeds)
         with np.errstate(invalid="ignore"):
             surprise = self._weights(potentials)[1] - potentials.score_sets(samples).mean(axis=1)
         return Answer(np.maximum(surprise, 0.0), settled)
 
-    def sample(self, potentials: Mixture, m: int, seed: int) -> Answer:
+    def sample(self, potentials: Mixture, m: int, seeds: Array) -> Answer:
         shares, _, settled = self._weights(potentials)
-        *seeds, own_seed = spawn_seeds(seed, len(self.engines) + 1)
-        picks = inverse_cdf(shares, np.random.default_rng(own_seed).random(m))
+        *of_members, of_picks = split_seeds(seeds, len(self.engines) + 1)
+        picks = draw_positions(shares, m, of_picks)
         samples = np.full((*picks.shape, potentials.n_labels), UNKNOWN, np.int8)
         for index, member in enumerate(potentials.conditioned_members()):
-            drawn, finished = run(self.engines[index], "sample", member, m, seeds[index])
+            drawn, finished = run(self.engines[index], "sample", member, m, of_members[index])
             samples[picks == index] = drawn[picks == index]
             settled &= finished | (shares[:, index] == 0)
         return Answer(samples, settled)

@@ -27,6 +27,7 @@ from labelgraph.inference.queries import (
 )
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
 from labelgraph.inference.shortfalls import Shortfalls
+from labelgraph.inference.streams import row_seeds
 from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².
@@ -166,10 +167,12 @@ class Posterior:
     def sample(self, m: int = 1, random_state: Any = None) -> Array:
         """Return m label sets for each row, as (n, m, L); by default from the posterior's seed.
 
-        Every row starts from the same random stream, so equal rows get equal samples.
+        Rows are drawn independently. A row's samples depend on the seed and on its position in
+        the batch, so give each of several batches a seed of its own.
         """
         seed = self.seed if random_state is None else as_seed(random_state)
-        return self.ask("sample", int(check_scalar(m, "m", Integral, min_val=1)), seed)
+        m = int(check_scalar(m, "m", Integral, min_val=1))
+        return self.ask("sample", m, self._row_seeds(seed))
 
     def engine_for(self, query: str) -> str:
         """Return the name of the engine that answers a query, such as ``"map"``."""
@@ -183,28 +186,37 @@ class Posterior:
             return False
         if query == "top_k" and not self._normaliser.is_exact("log_partition"):
             return False
-        return not (engine.budgeted and query in SEARCH_QUERIES) or bool(
-            self.converged(query).all()
-        )
+        if engine.budgeted and query in SEARCH_QUERIES:
+            return bool(self.converged(query).all())
+        return query not in self._settled or bool(self._settled[query].all())
 
     def converged(self, query: str) -> Array:
         """Return (n,): whether each row's iteration converged, or its search finished."""
         query = known_query(query)
         if query not in self._settled:
-            self._answer(query, *{"top_k": (2,), "sample": (1, self.seed)}.get(query, ()))
+            arguments = {"top_k": (2,), "sample": (1, self._row_seeds(self.seed))}
+            self._answer(query, *arguments.get(query, ()))
         return self._settled[query].copy()
 
     def ask(
-        self, query: str, *arguments: int, then: Callable[[Potentials, Array], Array] | None = None
+        self, query: str, *arguments: Any, then: Callable[[Potentials, Array], Answer] | None = None
     ) -> Array:
-        """Answer a query, and check the answer. ``then`` turns each chunk of it into label sets."""
-        value, settled = self._answer(query, *arguments, then=then)
+        """Answer a query, and check the answer.
+
+        ``then`` turns each chunk of it into label sets, and says which of them are proved best.
+        """
+        value, settled, proved = self._answer(query, *arguments, then=then)
         engine = self._engine_for(query)
         missing = rows_marked_impossible(value)
-        if len(missing) and settled[missing[0]]:
+        if len(missing) and self._settled[query][missing[0]]:
             raise infeasible_row(self.potentials, missing[0], self._first_row)
         if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
             self._check_conditions(query, value, engine)
+        if len(missing) and settled[missing[0]]:
+            raise EngineError(
+                f"The decision rule found no allowed set for row {self._first_row + missing[0]} "
+                "within its budget. Use fewer constraints, or decision='map'."
+            )
         if len(missing):
             raise EngineError(
                 f"The engine {engine.name!r} found no set for row {self._first_row + missing[0]} "
@@ -212,14 +224,30 @@ class Posterior:
             )
         if not settled.all():
             self._report_unsettled(query, engine, np.flatnonzero(~settled))
+        if proved is not None:
+            self.report_unproved(np.flatnonzero(~proved))
         return value
+
+    def report_unproved(self, rows: Array) -> None:
+        """Warn of any rows in which a decision rule's own search ran out of budget."""
+        if len(rows):
+            shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
+            shortfalls.out_of_budget(self._first_row + rows, by_engine=False)
+            if self._shortfalls is None:
+                shortfalls.warn(stacklevel=4)
 
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
         settings = self.seed, self.n_jobs, self._strict, self._first_row, self._shortfalls
         return Posterior(potentials, self._engine, *settings)
 
-    def _answer(self, query: str, *arguments: int, then: Any = None) -> Answer:
+    def _row_seeds(self, seed: int) -> Array:
+        return row_seeds(seed, self.potentials.n_rows, self._first_row)
+
+    def _answer(
+        self, query: str, *arguments: Any, then: Any = None
+    ) -> tuple[Array, Array, Array | None]:
+        """Return the answer, where the engine converged, and which sets ``then`` proved best."""
         engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
         shape = result_shape("map" if then else query, n_rows, n_labels, *arguments)
         dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
@@ -227,13 +255,17 @@ class Posterior:
             instead = "fewer rows at a time, or a smaller k or m"
             check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
         value, settled = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
+        proved = None
         if n_rows:
-            model = self._balanced[0]
-            value, settled = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=then)
+            # The proof travels through the chunks as one more column.
+            model, last = self._balanced[0], then and (lambda *chunk: np.column_stack(then(*chunk)))
+            value, settled = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=last)
+            if then:
+                value, proved = np.ascontiguousarray(value[:, :-1]), value[:, -1] == 1
         if value.shape != shape:
             raise EngineError(f"{engine.name}.{query} gave the shape {value.shape}, not {shape}.")
-        self._settled[query] = settled
-        return Answer(value.astype(dtype, copy=False), settled)
+        self._settled[query] = settled if proved is None else settled & proved
+        return value.astype(dtype, copy=False), settled, proved
 
     def _engine_for(self, query: str) -> Engine:
         engine, potentials = self._engine, self.potentials

@@ -30,7 +30,7 @@ def public_name(query: str) -> str:
     return "f1_samples" if query == "f1_moments" else query
 
 
-def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, _: int = 0) -> tuple[int, ...]:
+def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, *_: Array) -> tuple[int, ...]:
     """Return the shape of a query's answer for n rows, given the query's own arguments."""
     return {
         "map": (n, n_labels),

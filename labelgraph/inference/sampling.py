@@ -24,7 +24,10 @@ class Draws(NamedTuple):
 
 
 class Sampler(Engine):
-    """An engine that estimates from samples. Every row is given the same random numbers."""
+    """An engine that estimates from samples.
+
+    Every row's estimate comes from the same random numbers, so it does not depend on the batch.
+    """
 
     def _estimate(
         self, potentials: Potentials, statistic: Callable[[Draws], Array]

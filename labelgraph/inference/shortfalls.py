@@ -17,12 +17,11 @@ class Shortfalls:
         self.n_rows = n_rows
         self._rows: dict[tuple[type[Warning], str, str], list[Array]] = {}
 
-    def out_of_budget(self, rows: Array) -> None:
-        """Note rows whose best set is not proved."""
-        advice = (
-            ": their sets are the best found. See Posterior.converged, or choose engine='beam' to "
-            "accept that."
-        )
+    def out_of_budget(self, rows: Array, by_engine: bool = True) -> None:
+        """Note rows whose best set an engine, or else a decision rule, has not proved."""
+        advice = ": their sets are the best found."
+        if by_engine:
+            advice += " See Posterior.converged, or choose engine='beam' to accept that."
         key = ApproximationWarning, "The search ran out of budget", advice
         self._rows.setdefault(key, []).append(rows)
 

@@ -161,7 +161,7 @@ def _expected_pairs(posterior: Posterior, columns: Array, marginals: Array) -> t
     if potentials.n_labels <= _MOST_LABELS_EXACTLY and posterior.is_exact("pair_marginals"):
         return posterior.pair_marginals().mean(axis=0)[np.ix_(columns, columns)], True
     both = np.zeros((len(columns), len(columns)))
-    # The rows of one call share a random stream, whose errors would not average out.
+    # Batches keep the samples of a thousand labels within memory.
     for seed, rows in enumerate(np.array_split(np.arange(n_rows), min(n_rows, _BATCHES))):
         sets = posterior.with_potentials(potentials.take(rows)).sample(_SAMPLES_A_ROW, seed)
         drawn = sets[..., columns].reshape(-1, len(columns)).astype(float)

@@ -39,7 +39,7 @@ class Constraint:
         high = np.inf if self.high is None else self.high
         counts = np.arange(min(self.low if self.high is None else self.high + 1, len(scope)) + 1)
         values = np.where((self.low <= counts) & (counts <= high), 0.0, -np.inf)
-        return Count(scope, values, self._counted(len(scope)), repr(self))
+        return Count(scope, values, self._counted(len(scope)), repr(self), is_rule=True)
 
     def _counted(self, n_labels: int) -> Array:
         return np.ones(n_labels, np.int8)

@@ -144,7 +144,8 @@ class Potentials:
     def with_size_scores(self, scores: Any) -> Self:
         """Add ``scores[s]`` to each set of s labels; larger sets get the last score.
 
-        ``scores`` is (S,) or (n, S).
+        ``scores`` is (S,) or (n, S). They are part of the model, whatever their values; a limit
+        that every decision rule must obey is the constraint ``AtMost`` or ``AtLeast``.
         """
         values = checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
         return self.with_terms(count_of_labels_on(np.arange(self.n_labels), values))

@@ -32,13 +32,17 @@ class Term:
 
     @property
     def is_rule(self) -> bool:
-        """Whether the term only forbids sets, and is the same for every row."""
+        """Whether the factor stands for a constraint, which every decision rule obeys."""
         return False
 
     @property
     def forbids(self) -> bool:
         """Whether some assignment of the scope is forbidden in some row."""
-        return bool(np.isneginf(self.values).any())
+        return bool(self.forbids_in_row().any())
+
+    def forbids_in_row(self) -> Array:
+        """Return (n or 1,): whether a row forbids some assignment of the scope."""
+        return np.atleast_1d(np.isneginf(self.values).any(axis=-1))
 
     @property
     def structure(self) -> Hashable:
@@ -103,9 +107,8 @@ class Listed(Term):
 
     sets: Array
 
-    @property
-    def forbids(self) -> bool:
-        return len(self.sets) < 2 ** len(self.scope) or super().forbids
+    def forbids_in_row(self) -> Array:
+        return super().forbids_in_row() | (len(self.sets) < 2 ** len(self.scope))
 
     @property
     def structure(self) -> Hashable:
@@ -135,6 +138,9 @@ class Count(Term):
     name: str = "a term on the number of labels"
     #: The term of each constraint that was merged into this one.
     parts: tuple["Count", ...] = ()
+    #: Stated by whoever builds the factor, since a learned one may be all zeros too. A constraint's
+    #: values are shared by the rows, and are 0 for one range of counts and -inf outside it.
+    is_rule: bool = False
 
     @property
     def cap(self) -> int:
@@ -156,11 +162,6 @@ class Count(Term):
         """The least and the greatest possible count; (1, 0) if there is none."""
         counts = np.flatnonzero(self.possible)
         return (int(counts[0]), int(counts[-1])) if len(counts) else (1, 0)
-
-    @cached_property
-    def is_rule(self) -> bool:
-        low, high = self.bounds
-        return self.shared and not self.values[np.arange(low, high + 1).clip(max=self.cap)].any()
 
     @cached_property
     def structure(self) -> Hashable:

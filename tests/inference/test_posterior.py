@@ -51,6 +51,7 @@ def test_rows_do_not_depend_on_batch_chunks_or_threads(engine, kind, monkeypatch
     if kind == "chain" and engine in ("viterbi", "forward_backward"):
         potentials = KINDS["directed tree"](np.random.default_rng(0)).potentials
     queries = [q for q in QUERIES if engine == "auto" or ENGINES[engine]().answers(q)]
+    queries = [query for query in queries if query != "sample"]  # see test_sampling.py
     if "mixture" in kind and engine == "mean_field":
         queries.remove("entropy")
     whole = [ask(infer(potentials, engine, EVIDENCE), query) for query in queries]

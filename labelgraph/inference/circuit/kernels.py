@@ -13,6 +13,7 @@ from labelgraph._base.elementary import exp_negative, log1p_unit
 from labelgraph._base.types import Array
 from labelgraph.inference.circuit.compiler import FIRST_LABEL, FORBIDDEN, FREE, Circuit
 from labelgraph.inference.ranking import TIE
+from labelgraph.inference.streams import uniform_at
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
@@ -61,12 +62,12 @@ def add_up(circuit: Circuit, potentials: Potentials, n_features: int) -> Sums:
     return sums
 
 
-def draw(circuit: Circuit, potentials: Potentials, n_samples: int, seed: int) -> Array:
+def draw(circuit: Circuit, potentials: Potentials, n_samples: int, seeds: Array) -> Array:
     """Return (n, m, L) independent samples."""
     values = _work_array(circuit, potentials)
     samples = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
-    stack = np.empty(len(values), np.int64)
-    _draw(circuit, _inputs(potentials), values, np.empty_like(values), stack, seed, samples)
+    stack, seeds = np.empty(len(values), np.int64), plain(seeds, np.uint64)
+    _draw(circuit, _inputs(potentials), values, np.empty_like(values), stack, seeds, samples)
     return samples
 
 
@@ -250,7 +251,7 @@ def _draw(
     values: Array,
     minority: Array,
     stack: Array,
-    seed: int,
+    seeds: Array,
     samples: Array,
 ) -> None:
     n_rows, n_samples, n_labels = samples.shape
@@ -262,7 +263,7 @@ def _draw(
             _sum_forward(circuit, values, minority, width)
         if values[circuit.root, lane] == -np.inf:
             continue
-        np.random.seed(seed)  # noqa: NPY002 (numba's own generator, one for each thread)
+        n_drawn = 0
         for sample in range(n_samples):
             stack[0], depth = circuit.root, 1
             while depth:
@@ -272,7 +273,8 @@ def _draw(
                 if step >= 0:
                     a, b = circuit.left[step], circuit.right[step]
                     if circuit.is_choice[step]:
-                        upset = np.random.random() < minority[node, lane]  # noqa: NPY002
+                        upset = uniform_at(seeds[row], n_drawn) < minority[node, lane]
+                        n_drawn += 1
                         stack[depth] = a if (values[a, lane] >= values[b, lane]) != upset else b
                         depth += 1
                     else:

@@ -45,9 +45,9 @@ class _Lanes(NamedTuple):
 
 
 def draw_samples(potentials: Potentials, steering: Steering | None, noise: Array) -> Samples:
-    """Draw a sample for each row of (m, L) noise. Only a directed model can do without steering."""
+    """Draw m samples from (n or 1, L, m) noise. Only a directed model can do without steering."""
     model, (n_rows, n_labels) = fields_of(potentials), potentials.unary.shape
-    shape, noise = (n_rows, len(noise)), plain(noise.T)
+    shape, noise = (n_rows, noise.shape[2]), plain(noise)
     totals = np.zeros((2, n_rows, n_labels))
     samples = Samples(np.zeros((*shape, n_labels), np.int8), np.zeros(shape), *totals)
     n_slots = 0 if steering is None else len(steering.automata.label)
@@ -90,6 +90,7 @@ def _extend(
     pushes = lanes.pushes
     for row in range(n_rows):
         couplings, at = model.couplings[row % len(model.couplings)], lanes.at[row % len(lanes.at)]
+        own_noise = noise[row % len(noise)]
         for lane_0 in range(0, n_samples, len(lanes.field)):
             some = slice(lane_0, lane_0 + len(lanes.field))
             sets, log_weights = samples.sets[row, some], samples.log_weights[row, some]
@@ -99,7 +100,7 @@ def _extend(
                 _begin(steering.automata, steering.ahead[row], at, log_weights)
             for depth in range(first, first + 1 if stepwise else n_labels):
                 label = model.order[depth]
-                thresholds, base, odds = noise[label, some], model.base[row, label], field
+                thresholds, base, odds = own_noise[label, some], model.base[row, label], field
                 for lane in range(len(field)):
                     field[lane] = asked[row, lane] if stepwise else base + pushes[lane, label]
                 if steering is not None:
