@@ -13,7 +13,8 @@ from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.sources import Block, Schema, Source, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
-from labelgraph.preprocessing.cells import Conventions, as_strings, read_truths
+from labelgraph.preprocessing.cells import TEXT, as_strings, read_categories, read_flags, read_texts
+from labelgraph.preprocessing.conventions import Conventions
 from labelgraph.preprocessing.kinds import (
     FEATURE_KINDS,
     KINDS,
@@ -21,8 +22,6 @@ from labelgraph.preprocessing.kinds import (
     is_named_as_id,
     usual_spellings,
 )
-from labelgraph.preprocessing.spelling import folded
-from labelgraph.preprocessing.table_encoder import TEXT_COLUMNS
 
 
 def make_schema(
@@ -110,14 +109,10 @@ def _record(column: Any, kind: str | None) -> Schema:
 def conventions_for(source: Source, block: Block, schema: Schema) -> Conventions:
     """Start from the options, and from the training file if this one is written like it."""
     separator = block.notes.get("separator")
-    alike = schema if separator == schema.get("separator") else {}
-    return Conventions(
-        source.decimal,
-        source.day_first,
-        alike.get("decimal"),
-        alike.get("day_first"),
-        point_is_usual=separator != ";",
-    )
+    conventions = Conventions(source.decimal, source.day_first, point_is_usual=separator != ";")
+    if "version" not in schema:  # it is still being made, from this very file
+        return conventions
+    return conventions.following(schema, alike=separator == schema.get("separator"))
 
 
 def read_block(block: Block, schema: Schema, conventions: Conventions, training: bool) -> Dataset:
@@ -130,17 +125,20 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
 
     places = {name: place for place, name in enumerate(block.number_names)}
     in_cells = [column for column in features if spelling[column["name"]] not in places]
-    numeric = [column["name"] for column in in_cells if column["kind"] == "number"]
-    numbers = conventions.numbers([cells[spelling[name]] for name in numeric])
-    values: dict[str, Any] = dict(zip(numeric, numbers, strict=True))
-    for column in (column for column in in_cells if column["kind"] != "number"):
-        values[column["name"]] = _feature(cells[spelling[column["name"]]], column, conventions)
+    values: dict[str, Any] = {}
+    for kind, read in (("number", conventions.numbers), ("date", conventions.dates)):
+        values |= read(
+            {c["name"]: cells[spelling[c["name"]]] for c in in_cells if c["kind"] == kind}
+        )
+    for column in (column for column in in_cells if column["name"] not in values):
+        values[column["name"]] = _feature(cells[spelling[column["name"]]], column)
     if schema["layout"] == "table":
         for name in (column["name"] for column in features if column["name"] not in values):
             values[name] = block.numbers[:, places[spelling[name]]].toarray().ravel()
         names = [column["name"] for column in features]
         X = pd.DataFrame({name: values[name] for name in names})
-        X.attrs[TEXT_COLUMNS] = [column["name"] for column in features if column["kind"] == "text"]
+        # The dtypes carry the kinds to the model. Plain floats under such a name would be ids.
+        X = X.astype({name: "Float64" for name in X.select_dtypes(float) if is_named_as_id(name)})
     else:
         in_numbers = {name: places[found] for name, found in spelling.items() if found in places}
         X, names = _matrix(features, values, block.numbers, in_numbers, schema["layout"])
@@ -163,23 +161,13 @@ def _ids(column: Any) -> Any:
     return as_strings(column).to_numpy(object)
 
 
-def _feature(column: Any, record: Schema, conventions: Conventions) -> Any:
-    """Read a column that is not of numbers."""
-    kind = record["kind"]
-    if kind == "date":
-        return conventions.dates(column)
-    if kind == "flag":
-        return np.maximum(read_truths(column, "is not yes or no."), 0, dtype=np.float64)
-    strings = as_strings(column)
-    if kind == "text":
-        return strings.str.normalize("NFC").to_numpy(object)
-    codes, distinct = pd.factorize(strings.mask(strings == ""))
-    known = dict.fromkeys(record["values"])
-    loose = {folded(value): value for value in known}
-    usual = [value if value in known else loose.get(folded(value), value) for value in distinct]
-    categories = {value: code for code, value in enumerate(dict.fromkeys([*known, *usual]))}
-    recoded = np.array([*map(categories.get, usual), -1])[codes]
-    return pd.Categorical.from_codes(recoded, list(categories))
+def _feature(column: Any, record: Schema) -> Any:
+    """Read a column that is not of numbers or dates."""
+    if record["kind"] == "flag":
+        return read_flags(column)
+    if record["kind"] == "text":
+        return pd.array(read_texts(column), TEXT)
+    return read_categories(as_strings(column), record["values"])
 
 
 def _matrix(

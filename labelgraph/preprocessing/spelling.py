@@ -1,7 +1,16 @@
-"""Comparing spellings, and quoting a faulty cell in a message."""
+"""Words and their spellings, and quoting a faulty cell in a message."""
 
 import unicodedata
 from typing import Any
+
+#: A word, or one character of a script that has no spaces.
+WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+"
+
+
+class CellError(ValueError):
+    """A cell cannot be read. ``name`` is its column's."""
+
+    name: Any = None
 
 
 def folded(name: object) -> str:
@@ -19,4 +28,6 @@ def refuse_any(column: Any, faulty: Any, cause: str) -> None:
     if faulty.any():
         line, cell = next(iter(column[faulty].items()))
         place = f"{column.index.name} {line}, column {column.name!r}"
-        raise ValueError(f"{place}: {quoted(cell)} {cause}")
+        error = CellError(f"{place}: {quoted(cell)} {cause}")
+        error.name = column.name
+        raise error

@@ -17,6 +17,7 @@ from labelgraph.io.model_files import load, model_info
 from labelgraph.io.sources import Schema
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.potentials.constraints import Constraint
+from labelgraph.preprocessing.kinds import FEATURE_KINDS
 from labelgraph.workflows.methods import parse
 
 
@@ -75,7 +76,11 @@ class FileModel:
                 "it with metadata={'schema': dataset.schema}."
             )
         names = self.model.feature_names_in_
-        kinds = _kinds(self.model) or ["number"] * len(names)
+        encoder = _encoder(self.model)
+        kinds = encoder.kinds_ if encoder else ["number"] * len(names)
+        # The model wants every column that it was fitted on, even one that it leaves out.
+        kinds = [kind if kind in FEATURE_KINDS else "category" for kind in kinds]
+        notations = encoder.conventions_.get("notations", {}) if encoder else {}
         columns = [*zip(names, kinds, strict=True), *((name, "label") for name in self.label_names)]
         return {
             "version": SCHEMA_VERSION,
@@ -83,6 +88,7 @@ class FileModel:
             "layout": "table",
             "label_names": self.label_names,
             "columns": [{"name": name, "kind": kind, "values": []} for name, kind in columns],
+            "notations": {names[int(place)]: each for place, each in notations.items()},
         }
 
     @cached_property
@@ -107,9 +113,9 @@ class FileModel:
         return unwrapped(self.model, X)[1]
 
 
-def _kinds(model: Any) -> tuple[str, ...] | None:
-    """Return what the model takes each column for, if it reads tables itself."""
+def _encoder(model: Any) -> Any:
+    """Return the model's ``TableEncoder``, if it reads tables itself."""
     readers = [model[0]] if isinstance(model, Pipeline) else [model]
     readers += getattr(readers[0], "scorers_", ())
     encoders = (getattr(getattr(reader, "views_", None), "encoder_", None) for reader in readers)
-    return next((encoder.kinds_ for encoder in encoders if encoder is not None), None)
+    return next((encoder for encoder in encoders if encoder is not None), None)

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labelgraph.io import DataFileError, cells, read_chunks, read_dataset
+from labelgraph.io import DataFileError, read_chunks, read_dataset
 from labelgraph.io.arff_rows import RowReader
+from labelgraph.preprocessing import conventions
 from tests.io.files import equal, refused
 
 ARROW = [f"labelgraph.io.{name}._regular_frame" for name in ("csv_files", "records")]
@@ -36,7 +37,7 @@ def assert_alike(folder, name, text, **options):
     with ExitStack() as slow:
         for target in [*ARROW, "labelgraph.io.arff_rows.RowReader._bare"]:
             slow.enter_context(patch(target, return_value=None))
-        slow.enter_context(patch.object(cells, "marked_numbers", return_value=(None, "")))
+        slow.enter_context(patch.object(conventions, "_marked_numbers", return_value=(None, "")))
         assert fast == outcome(path, **options)
 
 
@@ -98,7 +99,7 @@ def test_clean_files_are_never_read_row_by_row(write, name, text, labels):
         patch("labelgraph.io.records._SAMPLE_LINES", 1),
         patch("labelgraph.io.records.json.loads", wraps=json.loads) as loads,
         patch.object(RowReader, "_parsed", side_effect=AssertionError),
-        patch.object(cells.Conventions, "_written_numbers", side_effect=AssertionError),
+        patch.object(conventions, "split_quantities", side_effect=AssertionError),
     ):
         assert len(read_dataset(write(name, text), labels).Y) == 2
     assert loads.call_count <= 1
