@@ -66,12 +66,15 @@ def _fit(commands: Any) -> Any:
         "fit a model to a file of features and labels",
         "movies.csv --labels genres -o model.lg",
         "songs.xlsx --labels happy sad calm --kinds zip=category -o model.lg",
+        "visits.csv --labels codes --groups patient --weights count -o model.lg",
         "yeast.arff --method 'CRF(graph=full, C=10)' -o model.lg",
     )
     parser.epilog += f"\n\n{METHODS}"
     parser.add_argument("data", type=Path, help="a table, or an ARFF, LIBSVM or MATLAB file")
     _add_output(parser, "the model file to write", required=True)
     parser.add_argument("--method", help="a method's name, with any parameters in brackets")
+    _add_groups(parser)
+    parser.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
     _add_inference(parser)
     _add_running(parser)
     _add_reading(parser, training=True)
@@ -138,10 +141,12 @@ def _compare(commands: Any) -> Any:
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="also draw them: .png, .svg, .pdf"
     )
-    add = parser.add_argument_group("comparing methods").add_argument
+    methods = parser.add_argument_group("comparing methods")
+    add = methods.add_argument
     add("--methods", nargs="+", metavar="METHOD", help="the first is the baseline (default: four)")
     add("--folds", type=_positive, metavar="K", help="default: 5")
     add("--metrics", nargs="+", metavar="NAME", help="default: the usual five")
+    _add_groups(methods)
     add = parser.add_argument_group("comparing engines").add_argument
     add("--model", type=Path, metavar="FILE", help="the fitted model whose engines to compare")
     add("--engines", nargs="+", metavar="ENGINE", help="default: all")
@@ -218,6 +223,11 @@ def _add_inference(parser: Any) -> None:
     add("--decision", metavar="RULE", help=rules)
     add("--engine", help="auto, exhaustive, junction_tree, greedy, 'Beam(10)' and so on")
     add("--constraints", type=Path, metavar="FILE", help="a TOML file of rules that all sets obey")
+
+
+def _add_groups(parser: Any) -> None:
+    help = "rows with the same value, such as one patient's, are held out together"
+    parser.add_argument("--groups", metavar="COLUMN", help=help)
 
 
 def _add_running(parser: Any) -> None:

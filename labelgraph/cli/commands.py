@@ -54,6 +54,7 @@ def _fit(options: Namespace) -> None:
         _reading(options),
         options.method,
         on_read=None if options.json else lambda read: display.show(read, display.contents),
+        **_given(options, "groups", "weights"),
         **_inference(options),
         **_running(options),
     )
@@ -100,7 +101,7 @@ def _evaluate(options: Namespace) -> None:
 
 def _compare(options: Namespace) -> None:
     if options.model:
-        for name in ("methods", "folds", "metrics", *_LEARNED):
+        for name in ("methods", "folds", "metrics", "groups", *_LEARNED):
             if getattr(options, name):
                 raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
     elif options.engines:
@@ -123,7 +124,7 @@ def _compare(options: Namespace) -> None:
         )
         display.show({"engines": table}, display.engines, options.json)
     else:
-        folds, running = options.folds or 5, _running(options)
+        folds, running = options.folds or 5, _running(options) | _given(options, "groups")
         result = scoring.compare_methods_on_file(
             data, reading, options.methods, folds=folds, metrics=options.metrics, **running
         )

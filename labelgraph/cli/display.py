@@ -20,6 +20,8 @@ _USES = {
     "date": "date",
     "id": "id, not a feature, copied to the output",
     "ignored": "ignored",
+    "group": "group of the row, not a feature",
+    "weight": "weight of the row, not a feature",
 }
 _ENGINE_COLUMNS = ("exact", "seconds_per_row", "map_agreement", "marginal_error", "subset_accuracy")
 
@@ -54,6 +56,8 @@ def contents(summary: Summary) -> Iterator[str]:
         yield f"  {use:<{max(map(len, uses.values()))}}  {_some(names)}"
     if "labels" in summary:
         yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
+    if never_on := summary.get("never_on"):
+        yield f"Never on in any row, so nothing can be learned about: {_some(never_on)}"
     if "description" in summary:
         yield f"\n{summary['description']}"
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.row_columns import KEYWORDS, read_row_column
 from labelgraph.io.sources import Block, Schema, Source, match_names, require_names
 from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
 from labelgraph.preprocessing.cells import TEXT, as_strings, read_categories, read_flags, read_texts
@@ -57,6 +58,8 @@ def make_schema(
             f"a kind is one of {listing(KINDS, len(KINDS))}; got {listing(sorted(unknown))}."
         )
     stated = {found: kinds[name] for name, found in require_names(list(kinds), present).items()}
+    for name in (name for name in records if stated.get(name) in KEYWORDS):
+        raise ValueError(f"the column {name!r} holds labels, so it cannot be the {stated[name]}.")
     for name in present:
         if name not in records:
             declared = None if name in stated else block.declared.get(name)
@@ -144,12 +147,16 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
         X, names = _matrix(features, values, block.numbers, in_numbers, schema["layout"])
 
     carried = {c["name"]: spelling.get(c["name"]) for c in columns if c["kind"] == "id"}
-    matched = set(spelling.values())
+    # In new rows, a column of groups is like any further column: carried if it is named as an id.
+    matched = {spelling.get(c["name"]) for c in columns if training or c["kind"] != "group"}
     carried |= {name: name for name in cells if name not in matched and is_named_as_id(name)}
     ids = pd.DataFrame(
         {name: _ids(cells[at]) for name, at in carried.items() if at},
         index=pd.RangeIndex(len(cells)),
     )
+    for column in (column for column in columns if training and column["kind"] in KEYWORDS):
+        name = column["name"]
+        ids[name] = read_row_column(cells[spelling[name]], column["kind"], conventions)
     Y, unseen = _labels(cells, schema, spelling, training)
     return Dataset(X, Y, tuple(names), ids, schema, unseen)
 

@@ -18,6 +18,7 @@ Row: TypeAlias = tuple[int, list[str]]
 _HEAD_ROWS = 50
 #: Two columns need this many full rows before an empty second cell marks a title.
 _ENOUGH_ROWS = 20
+_TRAINING_ONLY = ("label", "tags", "group", "weight")
 
 
 def head_of(rows: Iterator[Row]) -> list[Row]:
@@ -43,7 +44,7 @@ def given_names(source: Source, like: Schema) -> dict[int, list[str]]:
         return {}
     choices = (
         [column["name"] for column in like["columns"] if column["kind"] not in absent]
-        for absent in [("label", "tags", "id"), ("label", "tags"), ()]
+        for absent in [(*_TRAINING_ONLY, "id"), _TRAINING_ONLY, ("label", "tags"), ()]
     )
     return {len(names): names for names in choices}
 

@@ -21,7 +21,7 @@ from labelgraph.preprocessing.quantities import is_sign, split_quantities
 from labelgraph.preprocessing.spelling import WORD, folded, refuse_any
 
 FEATURE_KINDS = ("number", "flag", "date", "category", "text")
-KINDS = (*FEATURE_KINDS, "id", "ignored")
+KINDS = (*FEATURE_KINDS, "id", "ignored", "group", "weight")
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(r"column 1|unnamed: 0|__index_level_0__|index|idx|row|key|no\.?|nr\.?|#")

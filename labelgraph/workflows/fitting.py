@@ -4,14 +4,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
 from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_dataset
 from labelgraph.io.model_files import is_model_file, save
+from labelgraph.io.row_columns import fit_keywords, with_row_columns
 from labelgraph.potentials import Implies
 from labelgraph.workflows.inspecting import Summary, summarise_data
-from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, parse
+from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, estimator_classes, parse
 
 
 def fit_file(
@@ -23,18 +28,20 @@ def fit_file(
     engine: str | None = None,
     decision: str | None = None,
     constraints: Path | None = None,
+    groups: str | None = None,
+    weights: str | None = None,
     on_read: Callable[[Summary], None] | None = None,
     **settings: Any,
 ) -> Summary:
     """Fit a model to a file, and save it with the way that the file was read.
 
-    ``on_read`` is told how that was before the long part starts. ``settings`` are parameters of
-    the estimator.
+    ``groups`` and ``weights`` name columns. ``on_read`` is told how the file was read before the
+    long part starts. ``settings`` are parameters of the estimator.
     """
     is_taken = output.exists() and output.stat().st_size and output.suffix != ".lg"
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
-    data = read_dataset(path, **reading)
+    data = read_dataset(path, **with_row_columns(reading, groups, weights))
     rules: list[Any] = list(_hierarchy_rules(data))
     rules += read_constraints(constraints, data.label_names) if constraints else []
     model = build_model(
@@ -47,16 +54,31 @@ def fit_file(
     estimator = final_estimator(model)
     if rules:
         estimator.constraints = [*(estimator.constraints or ()), *rules]
+    keywords = _addressed(model, fit_keywords(data))
     summary = summarise_data(data)
     if on_read:
         on_read(summary)
-    save(model.fit(data.X, data.Y_frame), output, metadata={"schema": data.schema})
+    with config_context(enable_metadata_routing=False):
+        model.fit(data.X, data.Y_frame, **keywords)
+    save(model, output, metadata={"schema": data.schema})
     return summary | {
         "method": type(estimator).__name__,
         "edges": len(estimator.graph_.edge_index),
         "constraints": list(map(repr, rules)),
         "output": str(output),
     }
+
+
+def _addressed(model: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return the keywords under the names by which they reach the estimator, if it takes them."""
+    estimator = final_estimator(model)
+    for keyword in (keyword for keyword in keywords if not has_fit_parameter(estimator, keyword)):
+        able = [each.__name__ for each in estimator_classes() if has_fit_parameter(each, keyword)]
+        what = "groups" if keyword == "groups" else "weights"
+        others = f" These methods do: {', '.join(able)}." if able else ""
+        raise ValueError(f"{type(estimator).__name__} does not take {what}.{others}")
+    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    return {step + keyword: values for keyword, values in keywords.items()}
 
 
 def _hierarchy_rules(data: Dataset) -> list[Implies]:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_dataset
 from labelgraph.io.description import describe
@@ -21,9 +23,12 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> Summary:
 
 
 def summarise_data(data: Dataset) -> Summary:
-    """Return the size of a data set, and how each column was read."""
+    """Return the size of a data set, how each column was read, and the labels that no row has."""
     n_rows, n_features = data.X.shape
-    return {"rows": n_rows, "features": n_features, **_summarise_schema(data.schema)}
+    n_on = np.ravel((data.Y == 1).sum(axis=0))
+    never_on = [name for name, count in zip(data.label_names, n_on, strict=True) if not count]
+    sizes = {"rows": n_rows, "features": n_features}
+    return sizes | _summarise_schema(data.schema) | {"never_on": never_on}
 
 
 def _summarise_schema(schema: Schema) -> Summary:

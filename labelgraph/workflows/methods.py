@@ -56,6 +56,12 @@ def build_model(method: str, data: Dataset, **settings: Any) -> Any:
     return make_pipeline(TableFeatures(for_distances=by_neighbours), model)
 
 
+def estimator_classes() -> list[type[LabelGraphEstimator]]:
+    """Return the methods that can be named."""
+    public = (class_named(name) for name in CLASSES if name in dir(labelgraph))
+    return [each for each in public if issubclass(each, LabelGraphEstimator)]
+
+
 def _value(node: ast.expr) -> Any:
     match node:
         case ast.Name(word):

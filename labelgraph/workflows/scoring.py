@@ -11,6 +11,7 @@ from labelgraph.evaluation.engines import compare_engines
 from labelgraph.evaluation.metrics import evaluate, label_table
 from labelgraph.evaluation.models import DEFAULT_METRICS, compare_models
 from labelgraph.io.datasets import read_dataset
+from labelgraph.io.row_columns import fit_keywords, with_row_columns
 from labelgraph.workflows.file_model import FileModel
 from labelgraph.workflows.inspecting import Summary
 from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, parse
@@ -41,13 +42,25 @@ def compare_methods_on_file(
     *,
     folds: int = 5,
     metrics: Sequence[str] | None = None,
+    groups: str | None = None,
     **running: Any,
 ) -> Comparison:
-    """Cross-validate methods on the same folds. ``running`` goes to ``compare_models``."""
-    data = read_dataset(path, **reading)
+    """Cross-validate methods on the same folds. ``running`` goes to ``compare_models``.
+
+    ``groups`` names a column. The rows of one group stay in one fold.
+    """
+    data = read_dataset(path, **with_row_columns(reading, groups))
+    if "sample_weight" in (keywords := fit_keywords(data)):
+        raise ValueError("Methods are compared without weights; give that column the kind ignored.")
     models = {method: build_model(method, data) for method in methods or DEFAULT_METHODS}
     comparison = compare_models(
-        models, data.X, data.Y_frame, folds, metrics=metrics or DEFAULT_METRICS, **running
+        models,
+        data.X,
+        data.Y_frame,
+        folds,
+        metrics=metrics or DEFAULT_METRICS,
+        **keywords,
+        **running,
     )
     if len(comparison.failures) == len(comparison.folds):
         raise ValueError(f"Every fit failed; the first with {comparison.failures['error'].iloc[0]}")
