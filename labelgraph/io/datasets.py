@@ -206,10 +206,10 @@ def _blocks(
     labels: Any,
     like: Schema,
     size: int | None,
-    apart: Iterable[str] = (),
+    kinds: Mapping[str, str] | None = None,
 ) -> Iterator[Block]:
     if form == "arff":
-        return arff_blocks(source, labels, like, size, apart)
+        return arff_blocks(source, labels, like, size, kinds or {})
     if like:
         expected = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
     elif isinstance(labels, os.PathLike):
@@ -228,6 +228,10 @@ def _read_named(
     kinds: Mapping[str, str],
 ) -> Dataset:
     block = _only(list(_blocks(source, form, labels, {}, None, kinds)))
+    if "tags" in block.notes:  # the format names its column of tags, and every label
+        if label_names:
+            raise ValueError("the file declares its labels, so omit label_names.")
+        labels, label_names = block.notes.pop("tags")
     schema = named.make_schema(block, labels, label_names, tag_separator, kinds)
     conventions = named.conventions_for(source, block, schema)
     dataset = named.read_block(block, schema, conventions, training=True)

@@ -18,6 +18,7 @@ from typing import IO, Any, TypeAlias, TypeVar
 
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
+from labelgraph.io.libsvm_lines import looks_like_libsvm
 from labelgraph.preprocessing.spelling import folded
 
 #: How a file was read, as plain JSON data; see ``Dataset.schema``.
@@ -123,9 +124,7 @@ class Source:
             return "jsonl"
         if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
             return "extreme"
-        # Labels, then index:value; the first rows may have labels only.
-        first = next((line for line in start if not re.fullmatch(r"[\d,]+", line)), "")
-        return "libsvm" if re.match(r"([-+\d,.]+\s+)?\d+:[-+.\de]+(\s|$)", first) else "csv"
+        return "libsvm" if looks_like_libsvm(start) else "csv"
 
 
 @dataclass
