@@ -1,7 +1,6 @@
-"""ARFF files: the header, and columns from the rows."""
+"""ARFF files: columns from the rows, as the header declares them."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import IO, Any
 
@@ -10,42 +9,51 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
-from labelgraph.io.arff_labels import find_labels
+from labelgraph.io.arff_dates import declared_dates
+from labelgraph.io.arff_header import Attribute, read_header
+from labelgraph.io.arff_labels import find_classes, find_labels
 from labelgraph.io.arff_rows import RowReader
+from labelgraph.io.clus_classes import Classes
 from labelgraph.io.sources import Block, Schema, Source, batches, line_batches, match_names
 from labelgraph.preprocessing.cells import STRINGS, truth_of
 from labelgraph.preprocessing.kinds import are_codes, find_kind, is_named_as_id
-from labelgraph.preprocessing.spelling import quoted
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_VALUE = rf"""\s*(?:{_QUOTED}|[^\s,'"{{}}]+)\s*"""
-_NOMINAL = re.compile(rf"\{{{_VALUE}(?:,{_VALUE})*\}}")
-_TYPES = {"numeric": "numeric", "real": "numeric", "integer": "numeric"}
-_TYPES |= {"string": "string", "date": "string"}
 _ROWS_AT_ONCE = 2000
 
 
 def arff_blocks(
-    source: Source, labels: Any, like: Schema, size: int | None, apart: Iterable[str]
+    source: Source, labels: Any, like: Schema, size: int | None, kinds: Mapping[str, str]
 ) -> Iterator[Block]:
     """Read an ARFF file, whose labels are those of ``like``, else ``labels``, else its own.
 
-    The attributes named in ``apart`` get columns of their own even if the file is sparse.
+    The attributes named in ``kinds`` get columns of their own even if the file is sparse.
     """
     with source.text() as stream:
-        relation, declarations, n_lines = _header(stream)
-        names = list(declarations)
-        notes = {} if like else find_labels(source, labels, relation, names)
+        relation, attributes, n_lines = read_header(stream)
+        names = list(attributes)
+        stated = {c["name"]: c["kind"] for c in like.get("columns", ())} | dict(kinds)
+        stated = {found: stated[name] for name, found in match_names(stated, names).items()}
+        if like:
+            labels = next((name for name, kind in stated.items() if kind == "tags"), [])
+        of_classes = find_classes(labels, attributes)
+        notes = {} if like or of_classes else find_labels(source, labels, relation, names)
         data = _data_lines(stream, size or _ROWS_AT_ONCE, n_lines + 1)
         if (first := next(data, None)) is None:
             return
-        read = RowReader(declarations, is_sparse=first.iloc[0].startswith("{"))
-        apart = [*apart, *filter(is_named_as_id, names)]
-        apart += [c["name"] for c in like.get("columns", ()) if c["kind"] != "number"]
-        apart += notes.get("label_names", [labels] if isinstance(labels, str) else [])
+        read = RowReader(attributes, is_sparse=first.iloc[0].startswith("{"))
+        wanted = [name for name, kind in stated.items() if not like or kind != "number"]
+        wanted += filter(is_named_as_id, names)
+        wanted += notes.get("label_names", [labels] if isinstance(labels, str) else [])
+        apart, classes = set(match_names(wanted, names).values()), None
         for group in batches(map(read, chain([first], data)), 1 if size else None):
-            block = _block(group, read.types, set(match_names(apart, names).values()))
+            block = _block(group, attributes, apart, stated)
+            if of_classes:
+                classes = classes or Classes(attributes[of_classes], block.cells[of_classes])
+                block.cells[of_classes] = classes.with_ancestors(block.cells[of_classes])
+                notes = {
+                    "tags": (of_classes, list(classes.parents)),
+                    "hierarchy": classes.hierarchy,
+                }
             block.notes = notes
             yield block
 
@@ -55,66 +63,44 @@ def _data_lines(stream: IO[str], size: int, first: int) -> Iterator[Any]:
     for start, batch in line_batches(stream, size, first):
         numbers = pd.RangeIndex(start, start + len(batch), name="line")
         lines = pd.Series(batch, numbers, STRINGS).str.strip()
-        lines = lines[(lines != "") & ~lines.str.startswith("%")]
+        lines = lines[(lines.str.lstrip(", \t") != "") & ~lines.str.startswith("%")]
         if len(lines):
             yield lines
 
 
-def _header(stream: IO[str]) -> tuple[str, dict[str, str], int]:
-    """Return the relation's name, each attribute's type, and the number of the @data line."""
-    relation = ""
-    declarations: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, stream), 1):
-        if not line or line.startswith("%"):
-            continue
-        if line.lower().startswith("@data") and declarations:
-            return relation, declarations, number
-        if line.lower().startswith("@relation"):
-            relation = line
-            continue
-        if not (found := _ATTRIBUTE.match(line)):
-            raise ValueError(f"line {number}: expected @attribute, not {quoted(line)}.")
-        name, rest = found.groups()
-        if name[0] in "'\"":
-            name = re.sub(r"\\(.)", r"\1", name[1:-1])
-        nominal = _NOMINAL.match(rest)
-        kind = nominal[0] if nominal else _TYPES.get(re.split(r"[\s%]", rest.lower())[0])
-        if kind is None:
-            raise ValueError(
-                f"line {number}: the type of {name!r}, {quoted(rest)}, is not numeric, "
-                "string, date or a list of values in braces."
-            )
-        if name in declarations:
-            raise ValueError(f"line {number}: the attribute {name!r} is declared twice.")
-        declarations[name] = kind
-    raise ValueError("there is no @data line.")
-
-
-def _block(parts: list[tuple[Any, Any]], types: dict[str, Any], apart: set[str]) -> Block:
+def _block(
+    parts: list[tuple[Any, Any]],
+    attributes: Mapping[str, Attribute],
+    apart: set[str],
+    stated: Mapping[str, str],
+) -> Block:
     """Give nominal codes their values. A sparse file's plain numbers stay in one matrix."""
     frames, matrices = zip(*parts, strict=True)
     strings, is_sparse = pd.concat(frames), sparse.issparse(matrices[0])
     codes: Matrix = sparse.vstack(matrices).tocsc() if is_sparse else np.vstack(matrices)
     cells, declared, plain = {}, {}, {}
-    for place, (name, kind) in enumerate(types.items()):
-        if kind == "STRING":
+    for place, (name, attribute) in enumerate(attributes.items()):
+        is_numeric = attribute.kind == "numeric"
+        if attribute.holds_strings:
             cells[name] = strings[name]
-            if is_sparse:
+            if is_sparse or attribute.kind == "key":
                 declared[name] = {"name": name, "kind": "id"}
-        elif is_sparse and name not in apart and kind in ("NUMERIC", ["0", "1"]):
+            is_dated = stated.get(name, None if is_sparse else "date") == "date"
+            if attribute.kind == "date" and attribute.values and is_dated:
+                cells[name] = declared_dates(strings[name], attribute)
+        elif is_sparse and name not in apart and (is_numeric or attribute.values == ("0", "1")):
             plain[name] = place
         else:
             column = codes[:, place].toarray().ravel() if is_sparse else codes[:, place]
-            if kind != "NUMERIC":
-                if None in kind or len(set(kind)) < len(kind):
-                    raise ValueError(f"the attribute {name!r} declares '?', or a value twice.")
-                column = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), kind)
-                declared[name] = _nominal(name, column)
-            else:
+            if is_numeric:
                 is_id = is_named_as_id(name) and find_kind(pd.Series(column, name=name)) == "id"
                 declared[name] = {"name": name, "kind": "id" if is_id else "number"}
+            else:
+                column = np.nan_to_num(column, nan=-1).astype(int)
+                column = pd.Categorical.from_codes(column, list(attribute.values))
+                declared[name] = _nominal(name, column)
             cells[name] = column
-    block = Block(pd.DataFrame(cells, strings.index), order=list(types), declared=declared)
+    block = Block(pd.DataFrame(cells, strings.index), order=list(attributes), declared=declared)
     if is_sparse:
         block.numbers, block.number_names = codes[:, list(plain.values())], list(plain)
         block.numbers.eliminate_zeros()

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from labelgraph.graph.names import listing
 from labelgraph.io.grids import blocks_of, frames_of
@@ -19,7 +25,7 @@ _STORED = "e+0000"
 def excel_blocks(
     source: Source, expected: Sequence[str], like: Schema, size: int | None
 ) -> Iterator[Block]:
-    """Read the named sheet, or else the only one that has the ``expected`` columns."""
+    """Read the named sheet, or else the one with the ``expected`` columns; a visible one first."""
     with source.binary() as stream:
         try:
             sheet = _find_sheet(CalamineWorkbook.from_filelike(stream), source.sheet, expected)
@@ -45,6 +51,8 @@ def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
     if not matches:
         raise ValueError("the file is empty.")
     best = [title for title, count in matches.items() if count == max(matches.values())]
+    shown = {each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible}
+    best = [title for title in best if title in shown] or best
     if len(best) > 1:
         raise ValueError(f"the table could be on any of the sheets {listing(best)}; set sheet.")
     return sheets[best[0]]

@@ -12,19 +12,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.names import listing
+from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.matlab_files import read_parts
 from labelgraph.io.sources import Schema, Source, batches, naming
-from labelgraph.io.targets import NOT_BINARY, compact, indicators
+from labelgraph.io.targets import compact, indicators
 from labelgraph.preprocessing.spelling import quoted
 
 #: Several times the largest public sets. A file that claims more is refused.
 MOST_ROWS, MOST_FEATURES, MOST_LABELS = 10**9, 20_000_000, 10_000_000
 _LINES_AT_ONCE = 5000
 _MULTI_CLASS_ROWS = 20
-_MATLAB_FEATURES = ("x", "data", "features")
-_MATLAB_LABELS = ("y", "target", "targets", "labels", "label")
 
 
 @dataclass
@@ -34,17 +32,13 @@ class _Rows:
     X: Matrix
     sets: list[tuple[float, ...]]
 
-    @property
-    def n_labels(self) -> int:
-        return int(max(chain.from_iterable(self.sets), default=-1)) + 1
-
 
 def read_pairs(source: Source, form: str, label_names: Sequence[str] | None) -> Dataset:
     """Read a whole LIBSVM or Extreme Classification file."""
     rows = _all_rows(source, form)
     if form == "extreme":
         _, width, n_labels = _claimed_size(source)
-        first = 0
+        first = first_label = 0
     else:
         counts = set(map(len, rows.sets))
         if counts == {1} and len(rows.sets) >= _MULTI_CLASS_ROWS and not label_names:
@@ -55,13 +49,26 @@ def read_pairs(source: Source, form: str, label_names: Sequence[str] | None) -> 
         both = [rows, *_other_half(source)]
         first = int(all(part.X.indices.all() for part in both))
         width = max(part.X.shape[1] for part in both) - first
-        n_labels = max(part.n_labels for part in both)
+        first_label, n_labels = _label_range(both, label_names)
     if n_labels == 0:
         raise ValueError("no line has a label.")
-    if label_names and form == "libsvm":
-        n_labels = max(n_labels, len(label_names))
-    schema = _schema("sparse", width, n_labels, label_names) | {"first_index": first}
-    return _from_pairs(rows, schema, first)
+    names = label_names or list(map(str, range(first_label, first_label + n_labels)))
+    schema = _schema("sparse", width, n_labels, names)
+    return _from_pairs(rows, schema | {"first_index": first, "first_label": first_label}, first)
+
+
+def _label_range(parts: list[_Rows], names: Sequence[str] | None) -> tuple[int, int]:
+    """Return the number of the first label, which is 0 if that occurs and else 1, and how many."""
+    numbers = set(chain.from_iterable(labels for part in parts for labels in part.sets))
+    if not numbers:
+        return 0, 0
+    first, last = int(0 not in numbers), int(max(numbers))
+    if names and first and last < len(names):
+        raise ValueError(
+            f"no line has the label 0 or {len(names)}, so it is unclear whether the {len(names)} "
+            f"label_names count from 0 or from 1. Give only the names of the labels 1 to {last}."
+        )
+    return first, max(last + 1 - first, len(names or ()))
 
 
 def pair_chunks(source: Source, form: str, like: Schema, size: int | None) -> Iterator[Dataset]:
@@ -94,11 +101,13 @@ def _from_pairs(rows: _Rows, schema: Schema, first: int) -> Dataset:
         warnings.warn(message, stacklevel=2)
     X.resize(X.shape[0], first + width)
     X = sparse.csr_matrix((X.data, X.indices - first, X.indptr), (X.shape[0], width))
-    sets, unseen = rows.sets, {}
-    if rows.n_labels > n_labels:
-        numbers = pd.Series(chain.from_iterable(sets)).astype(int)
-        unseen = numbers[numbers >= n_labels].astype(str).value_counts().to_dict()
-        sets = [tuple(number for number in labels if number < n_labels) for labels in sets]
+    # Labels count from 0 unless the schema says otherwise, as for a MAT-file.
+    low = schema.get("first_label", 0)
+    numbers = pd.Series(np.fromiter(chain.from_iterable(rows.sets), np.int64))
+    unseen = numbers[~numbers.between(low, low + n_labels - 1)].astype(str).value_counts().to_dict()
+    sets = rows.sets
+    if low or unseen:
+        sets = [tuple(n - low for n in labels if 0 <= n - low < n_labels) for labels in sets]
     return _dataset(X, indicators(sets, n_labels), schema, unseen_tags=unseen)
 
 
@@ -192,70 +201,20 @@ def _blame(batch: list[tuple[int, str]], width: int, n_labels: int) -> None:
 
 
 def read_matlab(source: Source, label_names: Sequence[str] | None, like: Schema) -> Dataset:
-    """Read features and labels from a MAT-file; training and test parts are stacked."""
-    variables = _variables(source)
-    parts = [_matlab_part(variables, part) for part in ("train", "test")]
-    halves = [part for part in parts if part] or list(filter(None, [_matlab_part(variables, "")]))
-    if not halves or (not like and any(Y is None for _, Y in halves)):
-        raise ValueError(
-            "expected the variables X and Y, data and target, or train_data and train_target; "
-            f"found {listing(list(variables)) or 'none'}."
-        )
-    Xs, Ys = zip(*halves, strict=True)
-    if len({X.shape[1] for X in Xs}) > 1 or len({np.shape(Y)[1:] for Y in Ys}) > 1:
+    """Read features and labels from a MAT-file; training, validation and test parts are stacked."""
+    parts = read_parts(source, needs_labels=not like)
+    Xs, Ys = [part.X for part in parts], [part.Y for part in parts]
+    widths = {Y.shape[1] for Y in Ys if Y is not None}
+    if len({X.shape[1] for X in Xs}) > 1 or len(widths) > 1:
         raise ValueError("the training and test variables differ in their features or labels.")
     is_sparse = any(map(sparse.issparse, Xs))
     X = sparse.vstack(list(map(sparse.csr_matrix, Xs)), "csr") if is_sparse else np.vstack(Xs)
-    Y = None if Ys[0] is None else np.vstack(Ys)
-    n_labels = len(like["label_names"]) if Y is None else Y.shape[1]
+    n_labels = max(widths) if widths else len(like["label_names"])
+    filled = (np.full((p.X.shape[0], n_labels), np.nan) if p.Y is None else p.Y for p in parts)
+    Y = compact(np.vstack(list(filled))) if widths else None
     schema = like or _schema("sparse" if is_sparse else "dense", X.shape[1], n_labels, label_names)
     sizes, wanted = (X.shape[1], n_labels), (schema["n_features"], len(schema["label_names"]))
     if sizes != wanted:
         raise ValueError(f"there are {sizes} features and labels, but training had {wanted}.")
-    n_train = Xs[0].shape[0] if len(Xs) == 2 else None
+    n_train = X.shape[0] - Xs[-1].shape[0] if len(Xs) > 1 else None
     return _dataset(X.astype(np.float64, copy=False), Y, schema, n_train=n_train)
-
-
-def _variables(source: Source) -> dict[str, Any]:
-    from scipy.io.matlab import MatReadError, loadmat
-
-    with source.binary() as stream:
-        try:
-            stored = loadmat(stream, spmatrix=True)
-        except NotImplementedError as error:
-            raise ValueError("MAT-files of version 7.3 are not read; save with -v7.") from error
-        except (MatReadError, ValueError, TypeError, IndexError, MemoryError) as error:
-            raise ValueError(f"this is not a sound MAT-file ({error}).") from error
-    return {name: value for name, value in stored.items() if not name.startswith("__")}
-
-
-def _matlab_part(variables: dict[str, Any], part: str) -> tuple[Matrix, Array | None] | None:
-    """Return X and Y, a row an example, from variables such as train_data or X_train."""
-    by_key = {name.lower().replace("_", ""): name for name in variables}
-
-    def find(stems: Sequence[str]) -> str | None:
-        keys = (key for stem in stems for key in (part + stem, stem + part))
-        name = next((by_key[key] for key in keys if key in by_key), None)
-        if name and (variables[name].dtype.kind not in "biuf" or variables[name].ndim != 2):
-            raise ValueError(f"the variable {name!r} is not a matrix of numbers.")
-        if name and max(variables[name].shape) > MOST_FEATURES:
-            raise ValueError(f"the variable {name!r} claims the size {variables[name].shape}.")
-        return name
-
-    features, labels = find(_MATLAB_FEATURES), find(_MATLAB_LABELS)
-    if features is None or labels is None:
-        return (variables[features], None) if features else None
-    X, Y = variables[features], variables[labels]
-    if X.shape[0] not in Y.shape and X.shape[1] in Y.shape:
-        X = X.T
-    if X.shape[0] not in Y.shape:
-        raise ValueError(f"{features!r} is {X.shape} and {labels!r} is {Y.shape}: no size agrees.")
-    # A square matrix goes by custom: "target" has a row a label.
-    if Y.shape[0] != X.shape[0] or (Y.shape[0] == Y.shape[1] and "target" in labels.lower()):
-        Y = Y.T
-    Y = Y.toarray() if sparse.issparse(Y) else Y
-    off = 0 if (Y == 0).any() else -1
-    for row, label in np.argwhere((Y != 1) & (off != Y) & ~np.isnan(Y))[:1]:
-        place = f"variable {labels!r}, example {row + 1}, label {label + 1}"
-        raise ValueError(f"{place}: {Y[row, label]:g} {NOT_BINARY}")
-    return X, compact(np.maximum(Y, 0))

@@ -118,3 +118,63 @@ def test_bad_matlab(tmp_path, write):
     for size in 0, 60, 150, len(whole) - 9:
         (tmp_path / "t.mat").write_bytes(whole[:size])
         refused(tmp_path / "t.mat", "not a sound MAT-file|cut short")
+
+
+FROM_ONE = "1 1:0.5 3:1.5\n 2:1\n1,2 1:2 4:-1\n"
+
+
+@pytest.mark.parametrize(("given", "names"), [(None, ("1", "2")), (["a", "b"], ("a", "b"))])
+def test_labels_may_count_from_one(write, given, names):
+    train = read_dataset(write("t.svm", FROM_ONE), label_names=given)
+    assert train.label_names == names
+    equal(train.Y, Y)
+    (test,) = read_chunks(write("new.svm", "2 1:1\n0,1,3 1:1\n"), train)
+    equal(test.Y, [[0, 1], [1, 0]])
+    assert test.unseen_tags == {"0": 1, "3": 1}
+
+
+def test_a_zero_in_the_other_half_counts(write):
+    write("a_test.svm", "0 1:1\n")
+    assert read_dataset(write("a_train.svm", FROM_ONE)).label_names == ("0", "1", "2")
+
+
+def test_names_that_could_count_from_either_are_refused(write):
+    path = write("t.svm", FROM_ONE)
+    refused(path, "from 0 or from 1.* labels 1 to 2", label_names=["a", "b", "c"])
+    refused(path, "2 labels, but 1 label_names", label_names=["a"])
+
+
+@pytest.mark.parametrize(
+    "first", ["0,1 qid:1 1:1e-5", "0,1 1:1E-5", "0,1\t1:+1.0E-05#remark", "0,1 # none\n1 1:1E-5"]
+)
+def test_a_first_line_is_not_taken_for_csv(write, first):
+    data = read_dataset(write("t.txt", f"{first}\n0 2:1\n"))
+    assert data.schema["format"] == "libsvm" and data.X[-2, 0] == 1e-5
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["X Y X_test Y_test", "data target test_data test_target", "X Y Xt Yt", "Xtr Ytr Xte Yte"],
+)
+def test_the_parts_of_a_mat_file_are_stacked(tmp_path, names):
+    # The test part's labels are square, so only the training part shows which way they lie.
+    for turn in np.asarray, np.transpose:
+        parts = X, turn(Y), X[1:] + 1, turn([[1, 1], [0, 1]])
+        dataset = read_dataset(mat(tmp_path, dict(zip(names.split(), parts, strict=True))))
+        equal(dataset.X, [*X, *X[1:] + 1])
+        equal(dataset.Y, [*Y, [1, 1], [0, 1]])
+        assert dataset.n_train == 3
+
+
+def test_other_parts_of_a_mat_file(tmp_path):
+    halves = {"X_train": X[:1], "Y_train": Y[:1], "X_test": X[2:], "Y_test": Y[2:]}
+    whole = {"X": X, "Y": Y, "labels_names": "a b"}
+    dataset = read_dataset(mat(tmp_path, halves | whole | {"X_val": X[1:2], "Y_val": Y[1:2]}))
+    equal(dataset.X, X)
+    assert dataset.n_train == 2
+    refused(mat(tmp_path, halves | whole), "unclear which rows")
+
+    unlabelled = mat(tmp_path, whole | {"X_test": X[:1]})
+    with pytest.warns(UserWarning, match="'X_test' has no labels"):
+        equal(read_dataset(unlabelled).X, X)
+    equal(read_dataset(unlabelled, like=dataset).Y, [*Y, [np.nan, np.nan]])
