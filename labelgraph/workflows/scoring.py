@@ -53,14 +53,9 @@ def compare_methods_on_file(
     if "sample_weight" in (keywords := fit_keywords(data)):
         raise ValueError("Methods are compared without weights; give that column the kind ignored.")
     models = {method: build_model(method, data) for method in methods or DEFAULT_METHODS}
+    running["groups"] = keywords.get("groups")
     comparison = compare_models(
-        models,
-        data.X,
-        data.Y_frame,
-        folds,
-        metrics=metrics or DEFAULT_METRICS,
-        **keywords,
-        **running,
+        models, data.X, data.Y_frame, folds, metrics=metrics or DEFAULT_METRICS, **running
     )
     if len(comparison.failures) == len(comparison.folds):
         raise ValueError(f"Every fit failed; the first with {comparison.failures['error'].iloc[0]}")
