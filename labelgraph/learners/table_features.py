@@ -19,7 +19,7 @@ VARIANCE_BESIDE_TEXT = 0.25
 class TableFeatures(TransformerMixin, BaseEstimator):
     """Reads features as ``LabelGraphClassifier`` does, in front of any other estimator.
 
-    Measurements are standardised and their gaps filled, categories become indicators, and texts
+    Measurements are standardised and missing values filled, categories become indicators, and texts
     TF-IDF weights. The result is sparse if there are texts or sparse counts.
 
     Parameters
@@ -27,6 +27,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     for_distances : bool, default=False
         Whether measurements beside a text are scaled down together, so that they do not swamp it.
         Neighbour methods need this; a penalised linear model does better without.
+    tfidf : bool, default=True
+        Whether words and sparse counts get TF-IDF weights, in rows of length 1. Otherwise a count
+        c above 1 becomes 1 + log c, and indicators and weights below 1 stay as they are.
 
     Examples
     --------
@@ -35,8 +38,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     [[-1.0], [1.0]]
     """
 
-    def __init__(self, for_distances: bool = False) -> None:
+    def __init__(self, for_distances: bool = False, tfidf: bool = True) -> None:
         self.for_distances = for_distances
+        self.tfidf = tfidf
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Learn the scales, the categories and the vocabulary of (n, d) features."""
@@ -53,6 +57,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         measured = views.get("standard", np.zeros((X.shape[0], 0 if views else 1)))
         if "tfidf" not in views:
             return measured
+        if not self.tfidf:
+            return views["all"]
         encoder = self.views_.encoder_
         if self.for_distances and encoder is not None and "text" in encoder.kinds_:
             measured = measured * np.sqrt(VARIANCE_BESIDE_TEXT / max(1, measured.shape[1]))

@@ -1,11 +1,13 @@
 """Estimators, engines and decision rules from text such as ``CRF(graph=full, C=10)``."""
 
 import ast
+from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Any
+from inspect import signature
+from typing import Any, TypeAlias
 
-import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
@@ -16,18 +18,24 @@ from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
 
 DEFAULT_METHOD = "LabelGraphClassifier"
+#: The C that suits rows of length 1, as TF-IDF gives. At C = 1 most of them get no label.
+UNIT_ROW_C = 30.0
+
+#: From a class, and whether its call is the whole text, to values for its parameters.
+Defaults: TypeAlias = Callable[[type, bool], dict[str, Any]]
 
 
-def parse(text: str) -> Any:
+def parse(text: str, defaults: Defaults = lambda cls, is_outermost: {}) -> Any:
     """Return the value that a text describes. Nothing in it is executed.
 
-    A call builds one of labelgraph's public classes, and a bare word is a string.
+    A call builds one of labelgraph's public classes, and a bare word is a string. ``defaults``
+    gives the parameters that a call leaves out.
 
     >>> parse("CRF(graph=full, engine=Beam(4))")
     CRF(engine=Beam(width=4), graph='full')
     """
     try:
-        return _value(ast.parse(text.strip(), mode="eval").body)
+        return _value(ast.parse(text.strip(), mode="eval").body, defaults, is_outermost=True)
     except (SyntaxError, TypeError) as error:
         cause = getattr(error, "msg", error)
         raise ValueError(f"Cannot read {text!r}: {cause}. Write Name(option=value).") from error
@@ -35,25 +43,45 @@ def parse(text: str) -> Any:
 
 def build_model(method: str, data: Dataset, **settings: Any) -> Any:
     """Return an unfitted model that takes the data as it is. The text overrides ``settings``."""
-    model = parse(method)
-    model = _public_class(model)() if isinstance(model, str) else model
-    if not isinstance(model, LabelGraphEstimator):
+    named = parse(method)
+    call = f"{_public_class(named).__name__}()" if isinstance(named, str) else method
+    if not isinstance(plain := parse(call), LabelGraphEstimator):
         raise ValueError(f"{method} is not an estimator; see labelgraph fit --help.")
-    chosen, usual = model.get_params(deep=False), type(model)().get_params(deep=False)
+    features = _features_for(plain, data)
     settings["hierarchy"] = data.hierarchy
-    model.set_params(
-        **{
-            name: value
-            for name, value in settings.items()
-            if value is not None and name in usual and chosen[name] == usual[name]
-        }
-    )
-    values = data.X.data if sparse.issparse(data.X) else data.X
-    is_matrix = not hasattr(values, "iloc") and not np.isnan(values).any()
-    if is_matrix or get_tags(model).input_tags.string:
-        return model
+
+    def defaults(cls: type, is_outermost: bool) -> dict[str, Any]:
+        suited = {"C": _suitable_C(cls, features, data)}
+        return suited | settings if is_outermost else suited
+
+    model = parse(call, defaults)
+    return model if features is None else make_pipeline(features, model)
+
+
+def _features_for(model: LabelGraphEstimator, data: Dataset) -> TableFeatures | None:
+    """Return the step in front of a model, unless it reads tables itself or X holds scores."""
+    if get_tags(model).input_tags.string or isinstance(getattr(model, "unary", None), str):
+        return None
     by_neighbours = isinstance(model, labelgraph.IBLR | labelgraph.MLkNN)
-    return make_pipeline(TableFeatures(for_distances=by_neighbours), model)
+    return TableFeatures(for_distances=by_neighbours, tfidf=by_neighbours or _has_text(data))
+
+
+def _suitable_C(cls: type, features: TableFeatures | None, data: Dataset) -> float | None:
+    """Return the inverse penalty of a logistic regression on what ``features`` makes of X."""
+    scales_itself = issubclass(cls, labelgraph.MLCRF | labelgraph.RankSVM)
+    if features is None or scales_itself or "C" not in signature(cls).parameters:
+        return None
+    if _has_text(data):
+        return UNIT_ROW_C
+    row = clone(features).fit(data.X).transform(data.X[:1])
+    if sparse.issparse(row):
+        return UNIT_ROW_C if features.tfidf else None
+    # A row of d standardised features has a squared length of d. IBLR's are its neighbours' labels.
+    return None if cls is labelgraph.IBLR else min(1.0, float(f"{UNIT_ROW_C / row.shape[1]:.2g}"))
+
+
+def _has_text(data: Dataset) -> bool:
+    return any(column["kind"] == "text" for column in data.schema.get("columns", ()))
 
 
 def estimator_classes() -> list[type[LabelGraphEstimator]]:
@@ -62,15 +90,19 @@ def estimator_classes() -> list[type[LabelGraphEstimator]]:
     return [each for each in public if issubclass(each, LabelGraphEstimator)]
 
 
-def _value(node: ast.expr) -> Any:
+def _value(node: ast.expr, defaults: Defaults, is_outermost: bool = False) -> Any:
     match node:
         case ast.Name(word):
             return {"true": True, "false": False, "none": None}.get(word.lower(), word)
         case ast.List(items) | ast.Tuple(items):
-            return list(map(_value, items))
+            return [_value(item, defaults) for item in items]
         case ast.Call(ast.Name(name), arguments, keywords):
-            options = {str(keyword.arg): _value(keyword.value) for keyword in keywords}
-            return _public_class(name)(*map(_value, arguments), **options)
+            cls, values = _public_class(name), [_value(each, defaults) for each in arguments]
+            options = {str(keyword.arg): _value(keyword.value, defaults) for keyword in keywords}
+            left_out = list(signature(cls).parameters)[len(values) :]
+            offered = defaults(cls, is_outermost)
+            usual = {key: offered[key] for key in left_out if offered.get(key) is not None}
+            return cls(*values, **usual | options)
     try:
         return ast.literal_eval(node)
     except ValueError:

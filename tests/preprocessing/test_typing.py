@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 
-from labelgraph import LabelGraphClassifier, TableFeatures
+import labelgraph
+from labelgraph import BinaryRelevance, LabelGraphClassifier, TableFeatures
+from labelgraph.cli import main
 from labelgraph.io import DataFileError, read_chunks, read_dataset
 from labelgraph.io.migrations import migrated
 from labelgraph.preprocessing.cells import is_formula_error
@@ -213,3 +216,15 @@ def test_an_encoder_of_format_1_matches_strings_as_it_did():
     vars(encoder).update(migrated("TableEncoder", old, 1))
     counts = encoder(pd.DataFrame({"c": [3.0, "red", "RED"], "t": [["a"], "a", None]}))[1]
     assert counts.toarray().tolist() == [[1, 0, 0, 1, 1], [0, 0, 1, 0, 1], [0, 0, 0, 0, 0]]
+
+
+def test_the_command_line_reads_files_for_a_model_fitted_on_a_frame(save, tmp_path):
+    Y = np.random.default_rng(0).integers(2, size=(40, 2))
+    columns = {"id": range(40), "mass": [f"{9 * y + 1} kg" for y in Y[:, 0]]}
+    frame = pd.DataFrame(columns).assign(member=np.where(Y[:, 1], "yes", "no"))
+    with pytest.warns(UserWarning, match="Taken for ids"):
+        model = make_pipeline(TableFeatures(), BinaryRelevance()).fit(frame, Y)
+    labelgraph.save(model, tmp_path / "m.lg")
+    paths = tmp_path / "m.lg", save(**frame), "-o", tmp_path / "out.csv"
+    assert main(["predict", *map(str, paths), "--probabilities"]) == 0
+    assert_allclose(pd.read_csv(paths[-1]).iloc[:, -2:], model.predict_proba(frame), 1e-5)
