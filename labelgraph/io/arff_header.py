@@ -54,7 +54,7 @@ def read_header(stream: IO[str]) -> Header:
         if name in attributes:
             raise ValueError(f"line {number}: the attribute {name!r} is declared twice.")
         attributes[name] = _attribute(name, found[2], number)
-    raise ValueError("there is no @data line.")
+    raise ValueError("there is no @data line." if relation or attributes else "the file is empty.")
 
 
 def _attribute(name: str, declaration: str, line: int) -> Attribute:

@@ -50,7 +50,7 @@ class RowReader:
         words, places, counts = self._bare(lines) or self._tokenised(lines)
         rows, width = np.repeat(np.arange(len(lines)), counts), len(self.attributes)
         cells = rows * width + places
-        if (np.diff(cells) <= 0).any():
+        if not (in_order := (cells[1:] > cells[:-1]).all()):
             for entry in np.flatnonzero(pd.Index(cells).duplicated())[:1]:
                 line = lines.index[rows[entry]]
                 raise ValueError(f"line {line}: the row has the index {places[entry]} twice.")
@@ -65,6 +65,8 @@ class RowReader:
         if self.is_sparse:
             starts = np.r_[0, np.cumsum(counts)]
             return frame, sparse.csr_matrix((values, places, starts), (len(lines), width))
+        if in_order and len(values) == len(lines) * width:
+            return frame, values.reshape(-1, width)
         matrix = np.zeros(len(lines) * width)
         matrix[cells] = values
         return frame, matrix.reshape(-1, width)

@@ -38,12 +38,8 @@ class Classes:
         self._separator = "/" if "/" in "".join(attribute.values or cells) else "."
         used = set(chain.from_iterable(map(self._listed, cells)))
         entries = self._listed("@".join(attribute.values)) or sorted(used - _NO_CLASS)
-        paths = [entry.split("/") for entry in entries]
         place = f"line {attribute.line}: the hierarchy of {first_cells.name!r}"
-        for entry, path in zip(entries, paths, strict=True):
-            if "" in path or len(path) > MAX_DEPTH:
-                cause = "an empty level" if "" in path else f"more than {MAX_DEPTH} levels"
-                raise ValueError(f"{place} has {quoted(entry)}, with {cause}.")
+        paths = [_path(entry, place) for entry in entries]
         self.parents = _tree(paths)
         if self._is_declared and all(len(path) <= 2 for path in paths):
             dag = _dag(paths)
@@ -68,7 +64,7 @@ class Classes:
         for code, cell in enumerate(distinct):
             stated = [n for n in self._listed(cell) if n in self.parents or n not in _NO_CLASS]
             if not self._is_declared:
-                self.parents |= _tree(name.split("/") for name in stated)
+                self.parents |= _tree(_path(name, f"column {cells.name!r}") for name in stated)
             if unknown := [name for name in stated if name not in self.parents]:
                 raise ValueError(
                     f"line {cells.index[np.argmax(codes == code)]}: the hierarchy of "
@@ -84,6 +80,14 @@ class Classes:
     def _listed(self, cell: str) -> list[str]:
         """Paths get slashes, since a tag such as 1.0 would pass for the number 1."""
         return list(filter(None, map(str.strip, cell.replace(self._separator, "/").split("@"))))
+
+
+def _path(entry: str, place: str) -> list[str]:
+    levels = entry.split("/")
+    if "" in levels or len(levels) > MAX_DEPTH:
+        cause = "an empty level" if "" in levels else f"more than {MAX_DEPTH} levels"
+        raise ValueError(f"{place} has {quoted(entry)}, with {cause}.")
+    return levels
 
 
 def _tree(paths: Iterable[list[str]]) -> Parents:

@@ -99,6 +99,7 @@ def test_sparse_rows_and_keys(write):
         (clus(TREE, "01", "01/09"), "line 6: .*does not declare the class '01/09'"),
         (clus(DAG, "d", "e", "a/c"), "line 7: .*does not declare the class 'a/c'"),
         (clus(DAG + ",d/a", "d"), "line 3: .*has a cycle"),
+        (clus("", "a/" * 100_000 + "b"), "200 levels"),
         (clus("a//b", "a"), "line 3: .*empty level"),
         (clus(",".join(f"c{j}/c{j + 1}" for j in range(300)), "c300"), "200 levels"),
         (clus(TREE, "01").replace("x numeric", "x hierarchical 0"), "set labels to one"),
