@@ -11,6 +11,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.label_matrix import MISSING, as_label_matrix
 from labelgraph.graph.names import Labels, Names, as_names
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.repeated_rows import first_alike, first_equal
 
 #: Dependencies are sought among this many of the most frequent labels.
 MOST_PAIRED = 1000
@@ -48,6 +49,13 @@ class Description:
         The rows that have each label.
     dependencies : tuple of Dependency
         The pairs with the most mutual information, strongest first.
+    copies : int or None
+        Rows whose features equal those of an earlier row, or nearly so. None without features.
+    near_copies : int or None
+        The copies that are only nearly equal. None if they were not sought: that is done up to
+        20,000 distinct rows and two million characters of text.
+    conflicting_copies : int or None
+        The copies that disagree on a known label with the first row that they repeat.
     """
 
     n_rows: int
@@ -62,6 +70,9 @@ class Description:
     max_imbalance: float
     counts: dict[Any, int]
     dependencies: tuple[Dependency, ...]
+    copies: int | None = None
+    near_copies: int | None = None
+    conflicting_copies: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the statistics as plain data, for JSON."""
@@ -71,6 +82,7 @@ class Description:
         unused = sum(count == 0 for count in self.counts.values())
         lines = {
             "rows": f"{self.n_rows:,} ({self.empty_rows:,} with no label)",
+            "copies": self._copies_in_words(),
             "labels": f"{self.n_labels:,}" + (f" ({unused:,} never on)" if unused else ""),
             "unknown cells": f"{self.unknown_cells:,}" if self.unknown_cells else "",
             "cardinality": f"{self.cardinality:.3f}",
@@ -84,6 +96,17 @@ class Description:
         }
         return "\n".join(f"{name:15}{text}" for name, text in lines.items() if text)
 
+    def _copies_in_words(self) -> str:
+        if self.copies is None:
+            return ""
+        remarks = [f"{self.conflicting_copies:,} with other labels"] * bool(self.copies)
+        if self.near_copies is None:
+            remarks.append("too many rows to seek near-copies")
+        elif self.near_copies:
+            remarks.append(f"{self.near_copies:,} only nearly equal")
+        counted = f"{self.copies:,} of an earlier row" if self.copies else "none"
+        return counted + (f" ({'; '.join(remarks)})" if remarks else "")
+
 
 def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5) -> Description:
     """Give the cardinality, density, distinct sets, imbalance and strongest dependencies of Y.
@@ -91,7 +114,8 @@ def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5
     Parameters
     ----------
     Y : Dataset, or label matrix of shape (n, L) in any form that ``fit`` takes
-        NaN is unknown; a pair of labels is judged on the rows where both are known.
+        NaN is unknown; a pair of labels is judged on the rows where both are known. A
+        ``Dataset`` also has its copies counted: the rows whose features repeat an earlier row's.
     labels : list of names, optional
         By default the names in Y, or else the column numbers.
     n_dependencies : int, default=5
@@ -119,8 +143,9 @@ def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5
     """
     if n_dependencies < 0:
         raise ValueError(f"n_dependencies must not be negative; got {n_dependencies}.")
+    X = None
     if isinstance(Y, Dataset):
-        Y, labels = Y.Y, Y.label_names if labels is None else labels
+        X, Y, labels = Y.X, Y.Y, Y.label_names if labels is None else labels
     on, unknown, names = _cells(Y, labels)
     n_rows, n_labels = on.shape
     if n_rows == 0 or n_labels == 0:
@@ -142,7 +167,24 @@ def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5
         max_imbalance=float(ratios.max()),
         counts=dict(zip(names, counts.tolist(), strict=True)),
         dependencies=_strongest(on, unknown, names, n_dependencies),
+        **_count_copies(X, on, unknown),
     )
+
+
+def _count_copies(X: Matrix, on: Matrix, unknown: Matrix) -> dict[str, int | None]:
+    if X is None or not X.shape[1]:
+        return {}
+    rows, equal = np.arange(X.shape[0]), first_equal(X)
+    alike = first_alike(X, on, equal)
+    firsts = equal if alike is None else alike
+    copies = np.flatnonzero(firsts != rows)
+    differs = abs(on[copies] - on[firsts[copies]])
+    differs = differs > unknown[copies] + unknown[firsts[copies]]
+    return {
+        "copies": len(copies),
+        "near_copies": None if alike is None else int((equal[copies] == copies).sum()),
+        "conflicting_copies": int(np.count_nonzero(differs.sum(axis=1))),
+    }
 
 
 def _cells(Y: Matrix, labels: Labels | None) -> tuple[Matrix, Matrix, Names]:

@@ -207,7 +207,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize(
     ("command", "needless"),
     [
-        ("inspect films.csv --labels genres", "sklearn"),
+        ("inspect films.csv --labels genres", "labelgraph.learners"),
         ("compare films.csv --labels genres --methods BinaryRelevance --folds 2", "matplotlib"),
     ],
 )
