@@ -26,6 +26,7 @@ from labelgraph.preprocessing.spelling import refuse_any
 Notation: TypeAlias = dict[str, Any]
 
 _FIRST_CELLS = 50
+_STORED = (float, np.floating, bool, np.bool_)
 #: Where these currencies are used, a comma groups thousands.
 _WITH_DECIMAL_POINT = ("$", "£", "¥", "₹")
 
@@ -148,7 +149,7 @@ class Conventions:
             return _Numbers(np.asarray(plain_numbers(column)))
         values = np.full(len(column), np.nan)
         if column.dtype == object:  # no decimal mark applies to the floats among strings
-            is_stored = np.array([isinstance(cell, float | bool) for cell in column], bool)
+            is_stored = np.array([isinstance(cell, _STORED) for cell in column], bool)
             values[is_stored], column = column[is_stored], column.mask(is_stored)
         strings = column if column.dtype == STRINGS else as_strings(column)
         quick, marks = _marked_numbers(strings) if self._may_be_bare(key) else (None, "")
