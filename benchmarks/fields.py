@@ -24,6 +24,7 @@ from benchmarks.paper import SCALED_SETS, SETS
 from benchmarks.peers import time_peer
 from labelgraph import BPMLL, MLCRF, MMOC, compare_models
 from labelgraph._base.types import Array
+from labelgraph.learners.folds import rows_of_folds
 from labelgraph.potentials.sets import all_sets
 from labelgraph.solvers.chain_crfsuite import SuiteTrainer
 from labelgraph.solvers.chain_field import ChainProblem, Sequences
@@ -33,6 +34,7 @@ from labelgraph.solvers.network import Network, Training, first_weights, train_n
 from labelgraph.solvers.network_losses import bounded_ranking_loss
 from labelgraph.solvers.output_code import TEMPERATURE, fit_metric
 from labelgraph.solvers.scaling import Scaling
+from labelgraph.splits.inner import inner_folds
 
 CLOSE = 1.001
 #: The seconds that a whole fit may take.
@@ -98,7 +100,7 @@ def enumerated_margins(means: Array, Y: Array, vector: Array) -> tuple[float, Ar
 
 
 def metric(X: Array, Y: Array) -> Row:
-    means = fit_ridge(X, Y, "cv", 0).held_out
+    means = fit_ridge(X, Y, "cv", rows_of_folds(inner_folds(X, Y, 5, 0))).held_out
     ours, objective = partial(fit_metric, means, Y, MARGIN_C), partial(enumerated_margins, means, Y)
 
     def reached(tol: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.decisions.cuts import Threshold, expected_f1_thresholds
 from labelgraph.decisions.f1_samples import best_f1_sets
-from labelgraph.decisions.vote import vote
+from labelgraph.decisions.own import Choices, own_rule
 from labelgraph.inference import Posterior, infer
 from labelgraph.potentials import Potentials
 
@@ -20,9 +20,10 @@ _RULES: dict[str, Callable[[Posterior], Array]] = {
     "map": Posterior.map,
     "marginal": Threshold(0.5),
     "f1_samples": best_f1_sets,
-    "vote": vote,
 }
-DECISIONS = (*_RULES, "f1_micro", "f1_macro")
+#: The names of the rule that follows a method's own choices. Voting is one such method.
+OWN_RULES = ("own", "vote")
+DECISIONS = (*_RULES, *OWN_RULES, "f1_micro", "f1_macro")
 
 
 class Reference:
@@ -74,6 +75,7 @@ def decide(
     posterior: Posterior,
     decision: Decision = "map",
     reference: Potentials | Reference | None = None,
+    choices: Choices | None = None,
 ) -> Array:
     """Return the (n, L) label sets that are best for a metric. All obey evidence and constraints.
 
@@ -82,11 +84,15 @@ def decide(
     posterior : Posterior
     decision : str, Threshold, TopLabels or callable, default="map"
         ``"map"`` for subset accuracy, ``"marginal"`` for Hamming loss, ``"f1_samples"``,
-        ``"f1_micro"`` or ``"f1_macro"`` for that kind of F1, or ``"vote"``. A callable is given
-        the posterior.
+        ``"f1_micro"`` or ``"f1_macro"`` for that kind of F1, or ``"own"`` for the method's own
+        rule, which may also be called ``"vote"``. A callable is given the posterior.
     reference : Potentials, optional
         For ``"f1_micro"`` and ``"f1_macro"``: the potentials of training or held-out rows, which
         set the thresholds, so that a row's answer does not depend on its batch.
+    choices : ndarray of shape (n, L), optional
+        For ``"own"``: the sets that the method picks, by a threshold or a classifier's ``predict``.
+        They stand wherever they are allowed. Without them, the members of a mixture or the cliques
+        vote, and any other model gives its most probable set.
 
     References
     ----------
@@ -103,6 +109,8 @@ def decide(
     check_decision(decision)
     if not isinstance(decision, str):
         return _checked(decision(posterior), posterior.potentials)
+    if decision in OWN_RULES:
+        return own_rule(posterior, choices)
     if decision in _RULES:
         return _RULES[decision](posterior)
     if reference is None:

@@ -11,10 +11,11 @@ from labelgraph.potentials import Count, Mixture, Potentials, Term
 from labelgraph.potentials.sets import clashes
 
 
-def vote(posterior: Posterior) -> Array:
+def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:
     """Decode each mixture member or clique alone, and keep the labels that most of them pick.
 
     A model that is all one piece is its only voter, and so is a mixture with a list of sets.
+    ``picks`` are the cliques' own (n, k) choices, where those are not their best assignments.
     """
     potentials = posterior.potentials
     if isinstance(potentials, Mixture):
@@ -28,8 +29,11 @@ def vote(posterior: Posterior) -> Array:
     if len(cliques) < 2 or potentials.links or len(potentials.pairs):
         return posterior.map()
     margins, n_voters = np.zeros((2, potentials.n_labels, potentials.n_rows))
-    for clique in cliques:
-        choices, able = _own_choices(clique, potentials)
+    for place, clique in enumerate(cliques):
+        choices, able = _best_assignments(clique, potentials)
+        if picks is not None:
+            known = potentials.known_labels()[:, clique.scope]
+            choices = np.where(clashes(known, picks[place][:, None])[:, 0], choices, picks[place].T)
         margins[clique.scope] += able * (choices - 0.5)
         n_voters[clique.scope] += able
     unheard = np.sign(potentials.unary.T) / 2
@@ -37,7 +41,7 @@ def vote(posterior: Posterior) -> Array:
     return best_allowed(posterior, np.ascontiguousarray(gains.T))
 
 
-def _own_choices(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
+def _best_assignments(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
     """Return a clique's best (k, n) assignments given the evidence, and (n,) whether it has any."""
     assignments, scores = clique.assignments(), clique.values
     if potentials.clamps is not None:

@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
@@ -24,7 +25,11 @@ from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.evaluation.significance import check_baseline
 from labelgraph.evaluation.trials import Data, Trial, run_trials
 from labelgraph.learners.lazy import refuse_lazy
+from labelgraph.learners.repeated_rows import LEAST_DISTINCT
 from labelgraph.splits import MultilabelStratifiedKFold
+from labelgraph.splits.copies import find_relatives, joined
+from labelgraph.splits.inner import related_rows
+from labelgraph.splits.inputs import group_numbers
 
 DEFAULT_METRICS = ("micro_f1", "macro_f1", "samples_f1", "subset_accuracy", "hamming_loss")
 
@@ -54,7 +59,8 @@ def compare_models(
     X : features of n rows; or ``{name: (X, Y)}`` or ``{name: (X, Y, groups)}``, with no ``Y``
     Y : labels of shape (n, L), in any form that ``fit`` takes
     cv : int, splitter or list of (train, test) rows, default=10
-        A number stands for ``MultilabelStratifiedKFold``.
+        A number stands for ``MultilabelStratifiedKFold``, with the copies and near-copies of a row
+        in one fold.
     metrics : "all", or names of functions in ``labelgraph.evaluation.metrics``
         By default the three F1s, subset accuracy and Hamming loss.
     baseline : name of a model, optional
@@ -87,13 +93,14 @@ def compare_models(
     named, metrics = _named(models), metric_names(metrics)
     baseline = next(iter(named)) if baseline is None else baseline
     check_baseline(baseline, list(named))
-    if isinstance(cv, Integral):
+    makes_folds = isinstance(cv, Integral)
+    if makes_folds:
         cv = MultilabelStratifiedKFold(int(cv), random_state=random_state)
     splitter = check_cv(cv)
 
     trials, rows, datasets = [], [], {}
     for dataset, given in _datasets(X, Y, groups).items():
-        data, folds = _read_and_split(splitter, *given)
+        data, folds = _read_and_split(splitter, makes_folds, *given)
         datasets[dataset], digest = data, None if cache is None else data.digest()
         for name, model in named.items():
             for fold, (train, test) in enumerate(folds):
@@ -136,17 +143,39 @@ def _datasets(X: Matrix, Y: Matrix, groups: Any) -> Mapping[Hashable, tuple[Any,
 
 
 def _read_and_split(
-    splitter: Any, X: Matrix, Y: Matrix, groups: Any = None
+    splitter: Any, makes_folds: bool, X: Matrix, Y: Matrix, groups: Any = None
 ) -> tuple[Data, list[tuple[Array, Array]]]:
     refuse_lazy(X=X, Y=Y, groups=groups)
     truth, names = read_truth(Y)
     X, truth = indexable(X, truth)
+    if makes_folds:
+        groups = _with_copies(X, truth, groups, splitter.n_splits)
     positions = np.arange(len(truth))  # a fold may be given as a mask or a list
     folds = splitter.split(X, as_target(truth, names), groups)
     rows = [(positions[train], positions[test]) for train, test in folds]
     if not rows:
         raise ValueError("cv gave no folds.")
     return Data(X, truth, names), rows
+
+
+def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:
+    """Return groups that also hold each row's copies: a model would recall those, not predict."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # how to read a column is up to the models
+            X = X if hasattr(X, "iloc") or sparse.issparse(X) else _as_array(X)
+            copies, related = find_relatives(X, truth).copies, related_rows(X, truth)
+    except (TypeError, ValueError):  # a pipeline may take objects that have no distance
+        return groups
+    # The rows of a common category are equal, but not related: new rows will be equal to them too.
+    copies = np.unique_inverse(copies * len(copies) + related)[1]
+    if not LEAST_DISTINCT <= copies.max() + 1 < len(copies):
+        return groups
+    both = copies if groups is None else joined(group_numbers(groups, len(copies)), copies)
+    return both if both.max() + 1 >= n_folds else groups
+
+
+def _as_array(X: Any) -> Array:
+    return np.asarray(X, object if isinstance(X, list) and isinstance(X[0], str) else None)
 
 
 def _report(table: pd.DataFrame) -> None:

@@ -56,6 +56,7 @@ CLASSES: dict[str, str] = {
     **_in("learners.scoring.views", "Views"),
     **_in("learners.table_features", "TableFeatures"),
     **_in("learners.wrapping", "ConstantClassifier"),
+    **_in("solvers.calibration", "Sigmoids"),
     **_in("solvers.forest", "Forest"),
     **_in("solvers.kernel_ridge", "KernelRidgeBank"),
     **_in("solvers.kernels", "Kernel"),

@@ -1,6 +1,6 @@
 """What every estimator shares. A learner adds only how to fit potentials, and how to make them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +15,8 @@ from labelgraph._base.limits import check_memory
 from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
-from labelgraph.decisions import Decision, Reference, check_decision, decide
+from labelgraph.decisions import Choices, Decision, Reference, check_decision, decide
+from labelgraph.decisions.rules import OWN_RULES
 from labelgraph.graph import LabelGraph, as_label_matrix
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.feasibility import check_constraints
@@ -49,9 +50,10 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     engine : str or Engine
         It answers the queries that it can, and leaves the others to ``"auto"``.
     decision : str, Threshold or TopLabels
-        How ``predict`` picks a set; see ``decide``.
+        How ``predict`` picks a set; see ``decide``. ``"own"`` is the method's own rule, such as a
+        threshold or a wrapped classifier's ``predict``, and ``"map"`` the most probable set.
     constraints : list of Implies, Excludes, AtLeast, AtMost or ExactlyOne, optional
-        Rules that every prediction obeys. They play no part in fitting.
+        Every prediction obeys them, and any that a call adds. They play no part in fitting.
     n_jobs : int, optional
         How many cores to use. Results do not depend on it.
     random_state : int, RandomState or None, default=0
@@ -77,6 +79,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     graph_: LabelGraph
     #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
     _learns_from_partial_labels = False
+    #: Whether scikit-learn's checks may expect ``predict`` to be the rounded probabilities.
+    _rounds_marginals = True
     #: The most rows in a block of ``predict``: fewer where each takes long, so threads share them.
     _block_rows = 2**16
 
@@ -104,9 +108,9 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:REFERENCE_ROWS])
         return Reference(potentials_of(rows), weights[rows], rows)
 
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        """Return the potentials for ``"map"`` and ``"vote"``, which follow a classifier's rule."""
-        return self._potentials(X)
+    def _choices(self, X: Matrix) -> Choices | None:
+        """Return what the method itself picks, for ``decision="own"``, if the posterior cannot."""
+        return None
 
     @property
     def _takes_features_as_given(self) -> bool:
@@ -192,10 +196,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     ) -> Posterior:
         """Return the distribution over the label sets of each row of X.
 
-        The keywords are those of ``infer``, and default to the model's own; ``constraints=[]``
-        lifts the model's. An engine that is named here answers a query or refuses it.
+        The keywords are those of ``infer``, and default to the model's own; ``constraints`` add
+        to the model's. An engine that is named here answers a query or refuses it.
         """
         refuse_lazy(evidence=evidence)
+        constraints = self._with_own_constraints(constraints)
         return self._posterior(self.potentials(X), engine, evidence, constraints, random_state)
 
     def predict(
@@ -209,23 +214,26 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
     ) -> Array:
         """Return one label set for each row, as an (n, L) integer array of 0 and 1.
 
-        ``evidence`` is ``{label: 0 or 1}``, or (n, L) with NaN for unknown. The other keywords
-        replace the model's own for this call. A Dask array or DataFrame gives a lazy one.
+        ``evidence`` is ``{label: 0 or 1}``, or (n, L) with NaN for unknown. For this call,
+        ``engine`` and ``decision`` replace the model's own, and ``constraints`` add to its own.
+        A Dask array or DataFrame gives a lazy one.
         """
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict", X, decision=decision, **given)
-        rule, potentials_of = self.decision if decision is None else decision, self._potentials
+        rule = self.decision if decision is None else decision
         check_decision(rule)
-        if rule in ("map", "vote"):
-            rules = self.constraints if constraints is None else constraints
-            conditioned = evidence is not None or bool(rules)
-            potentials_of = partial(self._deciding_potentials, conditioned=conditioned)
+        # The support engine asks for the likeliest of some sets, and a method's pick may be none.
+        follows_method = rule in OWN_RULES and not isinstance(self._engine(engine), Support)
+        is_free = evidence is None and constraints is None and self.constraints is None
 
-        def best_sets(posterior: Posterior) -> Array:
-            return decide(posterior, rule, self._reference_)
+        def best_sets(block: Matrix, posterior: Callable[[], Posterior]) -> Array:
+            choices = self._choices(block) if follows_method and block.shape[0] else None
+            if is_free and isinstance(choices, np.ndarray):
+                return choices  # nothing can overturn them, so the probabilities are not needed
+            return decide(posterior(), rule, self._reference_, choices)
 
-        sets = self._answer(best_sets, np.int64, X, potentials_of, engine, evidence, constraints)
+        sets = self._answer(best_sets, np.int64, X, engine, evidence, constraints)
         return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets
 
     def predict_labels(self, X: Matrix, **keywords: Any) -> list[list[Any]]:
@@ -252,8 +260,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict_proba", X, **given)
-        options = engine, evidence, constraints
-        marginals = self._answer(_chances, np.float64, X, self._potentials, *options)
+        marginals = self._answer(_probabilities, np.float64, X, engine, evidence, constraints)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
@@ -293,32 +300,43 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             check_finite(self, X, self._takes_features_as_given)
         return X
 
+    def _engine(self, given: Any) -> Engine | None:
+        return as_engine(self.engine if given is None else given)
+
+    def _with_own_constraints(self, added: Any) -> Any:
+        """Return the model's constraints and a call's. Each may be one, several or None."""
+        if added is None or self.constraints is None:
+            return self.constraints if added is None else added
+        return [*_listed(self.constraints), *_listed(added)]
+
     def _answer(
         self,
-        ask: Callable[[Posterior], Array],
+        ask: Callable[[Matrix, Callable[[], Posterior]], Array],
         dtype: type,
         X: Matrix,
-        potentials_of: Callable[[Matrix], Potentials],
         engine: Any,
         evidence: Any,
         constraints: Any,
     ) -> Array:
-        """Return what ``ask`` makes of the posterior of each block of rows, as (n, L)."""
+        """Return what ``ask`` makes of each block of rows and its posterior, as (n, L)."""
         refuse_lazy(evidence=evidence)
         X = self._features(X, check_values=False)
         n_rows, n_labels = X.shape[0], self.graph_.n_labels
         clamps = None if evidence is None else read_evidence(evidence, self.graph_, n_rows)
-        shortfalls = Shortfalls(n_rows)
+        constraints, shortfalls = self._with_own_constraints(constraints), Shortfalls(n_rows)
 
         def answer(block: Matrix, rows: slice) -> Array:
             check_finite(self, block, self._takes_features_as_given, rows.start)
             if self._takes_features_as_given and sparse.issparse(block) and block is not X:
                 block = block.copy()  # even abs() tidies it in place, which would scramble X
-            potentials = potentials_of(block)
+            return ask(block, partial(posterior, block, rows))
+
+        def posterior(block: Matrix, rows: slice) -> Posterior:
+            potentials = self._potentials(block)
             if clamps is not None:
                 potentials = replace(potentials, clamps=clamps[rows])
             block_of = rows.start, shortfalls
-            return ask(self._posterior(potentials, engine, None, constraints, None, *block_of))
+            return self._posterior(potentials, engine, None, constraints, None, *block_of)
 
         row_size = self._reference_.potentials.row_size if n_rows > 1 else 1
         blocks = split_rows(n_rows, row_size, self._block_rows)
@@ -336,10 +354,10 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         first_row: int = 0,
         shortfalls: Shortfalls | None = None,
     ) -> Posterior:
-        chosen = as_engine(self.engine if engine is None else engine)
+        chosen = self._engine(engine)
         if isinstance(chosen, Support) and chosen.sets is None and listed_sets(potentials) is None:
             chosen = Support(self.label_sets_)
-        given = potentials.given(evidence, self.constraints if constraints is None else constraints)
+        given = potentials.given(evidence, constraints)
         seed = self.seed_ if seed is None else as_seed(seed)
         return Posterior(
             given, chosen, seed, self.n_jobs, engine is not None, first_row, shortfalls
@@ -352,11 +370,18 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
+        tags.classifier_tags.poor_score = not self._rounds_marginals  # no other tag says so
         tags.input_tags.sparse = True
         return tags
 
 
-def _chances(posterior: Posterior) -> Array:
+def _listed(constraints: Any) -> Collection[Any]:
+    several = isinstance(constraints, Collection) and not isinstance(constraints, str)
+    return constraints if several else [constraints]
+
+
+def _probabilities(block: Matrix, posterior_of_block: Callable[[], Posterior]) -> Array:
+    posterior = posterior_of_block()
     marginals = posterior.marginals()
     if not posterior.potentials.conditioned:  # only evidence and rules give certainty
         np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)

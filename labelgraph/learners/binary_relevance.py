@@ -13,9 +13,6 @@ from labelgraph.learners.linked import LinkedEstimator
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import classifier_log_odds
 
-#: The log-odds of a label that its classifier picks against its own probability.
-_BARELY = 1e-6
-
 
 class BinaryRelevance(LinkedEstimator):
     """Independent labels: one binary classifier each, on a graph with no edges.
@@ -26,7 +23,7 @@ class BinaryRelevance(LinkedEstimator):
     ----------
     estimator : classifier, optional
         By default, the built-in L2 logistic regression, which solves all labels together. With a
-        classifier that has no ``predict_proba``, its margin serves as the log-odds. The ``"map"``
+        classifier that has no ``predict_proba``, its margin serves as the log-odds. The ``"own"``
         decision follows the classifier's own ``predict``, and so any threshold that it has.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty; ``"cv"`` chooses one for each label.
@@ -64,7 +61,7 @@ class BinaryRelevance(LinkedEstimator):
         *,
         C: float | str = 1.0,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -89,16 +86,11 @@ class BinaryRelevance(LinkedEstimator):
             return Potentials(self.graph_, self._linear_scores(X))
         return Potentials(self.graph_, self._ask_each(X, classifier_log_odds))
 
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        if hasattr(self, "coef_"):
-            return self._potentials(X)
-        signs = np.where(self._ask_each(X, lambda link, X: link.predict(X)) > 0, 1.0, -1.0)
-        if not conditioned:
-            return Potentials(self.graph_, signs)
-        # Rules overturn the least confident choices first.
-        return Potentials(
-            self.graph_, signs * np.maximum(signs * self._potentials(X).unary, _BARELY)
-        )
+    def _choices(self, X: Matrix) -> Array | None:
+        return None if hasattr(self, "coef_") else self._own_predictions(X)
+
+    def _own_predictions(self, X: Matrix) -> Array:
+        return self._ask_each(X, lambda link, X: link.predict(X)) > 0
 
     def _ask_each(self, X: Matrix, ask: Any) -> Array:
         if not X.shape[0]:

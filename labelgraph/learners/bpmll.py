@@ -1,5 +1,6 @@
 """A neural network that is trained to rank labels."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.inference import Engine
+from labelgraph.learners.folds import rows_of_folds
 from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.ranker import Ranker, ThresholdRule
 from labelgraph.solvers.network import OutputLoss, Training, train_network
@@ -17,6 +19,7 @@ from labelgraph.solvers.network_losses import (
     ranking_loss,
 )
 from labelgraph.solvers.scaling import Scaling
+from labelgraph.splits.inner import inner_folds
 
 #: The hidden layers' activation, the loss, and the loss that decides when to stop.
 VARIANTS: dict[str, tuple[str, OutputLoss, OutputLoss]] = {
@@ -25,6 +28,8 @@ VARIANTS: dict[str, tuple[str, OutputLoss, OutputLoss]] = {
 }
 #: Fewer validation rows than this say too little about when to stop.
 MIN_VALIDATION_ROWS = 20
+#: The validation rows are some of at most this many folds.
+_MOST_FOLDS = 100
 
 
 class BPMLL(Ranker):
@@ -93,7 +98,7 @@ class BPMLL(Ranker):
         patience: int = 10,
         threshold: ThresholdRule = "learned",
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -127,10 +132,17 @@ class BPMLL(Ranker):
         settings: dict[str, Any] = vars(self) | {"activation": VARIANTS[self.variant][0]}
         return Training(*(settings[name] for name in Training._fields))
 
+    def _validation_rows(self, X: Matrix, Y: Array) -> Array:
+        if self.validation_fraction * len(Y) < MIN_VALIDATION_ROWS:
+            return np.arange(0)
+        share = Fraction(float(self.validation_fraction)).limit_denominator(_MOST_FOLDS)
+        n_folds = share.denominator if 0 < share < 1 else _MOST_FOLDS
+        folds = rows_of_folds(inner_folds(X, Y, n_folds, self.seed_))
+        n_held = np.clip(round(self.validation_fraction * len(folds)), 1, len(folds) - 1)
+        return np.concatenate(folds[:n_held])
+
     def _fit_scores(self, X: Matrix, Y: Array) -> None:
-        n_held = int(self.validation_fraction * len(Y))
-        shuffled = np.random.default_rng([self.seed_, 1]).permutation(len(Y))
-        held = shuffled[: n_held if n_held >= MIN_VALIDATION_ROWS else 0]
+        held = self._validation_rows(X, Y)
         self._scaling_, self._squashes_ = Scaling.fit(X), self.variant == "original"
         inputs, (_, loss, judge) = self._scaling_(X), VARIANTS[self.variant]
         self.network_ = train_network(

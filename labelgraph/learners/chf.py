@@ -19,6 +19,7 @@ from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import with_label_columns
 from labelgraph.solvers.products import linear_scores
+from labelgraph.splits.inner import inner_folds
 
 
 class CHF(StackedEstimator, WeightedEstimator):
@@ -32,8 +33,9 @@ class CHF(StackedEstimator, WeightedEstimator):
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty; ``"cv"`` chooses one for each label of each stage.
     cv : int, splitter or list of (train, test), optional
-        Train the second stage on out-of-fold probabilities; a number means shuffled folds. By
-        default they are in-sample, as published, which a flexible classifier trusts too much.
+        Train the second stage on out-of-fold probabilities; a number means stratified folds that
+        keep related rows together. By default they are in-sample, as published, which a flexible
+        classifier trusts too much.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
     verbose : bool, default=False
@@ -64,7 +66,7 @@ class CHF(StackedEstimator, WeightedEstimator):
         C: float | str = 1.0,
         cv: Any = None,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -102,13 +104,13 @@ class CHF(StackedEstimator, WeightedEstimator):
         return None if folds is None else self._held_out_on(inputs, sample_weight)
 
     def _folds(self, X: Matrix, Y: Array) -> list[tuple[Array, Array]]:
-        from sklearn.model_selection import KFold, check_cv
+        from sklearn.model_selection import PredefinedSplit, check_cv
 
         cv = self.cv
         if isinstance(cv, Integral):
             if not 2 <= int(cv) <= len(Y):
                 raise ValueError(f"cv={cv} must be from 2 to the number of rows, {len(Y)}.")
-            cv = KFold(cv, shuffle=True, random_state=self.seed_)
+            cv = PredefinedSplit(inner_folds(X, Y, int(cv), self.seed_))
         folds = list(check_cv(cv).split(X, Y))
         if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), range(len(Y))):
             raise ValueError("cv must hold out every row exactly once.")
@@ -126,18 +128,13 @@ class CHF(StackedEstimator, WeightedEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         second = self.second_stage_
-        if not hasattr(second, "coef_"):
+        if not self._is_linear:
             return super()._potentials(X)
         # A linear stage needs no copy of X with the chances beside it.
         chances = sigmoids(self.first_stage_._potentials(X).unary)
         n_features = X.shape[1]
         scores = linear_scores(X, second.coef_.T[:n_features], second.intercept_)
         return Potentials(self.graph_, scores + chances @ second.coef_.T[n_features:])
-
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        if hasattr(self.second_stage_, "coef_"):
-            return self._potentials(X)
-        return super()._deciding_potentials(X, conditioned)
 
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._appended(X, self.first_stage_._potentials(X).unary)

@@ -1,6 +1,6 @@
 """Models made of one multi-class classifier for each subset of the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,16 @@ from labelgraph._base.limits import check_limit
 from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Choices
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import WeightedEstimator
+from labelgraph.learners.folds import folds_for
 from labelgraph.learners.wrapping import check_classifier, fit_classifier, with_input_tags
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import CERTAIN
 from labelgraph.potentials.sets import distinct_sets, sets_at
 from labelgraph.solvers.columns import Columns
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.products import linear_scores
 from labelgraph.solvers.softmax import fit_softmax
 
@@ -30,9 +33,6 @@ MAX_FIT_SCORES = 2**27
 MAX_WEIGHTS_EACH, MAX_WEIGHTS = 2**24, 2**28
 #: The most cells in all tables of one row, and of one batch of rows.
 MAX_CELLS, MAX_CELL_VALUES = 2**16, 2**28
-
-#: How far a classifier's own choice is put ahead of the class that it scores highest.
-_BARELY = 1e-6
 
 
 class CliqueEstimator(WeightedEstimator):
@@ -64,6 +64,7 @@ class CliqueEstimator(WeightedEstimator):
         if weights is not None and not weights.all():  # their sets must not become classes
             rows = np.flatnonzero(weights)
             X, Y, weights = take_rows(X, rows), Y[rows], weights[rows]
+        self._constant_log_odds_ = constant_log_odds(Y, weights)
         found = [_classes(Y[:, list(scope)]) for scope in scopes]
         self.clique_sets_ = tuple(sets for sets, _ in found)
         self._check_size(X)
@@ -77,7 +78,7 @@ class CliqueEstimator(WeightedEstimator):
                 C=self.C,
                 sample_weight=weights,
                 n_jobs=self.n_jobs,
-                random_state=self.seed_,
+                folds=folds_for(self.C, X, Y, self.seed_),
                 verbose=self.verbose,
             )
             self.coef_, self.intercept_, self.C_ = fit.coef.T, fit.intercept, fit.C
@@ -108,13 +109,33 @@ class CliqueEstimator(WeightedEstimator):
     def _potentials(self, X: Matrix) -> Potentials:
         return self._from_scores(self._scores(X))
 
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        scores = self._scores(X)
-        for classifier, own in zip(getattr(self, "estimators_", ()), scores, strict=False):
-            if own.size > len(own):
-                chosen = np.ravel(classifier.predict(X)).astype(np.intp)
-                own[np.arange(len(own)), chosen] = own.max(axis=1) + _BARELY
-        return self._from_scores(scores)
+    def _varying_cliques(self) -> Iterator[tuple[int, Array, Array]]:
+        """Yield each clique's place, scope and (S, k) classes, without the constant labels.
+
+        Those are independent of the others, so that their unseen class stays possible.
+        """
+        varies = self._constant_log_odds_ == 0
+        all_vary = varies.all()
+        for place, labels in enumerate(self.graph_.clique_index):
+            scope, sets = np.array(labels), self.clique_sets_[place]
+            if all_vary:
+                yield place, scope, sets
+            elif (kept := varies[scope]).any():
+                yield place, scope[kept], sets.compress(kept, axis=1)
+
+    def _choices(self, X: Matrix) -> Choices | None:
+        if not hasattr(self, "estimators_"):
+            return None
+        picks = [
+            sets[np.ravel(self.estimators_[place].predict(X)).astype(np.intp)]
+            for place, _, sets in self._varying_cliques()
+        ]
+        if len(picks) > 1:
+            return picks
+        chosen = np.tile(self._constant_log_odds_ > 0, (X.shape[0], 1))
+        for (_, scope, _), pick in zip(self._varying_cliques(), picks, strict=True):
+            chosen[:, scope] = pick
+        return chosen
 
     def _scores(self, X: Matrix) -> list[Array]:
         n_rows, sizes = X.shape[0], [len(sets) for sets in self.clique_sets_]

@@ -22,6 +22,7 @@ from labelgraph.learners.fields import (
     blank_potentials,
     undirected_graph,
 )
+from labelgraph.learners.folds import folds_for
 from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.field import fit_score_field
@@ -168,7 +169,7 @@ class CRF(WeightedEstimator):
             C=self.C,
             sample_weight=weights,
             n_jobs=self.n_jobs,
-            random_state=self.seed_,
+            folds=folds_for(self.C, X, trainer.Y, self.seed_),
         )
         chances = linear_scores(X, start.coef, start.intercept)
         expit(chances, out=chances)

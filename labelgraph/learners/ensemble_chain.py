@@ -19,6 +19,7 @@ from labelgraph.learners.chain_graph import is_directed
 from labelgraph.learners.classifier_chain import ClassifierChain
 from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.linked import named_targets
+from labelgraph.learners.repeated_rows import reference_without_copies
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import Mixture, Potentials
 from labelgraph.potentials.mixture import union_graph
@@ -126,7 +127,9 @@ class EnsembleClassifierChain(LabelGraphEstimator):
             )
         )
         self.graph_ = union_graph(tuple(chain.graph_ for chain in self.chains_))
-        return self._held_out(partial(self._out_of_bag, X), len(Y))
+        # Linear links do not recall a row, so its copies hardly change their out-of-bag scores.
+        distinct = None if self.estimator is None else reference_without_copies(self, X, Y)
+        return distinct or self._held_out(partial(self._out_of_bag, X), len(Y))
 
     def _check_size(self, X: Matrix, Y: Array) -> None:
         full, n_chains = isinstance(self.graph, str) and self.graph == "full", self.n_chains

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.utils import Tags, check_scalar
 
 from labelgraph._base.jobs import run_jobs
@@ -14,6 +14,7 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
+from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.footprint import Footprint, forest_bytes
@@ -24,16 +25,19 @@ from labelgraph.learners.hierarchy import (
     learned_hierarchy,
     meta_labels,
 )
+from labelgraph.learners.hierarchy_potentials import with_marginals
 from labelgraph.learners.node_forest import NodeForest
+from labelgraph.learners.repeated_rows import reference_without_copies
 from labelgraph.learners.wrapping import (
     ConstantClassifier,
     check_classifier,
     fit_classifier,
     with_input_tags,
 )
-from labelgraph.potentials import Implies, Potentials
-from labelgraph.potentials.links import CERTAIN, classifier_log_odds
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.links import classifier_log_odds
 from labelgraph.solvers.columns import Columns
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.forest import tree_features
 
 #: One forest serves at most this many children: its trees hold a value for each in every node.
@@ -52,14 +56,15 @@ class HierarchyForest(LabelGraphEstimator):
     """Random forests down a hierarchy of the labels, after HOMER (reconstructed).
 
     A node is on when any label at or below it is. Each node learns which of its children are on,
-    from the rows in which it is on itself. A label's score is the product along its path, averaged
-    over the hierarchies. The scores are unary potentials, and a label implies those above it.
+    from the rows in which it is on itself. A label's probability is the product along its path,
+    averaged over the hierarchies, and a label implies those above it. ``predict`` picks the labels
+    above 0.5.
 
     Parameters
     ----------
     estimator : classifier, optional
         Replaces the forests, with one copy for each child. Where its ``predict`` goes against its
-        probability, the ``"map"`` decision follows ``predict``.
+        probability, the ``"own"`` decision follows ``predict``.
     hierarchy : mapping, LabelGraph or networkx.DiGraph, optional
         As in ``Implies.from_hierarchy``. Leaves must be labels; other nodes need not be. A label
         that is left out hangs from the root. By default, hierarchies are learned by balanced
@@ -108,7 +113,7 @@ class HierarchyForest(LabelGraphEstimator):
         n_children: int = 3,
         n_estimators: int = 75,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -146,9 +151,11 @@ class HierarchyForest(LabelGraphEstimator):
             else (given_hierarchy(self.hierarchy, self._labels),)
         )
         self.graph_ = label_graph(self.hierarchies_[0], Y.shape[1])
+        closed = meta_labels(self.hierarchies_[0], Y)[: Y.shape[1]].T
+        self._constant_log_odds_ = constant_log_odds(closed.view(np.int8))
 
         self._columns_ = None if self._wraps_ else Columns.of(X).used
-        X, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
+        inputs, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
         n_trees = -(-self.n_estimators // len(self.hierarchies_))
         jobs, counts = [], []
         for hierarchy, seed in zip(self.hierarchies_, seeds, strict=False):
@@ -160,7 +167,7 @@ class HierarchyForest(LabelGraphEstimator):
             ]
             counts.append(len(parts))
             jobs += [
-                partial(_fit_branch, self.estimator, X, on, *part, n_trees, own_seed)
+                partial(_fit_branch, self.estimator, inputs, on, *part, n_trees, own_seed)
                 for part, own_seed in zip(parts, spawn_seeds(seed, len(parts)), strict=True)
             ]
         fitted = iter(
@@ -173,7 +180,11 @@ class HierarchyForest(LabelGraphEstimator):
             )
         )
         self.branches_ = tuple(tuple(next(fitted) for _ in range(count)) for count in counts)
-        return None if self._wraps_ else self._held_out(partial(self._out_of_bag, X, Y), len(Y))
+        if self._wraps_:
+            return None
+        return reference_without_copies(self, X, Y) or self._held_out(
+            partial(self._out_of_bag, inputs, Y), len(Y)
+        )
 
     def _inputs(self, X: Matrix) -> Matrix:
         if self._columns_ is None:
@@ -181,18 +192,14 @@ class HierarchyForest(LabelGraphEstimator):
         return tree_features(Columns(self._columns_, self.n_features_in_).narrowed(X))
 
     def _potentials(self, X: Matrix) -> Potentials:
+        return with_marginals(self.graph_, self._path_products(X, _probabilities))
+
+    def _choices(self, X: Matrix) -> Array:
+        return self._path_products(X, _following_predict if self._wraps_ else _probabilities) > 0.5
+
+    def _path_products(self, X: Matrix, ask: Callable[[Any, Matrix], Array]) -> Array:
         X = self._inputs(X)
-        return self._along_paths(X.shape[0], lambda _, branch: _chances(branch.model, X))
-
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        if not self._wraps_:
-            return self._potentials(X)
-
-        def own_rule(_: int, branch: Branch) -> Array:
-            chances, chosen = _chances(branch.model, X), branch.model.predict(X).reshape(-1, 1)
-            return np.where((chances > 0.5) == chosen, chances, chosen)
-
-        return self._along_paths(X.shape[0], own_rule)
+        return self._along_paths(X.shape[0], lambda _, branch: ask(branch.model, X))
 
     def _out_of_bag(self, inputs: Matrix, Y: Array, rows: Array) -> Potentials:
         X, metas = inputs[rows], [meta_labels(each, Y) for each in self.hierarchies_]
@@ -201,10 +208,10 @@ class HierarchyForest(LabelGraphEstimator):
             trained_on = metas[hierarchy][branch.parent]
             return branch.model.chances(X, np.where(trained_on, trained_on.cumsum() - 1, -1)[rows])
 
-        return self._along_paths(X.shape[0], out_of_bag)
+        return with_marginals(self.graph_, self._along_paths(X.shape[0], out_of_bag))
 
-    def _along_paths(self, n_rows: int, ask: Callable[[int, Branch], Array]) -> Potentials:
-        """Multiply the (n, c) chances that ``ask`` gives, down each hierarchy."""
+    def _along_paths(self, n_rows: int, ask: Callable[[int, Branch], Array]) -> Array:
+        """Multiply the (n, c) probabilities that ``ask`` gives down each hierarchy, into (n, L)."""
         n_labels = self.graph_.n_labels
         total = np.zeros((n_rows, n_labels))
         for index, hierarchy in enumerate(self.hierarchies_ if n_rows else ()):
@@ -214,10 +221,13 @@ class HierarchyForest(LabelGraphEstimator):
                 through = paths[branch.parent] * ask(index, branch).T
                 paths[branch.children] = np.minimum(paths[branch.children], through)
             total += paths[:n_labels].T
-        unary = logit(np.minimum(total / len(self.hierarchies_), 1)).clip(-CERTAIN, CERTAIN)
-        return Potentials(self.graph_, unary).given(
-            constraints=[Implies(label, ancestor) for ancestor, label in self.graph_.edges]
-        )
+        marginals = np.minimum(total / len(self.hierarchies_), 1)
+        if (constant := self._constant_log_odds_ != 0).any():
+            marginals[:, constant] = expit(self._constant_log_odds_[constant])
+            directed = LabelGraph.from_index(n_labels, self.graph_.edge_index, directed=True)
+            for parent, children in families(directed)[1:]:
+                marginals[:, children] = np.minimum(marginals[:, children], marginals[:, [parent]])
+        return marginals
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.estimator)
@@ -237,7 +247,15 @@ def _fit_branch(
     return Branch(parent, children, model)
 
 
-def _chances(model: Any, X: Matrix) -> Array:
+def _probabilities(model: Any, X: Matrix) -> Array:
     if isinstance(model, NodeForest):
         return model.chances(X)
+    if isinstance(model, ConstantClassifier):  # its node follows the parent
+        return model.predict(X)[:, None]
     return expit(classifier_log_odds(model, X))[:, None]
+
+
+def _following_predict(classifier: Any, X: Matrix) -> Array:
+    """Return the probabilities, or the classifier's prediction where it goes against them."""
+    probabilities, chosen = _probabilities(classifier, X), classifier.predict(X).reshape(-1, 1)
+    return np.where((probabilities > 0.5) == chosen, probabilities, chosen)

@@ -10,8 +10,9 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.footprint import Footprint
-from labelgraph.learners.neighbourhood import Neighbourhood
+from labelgraph.learners.neighbour_estimator import NeighbourEstimator
 from labelgraph.learners.stacked import StackedEstimator
+from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import with_label_columns
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _SPARSE_BELOW = 0.1  # the share of non-zero counts under which a sparse fit does less work
 
 
-class IBLR(StackedEstimator):
+class IBLR(StackedEstimator, NeighbourEstimator):
     """One logistic regression a label, on the share of a row's neighbours that have each label.
 
     Distances are Euclidean, so features should be on one scale. A training row is never its own
@@ -46,6 +47,8 @@ class IBLR(StackedEstimator):
     ----------
     k_ : int
         The number of neighbours in use.
+    without_copies_ : IBLR or None
+        As in ``MLkNN``.
     second_stage_ : BinaryRelevance
         The classifiers. ``dependencies()`` shows their weights on the shares.
 
@@ -72,7 +75,7 @@ class IBLR(StackedEstimator):
         plus: bool = False,
         C: float | str = 1.0,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -111,15 +114,20 @@ class IBLR(StackedEstimator):
             Footprint(cell=50, weight=8, pair=8) if self.plus else Footprint(cell=20, pair=8)
         )
         footprint.check(self, X, Y)
-        self._neighbourhood_ = Neighbourhood(X, Y, self.k)
-        self.k_, self._plus_ = self._neighbourhood_.k, bool(self.plus)
-        counts = self._neighbourhood_.counts(None, self.n_jobs)
+        counts, self._plus_ = self._count_neighbours(X, Y), bool(self.plus)
         inputs = self._given_counts(X, counts)
         mostly_zero = np.count_nonzero(counts) < _SPARSE_BELOW * counts.size
         if mostly_zero and self.estimator is None and not self.plus:
             inputs = sparse.csr_array(inputs)
         self._fit_second_stage(inputs, Y, None)
-        return self._held_out_on(inputs, None)
+        return self._reference_for_new_rows(self._held_out_on(inputs, None))
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        stacked = StackedEstimator._potentials
+        return Potentials(self.graph_, self._by_model(X, lambda own, X: stacked(own, X).unary))
+
+    def _choices(self, X: Matrix) -> Array | None:
+        return None if self._is_linear else self._by_model(X, StackedEstimator._own_predictions)
 
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._given_counts(X, self._neighbourhood_.counts(X, self.n_jobs))

@@ -10,20 +10,20 @@ from labelgraph.inference import Engine
 from labelgraph.learners.cliques import CliqueEstimator
 from labelgraph.learners.footprint import Footprint
 from labelgraph.potentials import Listed, Potentials
-from labelgraph.potentials.potentials import no_unary
 
 
 class LabelPowerset(CliqueEstimator):
     """One multi-class classifier, whose classes are the label sets seen in training.
 
-    The graph is a single clique, and any other set has probability 0. The limits are 8,192 sets,
+    The graph is a single clique, and any other set has probability 0, except that a label with one
+    class in training may take its other value, whatever the rest do. The limits are 8,192 sets,
     2**27 training rows × sets, and for the built-in learner 2**24 features × sets.
 
     Parameters
     ----------
     estimator : classifier, optional
         By default, the built-in L2 multinomial logistic regression. With a classifier that has no
-        ``predict_proba``, its margins serve as log-probabilities. The ``"map"`` decision follows
+        ``predict_proba``, its margins serve as log-probabilities. The ``"own"`` decision follows
         the classifier's own ``predict``.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty.
@@ -64,7 +64,7 @@ class LabelPowerset(CliqueEstimator):
         *,
         C: float | str = 1.0,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -84,5 +84,6 @@ class LabelPowerset(CliqueEstimator):
         self._fit_cliques(X, Y, sample_weight, [range(Y.shape[1])])
 
     def _from_scores(self, scores: list[Array]) -> Potentials:
-        term = Listed(np.arange(self.graph_.n_labels), scores[0], self.clique_sets_[0])
-        return Potentials(self.graph_, no_unary(len(scores[0]), self.graph_), terms=(term,))
+        unary = np.broadcast_to(self._constant_log_odds_, (len(scores[0]), self.graph_.n_labels))
+        terms = tuple(Listed(scope, scores[0], sets) for _, scope, sets in self._varying_cliques())
+        return Potentials(self.graph_, unary, terms=terms)

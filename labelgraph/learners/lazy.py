@@ -64,7 +64,7 @@ def _check_keywords(
     as_engine(model.engine if engine is None else engine)
     check_decision(model.decision if decision is None else decision)
     blank = Potentials(LabelGraph.independent(model._labels), np.zeros((1, len(model._labels))))
-    blank.given(evidence, model.constraints if constraints is None else constraints)
+    blank.given(evidence, model._with_own_constraints(constraints))
 
 
 class BlockPredictor:

@@ -13,6 +13,7 @@ from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import WeightedEstimator
+from labelgraph.learners.folds import folds_for
 from labelgraph.learners.wrapping import (
     ConstantClassifier,
     check_classifier,
@@ -20,7 +21,7 @@ from labelgraph.learners.wrapping import (
     with_input_tags,
 )
 from labelgraph.potentials import UNKNOWN
-from labelgraph.potentials.links import CERTAIN, parents_of, with_label_columns
+from labelgraph.potentials.links import parents_of, with_label_columns
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
 
@@ -62,7 +63,7 @@ class LinkedEstimator(WeightedEstimator):
             sample_weight=sample_weight,
             parents=parents,
             n_jobs=self.n_jobs,
-            random_state=self.seed_,
+            folds=folds_for(self.C, X, Y, self.seed_),
         )
         self.coef_, self.intercept_, self.C_ = fit.coef.T, fit.intercept, fit.C
         return fit.label_coef
@@ -90,7 +91,7 @@ class LinkedEstimator(WeightedEstimator):
         self.coef_, self.intercept_ = coef.T, np.zeros(n_labels)
         for label, link in enumerate(self.estimators_):
             if isinstance(link, ConstantClassifier):
-                self.intercept_[label] = CERTAIN if link.value else -CERTAIN
+                self.intercept_[label] = link.log_odds
                 continue
             weights = np.ravel(link.coef_.toarray() if sparse.issparse(link.coef_) else link.coef_)
             coef[:, label], self.intercept_[label] = weights[:n_features], np.sum(link.intercept_)

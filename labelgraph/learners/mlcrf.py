@@ -17,9 +17,9 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.chain_graph import chain_graph
+from labelgraph.learners.folds import rows_of_folds
 from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN
 from labelgraph.solvers.chain_crfsuite import SuiteTrainer, check_suite_size
 from labelgraph.solvers.chain_field import (
     SEQUENCE_INPUTS,
@@ -28,9 +28,11 @@ from labelgraph.solvers.chain_field import (
     shared_vectors,
     state_scores,
 )
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.network import Network, Training, train_network
 from labelgraph.solvers.network_losses import cross_entropy
 from labelgraph.solvers.scaling import Scaling
+from labelgraph.splits.inner import inner_folds
 
 CHOICES = {
     "sequence_input": SEQUENCE_INPUTS,
@@ -114,6 +116,7 @@ class MLCRF(LabelGraphEstimator):
     (1, True)
     """
 
+    _rounds_marginals = False
     _block_rows = 2**12
 
     def __init__(
@@ -172,7 +175,7 @@ class MLCRF(LabelGraphEstimator):
         self._check_size(X, Y)
         _, order = chain_graph(self.order, "chain", Y, self._labels, None, self.seed_)
         self._varies_ = np.ptp(Y, axis=0) > 0
-        self._constant_log_odds_ = np.where(Y[0], CERTAIN, -CERTAIN)
+        self._constant_log_odds_ = constant_log_odds(Y)
         self.order_ = order[self._varies_[order]]
         self.graph_ = LabelGraph.from_index(self._labels, np.c_[self.order_[:-1], self.order_[1:]])
         self.networks_: tuple[Network, ...] = ()
@@ -207,8 +210,7 @@ class MLCRF(LabelGraphEstimator):
     def _fit_networks(self, X: Matrix, Y: Array, training: Training) -> None:
         self._scaling_ = Scaling.fit(X)
         inputs, priors = self._scaling_(X).astype(np.float32), logit(Y.mean(axis=0))
-        shuffled = np.random.default_rng(self.seed_).permutation(len(Y))
-        folds = np.array_split(shuffled, min(self.cv or STOPPING_SHARE, len(Y)))
+        folds = rows_of_folds(inner_folds(X, Y, self.cv or STOPPING_SHARE, self.seed_))
         train = partial(train_network, inputs, Y, cross_entropy, training)
         jobs = [
             partial(train, rows, (self.seed_, fold), priors, self.verbose)
@@ -216,7 +218,8 @@ class MLCRF(LabelGraphEstimator):
         ]
         self.networks_ = tuple(run_jobs(jobs, self.n_jobs, releases_gil=True))
         self.training_logits_ = np.empty(Y.shape)
-        for network, rows in zip(self.networks_, folds if self.cv else [shuffled], strict=True):
+        scored = folds if self.cv else [np.arange(len(Y))]
+        for network, rows in zip(self.networks_, scored, strict=True):
             self.training_logits_[rows] = network(inputs[rows])
 
     def _fit_chain(self, X: Matrix, Y: Array) -> None:

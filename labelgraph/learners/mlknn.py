@@ -10,18 +10,17 @@ from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.inference.engine import row_chunks
-from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.footprint import Footprint
-from labelgraph.learners.neighbourhood import Neighbourhood
+from labelgraph.learners.neighbour_estimator import NeighbourEstimator
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.constant_labels import constant_log_odds
 
 
-class MLkNN(LabelGraphEstimator):
+class MLkNN(NeighbourEstimator):
     """Bayes' rule on how many of a row's k nearest training rows have each label.
 
     Distances are Euclidean, so features should be on one scale. A training row is never its own
-    neighbour, though its duplicates are. A label whose probability is exactly a half is off.
+    neighbour. A label whose probability is exactly a half is off.
 
     Parameters
     ----------
@@ -36,6 +35,9 @@ class MLkNN(LabelGraphEstimator):
     ----------
     k_ : int
         The number of neighbours in use.
+    without_copies_ : MLkNN or None
+        If many training rows are repeated: the model of the distinct ones, which answers for every
+        row that has no copy in training.
     log_odds_ : ndarray of shape (k_ + 1, L)
         ``[c, j]`` is the log-odds of label j when c neighbours have it.
 
@@ -76,14 +78,17 @@ class MLkNN(LabelGraphEstimator):
         check_real(self.s, "s")
         Footprint(cell=5).check(self, X, Y)
         self.graph_ = LabelGraph.independent(self._labels)
-        self._neighbourhood_ = Neighbourhood(X, Y, self.k)
-        counts = self._neighbourhood_.counts(None, self.n_jobs)
-        self.k_ = self._neighbourhood_.k
+        counts = self._count_neighbours(X, Y)
         self.log_odds_ = _log_odds_by_count(counts, Y, self.k_, self.s)
-        return self._held_out(lambda rows: self._given_counts(counts[rows]), len(Y))
+        return self._reference_for_new_rows(
+            self._held_out(lambda rows: self._given_counts(counts[rows]), len(Y))
+        )
 
     def _potentials(self, X: Matrix) -> Potentials:
-        return self._given_counts(self._neighbourhood_.counts(X, self.n_jobs))
+        return Potentials(self.graph_, self._by_model(X, MLkNN._log_odds))
+
+    def _log_odds(self, X: Matrix) -> Array:
+        return self._given_counts(self._neighbourhood_.counts(X, self.n_jobs)).unary
 
     def _given_counts(self, counts: Array) -> Potentials:
         return Potentials(self.graph_, np.take_along_axis(self.log_odds_, counts, axis=0))
@@ -98,4 +103,5 @@ def _log_odds_by_count(counts: Array, Y: Array, k: int, s: float) -> Array:
         tallies += np.bincount(cells.ravel(), minlength=tallies.size).reshape(shape)
     totals = tallies.sum(axis=1, keepdims=True)
     off, on = np.log(s + totals) + np.log(s + tallies) - np.log(s * (k + 1) + totals)
-    return np.select([totals[1] == 0, totals[0] == 0], [-CERTAIN, CERTAIN], on - off)
+    constant = constant_log_odds(Y)
+    return np.where(constant, constant, on - off)

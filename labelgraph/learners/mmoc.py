@@ -1,5 +1,6 @@
 """Maximum-margin output coding."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,17 @@ from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.crf import CRF
+from labelgraph.learners.folds import rows_of_folds
 from labelgraph.learners.footprint import DESCENT, Footprint
 from labelgraph.potentials import Potentials
+from labelgraph.solvers.calibration import fit_sigmoids
 from labelgraph.solvers.columns import Columns
-from labelgraph.solvers.held_out_ridge import fit_ridge
-from labelgraph.solvers.logistic import fit_logistic
+from labelgraph.solvers.held_out_ridge import RidgeFit, fit_ridge
+from labelgraph.solvers.logistic import N_FOLDS, fit_logistic
 from labelgraph.solvers.output_code import fit_metric
 from labelgraph.solvers.products import linear_scores
+from labelgraph.splits.inner import inner_folds
 
 #: The most labels. Time grows with their square or faster.
 MAX_LABELS = 200
@@ -34,6 +39,9 @@ class MMOC(LabelGraphEstimator):
     of Q, s_k² the held-out residual variance along them, and z_j a logistic regression's logit,
 
         score(y) = -½·Σ_k (v_k·(y - μ))²/s_k² + λ·Σ_j y_j·z_j.
+
+    ``predict`` maximises that score (``decision="own"``). It is far too confident as a
+    log-probability, so the probabilities come from a CRF on the full graph, fitted to held-out μ.
 
     It takes up to 200 labels. Above 14, Q is learned approximately, on working sets of label sets.
 
@@ -65,8 +73,10 @@ class MMOC(LabelGraphEstimator):
     alpha_ : float
     coef_ : ndarray of shape (L, d)
     intercept_ : ndarray of shape (L,)
-        The unary scores, which are linear in x.
     edge_weights_ : ndarray of shape (E,)
+        The score's unary part, which is linear in x, and its pair weights.
+    calibration_ : CRF or None
+        The source of the probabilities and of ``couplings()``. A binary target needs none.
 
     References
     ----------
@@ -81,6 +91,8 @@ class MMOC(LabelGraphEstimator):
     (21, True)
     """
 
+    _rounds_marginals = False
+
     def __init__(
         self,
         *,
@@ -89,7 +101,7 @@ class MMOC(LabelGraphEstimator):
         margin_C: float = 1e6,
         logistic_weight: float = 1.0,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -110,9 +122,10 @@ class MMOC(LabelGraphEstimator):
         varies, n_labels = np.ptp(Y, axis=0) > 0, Y.shape[1]
         self._check_parameters(X, Y)
         columns = Columns.of(X)
-        narrow = columns.narrowed(X)
+        X = columns.narrowed(X)
         self.graph_ = LabelGraph.full(self._labels)
-        logistic = fit_logistic(narrow, Y, C=self.C, n_jobs=self.n_jobs, random_state=self.seed_)
+        folds = inner_folds(X, Y[:, varies], N_FOLDS, self.seed_)
+        logistic = fit_logistic(X, Y, C=self.C, folds=folds, n_jobs=self.n_jobs)
         self.coef_ = self.logistic_weight * logistic.coef.T
         self.intercept_ = np.where(varies, self.logistic_weight, 1.0) * logistic.intercept
         self.metric_, self.edge_weights_ = (
@@ -120,12 +133,17 @@ class MMOC(LabelGraphEstimator):
             np.zeros(len(self.graph_.edge_index)),
         )
         self.code_, self.code_variances_ = np.zeros((varies.sum(), n_labels)), np.empty(0)
-        shifts = np.zeros(Y.shape)
+        self._logit_coef_, self._logit_intercept_ = 0 * logistic.coef, logistic.intercept.copy()
+        self.calibration_: CRF | None = None
+        logits = np.tile(self._logit_intercept_, (len(Y), 1))
         if varies.any():
             with one_blas_thread():
-                shifts = self._add_code(narrow, Y[:, varies], varies)
+                ridge = fit_ridge(X, Y[:, varies], self.alpha, rows_of_folds(folds))
+                self._add_code(ridge, Y[:, varies], varies)
+                self._calibrate(ridge, Y, varies, logits)
         self.coef_ = columns.widened(self.coef_.T).T
-        return self._held_out(lambda rows: self._potentials(X[rows], shifts[rows]), len(Y))
+        self._logit_coef_ = columns.widened(self._logit_coef_)
+        return self._held_out(lambda rows: self._given_logits(logits[rows]), len(Y))
 
     def _check_parameters(self, X: Matrix, Y: Array) -> None:
         if self.alpha != "cv":
@@ -136,12 +154,8 @@ class MMOC(LabelGraphEstimator):
         check_limit(job, Y.shape[1], "labels", MAX_LABELS, instead)
         Footprint(cell=150, weight=8, used_weight=DESCENT + 50).check(self, X, Y)
 
-    def _add_code(self, X: Matrix, Y: Array, varies: Array) -> Array:
-        """Learn the code of the labels that vary, and add its term to the scores.
-
-        Return what the training rows' unary scores gain when their regression is held out.
-        """
-        ridge = fit_ridge(X, Y, self.alpha, self.seed_)
+    def _add_code(self, ridge: RidgeFit, Y: Array, varies: Array) -> None:
+        """Learn the code of the labels that vary, and add its term to the scores."""
         Q = fit_metric(ridge.held_out, Y, self.margin_C, self.n_jobs, self.verbose)
         directions = np.linalg.eigh(Q).eigenvectors[:, ::-1]
         variances = np.square((Y - ridge.held_out) @ directions).mean(axis=0)
@@ -153,9 +167,33 @@ class MMOC(LabelGraphEstimator):
         self.coef_ += (ridge.coef @ precision[varies]).T
         self.intercept_ += ridge.intercept @ precision[varies] - precision.diagonal() / 2
         self.edge_weights_ = -precision[*self.graph_.edge_index.T]
-        in_sample = linear_scores(X, ridge.coef, ridge.intercept)
-        return (ridge.held_out - in_sample) @ precision[varies]
 
-    def _potentials(self, X: Matrix, shifts: Array | float = 0.0) -> Potentials:
-        unary = linear_scores(X, self.coef_.T, self.intercept_) + shifts
+    def _calibrate(self, ridge: RidgeFit, Y: Array, varies: Array, logits: Array) -> None:
+        """Turn μ into log-odds, put the held-out ones in ``logits``, and fit the CRF to those."""
+        # For a binary target, scikit-learn expects predict to give the likelier class.
+        is_binary, margins, targets = (
+            self.classes_.shape == (2,),
+            ridge.held_out - 0.5,
+            Y[:, varies],
+        )
+        sigmoids = fit_sigmoids(margins, targets, targets.mean(axis=0), keep_sign=is_binary)
+        logits[:, varies] = sigmoids(margins)
+        self._logit_coef_[:, varies] = ridge.coef * sigmoids.slope
+        self._logit_intercept_[varies] = sigmoids(ridge.intercept - 0.5)
+        if not is_binary:
+            crf = CRF("full", unary="logits", tol=1e-5, n_jobs=self.n_jobs, random_state=self.seed_)
+            self.calibration_ = crf.fit(logits, Y)
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return self._given_logits(linear_scores(X, self._logit_coef_, self._logit_intercept_))
+
+    def _given_logits(self, logits: Array) -> Potentials:
+        if self.calibration_ is None:
+            return self._coupled(logits)
+        return replace(self.calibration_._potentials(logits), graph=self.graph_)
+
+    def _choices(self, X: Matrix) -> Potentials:
+        return self._coupled(linear_scores(X, self.coef_.T, self.intercept_))
+
+    def _coupled(self, unary: Array) -> Potentials:
         return Potentials(self.graph_, unary, self.graph_.edge_index, self.edge_weights_)

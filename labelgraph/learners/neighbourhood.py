@@ -30,12 +30,15 @@ class Neighbourhood:
             # With all other rows as neighbours, a count would only reveal the row's own label.
             self.k = (len(Y) - 1) // 2
             message = f"k={k} needs {k + 1} training rows, but there are {len(Y)}."
-            warnings.warn(f"{message} Using k={self.k}.", stacklevel=6)
+            warnings.warn(f"{message} Using k={self.k}.", stacklevel=7)
         self.search, self.Y = neighbour_search(X), Y.astype(np.uint8, order="C")
 
-    def counts(self, queries: Matrix | None, n_jobs: int | None) -> Array:
-        """Return (m, L) counts; without queries, those of the training rows among the others."""
-        neighbours = self.search.nearest(self.k, queries, n_jobs)
+    def counts(self, queries: Matrix, n_jobs: int | None) -> Array:
+        """Return (m, L): how many of each query's nearest rows have each label."""
+        return self.count(self.search.nearest(self.k, queries, n_jobs))
+
+    def count(self, neighbours: Array) -> Array:
+        """Return the (m, L) counts of the labels of (m, k) training rows."""
         counts = np.zeros((len(neighbours), self.Y.shape[1]), np.min_scalar_type(self.k))
         for rank in neighbours.T:
             counts += self.Y.take(rank, axis=0)

@@ -157,14 +157,12 @@ class RAkEL(CliqueEstimator):
 
     def _from_scores(self, scores: list[Array]) -> Potentials:
         """P(y) ∝ Π_j mean_c P_c(y_j) · Π_c (P_c(y_c) / Π_j P_c(y_j))**weight_c."""
-        scopes, largest = self.graph_.clique_index, self._largest_dense
+        largest, constant = self._largest_dense, self._constant_log_odds_
         unary, on_total, off_total = np.zeros((3, self.graph_.n_labels, len(scores[0])))
         terms: list[Term] = []
-        for labels, sets, own, weight in zip(
-            scopes, self.clique_sets_, scores, self.clique_weights_, strict=True
-        ):
-            scope = np.array(labels)
-            log_probs, on, off = _normalise(own.T, sets)
+        for place, scope, sets in self._varying_cliques():
+            weight = self.clique_weights_[place]
+            log_probs, on, off = _normalise(scores[place].T, sets)
             on_total[scope] += on
             off_total[scope] += off
             unary[scope] -= weight * np.log(on / off)
@@ -174,7 +172,8 @@ class RAkEL(CliqueEstimator):
                 penalty = CERTAIN if weight == 1 else UNSEEN_PENALTY
                 table = _with_unseen(log_probs, sets, on, off, penalty)
                 terms.append(Table(scope, weight * table.T))
-        unary += np.log(on_total / off_total)
+        on_total[constant != 0] = off_total[constant != 0] = 1.0
+        unary += np.log(on_total / off_total) + constant[:, None]
         return Potentials(self.graph_, unary.T.copy(), terms=tuple(terms))
 
 

@@ -67,7 +67,7 @@ class RankSVM(SupportVectorRanker):
         tol: float = 1e-3,
         max_iter: int = 1000,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

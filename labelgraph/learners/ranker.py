@@ -15,10 +15,13 @@ from labelgraph.decisions import Reference, TopLabels
 from labelgraph.decisions.cuts import largest
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.learners.folds import rows_of_folds
 from labelgraph.learners.lazy import is_lazy, predict_lazily
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.calibration import Sigmoids, fit_sigmoids
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.thresholds import FITTED_CUTS, LinearCut, calibration_factor
+from labelgraph.splits.inner import inner_folds
 
 ThresholdRule: TypeAlias = str | float | TopLabels
 
@@ -34,9 +37,9 @@ BARELY = 1e-9
 class Ranker(LabelGraphEstimator):
     """A model that scores the labels, and predicts those that score above a threshold.
 
-    A label's log-odds are its margin over the threshold times a positive factor, so probability
-    0.5 is the threshold. Scores on training rows are overconfident, so the threshold and the factor
-    are fitted on rows held out from copies of the model.
+    That is ``decision="own"``. A label's probability is a sigmoid of its margin over the threshold,
+    so the threshold need not lie at probability 0.5. Scores on training rows are overconfident, so
+    the threshold and the sigmoids are fitted on rows held out from copies of the model.
 
     A subclass supplies ``_fit_scores`` and ``_scores``, and has the parameter ``threshold``.
 
@@ -52,9 +55,11 @@ class Ranker(LabelGraphEstimator):
     threshold_ : LinearCut, TopLabels or str
         A ``LinearCut`` has ``coef`` and ``intercept``, over the labels that are not constant.
     calibration_ : float
-        The log-odds of a unit of margin.
+        The positive factor by which ``decision_function`` scales the margins.
+    sigmoids_ : Sigmoids
+        The ``slope`` and ``intercept`` of the log-odds in the margin, for the labels that vary.
     constant_labels_ : bool ndarray of shape (L,)
-        The labels with one class in training. Their log-odds are -30 or 30.
+        The labels with one class in training.
     anchored_ : bool
         Whether no row had two varying labels to rank, as with a single label. The model then has
         one more output: the labels' opposite, against which they are ranked.
@@ -63,6 +68,7 @@ class Ranker(LabelGraphEstimator):
     threshold: ThresholdRule
     threshold_: ThresholdRule | LinearCut
 
+    _rounds_marginals = False
     #: Whether the loss sees only differences between a row's scores, and leaves their level free.
     _trains_on_pairs: ClassVar[bool] = True
     #: A subclass that adds a name here computes its margins in ``_margins``.
@@ -84,14 +90,14 @@ class Ranker(LabelGraphEstimator):
         """Refuse bad parameters, or a problem that is too large, before any fitting."""
 
     def decision_function(self, X: Matrix) -> Array:
-        """Return the (n, L) calibrated margins over the threshold; (n,) after a 1-D target.
+        """Return the (n, L) scaled margins over the threshold; (n,) after a 1-D target.
 
-        They are the labels' log-odds before evidence and constraints. A Dask X gives a lazy result.
+        They are positive where ``predict`` picks a label. A Dask X gives a lazy result.
         """
         if is_lazy(X):
             return predict_lazily(self, "decision_function", X)
-        log_odds = self.potentials(X).unary
-        return log_odds[:, 0] if self.classes_.shape == (2,) else log_odds
+        margins = self._on_margins(self.raw_scores(X), Sigmoids(self.calibration_, 0.0))
+        return margins[:, 0] if self.classes_.shape == (2,) else margins
 
     def raw_scores(self, X: Matrix) -> Array:
         """Return the method's own (n, L) scores, before the threshold and the calibration."""
@@ -101,7 +107,7 @@ class Ranker(LabelGraphEstimator):
         self._check_threshold()
         self.graph_ = LabelGraph.independent(self._labels)
         self.constant_labels_ = np.ptp(Y, axis=0) == 0
-        self._constant_log_odds_ = np.where(Y[0] & self.constant_labels_, CERTAIN, -CERTAIN)
+        self._constant_log_odds_ = constant_log_odds(Y)
         varying = Y[:, ~self.constant_labels_]
         self.anchored_ = bool(
             self._trains_on_pairs and varying.size and (varying == varying[:, :1]).all()
@@ -111,15 +117,20 @@ class Ranker(LabelGraphEstimator):
         with one_blas_thread():
             rows, scores = self._fit_and_hold_out(X, targets)
             self.threshold_, self.calibration_ = self.threshold, 1.0
+            self.sigmoids_ = Sigmoids(np.empty(0), np.empty(0))
             if varying.size:
-                self._fit_threshold(scores[:, ~self.constant_labels_], varying[rows])
+                margins = self._fit_threshold(scores[:, ~self.constant_labels_], varying[rows])
+                self.calibration_ = calibration_factor(margins, varying[rows])
+                # For a binary target, scikit-learn expects predict to give the likelier class.
+                is_binary, rates = self.classes_.shape == (2,), varying.mean(axis=0)
+                self.sigmoids_ = fit_sigmoids(margins, varying[rows], rates, keep_sign=is_binary)
         if len(Y) < MIN_ROWS:
             return None
         places = np.full(len(Y), -1)
         places[rows] = np.arange(len(rows))
 
         def potentials_of(some: Array) -> Potentials:
-            return Potentials(self.graph_, self._log_odds(scores[places[some]]))
+            return Potentials(self.graph_, self._on_margins(scores[places[some]], self.sigmoids_))
 
         return self._held_out(potentials_of, len(Y), (places >= 0).astype(float))
 
@@ -136,7 +147,7 @@ class Ranker(LabelGraphEstimator):
         if len(Y) < MIN_ROWS:
             self._fit_scores(X, Y)
             return np.arange(len(Y)), self._label_scores(X)
-        folds = np.array_split(np.random.default_rng(self.seed_).permutation(len(Y)), N_FOLDS)
+        folds = rows_of_folds(inner_folds(X, Y, N_FOLDS, self.seed_))
         n_on = Y[:, np.flatnonzero(~self.constant_labels_)].sum(axis=1)
         totals = np.cumsum([(len(fold), n_on[fold].sum()) for fold in folds], axis=0)
         folds = folds[: 1 + (totals < (HELD_OUT_ROWS, HELD_OUT_LABELS)).any(axis=1).sum()]
@@ -144,9 +155,17 @@ class Ranker(LabelGraphEstimator):
         jobs += [partial(_held_out_scores, self, X, Y, fold) for fold in folds]
         fitted, *scores = run_jobs(jobs, self.n_jobs, releases_gil=True)
         self.__dict__.update({key: value for key, value in vars(fitted).items() if key[-1] == "_"})
+        n_on, n_rows = Y.sum(axis=0), len(Y)
+        for fold, own in zip(folds, scores, strict=True):
+            # Related rows can be all of a label's class. A copy that saw none of it has no score.
+            inside = np.array([Y[fold].sum(axis=0), len(fold) - Y[fold].sum(axis=0)])
+            unseen = ((inside == [n_on, n_rows - n_on]) & (inside > 1)).any(axis=0)[: own.shape[1]]
+            if unseen.any():
+                own[:, unseen] = self._label_scores(X[fold])[:, unseen]
         return np.concatenate(folds), np.vstack(scores)
 
-    def _fit_threshold(self, scores: Array, Y: Array) -> None:
+    def _fit_threshold(self, scores: Array, Y: Array) -> Array:
+        """Set ``threshold_`` from held-out scores, and return their margins over it."""
         if isinstance(self.threshold, str) and self.threshold in FITTED_CUTS:
             # A level that training leaves free differs between the copies and the final model.
             free = self._trains_on_pairs and not self.anchored_
@@ -155,7 +174,7 @@ class Ranker(LabelGraphEstimator):
             self.threshold_ = LinearCut(coef + level.coef * (1 - coef.sum()), intercept)
         elif isinstance(self.threshold, Real):
             self.threshold_ = LinearCut(np.zeros(Y.shape[1]), float(self.threshold))
-        self.calibration_ = calibration_factor(self._margins(scores), Y)
+        return self._margins(scores)
 
     def _label_scores(self, X: Matrix) -> Array:
         if not X.shape[0]:
@@ -171,17 +190,23 @@ class Ranker(LabelGraphEstimator):
         k = self.threshold_.k - int((self._constant_log_odds_ > 0).sum())
         return top_margins(scores, k)
 
-    def _log_odds(self, scores: Array) -> Array:
-        log_odds, varying = (
+    def _on_margins(self, scores: Array, convert: Sigmoids) -> Array:
+        """Return (n, L): the converted margins, and the log-odds of the constant labels."""
+        if not self.constant_labels_.any():
+            return convert(self._margins(scores))
+        values, varying = (
             np.tile(self._constant_log_odds_, (len(scores), 1)),
             ~self.constant_labels_,
         )
         if varying.any():
-            log_odds[:, varying] = self.calibration_ * self._margins(scores[:, varying])
-        return log_odds
+            values[:, varying] = convert(self._margins(scores[:, varying]))
+        return values
 
     def _potentials(self, X: Matrix) -> Potentials:
-        return Potentials(self.graph_, self._log_odds(self._label_scores(X)))
+        return Potentials(self.graph_, self._on_margins(self._label_scores(X), self.sigmoids_))
+
+    def _choices(self, X: Matrix) -> Array:
+        return self._on_margins(self._label_scores(X), Sigmoids(1.0, 0.0)) > 0
 
 
 def _fitted_copy(model: Ranker, X: Matrix, Y: Array) -> Ranker:

@@ -39,9 +39,15 @@ class StackedEstimator(LabelGraphEstimator):
     def _potentials(self, X: Matrix) -> Potentials:
         return self._named(self.second_stage_._potentials(self._second_inputs(X)))
 
-    def _deciding_potentials(self, X: Matrix, conditioned: bool) -> Potentials:
-        inputs = self._second_inputs(X)
-        return self._named(self.second_stage_._deciding_potentials(inputs, conditioned))
+    @property
+    def _is_linear(self) -> bool:
+        return hasattr(self.second_stage_, "coef_")
+
+    def _choices(self, X: Matrix) -> Array | None:
+        return None if self._is_linear else self._own_predictions(X)
+
+    def _own_predictions(self, X: Matrix) -> Array:
+        return self.second_stage_._own_predictions(self._second_inputs(X))
 
     def _held_out_on(self, inputs: Matrix, weights: Array | None) -> Reference:
         """Return the second stage's potentials, given held-out inputs for the training rows."""

@@ -88,7 +88,7 @@ class StructuralTwinSVM(MLTSVM):
         tol: float = 1e-3,
         max_iter: int = 1000,
         engine: str | Engine = "auto",
-        decision: Decision = "map",
+        decision: Decision = "own",
         constraints: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

@@ -9,13 +9,24 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.constant_labels import constant_log_odds
 
 
 class ConstantClassifier(ClassifierMixin, BaseEstimator):
     """Stands in for a classifier whose target has one class in training."""
 
-    def __init__(self, value: int = 0) -> None:
+    def __init__(self, value: int = 0, margin: float = CERTAIN) -> None:
         self.value = value
+        self.margin = margin
+
+    @property
+    def log_odds(self) -> float:
+        """Those of a binary target."""
+        return self.margin if self.value else -self.margin
+
+    def decision_function(self, X: Matrix) -> Array:
+        return np.full(X.shape[0], self.log_odds)
 
     def predict(self, X: Matrix) -> Array:
         return np.full(X.shape[0], self.value)
@@ -47,7 +58,8 @@ def fit_classifier(estimator: Any, X: Matrix, y: Array, weights: Array | None, s
     """Return a fitted copy of the estimator, or a constant if y has one class."""
     present = y if weights is None else y[weights > 0]
     if len(np.unique(present)) < 2:
-        return ConstantClassifier(int(present.max(initial=0)))
+        (margin,) = constant_log_odds(np.ones((len(y), 1)), weights)
+        return ConstantClassifier(int(present.max(initial=0)), float(margin))
     keywords = {} if weights is None else {weight_keyword(estimator): weights}
     return seeded_clone(estimator, seed).fit(X, y.astype(np.int64), **keywords)
 

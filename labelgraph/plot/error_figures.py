@@ -13,6 +13,7 @@ from scipy.special import betaincinv
 from sklearn.utils import _safe_indexing, check_consistent_length, check_scalar
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions.rules import OWN_RULES
 from labelgraph.evaluation.inputs import read_truth
 from labelgraph.evaluation.outputs import final_estimator, has_posterior, label_scores, posterior_of
 from labelgraph.graph import LabelGraph
@@ -141,7 +142,7 @@ def confusion(
     if is_cut_short:
         caption += " Some predictions are approximate: a search ran out of budget."
     elif has_posterior(model):
-        query = "map" if final_estimator(model).decision in ("map", "vote") else "marginals"
+        query = "map" if final_estimator(model).decision in ("map", *OWN_RULES) else "marginals"
         caption += _approximation(model, X, query, "predictions")
 
     cell = max(widest([str(counts.max())]) + 4, 17.0, 230 / len(names))

@@ -150,6 +150,8 @@ def _excerpt(found: Explanation, columns: Array) -> Excerpt:
 
 
 def _sets_title(found: Explanation) -> str:
+    if found.probabilities[0] < found.probabilities.max() * (1 - 1e-6):
+        return "Predicted, then the best"
     title = f"The {len(found.sets)} best sets" if len(found.sets) > 1 else "The best set"
     return f"{title} found" if "top_k" in found.approximate else title
 

@@ -43,7 +43,7 @@ class Explanation:
         Without evidence or constraints.
     marginals : array of shape (L,)
     sets, probabilities : arrays of shape (k, L) and (k,)
-        The best sets that are possible.
+        The best sets that are possible, after the one that the method's own rule predicts.
     from_features, from_labels : arrays of shape (L,)
         A label's log-odds with all others off, and what the others add to make the log-odds of
         its marginal. The first is NaN if the model scores only whole sets; the second is then all
@@ -78,7 +78,12 @@ def explanation(
 
     marginals = posterior.marginals()[0].clip(0, 1)
     sets, probabilities = (values[0] for values in posterior.top_k(k))
-    n_possible = max(1, np.count_nonzero(probabilities))
+    if getattr(model, "decision", None) == "own":
+        predicted = _predicted(model, row, evidence, constraints)
+        others = (sets != predicted).any(axis=1)
+        sets = np.vstack([predicted, sets[others]])[:k]
+        probabilities = np.r_[np.exp(posterior.log_prob(predicted)), probabilities[others]][:k]
+    n_possible = 1 + np.count_nonzero(probabilities[1:])
     alone = _log_odds_alone(own)
     total = np.where((marginals > 0) & (marginals < 1), logit(marginals), np.nan)
     approximate = {
@@ -96,6 +101,11 @@ def explanation(
         _routes(posterior),
         approximate,
     )
+
+
+def _predicted(model: Any, row: Matrix, evidence: Any, constraints: Any) -> Array:
+    sets = model.predict(row, evidence=evidence, constraints=constraints)
+    return ((sets == model.classes_[1])[:, None] if sets.ndim == 1 else sets).astype(np.int8)
 
 
 def _as_row(x: Matrix) -> Matrix:

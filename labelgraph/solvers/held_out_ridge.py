@@ -7,7 +7,7 @@ import numpy as np
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.descent import descend
 from labelgraph.solvers.design import Design
-from labelgraph.solvers.logistic import C_GRID, N_FOLDS
+from labelgraph.solvers.logistic import C_GRID
 
 _MAX_ITER = 2000
 _TOLERANCE, _FOLD_TOLERANCE = 1e-8, 1e-4
@@ -22,20 +22,20 @@ class RidgeFit(NamedTuple):
     alpha: float
 
 
-def fit_ridge(X: Matrix, Y: Array, alpha: float | str, seed: int) -> RidgeFit:
+def fit_ridge(X: Matrix, Y: Array, alpha: float | str, folds: list[Array]) -> RidgeFit:
     """Fit a ridge regression to two or more rows, without forming a wide X's Gram matrix.
 
     ``alpha="cv"`` goes down the powers of ten from 1000 to 0.01, for as long as the squared error
-    over five folds falls.
+    falls on the ``folds``, which list the rows that are held out together.
 
     Examples
     --------
-    >>> fit = fit_ridge(np.array([[-1.0], [1.0]]), np.array([[0], [1]]), alpha=2.0, seed=0)
+    >>> X, Y = np.array([[-1.0], [1.0]]), np.array([[0], [1]])
+    >>> fit = fit_ridge(X, Y, alpha=2.0, folds=[np.array([0]), np.array([1])])
     >>> fit.coef.round(3), fit.intercept.round(3), fit.held_out.round(3).ravel().tolist()
     (array([[0.25]]), array([0.5]), [1.0, 0.0])
     """
     design, targets = Design(X), Y.astype(np.float64)
-    folds = np.array_split(np.random.default_rng(seed).permutation(len(Y)), min(N_FOLDS, len(Y)))
     weights = np.zeros((len(folds), X.shape[1] + 1, Y.shape[1]))
     weights[:, -1] = targets.mean(axis=0)
     least_error = np.inf

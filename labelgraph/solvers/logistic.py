@@ -13,12 +13,12 @@ from labelgraph._base.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.batch import Batch
 from labelgraph.solvers.columns import Columns
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.lbfgs import MEMORY, Tolerance, minimise
 
 C_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 N_FOLDS = 5
-CONSTANT_LOG_ODDS = 30.0
 
 _TINY_WORK = 10**5  # stored entries of X times labels
 _TINY_TOLERANCE = Tolerance(expected=1e-24, bound=1e-12)
@@ -46,13 +46,13 @@ def fit_logistic(
     sample_weight: Array | None = None,
     parents: Array | None = None,
     n_jobs: int | None = None,
-    random_state: int = 0,
+    folds: Array | None = None,
 ) -> LogisticFit:
     """Fit an L2 logistic regression for each label, or for each link of a chain.
 
     Each minimises the objective of scikit-learn's ``LogisticRegression``: C times the weighted
     log-loss, plus half the squared norm of all weights but the intercept. A label with one class
-    among the rows of positive weight gets zero weights and an intercept of -30 or 30.
+    among the rows of positive weight gets zero weights, and ``constant_log_odds`` as its intercept.
 
     Parameters
     ----------
@@ -62,15 +62,15 @@ def fit_logistic(
         0 or 1. Without ``parents``, -1 leaves a row out for that label.
     C : float or "cv"
         The inverse strength of the penalty. "cv" chooses a power of ten from 0.001 to 100 for
-        each label, by held-out log-loss over five stratified folds.
+        each label, by held-out log-loss over the folds.
     sample_weight : ndarray of shape (n,), optional
         Non-negative row weights.
     parents : bool ndarray of shape (L, L), optional
         Where [k, j] is true, column k of Y is an input of link j.
     n_jobs : int, optional
         Threads, or joblib's workers, for the blocks of labels. The result does not depend on it.
-    random_state : int
-        The seed of the folds.
+    folds : int ndarray of shape (n,), optional
+        Each row's fold, for "cv". By default the rows are dealt in turn into five.
 
     Returns
     -------
@@ -86,7 +86,7 @@ def fit_logistic(
     >>> Y = np.array([[0, 0], [0, 0], [1, 0], [1, 0]], dtype=np.int8)
     >>> fit = fit_logistic(X, Y)
     >>> fit.coef.round(3), fit.intercept.round(3)
-    (array([[0.958, 0.   ]]), array([ -1.437, -30.   ]))
+    (array([[0.958, 0.   ]]), array([-1.437, -2.197]))
     """
     tune = isinstance(C, str) and C == "cv"
     if not tune and (isinstance(C, bool) or not isinstance(C, Real) or not 0 < float(C) < np.inf):
@@ -102,7 +102,7 @@ def fit_logistic(
     any_on, any_off = (targets == 1).any(axis=1), (targets == 0).any(axis=1)
     fit = LogisticFit(
         coef=np.zeros((d, L)),
-        intercept=np.where(any_on, CONSTANT_LOG_ODDS, -CONSTANT_LOG_ODDS),
+        intercept=constant_log_odds(Y, sample_weight),
         label_coef=np.zeros((0 if parents is None else L, L)),
         C=np.full(L, 1.0 if tune else float(C)),
     )
@@ -114,7 +114,7 @@ def fit_logistic(
     depth = np.zeros(L) if parents is None else parents.sum(axis=0)
     labels = labels[np.lexsort((np.count_nonzero(targets == 1, axis=1)[labels], depth[labels]))]
     tolerance = _TINY_TOLERANCE if (X.size + n + d) * L <= _TINY_WORK else _TOLERANCE
-    shuffled = np.random.default_rng(random_state).permutation(n) if tune else None
+    folds = folds_or_default(folds, n) if tune else None
     features = Design(X, sample_weight) if parents is None else _Links(X, Y, sample_weight, parents)
     blocks = _batches(labels, n, d)
 
@@ -125,7 +125,7 @@ def fit_logistic(
         fit.intercept[block], fit.C[block] = solved.weights[:, -1], solved.C
         return solved.converged
 
-    solve = partial(_fit_block, features, targets, fit.C.copy(), shuffled, tolerance)
+    solve = partial(_fit_block, features, targets, fit.C.copy(), folds, tolerance)
     jobs = [partial(solve, block) for block in blocks]
     converged = run_jobs(jobs, n_jobs, releases_gil=True, then=store)
     if not all(converged):
@@ -162,18 +162,18 @@ def _fit_block(
     features: Design | _Links,
     targets: Array,
     C: Array,
-    shuffled: Array | None,
+    folds: Array | None,
     tolerance: Tolerance,
     block: Array,
 ) -> _Solved:
-    """Fit some of the labels; with ``shuffled`` rows to deal into folds, choose their C first."""
+    """Fit some of the labels; with ``folds``, choose their C first."""
     free = np.ones((len(block), features.X.shape[1] + 1))
     if isinstance(features, Design):
         design, inputs = features, np.empty(0, np.intp)
     else:
         design, inputs = features.design(block)
         free = np.hstack([free[:, :-1], features.parents[inputs][:, block].T, free[:, -1:]])
-    C = C[block] if shuffled is None else _choose_C(design, targets[block], free, shuffled)
+    C = C[block] if folds is None else _choose_C(design, targets[block], free, folds)
     batch = Batch.start(targets[block], design.sample_weight, free)
     converged = minimise(design, batch, C, tolerance)
     return _Solved(batch.weights, inputs, C, converged)
@@ -192,20 +192,22 @@ def _append_columns(X: Matrix, columns: Array) -> Matrix:
     return np.hstack([X, columns], dtype=np.float64)
 
 
-def _choose_C(design: Design, targets: Array, free: Array, shuffled: Array) -> Array:
+def folds_or_default(folds: Array | None, n_rows: int) -> Array:
+    """Return (n,) folds that are numbered from 0, with none empty."""
+    return np.arange(n_rows) % N_FOLDS if folds is None else np.unique_inverse(folds)[1]
+
+
+def _choose_C(design: Design, targets: Array, free: Array, folds: Array) -> Array:
     """Return each label's C with the least held-out log-loss."""
-    # Dealing out each class in turn leaves both classes in every fold's training rows, unless
-    # one has a single row. Then there is nothing to validate on, and C stays 1.
-    folds = np.empty(targets.shape, np.int8)
-    for label, target in enumerate(targets):
-        dealt = shuffled[np.argsort(target[shuffled], kind="stable")]
-        folds[label, dealt] = np.arange(len(dealt)) % N_FOLDS
-    testable = np.minimum((targets == 0).sum(axis=1), (targets == 1).sum(axis=1)) > 1
-    losses = np.zeros((len(targets), N_FOLDS, len(C_GRID)))
-    problems = np.argwhere(np.repeat(testable[:, None], N_FOLDS, axis=1))
+    # A class that lies all in one fold cannot be both learned and validated, so C stays 1.
+    n_folds = folds.max() + 1
+    in_fold = folds[:, None] == np.arange(n_folds)
+    testable = np.all([((targets == value) @ in_fold).sum(axis=1) > 1 for value in (0, 1)], axis=0)
+    losses = np.zeros((len(targets), n_folds, len(C_GRID)))
+    problems = np.argwhere(np.repeat(testable[:, None], n_folds, axis=1))
     for labels, fold in (part.T for part in _batches(problems, *design.X.shape)):
         truth = targets[labels]
-        held_out = (folds[labels] == fold[:, None]) & (truth >= 0)
+        held_out = (folds == fold[:, None]) & (truth >= 0)
         batch = Batch.start(np.where(held_out, -1, truth), design.sample_weight, free[labels])
         problem, row = np.nonzero(held_out)
         sign, weight = 1 - 2 * truth[problem, row], design.sample_weight[row]

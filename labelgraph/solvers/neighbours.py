@@ -83,6 +83,11 @@ class NeighbourSearch:
         run_threaded(search, range(0, len(found) if k else 0, step), n_jobs)
         return found
 
+    def distances(self, queries: Matrix, rows: Array) -> Array:
+        """Return the (m,) distance from each query to its own one of the ``rows``."""
+        gaps = self._converted(queries) - self.X[rows]
+        return np.sqrt((gaps * gaps).sum(axis=1))
+
     def _check(self, k: int, queries: Matrix, among_themselves: bool) -> None:
         check_scalar(k, "k", Integral, min_val=0)
         (n_rows, n_features), n_queries = self.X.shape, queries.shape[0]

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from labelgraph._base.jobs import run_jobs
 from labelgraph._base.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers.logistic import C_GRID, N_FOLDS, fit_logistic
+from labelgraph.solvers.logistic import C_GRID, fit_logistic, folds_or_default
 from labelgraph.solvers.softmax_batch import Features, SoftmaxBatch
 from labelgraph.solvers.softmax_newton import minimise
 
@@ -37,7 +37,7 @@ def fit_softmax(
     C: float | str = 1.0,
     sample_weight: Array | None = None,
     n_jobs: int | None = None,
-    random_state: int = 0,
+    folds: Array | None = None,
     verbose: bool = False,
 ) -> SoftmaxFit:
     """Fit an L2 multinomial logistic regression for each row of ``targets``.
@@ -53,13 +53,13 @@ def fit_softmax(
         Classes numbered from 0. Every class must occur in a row of positive weight.
     C : float or "cv"
         The inverse strength of the penalty. "cv" chooses a power of ten from 0.001 to 100 for
-        each problem, by held-out log-loss over five stratified folds.
+        each problem, by held-out log-loss over the folds.
     sample_weight : ndarray of shape (n,), optional
         Non-negative row weights.
     n_jobs : int, optional
         Threads, or joblib's workers, for the batches. The result does not depend on it.
-    random_state : int
-        The seed of the folds.
+    folds : int ndarray of shape (n,), optional
+        Each row's fold, for "cv". By default the rows are dealt in turn into five.
     verbose : bool
         Show a progress bar over the batches of problems.
 
@@ -85,7 +85,7 @@ def fit_softmax(
         C=C,
         sample_weight=sample_weight,
         n_jobs=n_jobs,
-        random_state=random_state,
+        folds=folds,
     )
     strengths = np.full(len(sizes), 1.0 if C == "cv" else float(C))
     fit = SoftmaxFit(np.zeros((d, sizes.sum())), np.zeros(sizes.sum()), strengths)
@@ -108,7 +108,7 @@ def fit_softmax(
     with one_blas_thread():
         features = Features(X, weights)
         batches = _batches(sizes, n + len(features.used))
-        solve = partial(_fit_batch, features, targets, weights, C, random_state, tiny)
+        solve = partial(_fit_batch, features, targets, weights, C, folds, tiny)
         converged = run_jobs(
             [partial(solve, problems) for problems in batches],
             n_jobs,
@@ -128,14 +128,16 @@ def _fit_batch(
     targets: Array,
     weights: Array,
     C: float | str,
-    seed: int,
+    folds: Array | None,
     tiny: bool,
     problems: Array,
 ) -> tuple[Array, Array, bool]:
     """Return some problems' weights with the intercepts last, their C, and if they converged."""
     targets = targets[problems]
     if C == "cv":
-        strengths = _choose_C(features, targets, weights, seed, tiny)
+        strengths = _choose_C(
+            features, targets, weights, folds_or_default(folds, len(weights)), tiny
+        )
     else:
         strengths = np.full(len(problems), float(C))
     batch = SoftmaxBatch(features, targets, np.tile(weights, (len(problems), 1)), strengths, tiny)
@@ -153,14 +155,16 @@ def _batches(sizes: Array, values_a_class: int) -> list[Array]:
     return np.split(problems, np.flatnonzero(np.diff(numbers)) + 1)
 
 
-def _choose_C(features: Features, targets: Array, weights: Array, seed: int, exact: bool) -> Array:
+def _choose_C(
+    features: Features, targets: Array, weights: Array, dealt: Array, exact: bool
+) -> Array:
     """Return each problem's C with the least held-out log-loss, or 1 if none can be held out."""
-    folds = np.array([_folds(target, weights, seed) for target in targets])
+    folds = np.array([_held_out_in(dealt, target, weights) for target in targets])
     losses = np.full((len(C_GRID), len(targets)), np.inf)
     solutions: dict[int, Array] = {}
     for step, C in enumerate(C_GRID):
         losses[step], strengths = 0.0, np.full(len(targets), C)
-        for fold in range(N_FOLDS):
+        for fold in range(dealt.max() + 1):
             batch = SoftmaxBatch(features, targets, weights * (folds != fold), strengths, exact)
             start = solutions[fold] if step else batch.intercepts_only()
             solutions[fold], _ = minimise(batch, start, _CV_TOLERANCE)
@@ -171,12 +175,9 @@ def _choose_C(features: Features, targets: Array, weights: Array, seed: int, exa
     return np.where((folds >= 0).any(axis=1), np.take(C_GRID, losses.argmin(axis=0)), 1.0)
 
 
-def _folds(target: Array, weights: Array, seed: int) -> Array:
-    """Deal out each class in turn. A class's only row gets -1, so that every fit sees it."""
-    counts = np.bincount(target, weights > 0)
-    rows = np.random.default_rng(seed).permutation(
-        np.flatnonzero((weights > 0) & (counts[target] > 1))
-    )
-    folds = np.full(len(target), -1)
-    folds[rows[np.argsort(target[rows], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
-    return folds
+def _held_out_in(folds: Array, target: Array, weights: Array) -> Array:
+    """Return each row's fold. A class that lies all in one gets -1, so that every fit sees it."""
+    counted = weights > 0
+    occurs = np.zeros((int(target.max()) + 1, folds.max() + 1), bool)
+    occurs[target[counted], folds[counted]] = True
+    return np.where(counted & (occurs.sum(axis=1) > 1)[target], folds, -1)

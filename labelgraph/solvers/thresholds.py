@@ -95,15 +95,16 @@ def _best_f1_cuts(scores: Array, Y: Array) -> Array:
         f1 = reached
 
 
-def calibration_factor(margins: Array, Y: Array) -> float:
-    """Return the positive a for which σ(a·margin) has the least log-loss.
-
-    The targets are softened as in Platt (1999), so that separable margins give a finite answer.
-    """
-    size = max(np.abs(margins).mean(), 1e-3)  # margins that are all rounding must stay near zero
+def soft_targets(Y: Array) -> Array:
+    """Soften labels as in Platt (1999), so that separable margins give a finite calibration."""
     n_on = np.count_nonzero(Y)
-    targets = np.where(Y.ravel() > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
-    scaled = margins.ravel() / size
+    return np.where(Y > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
+
+
+def calibration_factor(margins: Array, Y: Array) -> float:
+    """Return the positive a for which σ(a·margin) has the least log-loss."""
+    size = max(np.abs(margins).mean(), 1e-3)  # margins that are all rounding must stay near zero
+    targets, scaled = soft_targets(Y).ravel(), margins.ravel() / size
 
     def slope(factor: float) -> float:
         return float(scaled @ (expit(factor * scaled) - targets))

@@ -1,6 +1,7 @@
 """Lazy predictions. Tests that take no ``client`` compute with Dask's own local scheduler."""
 
 import os
+from copy import copy
 from functools import partial
 
 import dask
@@ -86,6 +87,11 @@ def test_keywords_reach_every_block(keywords, model, named, client):
     assert (expected != model.predict(X)).any()
     assert_same(model.predict(BLOCKS, **keywords), expected)
     assert np.array_equal(named.predict(PARTS, **keywords).compute(), expected)
+
+
+def test_a_calls_constraints_add_to_the_models(model, client):
+    capped = copy(model).set_params(constraints=[lg.AtMost(2)])
+    assert (capped.predict(BLOCKS, constraints=[lg.AtLeast(2)]).compute().sum(axis=1) == 2).all()
 
 
 def test_evidence_for_each_row(model, named, client):

@@ -14,6 +14,7 @@ from labelgraph import (
     BranchAndBound,
     ClassifierChain,
     Engine,
+    Excludes,
     Implies,
     InfeasibleError,
     LabelGraph,
@@ -145,10 +146,11 @@ def test_a_large_integer_program_runs_only_when_named():
 
 
 def test_evidence_and_constraints_reach_engines_and_metrics():
-    chain = ClassifierChain(constraints=[AtMost(0)]).fit(X, Y)
+    chain = ClassifierChain(constraints=[Excludes(3, 4)]).fit(X, Y)
     given = {"evidence": {4: 1}, "constraints": [AtMost(2)]}
     table = compare_engines(chain, X, Y, ["exhaustive", "mean_field"], max_seconds=None, **given)
     predicted = chain.predict(X, engine="exhaustive", **given)
+    assert not predicted[:, 3].any() and predicted.sum(axis=1).max() == 2
     assert table.loc["exhaustive", "hamming_loss"] == pytest.approx(hamming_loss(Y, predicted))
     assert "constraint" in table.loc["mean_field", "reason"]
 

@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
@@ -73,6 +74,22 @@ def test_texts_and_label_names_reach_a_pipeline():
     means = compare_models(models, texts, tags, cv=2, metrics="all").means
     assert means["subset_accuracy"].tolist() == pytest.approx([1, 2 / 3])
     assert np.isfinite(means["joint_log_loss"]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("form", ["array", "noisy", "frame", "grouped"])
+def test_copies_stay_in_one_fold(form):
+    random = np.random.default_rng(0)
+    rows = random.permutation(np.arange(100).repeat(3))
+    features, noise = random.normal(size=(100, 8))[rows], random.integers(2, size=(100, 3))[rows]
+    features += 0.02 * random.normal(size=features.shape) * (form == "noisy")
+    features = pd.DataFrame(features) if form == "frame" else features
+    groups = np.where(rows < 50, rows // 2, 100 + np.arange(300)) if form == "grouped" else None
+
+    def accuracy(cv):
+        result = compare_models([KNeighborsClassifier(1)], features, noise, cv, groups=groups)
+        return result.means["subset_accuracy"].item()
+
+    assert accuracy(3) < 0.25 and accuracy(MultilabelStratifiedKFold(3)) > 0.4
 
 
 def test_several_data_sets_are_compared_each_as_if_alone():

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
-    KFold,
+    PredefinedSplit,
     ShuffleSplit,
     cross_val_predict,
 )
@@ -12,6 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import CHF
+from labelgraph.splits.inner import inner_folds
 from tests.learners.estimators import small_data
 from tests.solvers.peers import logistic_regression
 
@@ -26,7 +27,7 @@ def test_matches_a_build_from_scikit_learn(cv, estimator):
     first = OneVsRestClassifier(BASE).fit(X, Y)
     scores = first.predict_proba(X)
     if cv:
-        folds = KFold(cv, shuffle=True, random_state=0)
+        folds = PredefinedSplit(inner_folds(X, Y, cv, 0))
         scores = cross_val_predict(first, X, Y, cv=folds, method="predict_proba")
     second = OneVsRestClassifier(BASE).fit(np.hstack([X, scores]), Y)
     expected = second.predict_proba(np.hstack([QUERIES, first.predict_proba(QUERIES)]))

@@ -1,6 +1,7 @@
 """What every estimator promises."""
 
 import pickle
+from copy import copy
 from functools import cache
 from itertools import product
 
@@ -121,7 +122,7 @@ def test_decoding_can_change_after_fitting(cls):
     model.set_params(engine="exhaustive", decision="map", constraints=[AtMost(1)])
     assert model.posterior(X).engine_for("map") == "exhaustive"
     assert model.predict(X).sum(axis=1).max() == 1
-    assert model.predict(X, constraints=[]).sum(axis=1).max() > 1
+    assert model.set_params(constraints=None).predict(X).sum(axis=1).max() > 1
 
     model.set_params(engine="greedy", constraints=None)
     assert model.posterior(X).is_exact("marginals")
@@ -129,6 +130,23 @@ def test_decoding_can_change_after_fitting(cls):
         model.predict_proba(X, engine="greedy")
     seen = {tuple(y) for y in Y}
     assert {tuple(y) for y in model.predict(X, engine="support")} <= seen
+
+
+@every_estimator
+@pytest.mark.parametrize("own", [Excludes("a", "b"), [Excludes("a", "b")]], ids=["one", "list"])
+def test_a_calls_constraints_add_to_the_models(cls, own):
+    model, rows, added = copy(fitted(cls)).set_params(constraints=own), X[:30], [AtLeast(2)]
+    both = [Excludes("a", "b"), *added]
+    for sets in (
+        model.predict(rows, constraints=added),
+        model.posterior(rows, constraints=added[0]).map(),
+    ):
+        assert (sets[:, 1] + sets[:, 2] <= 1).all() and (sets.sum(axis=1) >= 2).all()
+    assert_array_equal(
+        model.predict_proba(rows, constraints=added),
+        fitted(cls).predict_proba(rows, constraints=both),
+    )
+    assert_array_equal(model.predict(rows, constraints=[]), model.predict(rows))
 
 
 @every_estimator
@@ -208,6 +226,27 @@ def test_constant_features_give_no_certainty(cls):
     labels = np.repeat([[1, 1], [0, 0]], [40, 60], axis=0)
     probabilities = make(cls).fit(np.ones((100, 1)), labels).predict_proba([[1.0]])
     assert ((probabilities > 1e-6) & (probabilities < 1 - 1e-6)).all()
+
+
+@every_estimator
+def test_noise_gives_the_base_rates(cls):
+    random = np.random.default_rng(0)
+    noise, fresh = random.normal(size=(2, 400, 5))
+    labels = random.random((400, 4)) < [0.05, 0.1, 0.3, 0.8]
+    probabilities = make(cls).fit(noise, labels).predict_proba(fresh)
+    assert_allclose(probabilities.mean(axis=0), labels.mean(axis=0), atol=0.04)
+
+
+@every_estimator
+def test_a_class_that_training_lacks_gets_half_a_count(cls, request):
+    if cls.__name__ in ("LabelGraphClassifier", "MMOC"):
+        request.applymarker(pytest.mark.xfail(reason="a CRF on scores is still certain"))
+    model = make(cls).fit(X, np.c_[np.zeros(120), Y, np.ones(120)])
+    unseen = np.abs(model.predict_proba(X)[:, [0, -1]] - [0, 1])
+    assert_allclose(unseen, 1 / 240, rtol=0.2)
+    for decision in model.decision, "map", "f1_samples", "f1_micro":
+        assert_array_equal(model.predict(X[:20], decision=decision)[:, [0, -1]], [[0, 1]] * 20)
+    assert model.predict(X[:20], evidence={0: 1})[:, 0].all()
 
 
 @every_estimator

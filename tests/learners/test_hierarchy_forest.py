@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +15,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from labelgraph import HierarchyForest, InfeasibleError, LabelGraph
 from labelgraph.decisions import DECISIONS
 from labelgraph.learners.hierarchy import families, learned_hierarchy, meta_labels
+from labelgraph.learners.hierarchy_potentials import with_marginals
 from labelgraph.learners.node_forest import NodeForest
 from labelgraph.solvers.forest import tree_features
 from tests.learners.estimators import LINE, SWAP, small_data
@@ -37,9 +38,46 @@ def test_a_score_is_the_product_along_the_path():
     to_pet = animal * chance(pet, TAGS.animal > 0)
     expected = [animal, *(to_pet * chance(TAGS[name], pet > 0) for name in ("cat", "dog"))]
     model = HierarchyForest(LogisticRegression(), hierarchy=NESTED).fit(X, TAGS)
-    assert_allclose(
-        expit(model.potentials(X).unary.T), [*expected, chance(TAGS.oak, everywhere)], atol=1e-9
-    )
+    assert_allclose(model.predict_proba(X).T, [*expected, chance(TAGS.oak, everywhere)], atol=1e-8)
+
+
+@pytest.mark.parametrize("estimator", [None, DummyClassifier()], ids=str)
+def test_marginals_are_not_conditioned_on_the_hierarchy_again(estimator):
+    children = np.random.default_rng(0).permuted(np.tile(np.arange(300) % 2, (8, 1)), axis=1).T
+    labels = np.vstack([np.c_[np.ones(300), children], np.zeros((700, 9))])
+    model = HierarchyForest(estimator, hierarchy={0: list(range(1, 9))})
+    model.fit(np.ones((1000, 1)), labels)
+    assert_allclose(model.predict_proba([[1.0]])[0], [0.3] + [0.15] * 8, atol=0.01)
+    samples = model.posterior([[1.0]]).sample(500)[0]
+    assert (samples[:, 1:] <= samples[:, :1]).all() and samples[:, 1:].any()
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 999), most_parents=st.integers(1, 3))
+def test_any_marginals_that_a_tree_or_a_dag_allows_are_reached(seed, most_parents):
+    rng, edges, marginals = np.random.default_rng(seed), [], np.ones((5, 7))
+    marginals[:, 0] = rng.random(5)
+    for label in range(1, 7):
+        for parent in set(rng.integers(label, size=most_parents).tolist()):
+            edges.append((parent, label))
+            through = marginals[:, parent] * rng.uniform(0, 1.2, 5).clip(max=1)
+            marginals[:, label] = np.minimum(marginals[:, label], through)
+    unary = with_marginals(LabelGraph.from_index(7, edges), marginals).unary
+    sets = np.array([y for y in np.ndindex((2,) * 7) if all(y[a] >= y[b] for a, b in edges)])
+    assert_allclose(softmax(unary @ sets.T, axis=1) @ sets, marginals, atol=1e-3)
+
+
+def test_predict_picks_the_labels_above_a_half():
+    model = HierarchyForest(hierarchy=NESTED, n_estimators=8).fit(X, TAGS)
+    assert_array_equal(model.predict(X + 0.5), model.predict_proba(X + 0.5) > 0.5)
+
+
+def test_constant_labels_keep_to_the_hierarchy():
+    labels = TAGS.assign(thing=1, yeti=0)
+    hierarchy = {"thing": ["animal", "oak"], "animal": ["cat", "yeti"]}
+    model = HierarchyForest(hierarchy=hierarchy, n_estimators=8).fit(X, labels)
+    animal, *_, thing, yeti = model.predict_proba(X).T
+    assert_allclose([thing, yeti], [[241 / 242] * 120, np.minimum(1 / 242, animal)], atol=1e-6)
 
 
 @pytest.mark.parametrize("hierarchy", [None, {"a": [0, 1], "b": [1, 2], "c": ["a", "b"]}])

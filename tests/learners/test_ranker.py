@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
 from sklearn.metrics import f1_score, log_loss
 
-from labelgraph import MLTSVM, RankSVM, StructuralTwinSVM, TopLabels, make_graph_classification
+from labelgraph import (
+    MLTSVM,
+    AtMost,
+    RankSVM,
+    StructuralTwinSVM,
+    TopLabels,
+    make_graph_classification,
+)
 from labelgraph.learners.ranker import top_margins
 from tests.learners.estimators import CONST, LINE, small_data
 
@@ -17,14 +23,35 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "threshold", ["learned", "tuned", "per_label", -0.2, TopLabels(2)], ids=str
 )
-def test_probability_one_half_is_the_threshold(cls, threshold):
+def test_predict_cuts_the_margins_and_probabilities_rise_with_them(cls, threshold):
     model = cls(threshold=threshold).fit(X, Y)
     margins = model.decision_function(X)
     assert model.calibration_ > 0
     assert_array_equal(model.predict(X), margins > 0)
-    assert_allclose(model.predict_proba(X), expit(margins))
+    by_margin = np.take_along_axis(model.predict_proba(X), margins.argsort(axis=0), axis=0)
+    assert (np.diff(by_margin, axis=0) >= 0).all()
+    assert_array_equal(model.predict(X, decision="map"), model.predict_proba(X) > 0.5)
     if threshold != "per_label":
         assert_array_equal(margins.argsort(axis=1), model.raw_scores(X).argsort(axis=1))
+
+
+@pytest.mark.parametrize("shape", [(1000, 6), (1000,)], ids=["labels", "binary"])
+def test_noise_gives_the_base_rates_and_predict_still_cuts_at_the_threshold(shape):
+    random = np.random.default_rng(0)
+    features, fresh = random.normal(size=(2, 1000, 10))
+    model = MLTSVM().fit(features, random.random(shape) < 0.05)
+    probabilities = model.predict_proba(fresh)[:, 1:]
+    assert_allclose(probabilities.mean(axis=0), 0.05, atol=0.02)
+    assert probabilities.max() < 0.25 and model.predict(fresh).any()
+    assert_array_equal(model.predict(fresh), model.decision_function(fresh) > 0)
+
+
+def test_constraints_drop_the_least_probable_of_the_picked_labels():
+    model = MLTSVM(threshold=-2.0).fit(X, Y)
+    picked = np.where(model.predict(X), model.predict_proba(X), 0)
+    assert (np.sort(picked)[:, -2] > 0).mean() > 0.9
+    kept = model.predict(X, constraints=[AtMost(1)])
+    assert_allclose((kept * picked).sum(axis=1), picked.max(axis=1), atol=0.005)
 
 
 @every_svm
@@ -37,7 +64,7 @@ def test_top_labels_counts_those_that_are_always_on():
     labels = np.column_stack([Y, np.ones(120), np.zeros(120)])
     model = RankSVM(threshold=TopLabels(3)).fit(X, labels)
     assert_array_equal(model.predict(X).sum(axis=1), 3)
-    assert_array_equal(model.decision_function(X)[:, 4:], [[30, -30]] * 120)
+    assert_allclose(model.decision_function(X)[:, 4:], np.log([[241, 1 / 241]] * 120))
 
 
 @pytest.mark.parametrize("k", range(-1, 5))

@@ -4,14 +4,25 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from labelgraph import ClassifierChain
+from labelgraph import (
+    AtLeast,
+    BinaryRelevance,
+    ClassifierChain,
+    LabelPowerset,
+    ProbabilisticClassifierChain,
+    RAkEL,
+)
 from tests.learners.estimators import CONST, LINE, META_CLASSES, make, small_data
 
 every_meta_estimator = pytest.mark.parametrize("cls", META_CLASSES)
@@ -56,6 +67,49 @@ def test_a_random_classifier_is_seeded(cls):
 def test_a_regressor_is_refused(cls):
     with pytest.raises(TypeError, match="must be a scikit-learn classifier"):
         make(cls, estimator=LinearRegression()).fit(X, Y)
+
+
+@every_meta_estimator
+@pytest.mark.parametrize("base", [LogisticRegression(), GaussianNB()], ids=str)
+def test_a_class_that_training_lacks_gets_half_a_count(cls, base):
+    model = make(cls, estimator=base).fit(X, np.c_[Y[:, :2], np.zeros(120), np.ones(120)])
+    assert_allclose(model.predict_proba(X[:9])[:, 2:], [[1 / 242, 241 / 242]] * 9)
+    assert_array_equal(model.predict(X[:9])[:, 2:], [[0, 1]] * 9)
+
+
+@every_meta_estimator
+def test_predict_follows_the_classifiers_threshold_and_map_the_posterior(cls):
+    eager = FixedThresholdClassifier(GaussianNB(), threshold=1e-200)
+    settings = {"k": 1} if cls is RAkEL else {}
+    labels = Y[:, :1] if cls is LabelPowerset else Y[:, :2]
+    model = make(cls, estimator=eager, **settings).fit(X, labels)
+    most_probable = model.posterior(X, "auto").map()
+    assert_array_equal(model.predict(X, engine="auto", decision="map"), most_probable)
+    if cls is not ProbabilisticClassifierChain:
+        assert model.predict(X).mean() > 0.95 > most_probable.mean()
+        assert_array_equal(model.predict(X, constraints=[AtLeast(0)]), model.predict(X))
+        assert_array_equal(model.predict(X, decision="vote"), model.predict(X))
+        assert not model.predict(X, evidence={0: 0})[:, 0].any()
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.1])
+def test_the_support_engine_decodes_the_probabilities(threshold):
+    labels = np.eye(4)[X[:, :4].argmax(axis=1)]
+    model = BinaryRelevance(FixedThresholdClassifier(GaussianNB(), threshold=threshold))
+    sets = model.fit(X, labels).predict(X, engine="support")
+    assert_array_equal(sets, model.posterior(X, "support").map())
+    assert_array_equal(sets.argmax(axis=1), model.predict_proba(X).argmax(axis=1))
+
+
+def test_a_margin_needs_calibrating_to_give_base_rates():
+    random = np.random.default_rng(0)
+    noise, labels = random.normal(size=(400, 3)), random.random((400, 2)) < 0.1
+    raw, calibrated = (
+        BinaryRelevance(base).fit(noise, labels).predict_proba(-noise).mean(axis=0)
+        for base in (LinearSVC(), CalibratedClassifierCV(LinearSVC(), cv=3))
+    )
+    assert_allclose(raw, expit(2 * labels.mean(axis=0) - 1), atol=0.02)
+    assert_allclose(calibrated, labels.mean(axis=0), atol=0.02)
 
 
 def test_a_classifier_that_gives_nan_is_named():

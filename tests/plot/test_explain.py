@@ -73,7 +73,7 @@ def test_an_approximation_says_so():
 def test_evidence_and_rules_bind_the_sets():
     model = lg.CRF(constraints=[lg.AtMost(1)]).fit(X, Y)
     assert explanation(model, X[0], evidence={2: 1}).sets.tolist() == [[0, 0, 1, 0]]
-    assert len(explanation(model, X[0], 20, constraints=[]).sets) == 16
+    assert len(explanation(model, X[0], 20, constraints=[lg.AtLeast(1)]).sets) == 4
     assert " P(on) = 1" in assert_legible(plot.explain(model, X[0], new_axes(), evidence={2: 1}))
 
 
@@ -86,6 +86,16 @@ def test_a_forest_keeps_its_hierarchy_under_constraints(constraints):
     np.testing.assert_array_equal(found.sets[:1], model.predict(X[:1], constraints=constraints))
     expected = model.predict_proba(X[:1], constraints=constraints)[0]
     np.testing.assert_allclose(found.marginals, expected)
+
+
+def test_the_first_set_is_the_one_that_the_methods_own_rule_predicts():
+    model = lg.MLTSVM(threshold=-9.0).fit(X, Y)
+    found = explanation(model, X[0], 3)
+    assert found.sets[0].all() and found.probabilities[0] < found.probabilities[1]
+    np.testing.assert_array_equal(found.sets[1:], model.posterior(X[:1]).top_k(2)[0][0])
+    axes = plot.explain(model, X[0], new_axes())
+    assert axes.child_axes[1].get_title() == "Predicted, then the best"
+    assert_legible(axes)
 
 
 def test_a_row_may_come_in_any_form():

@@ -16,7 +16,7 @@ FOLDS = [(np.setdiff1d(range(60), rows), rows) for rows in HELD]
 
 @pytest.mark.parametrize("features", [X, sparse.hstack([X, sparse.eye_array(60, 3000)], "csr")])
 def test_agrees_with_scikit_learn(features):
-    fit, peer = fit_ridge(features, Y, 2.0, seed=3), Ridge(2.0, tol=1e-10)
+    fit, peer = fit_ridge(features, Y, 2.0, HELD), Ridge(2.0, tol=1e-10)
     assert_allclose(fit.coef.T, peer.fit(features, Y).coef_, atol=1e-3)
     assert_allclose(fit.intercept, peer.intercept_, atol=1e-3)
     assert_allclose(fit.held_out, cross_val_predict(peer, features, Y, cv=FOLDS), atol=0.03)
@@ -27,4 +27,4 @@ def test_cross_validation_picks_the_least_error():
         alpha: np.square(cross_val_predict(Ridge(alpha), X, Y, cv=FOLDS) - Y).sum()
         for alpha in 10.0 ** np.arange(-2, 4)
     }
-    assert fit_ridge(X, Y, "cv", seed=3).alpha == min(errors, key=errors.get)
+    assert fit_ridge(X, Y, "cv", HELD).alpha == min(errors, key=errors.get)

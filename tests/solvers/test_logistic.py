@@ -107,7 +107,7 @@ def test_an_unknown_cell_drops_its_row_for_that_label_only():
 def test_labels_with_one_class_among_the_weighted_rows(C):
     Y = np.array([[0, 1, 1, -1], [0, 1, 0, -1], [0, 1, 0, -1]], np.int8)
     fit = fit_logistic(np.eye(3), Y, C=C, sample_weight=np.array([0.0, 1, 1]))
-    assert fit.intercept.tolist() == [-30, 30, -30, -30]
+    np.testing.assert_allclose(fit.intercept, np.log([1 / 5, 5, 1 / 5, 1]))
     assert not fit.coef.any()
 
 
@@ -219,6 +219,16 @@ def test_cv_matches_leave_one_out_on_five_rows():
         assert grid[losses.argmin()] == C
         chosen.add(C)
     assert len(chosen) > 1
+
+
+def test_cv_holds_out_the_given_folds():
+    X, Y = problem(40, 60, 1)
+    Y[:, 0] = np.arange(40) % 2
+    twice = np.tile(np.arange(40), 2)
+    assert fit_logistic(X[twice], Y[twice], C="cv", folds=np.arange(80) // 16).C == 100
+    assert fit_logistic(X[twice], Y[twice], C="cv", folds=twice // 8 * 3).C <= 0.1
+    one_fold_has_the_label = np.where(Y[:, 0], 0, np.arange(40) % 5)
+    assert fit_logistic(X, Y, C="cv", folds=one_fold_has_the_label).C == 1
 
 
 def test_cv_keeps_the_default_for_a_class_of_one_row():
