@@ -1,21 +1,15 @@
 """The ``labelgraph`` command: argument handling only. Nothing heavy loads until a command runs."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from labelgraph.cli import commands
+from labelgraph.cli.advice import as_options
 from labelgraph.cli.arguments import make_parser
 from labelgraph.cli.display import printable
-
-#: The readers' messages name their Python parameters, which here are options.
-_PARAMETER = re.compile(
-    r"(?<!['\w/-])(tag_separator|label_names|day_first)(?!['\w.]\w)"
-    r"|(?<=[Ss]et )(labels|encoding|decimal|separator|sheet|columns|kinds|format)\b"
-)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -61,7 +55,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory. {error}"
     if isinstance(error, OSError | ValueError | TypeError):
-        return _PARAMETER.sub(lambda found: "--" + found[0].replace("_", "-"), str(error))
+        return as_options(str(error))
     return f"unexpected {type(error).__name__}: {error} (--traceback shows where)"
 
 

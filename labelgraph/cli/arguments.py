@@ -1,6 +1,8 @@
 """The commands' options and help."""
 
 import argparse
+import re
+import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,6 +21,12 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         plain = argparse.RawDescriptionHelpFormatter
         super().__init__(formatter_class=plain, allow_abbrev=False, **options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        # argparse would take the pair -1=unknown for an option, unless it has a space.
+        words = sys.argv[1:] if args is None else args
+        spaced = [re.sub(r"^(?=-+[\d.]*=(?:[01?]|unknown)$)", " ", word) for word in words]
+        return super().parse_known_args(spaced, namespace)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
@@ -65,12 +73,14 @@ def _fit(commands: Any) -> Any:
         "fit",
         "fit a model to a file of features and labels",
         "movies.csv --labels genres -o model.lg",
+        "movies.csv reviewed.csv --labels genres -o model.lg",
         "songs.xlsx --labels happy sad calm --kinds zip=category -o model.lg",
         "visits.csv --labels codes --groups patient --weights count -o model.lg",
         "yeast.arff --method 'CRF(graph=full, C=10)' -o model.lg",
     )
     parser.epilog += f"\n\n{METHODS}"
-    parser.add_argument("data", type=Path, help="a table, or an ARFF, LIBSVM or MATLAB file")
+    files = "a table, or an ARFF, LIBSVM or MATLAB file; further files add their rows"
+    parser.add_argument("data", type=Path, nargs="+", help=files)
     _add_output(parser, "the model file to write", required=True)
     parser.add_argument("--method", help="a method's name, with any parameters in brackets")
     _add_groups(parser)
@@ -106,7 +116,7 @@ def _predict(commands: Any) -> Any:
     add("--known-in-file", action="store_true", help="keep the file's own labels, and add the rest")
     add("--chunk-rows", type=_positive, metavar="N", help="rows to hold in memory at once")
     _add_inference(parser)
-    _add_reading(parser, training=False)
+    _add_reading(parser, training=False, labelled=False)
     return parser
 
 
@@ -235,18 +245,29 @@ def _add_running(parser: Any) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="cores to use; -1 is all of them")
 
 
-def _add_reading(parser: Any, training: bool) -> None:
+def _add_reading(parser: Any, training: bool, labelled: bool = True) -> None:
     group = parser.add_argument_group("reading the data file")
     add = group.add_argument
     if training:
-        labels = "one column of tags; the label columns; the first 6 or last -6; or an XML file"
+        labels = (
+            "a column of tags, or a.path.into it; several label columns; the first 6 or last -6; "
+            "a second table to join on the id; or an XML file"
+        )
         add("--labels", nargs="+", metavar="COLUMN", help=labels)
-        add("--label-names", type=Path, metavar="FILE", help="names for label numbers, one a line")
-        add("--tag-separator", metavar="MARK", help="default: | ; or , as found")
         kinds = "correct a column to number, flag, date, category, text, id or ignored"
         _add_pairs(group, "--kinds", "COLUMN=KIND", _pair, kinds)
+    elif labelled:
+        add("--labels", nargs=1, metavar="FILE", help="a second table that has the labels")
+    add("--label-names", type=Path, metavar="FILE", help="names for label numbers, one per line")
+    add("--count-from", type=int, choices=(0, 1), help="the number of the first of those names")
+    marks = "between tags (default: | ; , or a line break, as found); may be repeated"
+    add("--tag-separator", action="append", type=_character, metavar="MARK", help=marks)
+    meanings = "what label cells mean: ja=1 nein=0 -1=unknown, or =0 for a blank"
+    _add_pairs(group, "--label-values", "CELL=MEANING", _meaning, meanings)
+    least = "the least share, count or rating that means yes"
+    add("--label-threshold", type=float, metavar="NUMBER", help=least)
     add("--columns", nargs="+", metavar="NAME", help="names for a table that has no header")
-    add("--format", help="csv, excel, parquet, jsonl, arff, libsvm, extreme or matlab")
+    add("--format", help="csv, excel, parquet, jsonl, fasttext, arff, libsvm, extreme or matlab")
     add("--encoding", help="default: UTF-8")
     add("--separator", type=_character, metavar="MARK", help="between cells (default: as found)")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1,234 is ambiguous")
@@ -270,7 +291,15 @@ def _known(text: str) -> tuple[str, int]:
     name, value = _pair(text)
     if value not in ("0", "1"):
         raise argparse.ArgumentTypeError(f"{text!r} must end in =1 or =0")
-    return name, int(value)
+    return name.strip(), int(value)
+
+
+def _meaning(text: str) -> tuple[str, int | None]:
+    cell, is_pair, meaning = text.strip().rpartition("=")
+    meanings = {"1": 1, "0": 0, "unknown": None, "?": None}
+    if not is_pair or meaning not in meanings:
+        raise argparse.ArgumentTypeError(f"{text!r} must end in =1, =0 or =unknown")
+    return cell, meanings[meaning]
 
 
 def _positive(text: str) -> int:
@@ -280,4 +309,4 @@ def _positive(text: str) -> int:
 
 
 def _character(text: str) -> str:
-    return "\t" if text in (r"\t", "tab") else text
+    return {r"\t": "\t", "tab": "\t", r"\n": "\n"}.get(text, text)

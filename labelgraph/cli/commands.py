@@ -1,6 +1,7 @@
 """From parsed options to a call of the library. Each command imports only what it needs."""
 
 import io
+import os
 import re
 import sys
 from argparse import Namespace
@@ -13,9 +14,14 @@ from labelgraph.cli import display
 if TYPE_CHECKING:
     from labelgraph.workflows.file_model import FileModel
 
-_LEARNED = ("labels", "label_names", "tag_separator", "kinds")
 _READING = (
-    *_LEARNED,
+    "labels",
+    "kinds",
+    "label_names",
+    "count_from",
+    "tag_separator",
+    "label_values",
+    "label_threshold",
     "columns",
     "format",
     "encoding",
@@ -31,10 +37,14 @@ def run(options: Namespace) -> None:
     given = vars(options) | _reading(options)
     paths = {name: value for name, value in given.items() if isinstance(value, Path)}
     outputs = [paths.pop(name) for name in ("output", "plot") if name in paths]
-    for path in paths.values():
+    files = given["data"] if isinstance(given.get("data"), list) else []
+    inputs = [*paths.values(), *files]
+    for path in inputs:
         path.stat()
+    for word in (getattr(options, "labels", None) or ())[:1]:  # it may name a second table
+        inputs += filter(os.path.isfile, [word, *(path.parent / word for path in inputs)])
     for output in outputs:
-        if check_writable(output).exists() and any(map(output.samefile, paths.values())):
+        if check_writable(output).exists() and any(map(output.samefile, inputs)):
             raise ValueError(f"{output} is also an input, and is never overwritten.")
     _COMMANDS[options.command](options)
 
@@ -101,7 +111,7 @@ def _evaluate(options: Namespace) -> None:
 
 def _compare(options: Namespace) -> None:
     if options.model:
-        for name in ("methods", "folds", "metrics", "groups", *_LEARNED):
+        for name in ("methods", "folds", "metrics", "groups", "kinds"):
             if getattr(options, name):
                 raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
     elif options.engines:
@@ -191,7 +201,12 @@ def _running(options: Namespace) -> dict[str, Any]:
 def _reading(options: Namespace) -> dict[str, Any]:
     """Return the keywords of ``read_dataset``."""
     reading = _given(options, *_READING)
-    readers: dict[str, Any] = {"labels": _labels, "columns": _names, "kinds": dict}
+    readers: dict[str, Any] = {
+        "labels": _labels,
+        "columns": _names,
+        "kinds": dict,
+        "label_values": dict,
+    }
     return reading | {
         name: read(reading[name]) for name, read in readers.items() if name in reading
     }

@@ -20,9 +20,11 @@ _USES = {
     "date": "date",
     "id": "id, not a feature, copied to the output",
     "ignored": "ignored",
+    "restated": "restates the labels, so left out",
     "group": "group of the row, not a feature",
     "weight": "weight of the row, not a feature",
 }
+_BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell means unknown."}
 _ENGINE_COLUMNS = ("exact", "seconds_per_row", "map_agreement", "marginal_error", "subset_accuracy")
 
 
@@ -54,6 +56,10 @@ def contents(summary: Summary) -> Iterator[str]:
     for kind, use in uses.items():
         names = [name for name in columns if columns[name] == kind]
         yield f"  {use:<{max(map(len, uses.values()))}}  {_some(names)}"
+    if key := summary.get("merged_on"):
+        yield f"Lines with the same {key} were merged into one row."
+    if summary.get("blank") in _BLANKS:
+        yield _BLANKS[summary["blank"]]
     if "labels" in summary:
         yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
     if never_on := summary.get("never_on"):

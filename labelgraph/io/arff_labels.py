@@ -8,7 +8,7 @@ from typing import Any
 
 from labelgraph.graph.names import listing
 from labelgraph.io.arff_header import Attribute
-from labelgraph.io.columns import choose_labels
+from labelgraph.io.labels.choosing import choose_labels
 from labelgraph.io.sources import Schema, Source, match_names, naming
 
 #: What a file's name adds to that of its data set.

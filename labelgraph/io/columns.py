@@ -1,7 +1,7 @@
-"""From named columns to X and Y: making a schema, and reading rows by it."""
+"""From named columns to features and ids: making a schema, and reading rows by it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from scipy import sparse
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.labels.leaks import restating
+from labelgraph.io.labels.training import Labels
 from labelgraph.io.row_columns import KEYWORDS, read_row_column
 from labelgraph.io.sources import Block, Schema, Source, match_names, require_names
-from labelgraph.io.targets import find_tags, is_one_label, label_columns, read_tags
 from labelgraph.preprocessing.cells import TEXT, as_strings, read_categories, read_flags, read_texts
 from labelgraph.preprocessing.conventions import Conventions
 from labelgraph.preprocessing.kinds import (
@@ -25,33 +26,12 @@ from labelgraph.preprocessing.kinds import (
 )
 
 
-def make_schema(
-    block: Block,
-    labels: Any,
-    label_names: Sequence[str] | None,
-    tag_separator: str | None,
-    kinds: Mapping[str, str],
-) -> Schema:
-    """Decide how each column of a whole file is read."""
+def make_schema(labels: Labels, kinds: Mapping[str, str]) -> Schema:
+    """Decide how each column of a whole file is read, given its labels."""
+    block, sources = labels.block, labels.notes["columns"]
     cells, present = block.cells, list(block.cells.columns)
-    labels = block.notes.get("label_names", labels)
-    if labels is None:
-        binary = [name for name in present if is_one_label(cells[name])]
-        raise ValueError(
-            "set labels to the column of tags, or to a list of label columns. "
-            + (f"The yes/no columns are {listing(binary, 8)}. " if binary else "")
-            + f"The columns are {listing(present, 8)}."
-        )
-    spellings = choose_labels(labels, present[_margin(cells) :])
-    first = cells[spellings[0]]
-    if isinstance(labels, str) and (label_names or tag_separator or not is_one_label(first)):
-        record, names = find_tags(first, tag_separator, label_names)
-        records = {first.name: record}
-    else:
-        if label_names:
-            raise ValueError("label_names is for tags and label numbers, not for label columns.")
-        names = spellings
-        records = {name: {"name": name, "kind": "label"} for name in names}
+    kind = "label" if labels.notes["shape"] == "columns" else "tags"
+    records = {name: {"name": name, "kind": kind} for name in sources}
 
     if unknown := set(kinds.values()) - set(KINDS):
         raise ValueError(
@@ -60,45 +40,28 @@ def make_schema(
     stated = {found: kinds[name] for name, found in require_names(list(kinds), present).items()}
     for name in (name for name in records if stated.get(name) in KEYWORDS):
         raise ValueError(f"the column {name!r} holds labels, so it cannot be the {stated[name]}.")
+    # A benchmark's declared features stay, although a rare word may coincide with a rare label.
+    open_ones = [n for n in present if n not in records and n not in stated and not block.declared]
+    for name in restating(cells[open_ones], labels.Y, labels.names, sources):
+        records[name] = {"name": name, "kind": "restated"}
+    stated = {**block.kinds, **stated}
+    if (key := labels.notes["key"]) in present and is_named_as_id(key):
+        stated.setdefault(key, "id")
     for name in present:
         if name not in records:
             declared = None if name in stated else block.declared.get(name)
             records[name] = declared or _record(cells[name], stated.get(name))
     records |= {name: {"name": name, "kind": "number"} for name in block.number_names}
-    columns = [records[name] for name in block.order or present]
+    columns = [records[name] for name in dict.fromkeys([*(block.order or present), *sources])]
 
     found_kinds = {column["kind"] for column in columns}
-    if found_kinds.isdisjoint(FEATURE_KINDS):
-        left_out = [c["name"] for c in columns if c["kind"] in ("id", "ignored")]
-        hint = f" Taken for ids or empty: {listing(left_out)}; see kinds." if left_out else ""
-        raise ValueError(f"no column is left as a feature.{hint}")
     # The categories that a format declares become indicators, so that any estimator takes them.
     needs_table = {"text", "date"} if block.declared else {"text", "date", "category"}
     layout = "dense" if block.numbers is None else "sparse"
     layout = "table" if found_kinds & needs_table else layout
-    return {**block.notes, "layout": layout, "label_names": names, "columns": columns}
-
-
-def _margin(cells: Any) -> int:
-    """Count the blank columns to the left of a table."""
-    for place, (name, column) in enumerate(cells.items()):
-        if name != f"column {place + 1}" or as_strings(column).ne("").any():
-            return place
-    return 0
-
-
-def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:
-    """Return the columns meant by a name, a list of names, or a count from either end."""
-    if isinstance(labels, int | np.integer):
-        count = int(labels)
-        if not 0 < abs(count) < len(present):
-            raise ValueError(f"{abs(count)} labels were stated, among {len(present)} columns.")
-        return list(present[:count] if count > 0 else present[count:])
-    wanted = [labels] if isinstance(labels, str) else list(map(str, labels))
-    chosen = list(require_names(wanted, present).values())
-    if not chosen or len(set(chosen)) < len(wanted):
-        raise ValueError(f"labels must name at least one column, each once; got {wanted}.")
-    return chosen
+    notes = {key: note for key, note in block.notes.items() if key != "tags"}
+    notes |= {"layout": layout, "label_names": labels.names, "labels": labels.notes}
+    return notes | {"columns": columns}
 
 
 def _record(column: Any, kind: str | None) -> Schema:
@@ -118,12 +81,13 @@ def conventions_for(source: Source, block: Block, schema: Schema) -> Conventions
     return conventions.following(schema, alike=separator == schema.get("separator"))
 
 
-def read_block(block: Block, schema: Schema, conventions: Conventions, training: bool) -> Dataset:
-    """Read rows as the schema says, matching columns by name."""
-    cells, columns = block.cells, schema["columns"]
+def read_block(labels: Labels, schema: Schema, conventions: Conventions, training: bool) -> Dataset:
+    """Read the rows of these labels as the schema says, matching columns by name."""
+    block, cells, columns = labels.block, labels.block.cells, schema["columns"]
     present = [*cells.columns, *block.number_names]
     features = [column for column in columns if column["kind"] in FEATURE_KINDS]
-    require_names([column["name"] for column in features], present)
+    needed = [c["name"] for c in columns if c["kind"] in KEYWORDS and training]
+    require_names([*(column["name"] for column in features), *needed], present)
     spelling = match_names((column["name"] for column in columns), present)
 
     places = {name: place for place, name in enumerate(block.number_names)}
@@ -135,7 +99,9 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
         )
     for column in (column for column in in_cells if column["name"] not in values):
         values[column["name"]] = _feature(cells[spelling[column["name"]]], column)
-    if schema["layout"] == "table":
+    if not features:
+        X, names = np.empty((len(cells), 0)), []
+    elif schema["layout"] == "table":
         for name in (column["name"] for column in features if column["name"] not in values):
             values[name] = block.numbers[:, places[spelling[name]]].toarray().ravel()
         names = [column["name"] for column in features]
@@ -157,8 +123,7 @@ def read_block(block: Block, schema: Schema, conventions: Conventions, training:
     for column in (column for column in columns if training and column["kind"] in KEYWORDS):
         name = column["name"]
         ids[name] = read_row_column(cells[spelling[name]], column["kind"], conventions)
-    Y, unseen = _labels(cells, schema, spelling, training)
-    return Dataset(X, Y, tuple(names), ids, schema, unseen)
+    return Dataset(X, labels.Y, tuple(names), ids, schema, labels.unseen)
 
 
 def _ids(column: Any) -> Any:
@@ -211,22 +176,3 @@ def _matrix(
         return np.hstack(parts), names
     X = sparse.hstack(parts, format="csc")[:, order].tocsr()
     return (X if layout == "sparse" else X.toarray()), names
-
-
-def _labels(
-    cells: Any, schema: Schema, spelling: Mapping[str, str], training: bool
-) -> tuple[Matrix, dict[str, int]]:
-    names = schema["label_names"]
-    for record in schema["columns"]:
-        if record["kind"] == "tags":
-            if record["name"] not in spelling:
-                return None, {}
-            return read_tags(cells[spelling[record["name"]]], record, names, training)
-    spellings = [spelling.get(name) for name in names]
-    Y = label_columns(cells, spellings) if any(spellings) else None
-    if training and Y is not None and np.isnan(Y).any() and not (Y == 0).any():
-        raise ValueError(
-            f"the label columns {listing(names)} never say no, and an empty cell means unknown. "
-            "Write 0 where a label does not apply."
-        )
-    return Y, {}

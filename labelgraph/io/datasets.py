@@ -2,42 +2,41 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from labelgraph.graph.names import listing
-from labelgraph.io import columns as named
-from labelgraph.io import matrices, records
-from labelgraph.io.arff_files import arff_blocks
-from labelgraph.io.csv_files import csv_blocks
+from labelgraph.io import matrices
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.excel_files import excel_blocks
-from labelgraph.io.sources import Block, Schema, Source, match_names, naming
-from labelgraph.preprocessing.kinds import FEATURE_KINDS
+from labelgraph.io.labels.joining import label_file
+from labelgraph.io.labels.new_files import LabelReader
+from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.migrations import schemas
+from labelgraph.io.sources import Schema, Source, located, match_names, naming
+from labelgraph.io.stacking import sliced, stacked
+from labelgraph.io.tables import named_columns, only, read_table, table_chunks
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
 
-SCHEMA_VERSION = 1
-_TABLES = {
-    "csv": csv_blocks,
-    "excel": excel_blocks,
-    "parquet": records.parquet_blocks,
-    "jsonl": records.jsonl_blocks,
-}
+SCHEMA_VERSION = 2
 _UNNAMED = ("libsvm", "extreme", "matlab")
+_PathLike = str | os.PathLike[str]
 
 
 def read_dataset(
-    path: str | os.PathLike[str],
-    labels: str | Sequence[str] | int | os.PathLike[str] | None = None,
+    path: _PathLike | Sequence[_PathLike],
+    labels: _PathLike | Sequence[_PathLike] | int | None = None,
     *,
     like: Dataset | Schema | None = None,
     label_names: Sequence[str] | str | os.PathLike[str] | None = None,
     columns: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
-    tag_separator: str | None = None,
+    tag_separator: str | Sequence[str] | None = None,
+    label_values: Mapping[Any, int | None] | None = None,
+    label_threshold: float | None = None,
+    count_from: int | None = None,
     format: str | None = None,
     encoding: str = "utf-8-sig",
     separator: str | None = None,
@@ -49,26 +48,36 @@ def read_dataset(
 
     Parameters
     ----------
-    path : path
-        The file. It may be compressed: ``.gz``, ``.bz2``, ``.xz`` or ``.zip``.
+    path : path, or list of paths
+        The file, which may be compressed (``.gz``, ``.bz2``, ``.xz`` or ``.zip``), or a folder of
+        Parquet parts. Further files are read like the first and add their rows and new tags.
     labels : str, list of str, int or path, optional
-        The name of one column of tags; or the names of the label columns; or their number, as
-        in MEKA (the first 6, or with -6 the last); or a Mulan XML file. Only tables need it.
+        One column of tags, or a path into it such as ``"annotations.result.value.choices"``; or
+        several columns, which have yes and no or one tag each; or their number, as in MEKA (the
+        first 6, or with -6 the last); or a second table, which is joined on the id and may be
+        followed in a list by its columns; or a Mulan XML file. Only tables need it.
     like : Dataset or its schema, optional
         Read the file as that training file was read, so that features and labels line up.
         Labels may then be absent, and tags that training lacked are left out with a warning.
-    label_names : list of str, or a file with a name a line, optional
-        The labels, in order. Label numbers in the file count through it from 0.
+    label_names : list of str, or a file with one name per line, optional
+        The labels, in order. Label numbers in the file count through it.
     columns : list of str, optional
         Names for the columns of a CSV file or sheet that has no header.
     kinds : dict, optional
         For a column that would be taken for something else: "number", "flag", "date",
         "category", "text", "id" or "ignored".
-    tag_separator : str, optional
-        By default ``|``, ``;`` or ``,``, as found.
+    tag_separator : str or list of str, optional
+        By default ``|``, ``;``, ``,`` or a line break, as found. ``""`` splits no cell.
+    label_values : dict, optional
+        What cells mean: 1 for yes, 0 for no and None for unknown, as in
+        ``{"ja": 1, "": 0, "-1": None}``. Among tags, 0 means that the row has none.
+    label_threshold : float, optional
+        For label cells that are shares, counts or ratings: the least number that means yes.
+    count_from : {0, 1}, optional
+        The number of the first of ``label_names``. Needed only if the file leaves it open.
     format : str, optional
-        "arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet" or "jsonl". By default
-        it follows from the suffix, or else from the first lines.
+        "arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl" (also for a JSON
+        array) or "fasttext". By default it follows from the suffix, or else from the first lines.
     encoding : str, default="utf-8-sig"
     separator : str, optional
         Between cells. By default a comma, semicolon, tab or bar, as found.
@@ -98,44 +107,56 @@ def read_dataset(
     >>> films.label_names, films.feature_names, films.Y.tolist()
     (('comedy', 'drama'), ('minutes',), [[1, 1], [0, 1]])
     """
-    source = Source(Path(path), format, encoding, separator, decimal, day_first, sheet, columns)
-    if like is not None:
-        schema = _checked(like)
-        targets = [c["name"] for c in schema["columns"] if c["kind"] in ("label", "tags")]
-        wanted = _named_labels(labels)
-        if label_names or kinds or tag_separator or len(match_names(wanted, targets)) < len(wanted):
-            raise ValueError("like already settles labels, label_names, kinds and tag_separator.")
-        chunks = list(_chunks(source, schema, None))
-        with naming(source.path):
-            dataset = _only(chunks)
-        if dataset.unseen_tags:
-            unseen = listing(list(dataset.unseen_tags))
-            warnings.warn(f"{path}: tags unseen in training are left out: {unseen}", stacklevel=2)
-        return dataset
-
-    names = _label_names(label_names, encoding)
-    with naming(source.path):
-        form = source.find_format()
-        if form not in _UNNAMED:
-            dataset = _read_named(source, form, labels, names, tag_separator, kinds or {})
-        elif labels is not None or kinds:
-            raise ValueError(f"a {form} file has no named columns, so omit labels and kinds.")
-        elif form == "matlab":
-            dataset = matrices.read_matlab(source, names, {})
-        else:
-            dataset = matrices.read_pairs(source, form, names)
-    dataset.schema.update(version=SCHEMA_VERSION, format=form)
-    return dataset
+    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not paths:
+        raise ValueError("path must name at least one file.")
+    source, *others = (
+        Source(Path(each), format, encoding, separator, decimal, day_first, sheet, columns)
+        for each in paths
+    )
+    options = LabelOptions.checked(
+        _label_names(label_names, encoding, source.path),
+        tag_separator,
+        label_values,
+        label_threshold,
+        count_from,
+    )
+    if like is None:
+        parts = [_read_training(source, labels, options, kinds or {})]
+    else:
+        schema = current_schema(like)
+        second, labels = label_file(labels, source.path)
+        notes, wanted = schema.get("labels", {}), named_columns(labels)
+        targets = [*notes.get("columns", ()), notes.get("path") or ""]
+        if kinds or len(match_names(wanted, targets)) < len(wanted):
+            raise ValueError("like already settles labels and kinds.")
+        parts = [_read_like(source, schema, options, second)]
+    while others:
+        source, schema = others.pop(0), parts[-1].schema
+        part = _read_like(source, schema, options, growing=like is None)
+        if part.Y is None and others:  # as when reviewed predictions follow the rows they are for
+            part = _read_like(source, schema, options, others.pop(0).path, growing=like is None)
+        if part.Y is None or parts[0].Y is None:
+            with naming(source.path if part.Y is None else Path(paths[0])):
+                raise ValueError("the file has no labels. Name the file that has them after it.")
+        parts.append(part)
+    return stacked(parts) if len(parts) > 1 else parts[0]
 
 
 def read_chunks(
-    path: str | os.PathLike[str], like: Dataset | Schema, chunk_rows: int = 10_000, **options: Any
+    path: str | os.PathLike[str],
+    like: Dataset | Schema,
+    chunk_rows: int = 10_000,
+    *,
+    partial_labels: bool = False,
+    **options: Any,
 ) -> Iterator[Dataset]:
     """Read a file a few rows at a time, as a training file was read.
 
     Columns are matched by name and read as the same kind, and further columns are ignored
     unless they are named as ids. Sparse rows get the training width.
-    Memory does not grow with the file, except for a MAT-file or a workbook.
+    Memory does not grow with the file, except for a MAT-file, a workbook, a JSON array, and a
+    table with one line per id and tag.
 
     Parameters
     ----------
@@ -143,15 +164,17 @@ def read_chunks(
     like : Dataset or its schema
         The schema may have been through JSON.
     chunk_rows : int, default=10000
+    partial_labels : bool, default=False
+        Whether the file has only the labels that are known so far. An empty cell of a label column
+        is then always unknown, and the labels are not checked as a test file's are.
     **options
-        ``format``, ``encoding``, ``separator``, ``decimal``, ``day_first``, ``sheet`` and
-        ``columns``, as for :func:`read_dataset`.
+        Those of :func:`read_dataset`, other than ``labels`` and ``kinds``.
 
     Yields
     ------
     Dataset
         Of 1 to ``chunk_rows`` rows; a file with no rows yields nothing. ``Y`` is None if the file
-        has no label column, and NaN for an absent column or an empty cell. Tags that training
+        has no label column, and NaN for an absent column or an unknown cell. Tags that training
         lacked are counted in ``unseen_tags``, for the caller to report.
 
     Examples
@@ -165,105 +188,93 @@ def read_chunks(
     """
     if chunk_rows < 1:
         raise ValueError(f"chunk_rows must be at least 1; got {chunk_rows}.")
-    return _chunks(Source(Path(path), **options), _checked(like), chunk_rows)
+    names = options.pop("label_names", None)
+    stated = {name: options.pop(name) for name in LabelOptions.KEYWORDS if name in options}
+    source = Source(Path(path), **options)
+    checked = LabelOptions.checked(_label_names(names, source.encoding, source.path), **stated)
+    return _chunks(source, current_schema(like), checked, chunk_rows, partial=partial_labels)
 
 
-def _checked(like: Dataset | Schema) -> Schema:
+def current_schema(like: Dataset | Schema) -> Schema:
+    """Return a data set's schema, or a stored one, in the current version."""
     schema = like.schema if isinstance(like, Dataset) else like
-    if not isinstance(schema, dict) or schema.get("version") != SCHEMA_VERSION:
-        raise ValueError(f"like must be a Dataset, or a schema of version {SCHEMA_VERSION}.")
-    return schema
+    if not isinstance(schema, dict) or schema.get("version") not in (1, SCHEMA_VERSION):
+        raise ValueError(
+            f"like must be a Dataset, or a schema of version {SCHEMA_VERSION} or less."
+        )
+    return schemas.from_1(schema) if schema["version"] == 1 else schema
 
 
-def _only(items: list[Any]) -> Any:
-    if not items:
-        raise ValueError("the file has no rows.")
-    return items[0]
-
-
-def _label_names(given: Any, encoding: str) -> list[str] | None:
+def _label_names(given: Any, encoding: str, beside: Path) -> list[str] | None:
     if given is None:
         return None
     if isinstance(given, str | os.PathLike):
-        with naming(Path(given)):
-            given = Path(given).read_text(encoding).strip().splitlines()
+        with naming(path := located(given, beside)):
+            given = path.read_text(encoding).strip().splitlines()
     names = [str(name).strip() for name in given]
     if not names or not all(names) or len(set(names)) < len(names):
         raise ValueError(f"label_names must be distinct and not blank; got {listing(names)}.")
     return names
 
 
-def _named_labels(labels: Any) -> list[str]:
-    """Return the columns that ``labels`` names: none for a count or an XML file."""
-    if isinstance(labels, str):
-        return [] if labels.lower().endswith(".xml") else [labels]
-    return list(map(str, labels)) if isinstance(labels, Iterable) else []
-
-
-def _blocks(
-    source: Source,
-    form: str,
-    labels: Any,
-    like: Schema,
-    size: int | None,
-    kinds: Mapping[str, str] | None = None,
-) -> Iterator[Block]:
-    if form == "arff":
-        return arff_blocks(source, labels, like, size, kinds or {})
-    if like:
-        expected = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
-    elif isinstance(labels, os.PathLike):
-        raise ValueError("only an ARFF file has its labels named in another file.")
-    else:
-        expected = _named_labels(labels)
-    return _TABLES[form](source, expected, like, size)
-
-
-def _read_named(
-    source: Source,
-    form: str,
-    labels: Any,
-    label_names: list[str] | None,
-    tag_separator: str | None,
-    kinds: Mapping[str, str],
+def _read_training(
+    source: Source, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Dataset:
-    block = _only(list(_blocks(source, form, labels, {}, None, kinds)))
-    if "tags" in block.notes:  # the format names its column of tags, and every label
-        if label_names:
-            raise ValueError("the file declares its labels, so omit label_names.")
-        labels, label_names = block.notes.pop("tags")
-    schema = named.make_schema(block, labels, label_names, tag_separator, kinds)
-    conventions = named.conventions_for(source, block, schema)
-    dataset = named.read_block(block, schema, conventions, training=True)
-    schema.update(conventions.found(), headerless=bool(source.columns))
+    with naming(source.path):
+        form = source.find_format()
+        if form not in _UNNAMED:
+            dataset = read_table(source, form, labels, options, kinds)
+        elif labels is not None or kinds or replace(options, names=None) != LabelOptions():
+            raise ValueError(
+                f"a {form} file has no named columns, so omit labels, kinds and the options for "
+                "label cells."
+            )
+        elif form == "matlab":
+            dataset = matrices.read_matlab(source, options.names, {})
+        else:
+            dataset = matrices.read_pairs(source, form, options.names)
+    dataset.schema.update(version=SCHEMA_VERSION, format=form)
     return dataset
 
 
-def _chunks(source: Source, like: Schema, size: int | None) -> Iterator[Dataset]:
+def _read_like(
+    source: Source,
+    like: Schema,
+    options: LabelOptions,
+    second: Path | None = None,
+    growing: bool = False,
+) -> Dataset:
+    chunks = list(_chunks(source, like, options, None, second, growing=growing))
     with naming(source.path):
-        form = source.find_format()
+        dataset = only(chunks)
+    if dataset.unseen_tags:
+        unseen = listing(list(dataset.unseen_tags))
+        warnings.warn(
+            f"{source.path}: tags unseen in training are left out: {unseen}", stacklevel=3
+        )
+    return dataset
+
+
+def _chunks(
+    source: Source,
+    like: Schema,
+    options: LabelOptions,
+    size: int | None,
+    second: Path | None = None,
+    **mode: bool,
+) -> Iterator[Dataset]:
+    with naming(source.path):
+        form = source.find_format(like["format"])
         if (form in _UNNAMED) != (like["format"] in _UNNAMED):
             raise ValueError(
                 f"this is a {form} file and the training file was {like['format']}; only one of "
                 "them names its columns, so they cannot be matched."
             )
-        if form == "matlab":
-            yield from _sliced(matrices.read_matlab(source, None, like), size)
-        elif form in _UNNAMED:
-            yield from matrices.pair_chunks(source, form, like, size)
+        if form not in _UNNAMED:
+            yield from table_chunks(source, form, LabelReader(like, options, **mode), size, second)
+        elif second:
+            raise ValueError(f"a {form} file has no ids by which to join {second}.")
+        elif form == "matlab":
+            yield from sliced(matrices.read_matlab(source, None, like), size)
         else:
-            conventions = None
-            for block in _blocks(source, form, None, like, size):
-                conventions = conventions or named.conventions_for(source, block, like)
-                yield named.read_block(block, like, conventions, training=False)
-
-
-def _sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
-    if size is None:
-        yield whole
-        return
-    for start in range(0, whole.X.shape[0], size):
-        rows = slice(start, start + size)
-        Y = None if whole.Y is None else whole.Y[rows]
-        ids = whole.ids[rows].reset_index(drop=True)
-        yield replace(whole, X=whole.X[rows], Y=Y, ids=ids, n_train=None)
+            yield from matrices.pair_chunks(source, form, like, size)

@@ -81,7 +81,8 @@ def _examples(frames: Iterator[Any], source: Source, like: Schema) -> Iterator[A
     for frame in frames:
         names, unit = list(frame), frame.index.name
         empty = [] if keeps_empty_rows(names, like) else _rows_that_say(frame, [""] * len(names))
-        repeats = _rows_that_say(frame, names) if len(names) > 1 else []
+        header = [re.sub(r" \(repeat \d+\)$", "", name) for name in names]
+        repeats = _rows_that_say(frame, header) if len(names) > 1 else []
         first_empty = min([first_empty, *empty[:1]])
         if empty or repeats:
             frame = frame.drop(empty + repeats)

@@ -1,7 +1,6 @@
 """Finding the header of a CSV file or sheet, among titles and notes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from typing import TypeAlias
@@ -9,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from labelgraph.graph.names import listing
-from labelgraph.io.sources import Schema, Source
+from labelgraph.io.sources import Schema, Source, distinct_names, repeats_of
 from labelgraph.preprocessing.spelling import folded
 
 #: A line number and the cells of the row that starts there.
@@ -18,7 +17,7 @@ Row: TypeAlias = tuple[int, list[str]]
 _HEAD_ROWS = 50
 #: Two columns need this many full rows before an empty second cell marks a title.
 _ENOUGH_ROWS = 20
-_TRAINING_ONLY = ("label", "tags", "group", "weight")
+_TRAINING_ONLY = ("label", "tags", "restated", "group", "weight")
 
 
 def head_of(rows: Iterator[Row]) -> list[Row]:
@@ -63,6 +62,16 @@ def find_header(
         for (_, cells), count in zip(head, filled, strict=True)
     ]
     best = max(merits)
+    if not best[0] and len(wanted) == 1 and not may_be_all:
+        # A path such as topic.choices leads into the column topic, and cats into cats.sport.
+        (path,) = wanted
+        for at, (_, cells) in enumerate(head):
+            words = map(folded, cells if merits[at][1] else ())
+            if any(
+                re.match(rf"{re.escape(path)}\.\S", w) or (w and path.startswith(f"{w}."))
+                for w in words
+            ):
+                return 1, at
     return best[0], merits.index(best)
 
 
@@ -92,8 +101,12 @@ def read_header(
         )
     if not expected and all(re.fullmatch(r"[-+\d.,eE]+", name) for name in names):
         raise ValueError(f"line {line} holds numbers, not names. With no header, set columns.")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"line {line}: the header has {listing(repeated)} more than once.")
+    names = distinct_names(names)
+    if like and (
+        repeated := set(repeats_of(expected, names)) - {c["name"] for c in like["columns"]}
+    ):
+        twice = [name.rpartition(" (")[0] for name in sorted(repeated)]
+        raise ValueError(f"line {line}: the header has {listing(twice)} more than once.")
     # A rule under the header, or a row of units that gives none.
     is_rule = width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
     return names, head[at + is_rule]

@@ -1,45 +1,40 @@
-"""Parquet and JSON Lines: tables whose cells have types."""
+"""JSON: one object per line, or one array of them."""
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 import pyarrow
 from pyarrow import json as arrow_json
 
-from labelgraph.io.sources import ARROW_BLOCK, Block, Schema, Source, batches, line_batches
+from labelgraph.graph.names import listing
+from labelgraph.io.sources import (
+    ARROW_BLOCK,
+    MAX_DEPTH,
+    TOO_DEEP,
+    Block,
+    Schema,
+    Source,
+    batches,
+    line_batches,
+)
 
 _LINES_AT_ONCE = 10_000
 #: The lines of each batch from which its keys and their types are taken.
 _SAMPLE_LINES = 50
 
 
-def parquet_blocks(
+def json_blocks(
     source: Source, expected: Sequence[str], like: Schema, size: int | None
 ) -> Iterator[Block]:
-    """Read a Parquet file. An index that pandas stored becomes an ordinary column."""
-    from pyarrow import parquet
-
-    with source.binary() as stream:
-        try:
-            file, done = parquet.ParquetFile(stream), 0
-            for part in file.iter_batches(size) if size else [file.read()]:
-                cells = _flat_frame(pyarrow.table(part))
-                cells.index = pd.RangeIndex(done + 1, done + 1 + len(cells), name="row")
-                done += len(cells)
-                if cells.columns.has_duplicates:
-                    raise ValueError("two columns have the same name.")
-                if len(cells):
-                    yield Block(cells)
-        except pyarrow.ArrowException as error:
-            raise ValueError(f"this is not a sound Parquet file ({error})") from error
-
-
-def jsonl_blocks(
-    source: Source, expected: Sequence[str], like: Schema, size: int | None
-) -> Iterator[Block]:
-    """Read an object a line. Nested objects give dotted names, and an absent key is a gap."""
+    """Read one row per object. Nested objects give dotted names, and an absent key is missing."""
+    if (records := _document(source, expected)) is not None:
+        whole = _frame(dict(enumerate(records, 1)), "record")
+        for start in range(0, len(whole), size or len(whole) or 1):
+            yield Block(whole.iloc[start : start + (size or len(whole))])
+        return
     if size is None:
         yield from (Block(_stacked(frames)) for frames in batches(_frames(source), None))
         return
@@ -48,11 +43,86 @@ def jsonl_blocks(
     yield from (Block(frame.reindex(columns=names)) for frame in _frames(source, size))
 
 
-def _flat_frame(table: Any) -> Any:
+def flat_table(table: Any) -> Any:
+    """Give each field of a struct a column, with a dotted name."""
     while any(map(pyarrow.types.is_struct, table.schema.types)):
         table = table.flatten()
-    # Whole numbers beside a gap become objects: as floats, long ids would be rounded.
-    return table.to_pandas(ignore_metadata=True, date_as_object=False, integer_object_nulls=True)
+    return table
+
+
+def flat_frame(table: Any) -> Any:
+    """Return an Arrow table as a DataFrame, with no value rounded."""
+    # Whole numbers beside a missing value become objects: as floats, long ids would be rounded.
+    return flat_table(table).to_pandas(
+        ignore_metadata=True,
+        date_as_object=False,
+        integer_object_nulls=True,
+        maps_as_pydicts="strict",
+    )
+
+
+def _document(source: Source, expected: Sequence[str]) -> list[Any] | None:
+    """Return the rows of a file that is one JSON value, or None if it has one object per line."""
+    with source.text() as stream:
+        first, *others = [*islice(filter(str.strip, stream), 2), ""]
+    is_json = source.unpacked.suffix.lower() == ".json"
+    # A whole object on the first line, and more below it, make JSON Lines.
+    if not first.lstrip().startswith("[") and (
+        not is_json or not first or (others[0] and first.rstrip().endswith("}"))
+    ):
+        return None
+    try:
+        with source.text() as stream:
+            value = json.load(stream)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"line {error.lineno} is not valid JSON ({error.msg}, at character {error.colno}). "
+            "The file must be one array of objects, or have one object per line."
+        ) from error
+    except RecursionError:
+        raise ValueError(f"the file is {TOO_DEEP}.") from None
+    return _rows_in(value, expected) if isinstance(value, dict) else _as_list(value)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _rows_in(document: dict[str, Any], expected: Sequence[str]) -> list[Any]:
+    """Find the rows in an object: in its one list of objects, in columns, or under ids."""
+    values = list(document.values())
+    names = {name.partition(".")[0] for name in expected}
+    lists = [
+        key for key, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
+    ]
+    if names.isdisjoint(document):
+        holding = [key for key in lists if not names.isdisjoint(document[key][0])] or lists
+        if len(holding) > 1:
+            raise ValueError(f"the rows could be under any of {listing(holding)}; keep one list.")
+        if holding:
+            return document[holding[0]]
+        if all(isinstance(value, dict) for value in values) and names:
+            return [{"id": key} | value for key, value in document.items()]
+        if all(isinstance(value, list) for value in values) and not names:
+            return [{"id": key, "labels": value} for key, value in document.items()]
+    if len(values) > 1 and all(
+        isinstance(v, dict) and v.keys() == values[0].keys() for v in values
+    ):
+        # This is how pandas writes a DataFrame by default.
+        return [{name: column[key] for name, column in document.items()} for key in values[0]]
+    if len(values) > 1 and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def _frame(records: dict[int, Any], unit: str) -> Any:
+    for place, record in records.items():
+        if not isinstance(record, dict):
+            raise ValueError(f"{unit} {place} is not a JSON object, as each row must be.")
+        if _is_deep(record):
+            raise ValueError(f"{unit} {place} is {TOO_DEEP}.")
+    rows = [dict(_flattened(record)) for record in records.values()]
+    return pd.DataFrame(rows, pd.Index(records, name=unit), dtype=object)
 
 
 def _frames(source: Source, size: int = _LINES_AT_ONCE) -> Iterator[Any]:
@@ -60,9 +130,7 @@ def _frames(source: Source, size: int = _LINES_AT_ONCE) -> Iterator[Any]:
         for first, lines in line_batches(stream, size):
             frame = _regular_frame(lines, first)
             if frame is None:
-                records = {line: _flattened(record) for line, record in _objects(lines, first)}
-                index = pd.Index(records, name="line")
-                frame = pd.DataFrame(list(map(dict, records.values())), index, dtype=object)
+                frame = _frame(dict(_objects(lines, first)), "line")
             if len(frame):
                 yield frame
 
@@ -74,6 +142,8 @@ def _regular_frame(lines: list[str], first: int) -> Any:
     if text.count("\n{") + text.startswith("{") < n_lines:
         return None
     sample = [record for _, record in _objects(lines[:_SAMPLE_LINES], first)]
+    if any(_is_deep(record) for record in sample):
+        return None
     try:
         # Left to find the types itself, Arrow would take strings for times and round long ids.
         schema = pyarrow.schema(pyarrow.array(sample).type)
@@ -85,7 +155,7 @@ def _regular_frame(lines: list[str], first: int) -> Any:
         table.validate(full=True)
     except (pyarrow.ArrowException, OverflowError, UnicodeError):
         return None
-    frame = _flat_frame(table)
+    frame = flat_frame(table)
     names = list(dict.fromkeys(key for record in sample for key, _ in _flattened(record)))
     if len(frame) != n_lines or sorted(frame) != sorted(names):
         return None
@@ -111,13 +181,19 @@ def _objects(lines: list[str], first: int) -> Iterator[tuple[int, dict[str, Any]
         try:
             record = json.loads(text)
         except (json.JSONDecodeError, RecursionError) as error:
-            cause = getattr(error, "msg", "nested too deeply")
+            cause = getattr(error, "msg", TOO_DEEP)
             raise ValueError(
                 f"line {line} is not a whole JSON object ({cause}); JSON Lines has one a line."
             ) from error
         if not isinstance(record, dict):
             raise ValueError(f"line {line} is not a JSON object; JSON Lines has one a line.")
         yield line, record
+
+
+def _is_deep(value: Any, depth: int = 0) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    nested = (item for item in items if isinstance(item, list | dict))
+    return depth > MAX_DEPTH or any(_is_deep(item, depth + 1) for item in nested)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

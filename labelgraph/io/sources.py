@@ -5,9 +5,11 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,7 +27,7 @@ from labelgraph.preprocessing.spelling import folded
 Schema: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 
-FORMATS = ("arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl")
+FORMATS = ("arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl", "fasttext")
 _SUFFIXES = {
     ".arff": "arff",
     ".mat": "matlab",
@@ -42,6 +44,9 @@ _SUFFIXES = {
 }
 #: The bytes that Arrow may parse in one go: enough for any batch of lines.
 ARROW_BLOCK = 2**30
+#: Lists and objects may be nested this deep. The exports of annotation tools need about ten.
+MAX_DEPTH = 50
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -106,8 +111,10 @@ class Source:
     def text(self) -> IO[str]:
         return io.TextIOWrapper(self.binary(), self.encoding)
 
-    def find_format(self) -> str:
+    def find_format(self, trained_on: str | None = None) -> str:
         """Go by the option, else by the suffix, else by the first lines."""
+        if self.path.is_dir():
+            return "parquet"
         suffix = self.unpacked.suffix.lower()
         if known := self.format or _SUFFIXES.get(suffix):
             return known
@@ -120,8 +127,16 @@ class Source:
             raise ValueError("the file is empty.")
         if start[0].lower().startswith("@relation"):
             return "arff"
-        if start[0].startswith("{"):
+        if re.match(r"\{|\[\s*(\{|$)", start[0]):
             return "jsonl"
+        # A table of such labels would have a header.
+        is_labelled = any(line.startswith("__label__") for line in start[1:]) and " " in start[0]
+        if (
+            trained_on == "fasttext"
+            or "__label__" in start[0]
+            or (is_labelled and "\t" not in start[0])
+        ):
+            return "fasttext"
         if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
             return "extreme"
         return "libsvm" if looks_like_libsvm(start) else "csv"
@@ -142,6 +157,10 @@ class Block:
     order: Sequence[str] = ()
     declared: Mapping[str, Schema] = field(default_factory=dict)
     notes: Schema = field(default_factory=dict)
+    #: The kinds that the format implies, which the user's own override.
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    #: By the path of a column of label numbers, the names that the file gives them.
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 @contextmanager
@@ -164,6 +183,18 @@ def naming(path: Path) -> Iterator[None]:
         raise DataFileError(f"{path}: {error}") from error
 
 
+def located(name: str | os.PathLike[str], beside: Path) -> Path:
+    """Return a companion file's path: as it is given, or else from the data file's folder."""
+    path, near = Path(name), beside.parent / name
+    return near if near.exists() and not path.exists() else path
+
+
+def is_table_name(name: str) -> bool:
+    """Whether a name ends as that of a file with named columns does."""
+    suffix = Source(Path(name)).unpacked.suffix.lower()
+    return suffix in (".txt", *_SUFFIXES) or name.lower().endswith(".zip")
+
+
 def batches(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
     """Yield lists of ``size`` items, or one list of them all."""
     remaining = iter(items)
@@ -182,6 +213,23 @@ def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]
     loose = {folded(name): name for name in exact.keys() - set(wanted)}
     found = {name: name if name in exact else loose.get(folded(name)) for name in wanted}
     return {name: spelling for name, spelling in found.items() if spelling is not None}
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number a header's repeats: the second ``tag`` becomes ``tag (repeat 1)``."""
+    seen = Counter[str]()
+    distinct = []
+    for name in names:
+        distinct.append(f"{name} (repeat {seen[name]})" if seen[name] else name)
+        seen[name] += 1
+    return distinct
+
+
+def repeats_of(names: Iterable[str], present: Iterable[str]) -> list[str]:
+    """Return the columns whose header repeated one of these names."""
+    wanted = set(map(folded, names))
+    repeats = filter(None, (re.fullmatch(r"(.*) \(repeat \d+\)", name) for name in present))
+    return [repeat[0] for repeat in repeats if folded(repeat[1]) in wanted]
 
 
 def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:

@@ -12,7 +12,8 @@ from labelgraph.evaluation.outputs import final_estimator, unwrapped
 from labelgraph.graph.names import listing
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.datasets import SCHEMA_VERSION, read_dataset
+from labelgraph.io.datasets import SCHEMA_VERSION, current_schema, read_dataset
+from labelgraph.io.labels.flags import column_notes
 from labelgraph.io.model_files import load, model_info
 from labelgraph.io.sources import Schema
 from labelgraph.learners.base import LabelGraphEstimator
@@ -87,13 +88,15 @@ class FileModel:
             "format": "csv",
             "layout": "table",
             "label_names": self.label_names,
+            "labels": column_notes(self.label_names),
             "columns": [{"name": name, "kind": kind, "values": []} for name, kind in columns],
             "notations": {names[int(place)]: each for place, each in notations.items()},
         }
 
     @cached_property
     def _stored_schema(self) -> Schema | None:
-        return model_info(self.path)["metadata"].get("schema")
+        stored = model_info(self.path)["metadata"].get("schema")
+        return stored and current_schema(stored)
 
     def aligned(self, data: Dataset) -> Dataset:
         """Return the data with the estimator's labels, in its order."""
@@ -105,7 +108,10 @@ class FileModel:
         """Read a whole file that has the true labels."""
         data = read_dataset(path, like=self.schema, **reading)
         if data.Y is None:
-            raise ValueError(f"{path} has no label column to compare the predictions with.")
+            raise ValueError(
+                f"{path} has no label column to compare the predictions with. "
+                "If they are in a second file, set labels to it."
+            )
         return self.aligned(data)
 
     def features(self, X: Matrix) -> Matrix:

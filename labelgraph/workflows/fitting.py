@@ -1,6 +1,6 @@
 """From a data file to a model file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,15 @@ from sklearn.utils.validation import has_fit_parameter
 from labelgraph.evaluation.outputs import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.datasets import read_dataset
 from labelgraph.io.model_files import is_model_file, save
 from labelgraph.io.row_columns import fit_keywords, with_row_columns
 from labelgraph.potentials import Implies
-from labelgraph.workflows.inspecting import Summary, summarise_data
+from labelgraph.workflows.inspecting import Summary, read_for_fitting, summarise_data
 from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, estimator_classes, parse
 
 
 def fit_file(
-    path: Path,
+    paths: Sequence[Path],
     output: Path,
     reading: dict[str, Any],
     method: str | None = None,
@@ -33,7 +32,7 @@ def fit_file(
     on_read: Callable[[Summary], None] | None = None,
     **settings: Any,
 ) -> Summary:
-    """Fit a model to a file, and save it with the way that the file was read.
+    """Fit a model to one or more files, and save it with the way that they were read.
 
     ``groups`` and ``weights`` name columns. ``on_read`` is told how the file was read before the
     long part starts. ``settings`` are parameters of the estimator.
@@ -41,7 +40,7 @@ def fit_file(
     is_taken = output.exists() and output.stat().st_size and output.suffix != ".lg"
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
-    data = read_dataset(path, **with_row_columns(reading, groups, weights))
+    data = read_for_fitting(paths, with_row_columns(reading, groups, weights))
     rules: list[Any] = list(_hierarchy_rules(data))
     rules += read_constraints(constraints, data.label_names) if constraints else []
     model = build_model(

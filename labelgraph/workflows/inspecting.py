@@ -1,10 +1,12 @@
 """What is in a data file or a model file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_dataset
 from labelgraph.io.description import describe
@@ -16,10 +18,24 @@ Summary = dict[str, Any]
 
 def inspect_file(path: Path, reading: dict[str, Any]) -> Summary:
     """Summarise a model file, or a data file and its labels."""
-    if path.suffix == ".lg" or is_model_file(path):
+    if path.suffix == ".lg" or (path.is_file() and is_model_file(path)):
         return _inspect_model(path)
     data = read_dataset(path, **reading)
     return summarise_data(data) | {"description": describe(data)}
+
+
+def read_for_fitting(paths: Sequence[Path], reading: dict[str, Any]) -> Dataset:
+    """Read training files, and refuse ids and labels alone."""
+    data = read_dataset(paths, **reading)
+    if not data.X.shape[1]:
+        unused = ("id", "ignored", "restated")
+        left_out = [c["name"] for c in data.schema.get("columns", ()) if c["kind"] in unused]
+        hint = f" If one of {listing(left_out)} is a feature, set kinds." if left_out else ""
+        raise ValueError(
+            f"{paths[0]} has labels but no feature to predict them from. If the features are in "
+            f"another file, fit that file and set labels={str(paths[0])!r}.{hint}"
+        )
+    return data
 
 
 def summarise_data(data: Dataset) -> Summary:
@@ -28,7 +44,9 @@ def summarise_data(data: Dataset) -> Summary:
     n_on = np.ravel((data.Y == 1).sum(axis=0))
     never_on = [name for name, count in zip(data.label_names, n_on, strict=True) if not count]
     sizes = {"rows": n_rows, "features": n_features}
-    return sizes | _summarise_schema(data.schema) | {"never_on": never_on}
+    notes = data.schema.get("labels", {})
+    decided = {"merged_on": notes.get("key"), "blank": notes.get("blank"), "never_on": never_on}
+    return sizes | _summarise_schema(data.schema) | decided
 
 
 def _summarise_schema(schema: Schema) -> Summary:

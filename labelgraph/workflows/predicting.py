@@ -1,6 +1,5 @@
 """From a model file and a data file to predictions, a chunk of rows at a time."""
 
-import json
 import re
 import warnings
 from collections import Counter
@@ -20,6 +19,7 @@ from labelgraph.graph.names import listing
 from labelgraph.inference import ApproximationWarning, InfeasibleError
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.datasets import read_chunks
+from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.learners.label_graph_classifier import LabelGraphClassifier
 from labelgraph.potentials.sets import distinct_sets
 from labelgraph.workflows.file_model import FileModel
@@ -63,12 +63,13 @@ class Predictions:
         if not 0 <= self.top_k <= MAX_TOP_K:
             raise ValueError(f"At most the top {MAX_TOP_K} sets can be listed; got {self.top_k}.")
         self._schema, self._names = self.saved.schema, np.array(self.saved.label_names, object)
+        self._joiner = joiner(self.saved.label_names)
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         affordable = CHUNK_CELLS // (len(self._names) * (1 + self.top_k)) + 1
         size = self.chunk_rows or min(CHUNK_ROWS, affordable)
-        chunks = read_chunks(self.path, self._schema, size, **self.reading)
+        chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **self.reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
@@ -129,7 +130,7 @@ class Predictions:
             if chunk.Y is None:
                 raise ValueError(f"{self.path} has no label column to take known labels from.")
             evidence[:] = chunk.Y.toarray() if sparse.issparse(chunk.Y) else chunk.Y
-            if not any(column["kind"] == "label" for column in self._schema.get("columns", ())):
+            if self._schema.get("labels", {}).get("shape") not in ("columns", "objects", "pairs"):
                 evidence[evidence == 0] = np.nan
         values = np.array(list(self.known.values()))
         for row, place in np.argwhere(evidence[:, self._known_columns] == 1 - values)[:1]:
@@ -143,8 +144,7 @@ class Predictions:
         distinct, places = distinct_sets(sets.astype(np.int8))[:2]
         cells: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
         if not self.as_lists:
-            used = "".join(self._names)
-            cells = map(next((mark.join for mark in "|;," if mark not in used), json.dumps), cells)
+            cells = map(self._joiner, cells)
         return np.fromiter(cells, object, len(distinct))[places]
 
     def _with_ids(self, ids: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

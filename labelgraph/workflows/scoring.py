@@ -13,7 +13,7 @@ from labelgraph.evaluation.models import DEFAULT_METRICS, compare_models
 from labelgraph.io.datasets import read_dataset
 from labelgraph.io.row_columns import fit_keywords, with_row_columns
 from labelgraph.workflows.file_model import FileModel
-from labelgraph.workflows.inspecting import Summary
+from labelgraph.workflows.inspecting import Summary, read_for_fitting
 from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, parse
 
 DEFAULT_METHODS = ("BinaryRelevance", "ProbabilisticClassifierChain", "CRF", DEFAULT_METHOD)
@@ -49,7 +49,7 @@ def compare_methods_on_file(
 
     ``groups`` names a column. The rows of one group stay in one fold.
     """
-    data = read_dataset(path, **with_row_columns(reading, groups))
+    data = read_for_fitting([path], with_row_columns(reading, groups))
     if "sample_weight" in (keywords := fit_keywords(data)):
         raise ValueError("Methods are compared without weights; give that column the kind ignored.")
     models = {method: build_model(method, data) for method in methods or DEFAULT_METHODS}

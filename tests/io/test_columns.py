@@ -110,7 +110,7 @@ def test_label_columns_and_unknown_cells(write, words):
     [
         (["0", "2"], ["a"], "line 3, column 'a': '2'.*multi-class"),
         (["0", "-1"], ["a"], "line 3.*also have 0"),
-        (["1", ""], ["a"], "never say no"),
+        (["1", "?"], ["a"], "never say no"),
         (["cat", "dog"], "a", "column 'a'.*multi-class"),
         (["cat/dog", "dog"], "a", "tag_separator"),
         (["0", "1"], None, "yes/no columns are 'a'"),

@@ -65,7 +65,6 @@ def test_a_rewritten_table_reads_as_the_clean_one(write, form):
         (CLEAN + '10,1,2,"a\n11,1,2,b\n', "line 5: a quoted cell"),
         (CLEAN + "Total,-0.375,1243.25,\n", "line 5 is a total"),
         (CLEAN + "\nExported on Monday,,,\n", "line 6 is a total or a note"),
-        (CLEAN.replace("weight", "size"), "'size' more than once"),
         (CLEAN.replace("a|b", '"a\nb"') + "10,tall,2,a\n", "line 6, column 'size': 'tall'"),
         (CLEAN.replace("40", "inf"), "line 4, column 'weight'"),
     ],

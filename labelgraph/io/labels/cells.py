@@ -1,0 +1,115 @@
+"""The distinct cells of the columns that hold labels. A cell that recurs is parsed once."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from labelgraph._base.types import Array
+from labelgraph.io.labels.literals import FaultyCell, plain, written_value
+from labelgraph.preprocessing.cells import as_strings
+from labelgraph.preprocessing.spelling import refuse_any
+
+#: The characters in a cell of labels. The largest public sets need a few tens of thousands.
+MAX_CELL = 1_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """``values[codes[row, k]]`` is the cell of ``columns[k]``: a string, a list or a dict."""
+
+    columns: Sequence[Any]
+    codes: Array
+    values: list[Any]
+
+    @classmethod
+    def of(cls, columns: Sequence[Any]) -> Self:
+        """Collect the distinct cells, as they are stored. A missing one is the empty string."""
+        codes = np.empty((len(columns[0]), len(columns)), np.int32, order="F")
+        places: dict[Any, int] = {}
+        values: list[Any] = []
+        for k, column in enumerate(columns):
+            own, keys, distinct = _distinct(column)
+            for key, value in zip(keys, distinct, strict=True):
+                if places.setdefault(key, len(values)) == len(values):
+                    values.append(value)
+            codes[:, k] = np.fromiter(map(places.get, keys), np.int32, len(keys))[own]
+        return cls(columns, codes, values)
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each distinct cell occurs."""
+        return np.bincount(self.codes.ravel("K"), minlength=len(self.values))
+
+    @property
+    def title(self) -> str:
+        """The columns, for a message."""
+        first, last = self.columns[0].name, self.columns[-1].name
+        return f"column {first!r}" if len(self.columns) == 1 else f"columns {first!r} to {last!r}"
+
+    def parsed(self) -> Self:
+        """Return the cells with any lists and objects that their text spells."""
+        return self.map(_parsed)
+
+    def map(self, function: Callable[[Any], Any]) -> Self:
+        """Apply a function to each distinct cell. If it raises ``FaultyCell``, name the line."""
+        values: list[Any] = []
+        try:
+            for value in self.values:
+                values.append(function(value))  # the length tells which cell failed
+        except FaultyCell as error:
+            self.refuse(np.arange(len(self.values)) == len(values), str(error))
+        return replace(self, values=values)
+
+    def where(self, test: Callable[[Any], Any]) -> Array:
+        """Return which distinct cells pass a test."""
+        return np.fromiter(map(bool, map(test, self.values)), bool, len(self.values))
+
+    def are_mostly(self, chosen: Array) -> bool:
+        """Whether more than half of the filled cells are among the chosen distinct ones."""
+        is_filled = self.where(bool)
+        return bool(2 * self.counts[chosen & is_filled].sum() > self.counts[is_filled].sum())
+
+    def refuse(self, faulty: Array, cause: str) -> None:
+        """Raise for the first cell that is one of the faulty distinct ones, if there is any."""
+        if faulty.any() and (found := faulty[self.codes]).any():
+            k = int(found[found.any(axis=1).argmax()].argmax())
+            refuse_any(self.columns[k], found[:, k], cause)
+
+
+def _distinct(column: Any) -> tuple[Array, Sequence[Any], Sequence[Any]]:
+    """Return each row's place among the distinct cells, a key for each of those, and the cells."""
+    if column.dtype != object:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        words = as_strings(pd.Series(distinct)).tolist()
+        return codes, words, words
+    cells = column.tolist()
+    codes, keys = pd.factorize(np.fromiter(_keys(cells), object, len(cells)))
+    firsts = np.unique(codes, return_index=True)[1].tolist()
+    return codes, keys, [k if isinstance(k, str) else cells[at] for k, at in zip(keys, firsts)]  # noqa: B905
+
+
+def _keys(cells: list[Any]) -> Iterable[Any]:
+    """Yield what tells cells apart: the text, a flat list's items, or else the cell's identity."""
+    for cell in cells:
+        if isinstance(cell, list | tuple | np.ndarray | dict):
+            key: Any = tuple(cell.items() if isinstance(cell, dict) else cell)
+            try:
+                hash(key)
+            except TypeError:
+                key = id(cell)
+            yield key
+        else:
+            text = "" if pd.isna(cell) else plain(cell) or ""
+            yield text.removesuffix(".0") if isinstance(cell, float) else text.strip()
+
+
+def _parsed(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return plain(cell)
+    if len(cell) > MAX_CELL:
+        raise FaultyCell(f"has over {MAX_CELL:,} characters, which is too many for labels.")
+    return written_value(cell)

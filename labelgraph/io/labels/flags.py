@@ -1,0 +1,162 @@
+"""Cells that say yes or no to one label each, and what a blank among them means."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelgraph._base.types import Array
+from labelgraph.graph.names import listing
+from labelgraph.io.labels.cells import Cells
+from labelgraph.io.sources import Schema
+from labelgraph.io.targets import compact
+from labelgraph.preprocessing.cells import is_formula_error, truth_of
+from labelgraph.preprocessing.spelling import folded
+
+#: What a cell says. A blank is whatever the whole file shows it to be.
+NO, YES, UNKNOWN, BLANK, _MINUS_ONE, OTHER = range(6)
+
+_TICKS = {"✓", "✔", "√", "☑", "✅", "🗸"}
+#: Alone, an x marks a label. Beside ticks it may be their opposite, as these crosses then are.
+_EXES, _CROSSES = {"x", "×"}, {"✗", "✘", "❌"}
+_YES = {"●", "•", "■", "☒", "checked", "selected", "ja", "oui", "sí", "si", "sim", "wahr", "vrai"}
+_NO = {"☐", "○", "□", "unchecked", "not selected", "nein", "nee", "non", "não", "falsch", "faux"}
+_WORDS = dict.fromkeys(_TICKS | _EXES | _YES, YES) | dict.fromkeys(_NO, NO) | {"?": UNKNOWN}
+_TRUTHS = {1.0: YES, 0.0: NO, -1.0: _MINUS_ONE, None: OTHER}
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
+
+
+def flag_word(cell: object) -> str:
+    """Return a cell without its case, its spacing, an emoji's variant, or the zeros of 1.0."""
+    return re.sub(r"(?<=\d)[.,]0*$|\ufe0f", "", folded(cell))
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_flag_or_number(cell: str) -> bool:
+    return is_number(cell) or _usual_meaning(flag_word(cell)) != OTHER
+
+
+def column_notes(names: Sequence[str]) -> Schema:
+    """Return ``schema["labels"]`` for one column per label, with the usual words."""
+    notes: Schema = {"shape": "columns", "columns": list(names), "path": None, "key": None}
+    return notes | {"values": {}, "threshold": None}
+
+
+def meanings(cells: Cells, notes: Schema) -> Array:
+    """Return what each distinct cell says, by ``notes["values"]``, the threshold, or custom."""
+    words = [flag_word(cell) if isinstance(cell, str) else "[]" for cell in cells.values]
+    stated = {word: UNKNOWN if says is None else says for word, says in notes["values"].items()}
+    if not _TICKS.isdisjoint(words) or notes.get("ticks"):
+        stated = dict.fromkeys(_EXES, OTHER) | dict.fromkeys(_CROSSES, NO) | stated
+
+    def meaning(word: str) -> int:
+        if word in stated:
+            return stated[word]
+        if notes["threshold"] is not None and is_number(word) and word != "-1":
+            return int(_number(word) >= notes["threshold"])
+        return _usual_meaning(word)
+
+    return np.fromiter(map(meaning, words), np.int8, len(words))
+
+
+def are_all_flags(cells: Cells, notes: Schema) -> bool:
+    """Whether every cell says yes, no or nothing. A few cells rule most columns out."""
+    first = replace(cells, values=cells.values[:20])
+    return OTHER not in meanings(first, notes) and OTHER not in meanings(cells, notes)
+
+
+def has_ticks(cells: Cells) -> bool:
+    return any(flag_word(cell) in _TICKS for cell in cells.values)
+
+
+def said(cells: Cells, notes: Schema) -> Array:
+    """Return NO, YES, UNKNOWN or BLANK for each row and column, and refuse any other cell."""
+    found = meanings(cells, notes)
+    if (found == OTHER).any():
+        _refuse_others(cells, found == OTHER)
+    if (found == NO).any():
+        cells.refuse(
+            found == _MINUS_ONE,
+            "is among labels that also have 0. If it means unknown, set "
+            "label_values={'-1': None}; if it means no, set label_values={'-1': 0}.",
+        )
+    return np.where(found == _MINUS_ONE, NO, found).astype(np.int8)[cells.codes]
+
+
+def tally(answers: Array) -> Array:
+    """Return (4, L): whether each label is ever NO, YES, UNKNOWN and BLANK."""
+    return np.array([(answers == answer).any(axis=0) for answer in (NO, YES, UNKNOWN, BLANK)])
+
+
+def blank_meaning(seen: Array, cells: Cells, names: Sequence[str], notes: Schema) -> int | None:
+    """Return NO or UNKNOWN for the blanks of a file with this tally, or None if it has none.
+
+    Where the file leaves it open, ``notes["blank"]`` is what they meant in training.
+    """
+    if not seen[BLANK].any():
+        return None
+    trained = {"no": NO, "unknown": UNKNOWN}.get(notes.get("blank", ""))
+    if not seen[NO].any():
+        return NO if seen[YES].any() or trained == NO else UNKNOWN
+    never_no = seen[YES] & seen[BLANK] & ~seen[NO]
+    if not never_no.any():
+        return UNKNOWN
+    if trained is not None:
+        return trained
+    is_blank = meanings(cells, notes) == BLANK
+    blanks = sorted({flag_word(cells.values[at]) for at in np.flatnonzero(is_blank)}) or [""]
+    labels = np.array(names, object)
+    raise ValueError(
+        f"the labels {listing(labels[never_no].tolist())} have only yeses and blanks, while "
+        f"{listing(labels[seen[NO]].tolist())} also say no. If a blank means no, set "
+        f"label_values={dict.fromkeys(blanks, 0)}; if it means unknown, set "
+        f"label_values={dict.fromkeys(blanks)}."
+    )
+
+
+def flag_matrix(answers: Array, blank: Callable[[], int | None]) -> Array:
+    """Return Y. ``blank`` is asked only if there are blanks."""
+    if answers.max(initial=NO) <= YES:
+        return np.ascontiguousarray(answers)
+    is_no = (answers == BLANK).any() and blank() == NO
+    return compact(np.array([0, 1, np.nan, 0 if is_no else np.nan], np.float32)[answers])
+
+
+def _usual_meaning(word: str) -> int:
+    return _WORDS[word] if word in _WORDS else _TRUTHS.get(truth_of(word), BLANK)
+
+
+def _number(word: str) -> float:
+    return float(word.removesuffix("%").replace(",", ".")) / (100 if word.endswith("%") else 1)
+
+
+def _refuse_others(cells: Cells, are_other: Array) -> None:
+    """Say what the cells seem to be, and which option would read them."""
+
+    cells.refuse(cells.where(lambda cell: not isinstance(cell, str)), "is not one yes or no.")
+    is_error = np.asarray(is_formula_error(pd.Series(cells.values, dtype="string")), bool)
+    cells.refuse(is_error & are_other, "is a formula's error, not a yes or a no.")
+    places = sorted(np.flatnonzero(are_other).tolist(), key=lambda at: -cells.counts[at])
+    words = list(dict.fromkeys(flag_word(cells.values[at]) for at in places))
+    numbers = [_number(word) for word in words if is_number(word)]
+    is_alien = are_other[cells.codes].mean(axis=0) > 0.5
+    example: dict[str, Any] = {word[:60]: "…" for word in words[:4]}
+    stating = f"set label_values={example}".replace("'…'", "…") + " with 1, 0 or None for each"
+    if is_alien.any() and not is_alien.all() and len(words) > 4 and len(numbers) < len(words):
+        cause = "The column is unlike the other label columns; leave it out of labels."
+    elif len(numbers) < len(words):
+        cause = f"To say what such cells mean, {stating}. A multi-class column is not a label."
+    elif all(0 < number < 1 for number in numbers):
+        cause = "If these are shares or probabilities, set label_threshold=0.5, for example."
+    else:
+        cause = (
+            "If these are counts or ratings, set label_threshold to the least that means yes. If "
+            f"they are codes, {stating}. A multi-class column is not a label."
+        )
+    cells.refuse(are_other, f"is not a yes or a no. {cause}")

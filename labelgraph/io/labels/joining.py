@@ -1,0 +1,139 @@
+"""Labels in a second file, joined to the rows by an id."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Matrix
+from labelgraph.graph.names import listing
+from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
+from labelgraph.io.labels.paths import VERDICTS
+from labelgraph.io.sources import is_table_name, located, match_names
+from labelgraph.preprocessing.cells import as_strings
+from labelgraph.preprocessing.kinds import is_named_as_id
+from labelgraph.preprocessing.spelling import folded, quoted, refuse_any
+
+#: Two files may each number their rows under these names, in different orders.
+_COUNTERS = ("column 1", "unnamed: 0", "__index_level_0__", "index", "row")
+
+
+class Keys(NamedTuple):
+    """The id column of the rows, and that of the labels. With no ``rows``, ids count from 1."""
+
+    rows: str | None
+    labels: str
+
+
+def label_file(labels: Any, beside: Path) -> tuple[Path | None, Any]:
+    """Return the table that ``labels`` names or starts with, and the rest of ``labels``."""
+    first, *rest = labels if isinstance(labels, list | tuple) and labels else [labels]
+    if not isinstance(first, str | os.PathLike) or str(first).lower().endswith(".xml"):
+        return None, labels
+    if isinstance(first, str) and not is_table_name(first):
+        return None, labels
+    path = located(first, beside)
+    if isinstance(first, str) and not path.exists():  # so it is a column, such as "tags.json"
+        return None, labels
+    return path, rest[0] if len(rest) == 1 else rest or None
+
+
+def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
+    """Return the column that both tables have, or else two id columns with the same values."""
+
+    def unlikeness(name: str) -> tuple[bool, ...]:
+        is_id = is_named_as_id(name)
+        return (
+            kinds.get(name) != "id",
+            folded(name) in _COUNTERS,
+            not is_id,
+            not _is_unique(rows[name]),
+        )
+
+    if prediction_columns(list(labels)) and "row" in labels and "row" not in rows:
+        return Keys(None, "row")
+    shared = match_names(rows.columns, labels.columns)
+    pairs = [Keys(name, shared[name]) for name in sorted(shared, key=unlikeness)]
+    named = [
+        Keys(own, other)
+        for own in _possible_ids(rows)
+        for other in _possible_ids(labels)
+        if own not in shared and other not in shared.values()
+    ]
+    pairs = [
+        pair
+        for pair in pairs
+        if is_named_as_id(pair.labels)
+        or _is_unique(rows[pair.rows])
+        or kinds.get(str(pair.rows)) == "id"
+    ]
+    ordered = sorted([*pairs, *named], key=lambda pair: folded(pair.labels) in _COUNTERS)
+    for pair in ordered:
+        share = _ids(rows[pair.rows]).isin(_ids(labels[pair.labels])).mean()
+        if share > (0 if pair in pairs else 0.5):
+            return pair
+        if pair in pairs:
+            own, other = quoted(rows[pair.rows].iloc[0]), quoted(labels[pair.labels].iloc[0])
+            raise ValueError(
+                f"none of its ids in {pair.labels!r}, such as {other}, is among the data file's, "
+                f"such as {own}."
+            )
+    raise ValueError(
+        f"there is no id to join on: its columns are {listing(list(labels))}, and the data file's "
+        f"are {listing(list(rows))}. Give the id column one name in both."
+    )
+
+
+def label_columns(rows: Any, labels: Any, keys: Keys, kinds: Mapping[str, str]) -> Any:
+    """Return ``labels=`` for a file of labels: whatever is not an id or also in the data file."""
+    if prediction_columns(list(labels)):
+        return PREDICTED
+    taken = {keys.labels, *match_names([*rows.columns, *kinds], labels.columns).values()}
+    chosen = [name for name in labels if name not in taken and not is_named_as_id(name)]
+    chosen = chosen or [name for name in labels if name not in taken]
+    if len(chosen) == 2 and chosen[1].lower() in VERDICTS and not _is_unique(labels[keys.labels]):
+        return chosen[0]
+    if not chosen:
+        raise ValueError("it has no column that the data file lacks; name its labels after it.")
+    if len(roots := {name.partition(".")[0] for name in chosen}) == 1:
+        return chosen[0] if len(chosen) == 1 else roots.pop()
+    return chosen
+
+
+def joined(Y: Matrix, ids: Any, rows: Any, key: str | None, is_long: bool) -> Matrix:
+    """Return the row of Y for each of ``rows``. A long table need not list a row with no tag."""
+    known = _ids(ids)
+    refuse_any(ids, known.duplicated(), "has labels on an earlier line too; keep one of them.")
+    wanted = _ids(rows[key]) if key else pd.Series(np.arange(1, len(rows) + 1)).astype(str)
+    places = pd.Index(known).get_indexer(wanted)
+    Y, is_absent = Y[places], places < 0
+    if not is_absent.any():
+        return Y
+    absent = (
+        f"{is_absent.sum():,} of the {len(places):,} rows, such as {wanted[is_absent].iloc[0]!r}"
+    )
+    if sparse.issparse(Y) and not is_long:
+        raise ValueError(f"it has no labels for {absent}.")
+    outcome = "have no label" if is_long else "are taken as unlabelled"
+    warnings.warn(f"The file of labels lacks {absent}. They {outcome}.", stacklevel=2)
+    if sparse.issparse(Y):
+        return sparse.diags(~is_absent, dtype=np.int8) @ Y
+    return np.where(is_absent[:, None], 0 if is_long else np.nan, Y)
+
+
+def _possible_ids(table: Any) -> Sequence[str]:
+    return list(filter(is_named_as_id, table.columns))[:5] or table.columns[:1].tolist()
+
+
+def _is_unique(column: Any) -> bool:
+    return bool(as_strings(column).is_unique)
+
+
+def _ids(column: Any) -> Any:
+    """Return ids as they compare: a spreadsheet drops leading zeros, and ``predict`` defuses."""
+    return as_strings(column).str.replace(r"^'([-+=@])|^0+(\d+)$", r"\1\2", regex=True)

@@ -1,0 +1,214 @@
+"""From cells to the tags in each, by one convention for the whole column."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.literals import FaultyCell, unwrapped
+from labelgraph.io.labels.splitting import USUAL, splitter, unquoted
+from labelgraph.io.sources import Schema
+from labelgraph.preprocessing.spelling import folded
+
+#: Marks that start each tag, so that it needs no separator.
+PREFIXES = ("#", "@", "__label__")
+_NUMBERS = re.compile(r"[\d\s,;|]*+(?:\.0(?!\d)[\d\s,;|]*+)*+")
+_NEVER_INSIDE = ("|", "\n", "\t")
+_OPENERS = {"]": "[", "}": "{", ">": "<"}
+_NOT_WHOLE = "is not a whole list, as most cells of the column are."
+_WHOLE = re.compile(r"(\d+)\.0")
+#: The apostrophe that ``predict`` and other careful programs put before a seeming formula.
+_DEFUSED = re.compile(r"'(?=\s*[-+=@＝＋－＠])(?![^']*'\s*(?:$|[|;,]))")
+
+
+@dataclass(frozen=True)
+class TagSets:
+    """``matrix[i, j]`` says whether distinct cell i has ``tags[j]``."""
+
+    tags: list[str]
+    matrix: Matrix
+    #: The tags that stood in a list or in quotes, and so are certainly one tag each.
+    whole: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(
+        cls, sets: Sequence[Sequence[Any]], whole: Iterable[Any] = (), bare: bool = False
+    ) -> Self:
+        """Collect and tidy the pieces of each cell. With ``bare``, quotes are part of a tag."""
+        starts = np.cumsum([0, *map(len, sets)])
+        codes, pieces = pd.factorize(np.fromiter(chain.from_iterable(sets), object, starts[-1]))
+        listed = set(whole)
+        inside = [None if bare or p in listed else unquoted(p.strip()) for p in pieces]
+        tidied = [tidy(p if q is None else q) for p, q in zip(pieces, inside, strict=True)]
+        merged, tags = pd.factorize(np.array([tag or None for tag in tidied], object))
+        codes = np.append(merged, -1)[codes]
+        rows = np.repeat(np.arange(len(sets)), np.diff(starts))[codes >= 0]
+        entries = np.ones(len(rows), bool), (rows, codes[codes >= 0])
+        matrix = sparse.csr_matrix(entries, (len(sets), len(tags)))
+        certain = frozenset(map(tidy, filter(None, chain(listed, inside))))
+        return cls(list(tags), matrix, certain)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of tags in each distinct cell."""
+        return np.diff(self.matrix.indptr)
+
+    def having(self, tags: Collection[str]) -> Array:
+        """Return which distinct cells have any of these tags."""
+        return self.matrix @ np.array([tag in tags for tag in self.tags], bool)
+
+    def without(self, cells: Array) -> Self:
+        """Empty the chosen distinct cells, and forget the tags that only they had."""
+        if not cells.any():
+            return self
+        matrix = sparse.csr_matrix(self.matrix.multiply(~cells[:, None]))
+        matrix.eliminate_zeros()
+        kept = np.unique(matrix.indices)
+        return type(self)([self.tags[at] for at in kept], matrix[:, kept], self.whole)
+
+    def replaced(self, parts: dict[str, list[str]]) -> Self:
+        """Put some tags' parts in their place."""
+        if not parts:
+            return self
+        new = self.of([parts.get(tag, [tag]) for tag in self.tags], bare=True)
+        return type(self)(new.tags, self.matrix @ new.matrix, self.whole)
+
+
+def tidy(tag: str) -> str:
+    """Remove the spaces round a tag, and the ``.0`` that a number gains in a column with blanks."""
+    tag = tag.strip()
+    return tag[:-2] if _WHOLE.fullmatch(tag) else tag
+
+
+def marks_inside(names: Iterable[str]) -> list[str]:
+    """Return the usual separators that are part of some name."""
+    joined = "".join(names)
+    return [mark for mark in USUAL if mark in joined]
+
+
+def plain_syntax(separators: Sequence[str], names: Iterable[str] = ()) -> Schema:
+    """Return the syntax of tags that are only joined by separators."""
+    syntax: Schema = {"wrapped": "", "numbers": False, "prefix": "", "brackets": True}
+    return syntax | {"separators": list(separators), "inside": marks_inside(names)}
+
+
+def find_syntax(cells: Cells) -> Schema:
+    """Return what most cells have in common, apart from separators."""
+    texts = cells.map(lambda cell: cell if isinstance(cell, str) else "")
+    is_list = cells.where(lambda cell: not isinstance(cell, str))
+    is_wrapped = texts.where(_is_wrapped)
+    wrapped = ""  # the characters with which such cells start
+    if cells.are_mostly(is_list | is_wrapped):
+        openers = {texts.values[at][0] for at in np.flatnonzero(is_wrapped)}
+        wrapped = "".join(sorted(openers | {"[", "{"}))
+    inner = opened(texts, plain_syntax([]) | {"wrapped": wrapped}).map(
+        lambda c: c if isinstance(c, str) else ""
+    )
+    starts = [p for p in PREFIXES if any(cell.startswith(p) for cell in inner.values)]
+    prefixes = (p for p in starts if inner.are_mostly(inner.where(lambda c: c.startswith(p))))  # noqa: B023
+    return plain_syntax([]) | {
+        "wrapped": wrapped,
+        "numbers": inner.are_mostly(inner.where(_NUMBERS.fullmatch)),
+        "prefix": next(prefixes, ""),
+    }
+
+
+def opened(cells: Cells, syntax: Schema) -> Cells:
+    """Turn the cells that need no separator into lists, and take off a list's bare brackets."""
+    wrapped, numbers, prefix = syntax["wrapped"], syntax["numbers"], syntax["prefix"]
+
+    def open_cell(cell: Any) -> Any:
+        if not isinstance(cell, str) or not cell:
+            return cell
+        if cell[0] == "'" and _DEFUSED.match(cell):
+            cell = cell[1:]
+        if cell[0] in wrapped or (wrapped and cell[0].isdigit() and syntax["brackets"]):
+            inside = unwrapped(cell)
+            if isinstance(inside, list):
+                return inside
+            if inside is None and cell[0] in "[{<" and syntax["brackets"]:
+                raise FaultyCell(_NOT_WHOLE)
+            cell = cell if inside is None else inside
+        elif syntax["brackets"] and _lacks_start(cell, wrapped):
+            raise FaultyCell(_NOT_WHOLE)
+        if numbers and _NUMBERS.fullmatch(cell):
+            return re.findall(r"[\d.]+", cell)
+        if prefix and cell.startswith(prefix):
+            return _prefixed(cell, prefix)
+        return cell
+
+    return cells.map(open_cell)
+
+
+def split(cells: Cells, syntax: Schema, names: Iterable[str] = ()) -> TagSets:
+    """Split the texts among opened cells at the separators. A known name is never cut."""
+    pieces = splitter(syntax["separators"], syntax["brackets"])
+    holding = [name for name in names if len(pieces(name)) > 1]
+    sets = [pieces(cell) if isinstance(cell, str) else cell for cell in cells.values]
+    if holding:
+        runs = {tuple(map(folded, pieces(name))): name for name in holding}
+        lengths = sorted(set(map(len, runs)), reverse=True)
+        sets = [
+            _rejoined(parts, runs, lengths) if isinstance(cell, str) else parts
+            for cell, parts in zip(cells.values, sets, strict=True)
+        ]
+    listed = chain.from_iterable(cell for cell in cells.values if not isinstance(cell, str))
+    return TagSets.of(sets, listed, bare=not syntax["brackets"])
+
+
+def items_of(tag: str, separators: Sequence[str], brackets: bool = True) -> list[str]:
+    """Split one tag further, or what is inside it if it is itself a list."""
+    inside = unwrapped(tag) if brackets else None
+    if isinstance(inside, list):
+        return [tidy(item) for item in inside if item]
+    return parts_of(tag if inside is None else inside, separators, brackets)
+
+
+def parts_of(tag: str, separators: Sequence[str], brackets: bool = True) -> list[str]:
+    """Split one tag further."""
+    return list(filter(None, map(tidy, splitter(separators, brackets)(tag))))
+
+
+def joiner(names: Sequence[str]) -> Callable[[list[str]], str]:
+    """Return how to spell sets of these names so that they read back: with bars, else as JSON."""
+    is_safe = all(
+        parts_of(name, _NEVER_INSIDE) == [name]
+        and unquoted(name) is None
+        and not re.match(r"[\[{]|c?\([\"']|<.*>$", name)
+        for name in names
+    )
+    return "|".join if is_safe else partial(json.dumps, ensure_ascii=False)
+
+
+def _lacks_start(cell: str, wrapped: str) -> bool:
+    opener = _OPENERS.get(cell[-1])
+    return bool(opener and opener in wrapped and cell.count(opener) < cell.count(cell[-1]))
+
+
+def _is_wrapped(text: str) -> bool:
+    return bool(text) and not text[0].isdigit() and unwrapped(text) is not None
+
+
+def _prefixed(cell: str, prefix: str) -> list[str]:
+    starts = [found.start() for found in re.finditer(rf"{prefix}(?=[^\s,;|#@])", cell)]
+    runs = (cell[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
+    tags = [tag for run in runs for tag in parts_of(run, USUAL)]
+    return [tag.removeprefix("__label__") for tag in tags]
+
+
+def _rejoined(parts: list[str], runs: dict[tuple[str, ...], str], lengths: list[int]) -> list[str]:
+    words, tags, at = tuple(map(folded, parts)), [], 0
+    while at < len(parts):
+        run = next((run for n in lengths if (run := words[at : at + n]) in runs), None)
+        tags.append(runs[run] if run else parts[at])
+        at += len(run) if run else 1
+    return tags

@@ -1,0 +1,298 @@
+"""Cells that list tags: learning their convention and names, and reading Y by those."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.names import listing
+from labelgraph.io.labels import separators
+from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.flags import flag_word
+from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.labels.splitting import USUAL
+from labelgraph.io.labels.tag_sets import (
+    TagSets,
+    find_syntax,
+    items_of,
+    marks_inside,
+    opened,
+    split,
+)
+from labelgraph.io.sources import Schema
+from labelgraph.io.targets import MOST_DENSE_CELLS
+from labelgraph.preprocessing.cells import is_formula_error
+from labelgraph.preprocessing.kinds import usual_spellings
+from labelgraph.preprocessing.spelling import folded, quoted
+
+#: What a whole cell means, unless the word is a tag: the labels are unknown, or there are none.
+PLACEHOLDERS: dict[str, int | None] = {
+    **dict.fromkeys(["?", "na", "n/a", "n.a.", "#n/a", "<na>"]),
+    **dict.fromkeys(["-", "--", "–", "—", "nan", "null", "none", "\\n"], 0),
+}
+
+
+class Tagged(NamedTuple):
+    """The tags of each distinct cell, and which of those cells say that they are unknown."""
+
+    cells: Cells
+    sets: TagSets
+    is_unknown: Array
+
+
+def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[Tagged, Schema]:
+    """Split a training file's cells by the convention that they show, and return that too."""
+    names, is_stated = options.names or (), options.separators is not None
+    placeholders = _placeholders(cells, names) | dict(options.values)
+    is_placeholder = _said_in(cells, placeholders) != 1
+    blanked = [cell if keep else "" for cell, keep in zip(cells.values, ~is_placeholder)]  # noqa: B905
+    syntax = find_syntax(replace(cells, values=blanked))
+    if is_stated:  # the cells are still opened, unless that would split them at other marks
+        syntax |= {"prefix": "" if options.separators != [" "] else syntax["prefix"]}
+        syntax["numbers"] &= set(options.separators or "-") <= {*USUAL, " "}
+    written, cells = cells, opened(cells, syntax)
+    were_bare_lists = syntax["wrapped"] and any(
+        isinstance(now, str) and "," in now and now != before
+        for before, now in zip(written.values, cells.values, strict=True)
+    )
+    if is_stated:
+        if not any(isinstance(cell, list) and len(cell) > 1 for cell in cells.values):
+            cells = cells.map(lambda c: (c[0] or "") if isinstance(c, list) and c else c)  # ["a,b"]
+        syntax["separators"] = list(options.separators or ())
+    else:
+        listed = [cell for cell in cells.values if isinstance(cell, list)]
+        # Beside lists, a plain cell may be one tag: some tools write no brackets round one.
+        n_lists = cells.counts[cells.where(lambda c: isinstance(c, list) and len(c) > 1)].sum()
+        has_lists = 20 * n_lists > cells.counts.sum() and not were_bare_lists
+        whole = [*names, *(tag for cell in listed for tag in cell)]
+        syntax["separators"] = separators.vote(cells, whole, one_per_cell or has_lists)
+    sets = split(cells, syntax, names)
+    beside_others = np.unique(sets.matrix[sets.sizes > 1].indices).tolist()
+    for at in beside_others:  # as in "null|java"
+        if (word := flag_word(sets.tags[at])) not in options.values:
+            placeholders.pop(word, None)
+    tagged = _emptied(cells, sets, placeholders)
+    vocabulary = separators.Vocabulary(
+        cells, tagged.sets, syntax["separators"], names, one_per_cell
+    )
+    sets = tagged.sets.replaced(vocabulary.strays(is_stated))
+    if sets.sizes.max() > 1 and not one_per_cell:
+        separators.Vocabulary(cells, sets, syntax["separators"], names).check_other_marks()
+        has_two, marks = sets.sizes > 1, syntax["separators"]
+        if not is_stated and marks and cells.counts[has_two].sum() == 1 and len(cells.codes) >= 20:
+            cells.refuse(
+                has_two,
+                f"is the only cell with two tags.{_joined_hint(sets.tags)} If the column is read "
+                f"rightly as it is, set tag_separator={marks[0]!r}.",
+            )
+    syntax["inside"] = marks_inside(names or sets.tags)
+    return tagged._replace(sets=sets), {"syntax": syntax, "placeholders": placeholders}
+
+
+def split_like(cells: Cells, notes: Schema, names: Sequence[str], n_numbered: int = 0) -> Tagged:
+    """Split a later file's cells as in training."""
+    syntax, known = notes["syntax"], set(map(folded, names))
+    cells = opened(cells, syntax)
+    placeholders = {word: says for word, says in notes["placeholders"].items() if word not in known}
+    tagged = _emptied(cells, split(cells, syntax, names), placeholders | notes["values"])
+    if notes["count_from"] is not None:
+        n_numbered = len(names)
+    numbers = map(str, range(n_numbered + 1) if n_numbered else ())
+    return split_further(tagged, syntax, [*names, *numbers])
+
+
+def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagged:
+    """Split the tags that are no known name, but hold known names in some other usual way."""
+    known, brackets = set(map(folded, names)), syntax["brackets"]
+    outside = [mark for mark in USUAL if mark not in syntax["inside"]]
+
+    def parts(tag: str) -> list[str]:
+        found = items_of(tag, outside, brackets)
+        if any(folded(part) in known for part in found):
+            return found
+        is_spaced = are_numbers(tag.strip("[]")) or tag.startswith("#")
+        found = items_of(tag, [*USUAL, " "] if is_spaced else USUAL)
+        return found if found and all(folded(part) in known for part in found) else [tag]
+
+    new = {tag: parts(tag) for tag in tagged.sets.tags if folded(tag) not in known}
+    return tagged._replace(sets=tagged.sets.replaced(new))
+
+
+def renamed(tagged: Tagged, own: Sequence[str], first: int | None, names: Sequence[str]) -> Tagged:
+    """Turn numbers into a file's ``own`` names, or those into numbers, whichever ``names`` has."""
+    if all(name.isdecimal() for name in names):
+        first = int(names[0] != "0") if first is None else first
+        numbers = {folded(name): [str(first + place)] for place, name in enumerate(own)}
+        new = {tag: numbers[folded(tag)] for tag in tagged.sets.tags if folded(tag) in numbers}
+    else:
+        first = first_number(tagged, own, first)
+        new = {} if first is None else {str(first + k): [name] for k, name in enumerate(own)}
+    return tagged._replace(sets=tagged.sets.replaced(new))
+
+
+def tag_counts(tagged: Tagged) -> dict[str, int]:
+    """Return the number of cells that have each tag."""
+    counts = tagged.sets.matrix.T @ tagged.cells.counts
+    return dict(zip(tagged.sets.tags, counts.tolist(), strict=True))
+
+
+def ordered_names(counts: dict[str, int]) -> list[str]:
+    """Return one spelling of each tag, sorted."""
+    are_numbers = all(tag.isdecimal() and len(tag) < 20 for tag in counts)
+    return sorted(usual_spellings(counts), key=int if are_numbers else folded)
+
+
+def first_number(tagged: Tagged, names: Sequence[str], stated: int | None) -> int | None:
+    """Return the number of the first name, or None if the tags do not number the names."""
+    known = set(map(folded, names))
+    numbers = [int(tag) for tag in tagged.sets.tags if _is_number(tag)]
+    if stated is not None or all(str(number) in known for number in numbers):
+        return stated
+    if min(numbers) == 0 or max(numbers) > len(names):
+        return 0
+    if max(numbers) == len(names):
+        return 1
+    raise ValueError(
+        f"{tagged.cells.title} has label numbers from {min(numbers)} to {max(numbers)}, so the "
+        f"{len(names)} label_names may count from 0 or from 1. If 1 is {quoted(names[0])}, set "
+        f"count_from=1; if it is {quoted(names[1])}, set count_from=0."
+    )
+
+
+def refuse_numbers_among_names(tagged: Tagged) -> None:
+    """Refuse a column in which some rows number their labels and the others name them."""
+    cells, sets = tagged.cells, tagged.sets
+    numbers = {tag for tag in sets.tags if _is_number(tag)}
+    numbered, named = sets.having(numbers), sets.having(set(sets.tags) - numbers)
+    is_dense = len(numbers) > 1 and max(map(int, numbers)) < 10 * len(numbers)
+    if is_dense and named.any() and not (numbered & named).any() and sets.sizes[numbered].max() > 1:
+        few = min(named, numbered, key=lambda chosen: cells.counts[chosen].sum())
+        own, other = ("names", "numbers") if few is named else ("numbers", "names")
+        cells.refuse(
+            few,
+            f"has label {own}, while most rows have label {other}. Set label_names to the names "
+            "in the order of their numbers, and both are read.",
+        )
+
+
+def label_places(tagged: Tagged, names: Sequence[str], count_from: int | None) -> Array:
+    """Return each tag's place among the names, or -1."""
+    places = {name: place for place, name in enumerate(names)}
+    if count_from is not None:
+        places |= {str(count_from + place): place for place in range(len(names))}
+    loose = {folded(name): place for name, place in places.items()}
+    tags = tagged.sets.tags
+    return np.array([places[t] if t in places else loose.get(folded(t), -1) for t in tags], int)
+
+
+def unseen_tags(tagged: Tagged, names: Sequence[str], count_from: int | None) -> dict[str, int]:
+    """Return the number of cells that have each tag outside ``names``."""
+    places = label_places(tagged, names, count_from).tolist()
+    return dict(compress(tag_counts(tagged).items(), (place < 0 for place in places)))
+
+
+def places_of(tagged: Tagged, names: Sequence[str], count_from: int | None) -> tuple[Array, Array]:
+    """Return the line and the label of each known tag in a single column."""
+    lines, tags = tagged.sets.matrix[tagged.cells.codes[:, 0]].nonzero()
+    places = label_places(tagged, names, count_from)[tags]
+    return lines[places >= 0], places[places >= 0]
+
+
+def tag_matrix(
+    tagged: Tagged, names: Sequence[str], count_from: int | None, owners: Array | None = None
+) -> Matrix:
+    """Return Y. A row has the tags of all its cells, and ``owners`` gives each line's row."""
+    cells, sets, is_unknown = tagged
+    found = label_places(tagged, names, count_from)
+    lines = np.arange(len(cells.codes)) if owners is None else owners
+    rows = np.repeat(lines, cells.codes.shape[1])
+    in_row = _incidence(rows, cells.codes.ravel(), (lines.max() + 1, len(cells.values)))
+    to_label = _incidence(np.flatnonzero(found >= 0), found[found >= 0], (len(found), len(names)))
+    Y = (in_row @ (sets.matrix @ to_label)).astype(np.int8)
+    # Beside a tag in another cell, or where NA fills every unused slot, a placeholder is empty.
+    unknown = in_row @ is_unknown & ~(in_row @ (sets.sizes > 0))
+    if Y.shape[0] * Y.shape[1] > MOST_DENSE_CELLS:
+        if unknown.any():
+            cells.refuse(is_unknown, "means unknown, which so large a label matrix cannot hold.")
+        return Y.sorted_indices()
+    Y = Y.toarray()
+    return np.where(unknown[:, None], np.nan, Y) if unknown.any() else Y
+
+
+def explain_single_tags(tagged: Tagged, hint: str = "") -> str:
+    """Say why a column may never have two tags in a row."""
+    tags = tagged.sets.tags
+    start = f"{tagged.cells.title} never has two tags in a row ({listing(tags, 3)})"
+    n_filled = int(tagged.cells.counts[tagged.sets.sizes > 0].sum())
+    are_distinct = len(tags) > 0.9 * n_filled and n_filled >= 10
+    is_prose = are_distinct and np.mean([tag.count(" ") for tag in tags[:100]]) > 5
+    if not is_prose and (joined := _joined_hint(tags)):
+        return f"{start}.{joined}{hint}"
+    if are_distinct:
+        return f"{start}, and its cells hardly repeat, like texts or ids. Check labels.{hint}"
+    if hint:
+        return f"{start}.{hint}"
+    return (
+        f"{start}, so it is a multi-class target. To read each class as a label all the same, "
+        "list the classes in label_names."
+    )
+
+
+def _joined_hint(tags: list[str]) -> str:
+    if not (likely := separators.likely_mark(tags, share=0.5) or separators.likely_mark(tags, 0.1)):
+        return ""
+    return f" If {quoted(likely[1])} is several tags, set tag_separator={likely[0]!r}."
+
+
+def are_numbers(tag: str) -> bool:
+    """Whether a tag is a number, or several that were not split at their spaces."""
+    return tag.replace(" ", "").isdecimal()
+
+
+def _is_number(tag: str) -> bool:
+    return len(tag) < 10 and tag.isdecimal() and str(int(tag)) == tag
+
+
+def _incidence(rows: Array, columns: Array, shape: tuple[int, int]) -> Matrix:
+    return sparse.csr_matrix((np.ones(len(rows), bool), (rows, columns)), shape)
+
+
+def _placeholders(cells: Cells, names: Iterable[str]) -> dict[str, int | None]:
+    """Return the usual placeholders, less those that the names or the slots show to be tags."""
+    tags = set(map(folded, names))
+    placeholders = dict(PLACEHOLDERS)
+    if cells.codes.shape[1] > 1:
+        is_empty, is_placeholder = ~cells.where(bool), _said_in(cells, PLACEHOLDERS) != 1
+        if not is_empty.any():  # R writes NA in every unused slot
+            placeholders["na"] = 0
+        else:
+            before_tag = cells.codes[:, :-1][(~is_empty & ~is_placeholder)[cells.codes[:, 1:]]]
+            words = (cells.values[at] for at in np.unique(before_tag) if is_placeholder[at])
+            tags |= {flag_word(word) for word in words if word.isalpha()}
+    return {word: says for word, says in placeholders.items() if word not in tags}
+
+
+def _said_in(cells: Cells, placeholders: dict[str, int | None]) -> Array:
+    """Return for each distinct cell 1 if it lists tags, 0 if it says none, and NaN if unknown."""
+    longest = max(map(len, placeholders), default=0) + 2
+    says = [
+        placeholders.get(flag_word(cell), 1)
+        if isinstance(cell, str) and len(cell) <= longest
+        else 1
+        for cell in cells.values
+    ]
+    return np.array(says, float)
+
+
+def _emptied(cells: Cells, sets: TagSets, placeholders: dict[str, int | None]) -> Tagged:
+    says = _said_in(cells, placeholders)
+    sets = sets.without(says != 1)
+    tags = pd.Series(sets.tags, dtype="string")
+    if errors := set(tags[np.asarray(is_formula_error(tags), bool)]):
+        cells.refuse(sets.having(errors), "has a formula's error, which is not a tag.")
+    return Tagged(cells, sets, np.isnan(says))

@@ -1,0 +1,216 @@
+"""Working out how a training file stores its labels, and reading them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.names import listing
+from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags
+from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.long_tables import Merging, find_merging
+from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.sources import Block, Schema, repeats_of
+from labelgraph.preprocessing.spelling import folded
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels of a block, which has one row for each of Y's.
+
+    ``notes`` becomes ``schema["labels"]``. Its ``"shape"`` is "columns" for one column per label,
+    "vectors" or "objects" for one cell with a yes or no per label, "pairs" for one line per row
+    and label, and "tags" for the rest.
+    """
+
+    block: Block
+    Y: Matrix
+    names: list[str]
+    notes: Schema
+    unseen: dict[str, int] = field(default_factory=dict)
+
+
+def find_labels(
+    block: Block, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
+) -> Labels:
+    """Read the labels that ``labels`` points at, in whichever shape they have."""
+    table = block.cells
+    labels = block.notes.get("label_names", labels)
+    if (
+        "tags" in block.notes
+    ):  # the format itself says which column has them, and perhaps names them
+        labels, declared = block.notes["tags"]
+        if declared and options.names:
+            raise ValueError("the file declares its labels, so omit label_names.")
+        options = replace(options, names=options.names or declared)
+    if labels is None:
+        raise ValueError(choosing.ask_for_labels(table))
+    notes: Schema = {"values": dict(options.values), "threshold": options.threshold, "key": None}
+    is_path = isinstance(labels, str) and paths.columns_on(labels, table)
+    present = choosing.table_columns(table)
+    columns = is_path or choosing.choose_labels(labels, present)
+    columns = list(dict.fromkeys([*columns, *repeats_of(columns, present)]))
+    if "label_names" not in block.notes and (len(columns) == 1 or columns == is_path):
+        path = labels if is_path else columns[0]
+        paths.require_path(path, table)
+        notes |= {"columns": columns, "path": path}
+        return _from_one_column(block, paths.cells_at(path, table), notes, options, kinds)
+
+    notes |= {"columns": columns, "path": None}
+    cells = Cells.of([table[name] for name in columns])
+    if options.separators is not None or (
+        "label_names" not in block.notes and choosing.are_slots(cells, notes, bool(options.names))
+    ):
+        cells = paths.by_evident_names(cells.parsed(), columns[0])
+        tagged, found = tags.find_tags(cells, options, one_per_cell=True)
+        return _from_tags(block, tagged, notes | found, options)
+    if options.names:
+        raise ValueError("label_names is for tags and label numbers, not for label columns.")
+    if repeated := repeats_of(columns, columns):
+        raise ValueError(f"two label columns have one name; rename {listing(repeated)}.")
+    return _from_flags(block, cells, columns, notes | {"shape": "columns"})
+
+
+def pair_answers(
+    tagged: tags.Tagged, verdicts: Cells, names: Sequence[str], notes: Schema, owners: Array
+) -> Array:
+    """Return what a long table says of each row and label. A pair with no line is blank."""
+    lines, places = tags.places_of(tagged, names, notes["count_from"])
+    answers = np.full((owners.max() + 1, len(names)), flags.BLANK, np.int8)
+    answers[owners[lines], places] = flags.said(verdicts, notes)[lines, 0]
+    return answers
+
+
+def _from_one_column(
+    block: Block, cells: Cells, notes: Schema, options: LabelOptions, kinds: Mapping[str, str]
+) -> Labels:
+    if keys := spreading.object_keys(cells):
+        names = list(options.names or keys)
+        if unlisted := set(map(folded, keys)) - set(map(folded, names)):
+            raise ValueError(f"{cells.title} has {listing(sorted(unlisted))}, unlike label_names.")
+        spread = spreading.spread_objects(cells, names)
+        return _from_flags(block, spread, names, notes | {"shape": "objects"})
+    if width := spreading.vector_width(cells):
+        names = list(options.names or map(str, range(width)))
+        if len(names) != width:
+            raise ValueError(f"there are {width} labels, but {len(names)} label_names.")
+        spread = spreading.spread_vectors(cells, width, may_be_empty=False)
+        return _from_flags(block, spread, names, notes | {"shape": "vectors"})
+    if not options.names and options.separators is None and flags.are_all_flags(cells, notes):
+        shape = {"shape": "columns"} if notes["columns"] == [cells.columns[0].name] else {}
+        if shape and folded(notes["path"]) == folded(notes["columns"][0]):
+            return _from_flags(block, cells, notes["columns"], notes | shape | {"path": None})
+
+    table, is_named = block.cells, bool(options.names)
+    if not is_named and (classes := block.class_names.get(notes["path"])):
+        options = replace(
+            options, names=classes, count_from=0, values={"-1": None, **options.values}
+        )
+        notes["values"] = dict(options.values)
+    others = [name for name in table if name not in notes["columns"]]
+    is_output = notes["columns"] == [choosing.PREDICTED] and choosing.prediction_columns(
+        list(table)
+    )
+    has_lists = any(isinstance(cell, list) for cell in cells.values)
+    may_be_long = not (is_output or block.declared) and _are_rare(
+        cells, cells.where(lambda c: isinstance(c, list) or "|" in c)
+    )
+    if may_be_long and (merging := find_merging(table, cells, others, kinds)):
+        tagged, found = tags.find_tags(cells, options, one_per_cell=True)
+        if not merging.obstacle and _are_rare(cells, tagged.sets.sizes > 1):
+            return _from_long_table(block, tagged, notes | found, options, merging)
+        if merging.obstacle and tagged.sets.sizes.max() == 1 and not has_lists:
+            raise ValueError(tags.explain_single_tags(tagged, merging.obstacle))
+
+    tagged, found = tags.find_tags(cells, options, one_per_cell=bool(is_output))
+    if tagged.sets.sizes.max() == 1 and not is_output:
+        listed = set(map(folded, options.names or ())) if is_named else set()
+        is_numbered = is_named and all(tag.isdecimal() for tag in tagged.sets.tags)
+        if has_lists:
+            if not options.names:
+                separators.refuse_joined_items(tagged.cells, tagged.sets)
+        elif not (is_numbered or listed.issuperset(map(folded, tagged.sets.tags))):
+            _refuse_single_tags(cells, tagged, notes, others, is_named)
+    return _from_tags(block, tagged, notes | found, options)
+
+
+def _are_rare(cells: Cells, chosen: Array) -> bool:
+    return bool(cells.counts[chosen].sum() <= (len(cells.codes) > 5) + len(cells.codes) // 20)
+
+
+def _refuse_single_tags(
+    cells: Cells, tagged: tags.Tagged, notes: Schema, others: list[str], is_named: bool
+) -> None:
+    is_flag = flags.meanings(cells, notes) != flags.OTHER
+    is_share = cells.where(lambda cell: cell.startswith("0.") and flags.is_number(cell))
+    is_mostly_flags = 2 * cells.counts[is_flag | is_share].sum() >= len(cells.codes)
+    if is_mostly_flags and not is_named and (is_flag & cells.where(bool) | is_share).any():
+        flags.said(cells, notes)
+    slots = [*notes["columns"], *choosing.siblings(notes["columns"], others)]
+    hint = f" If each of its like has one tag, set labels={slots}." if len(slots) > 1 else ""
+    raise ValueError(tags.explain_single_tags(tagged, hint))
+
+
+def _from_flags(
+    block: Block, cells: Cells, names: list[str], notes: Schema, answers: Array | None = None
+) -> Labels:
+    notes = notes | {"ticks": flags.has_ticks(cells)}
+    answers = flags.said(cells, notes) if answers is None else answers
+    seen = flags.tally(answers)
+    blank = flags.blank_meaning(seen, cells, names, notes)
+    if blank is not None:
+        notes["blank"] = "no" if blank == flags.NO else "unknown"
+    elif seen[flags.UNKNOWN].any() and not seen[flags.NO].any() and not notes["values"]:
+        raise ValueError(
+            f"the labels {listing(names)} never say no, and '?' means unknown. If it means no, "
+            "set label_values={'?': 0}."
+        )
+    return Labels(block, flags.flag_matrix(answers, lambda: blank), names, notes)
+
+
+def _named(
+    tagged: tags.Tagged, notes: Schema, options: LabelOptions
+) -> tuple[tags.Tagged, list[str], Schema]:
+    """Settle the label names, and what any numbers among the tags mean."""
+    notes = notes | {"shape": "tags", "count_from": None}
+    if not tagged.sets.tags:
+        raise ValueError(f"{tagged.cells.title} has no tags.")
+    if not options.names:
+        if options.count_from is not None:
+            raise ValueError("count_from says how label_names are numbered, so set those too.")
+        tags.refuse_numbers_among_names(tagged)
+        return tagged, tags.ordered_names(tags.tag_counts(tagged)), notes
+    names = list(options.names)
+    tagged = tags.split_further(tagged, notes["syntax"], [*names, *map(str, range(len(names) + 1))])
+    notes["count_from"] = first = tags.first_number(tagged, names, options.count_from)
+    unlisted = np.array(tagged.sets.tags, object)[tags.label_places(tagged, names, first) < 0]
+    counting = "" if first is None else f", which count from {first}"
+    tagged.cells.refuse(
+        tagged.sets.having(set(unlisted)),
+        f"has a tag that is not among the {len(names)} label_names{counting}. Such tags are "
+        f"{listing(unlisted.tolist(), 3)}.",
+    )
+    return tagged, names, notes
+
+
+def _from_tags(block: Block, tagged: tags.Tagged, notes: Schema, options: LabelOptions) -> Labels:
+    if options.threshold is not None:
+        raise ValueError(f"label_threshold is for numbers, but {tagged.cells.title} has tags.")
+    tagged, names, notes = _named(tagged, notes, options)
+    return Labels(block, tags.tag_matrix(tagged, names, notes["count_from"]), names, notes)
+
+
+def _from_long_table(
+    block: Block, tagged: tags.Tagged, notes: Schema, options: LabelOptions, merging: Merging
+) -> Labels:
+    tagged, names, notes = _named(tagged, notes | {"key": merging.key}, options)
+    merged = replace(block, cells=merging.rows(block.cells))
+    if merging.verdict is None:
+        Y = tags.tag_matrix(tagged, names, notes["count_from"], merging.owners)
+        return Labels(merged, Y, names, notes)
+    notes |= {"shape": "pairs", "columns": [*notes["columns"], merging.verdict]}
+    verdicts = Cells.of([block.cells[merging.verdict]])
+    answers = pair_answers(tagged, verdicts, names, notes, merging.owners)
+    return _from_flags(merged, verdicts, names, notes, answers)

@@ -1,0 +1,61 @@
+"""Columns that restate the labels are no features. Columns that predict them are."""
+
+import json
+
+import numpy as np
+import pytest
+
+from labelgraph.io import read_dataset
+from tests.io.files import kinds
+from tests.io.labels.helpers import NAMES, flags, table
+
+RNG = np.random.default_rng(0)
+Y = RNG.random((80, 4)) < 0.4
+SETS = [[name for name, is_on in zip(NAMES, y, strict=True) if is_on] for y in Y]
+TAGS = {"tags": list(map("|".join, SETS))}
+NEARLY = np.where(np.arange(80) % 40 == 7, ~Y[:, 1], Y[:, 1]).astype(int)
+
+RESTATING = {
+    "marks": flags(SETS, "x", ""),
+    "prefixed": {f"isTag_{name}": column for name, column in flags(SETS, True, False).items()},
+    "numbered": {f"y{k}": column for k, column in enumerate(Y.T.astype(int))},
+    "one copy, negated": {"free": (~Y[:, 1]).astype(int)},
+    "a stale copy": {"rye": NEARLY},
+    "a list": {"raw": list(map(str, SETS))},
+    "a longer list": {"raw": [", ".join([*tags, f"k{row}"]) for row, tags in enumerate(SETS)]},
+    "label numbers": {"codes": [" ".join(map(str, np.flatnonzero(y))) for y in Y]},
+    "a vector": {"hot": [str(y.astype(float)) for y in Y]},
+    "an object": {"cats": [json.dumps({n: n in tags for n in NAMES}) for tags in SETS]},
+    "the first tag": {"main": [[*tags, ""][0] for tags in SETS]},
+    "their number": {"n": Y.sum(axis=1)},
+}
+PREDICTIVE = {
+    "a flag that is nearly always right": {"dark_crust": NEARLY, "mentions_rye": NEARLY},
+    "a number that separates": {"rye": Y[:, 1] + RNG.random(80) / 2},
+    "a text that names them": {"story": [" and ".join(["it has flour", *tags]) for tags in SETS]},
+    "another model's guesses": {
+        "guess": [[*tags[1:], NAMES[row % 4]][0] for row, tags in enumerate(SETS)]
+    },
+}
+
+
+@pytest.mark.parametrize("case", RESTATING)
+def test_a_restatement_is_left_out_unless_its_kind_is_stated(tmp_path, case):
+    path = table(tmp_path, TAGS | RESTATING[case])
+    data = read_dataset(path, "tags")
+    assert data.feature_names == ("note",)
+    first = next(iter(RESTATING[case]))
+    assert kinds(data)[first] == "restated"
+    assert first in read_dataset(path, "tags", kinds={first: "category"}).feature_names
+
+
+def test_a_column_of_tags_restates_label_columns(tmp_path):
+    assert read_dataset(table(tmp_path, TAGS | flags(SETS)), -4).feature_names == ("note",)
+    data = read_dataset(table(tmp_path, TAGS | flags(SETS)), ["rye", "salt"])
+    assert data.feature_names == ("note", "oat milk", "yeast")
+
+
+@pytest.mark.parametrize("case", PREDICTIVE)
+def test_a_predictive_feature_stays(tmp_path, case):
+    data = read_dataset(table(tmp_path, TAGS | PREDICTIVE[case]), "tags")
+    assert data.feature_names == ("note", *PREDICTIVE[case])
