@@ -4,7 +4,6 @@ A ranker has its threshold, a wrapped classifier its ``predict``, and RAkEL its 
 only says what those choose. This module holds the choices to the evidence and the constraints.
 """
 
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -14,11 +13,9 @@ from labelgraph._base.types import Array
 from labelgraph.decisions.allowed import best_allowed
 from labelgraph.decisions.vote import vote
 from labelgraph.inference import Posterior
-from labelgraph.potentials import Potentials
 
-#: What a method chooses for n rows: its (n, L) sets; the (n, k) pick of each clique that votes; or
-#: the objective that it maximises.
-Choices: TypeAlias = Array | list[Array] | Potentials
+#: What a method chooses for n rows: its (n, L) sets, or the (n, k) pick of each clique that votes.
+Choices: TypeAlias = Array | list[Array]
 
 #: The most that it costs to overturn a choice that goes against the label's own probability.
 _BARELY = 1e-6
@@ -26,13 +23,9 @@ _BARELY = 1e-6
 
 def own_rule(posterior: Posterior, choices: Choices | None = None) -> Array:
     """Return the method's own sets. Without ``choices``, that is the vote of the model's parts."""
-    given = posterior.potentials
     if choices is None or isinstance(choices, list):
         return vote(posterior, choices)
-    if isinstance(choices, Potentials):
-        objective = replace(choices.with_terms(*given.rules), clamps=given.clamps)
-        return posterior.with_potentials(objective).map()
-    sets = choices.astype(np.int8)
+    given, sets = posterior.potentials, choices.astype(np.int8)
     broken = ~given.obeyed_by(sets[:, None])[:, 0]
     if not broken.any():
         return sets

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
+#: Puts a call's engine, evidence and constraints on the potentials of a block of its rows.
+PosteriorOf = Callable[[Potentials], Posterior]
 
 
 class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -108,8 +110,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:REFERENCE_ROWS])
         return Reference(potentials_of(rows), weights[rows], rows)
 
-    def _choices(self, X: Matrix) -> Choices | None:
-        """Return what the method itself picks, for ``decision="own"``, if the posterior cannot."""
+    def _choices(self, X: Matrix) -> Choices | Potentials | None:
+        """Return what the method itself picks, for ``decision="own"``, if the posterior cannot say.
+
+        A method whose rule is to maximise a score of its own returns that, to be searched.
+        """
         return None
 
     @property
@@ -223,15 +228,18 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             return predict_lazily(self, "predict", X, decision=decision, **given)
         rule = self.decision if decision is None else decision
         check_decision(rule)
-        # The support engine asks for the likeliest of some sets, and a method's pick may be none.
-        follows_method = rule in OWN_RULES and not isinstance(self._engine(engine), Support)
         is_free = evidence is None and constraints is None and self.constraints is None
 
-        def best_sets(block: Matrix, posterior: Callable[[], Posterior]) -> Array:
-            choices = self._choices(block) if follows_method and block.shape[0] else None
-            if is_free and isinstance(choices, np.ndarray):
+        def best_sets(block: Matrix, posterior: PosteriorOf) -> Array:
+            choices = self._choices(block) if rule in OWN_RULES and block.shape[0] else None
+            # The support engine asks for the likeliest of some sets; the method may pick none.
+            if choices is None or isinstance(self._engine(engine), Support):
+                return decide(posterior(self._potentials(block)), rule, self._reference_)
+            if isinstance(choices, Potentials):
+                return posterior(choices).map()
+            if is_free and not isinstance(choices, list):
                 return choices  # nothing can overturn them, so the probabilities are not needed
-            return decide(posterior(), rule, self._reference_, choices)
+            return decide(posterior(self._potentials(block)), rule, choices=choices)
 
         sets = self._answer(best_sets, np.int64, X, engine, evidence, constraints)
         return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets
@@ -260,7 +268,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict_proba", X, **given)
-        marginals = self._answer(_probabilities, np.float64, X, engine, evidence, constraints)
+
+        def probabilities(block: Matrix, posterior: PosteriorOf) -> Array:
+            return _probabilities(posterior(self._potentials(block)))
+
+        marginals = self._answer(probabilities, np.float64, X, engine, evidence, constraints)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
@@ -311,14 +323,14 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
     def _answer(
         self,
-        ask: Callable[[Matrix, Callable[[], Posterior]], Array],
+        ask: Callable[[Matrix, PosteriorOf], Array],
         dtype: type,
         X: Matrix,
         engine: Any,
         evidence: Any,
         constraints: Any,
     ) -> Array:
-        """Return what ``ask`` makes of each block of rows and its posterior, as (n, L)."""
+        """Return what ``ask`` makes of each block of rows, as (n, L)."""
         refuse_lazy(evidence=evidence)
         X = self._features(X, check_values=False)
         n_rows, n_labels = X.shape[0], self.graph_.n_labels
@@ -329,10 +341,9 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             check_finite(self, block, self._takes_features_as_given, rows.start)
             if self._takes_features_as_given and sparse.issparse(block) and block is not X:
                 block = block.copy()  # even abs() tidies it in place, which would scramble X
-            return ask(block, partial(posterior, block, rows))
+            return ask(block, partial(posterior, rows))
 
-        def posterior(block: Matrix, rows: slice) -> Posterior:
-            potentials = self._potentials(block)
+        def posterior(rows: slice, potentials: Potentials) -> Posterior:
             if clamps is not None:
                 potentials = replace(potentials, clamps=clamps[rows])
             block_of = rows.start, shortfalls
@@ -380,8 +391,7 @@ def _listed(constraints: Any) -> Collection[Any]:
     return constraints if several else [constraints]
 
 
-def _probabilities(block: Matrix, posterior_of_block: Callable[[], Posterior]) -> Array:
-    posterior = posterior_of_block()
+def _probabilities(posterior: Posterior) -> Array:
     marginals = posterior.marginals()
     if not posterior.potentials.conditioned:  # only evidence and rules give certainty
         np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)

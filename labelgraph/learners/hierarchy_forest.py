@@ -25,7 +25,7 @@ from labelgraph.learners.hierarchy import (
     learned_hierarchy,
     meta_labels,
 )
-from labelgraph.learners.hierarchy_potentials import with_marginals
+from labelgraph.learners.hierarchy_potentials import each_on_its_own, with_marginals
 from labelgraph.learners.node_forest import NodeForest
 from labelgraph.learners.repeated_rows import reference_without_copies
 from labelgraph.learners.wrapping import (
@@ -194,8 +194,9 @@ class HierarchyForest(LabelGraphEstimator):
     def _potentials(self, X: Matrix) -> Potentials:
         return with_marginals(self.graph_, self._path_products(X, _probabilities))
 
-    def _choices(self, X: Matrix) -> Array:
-        return self._path_products(X, _following_predict if self._wraps_ else _probabilities) > 0.5
+    def _choices(self, X: Matrix) -> Potentials:
+        products = self._path_products(X, _following_predict if self._wraps_ else _probabilities)
+        return each_on_its_own(self.graph_, products)
 
     def _path_products(self, X: Matrix, ask: Callable[[Any, Matrix], Array]) -> Array:
         X = self._inputs(X)

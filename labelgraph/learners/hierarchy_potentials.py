@@ -50,7 +50,7 @@ def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
     array([[0.3, 0.1]])
     """
     if not len(graph.edge_index):
-        return Potentials(graph, logit(marginals).clip(-CERTAIN, CERTAIN))
+        return each_on_its_own(graph, marginals)
     whole, with_cycles = _plan(graph, graph.edge_index.tobytes())
     unary = _tree_log_odds(whole, marginals)
     for part in with_cycles if len(marginals) else ():
@@ -58,13 +58,20 @@ def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
     return replace(whole.blank, unary=unary)
 
 
+def each_on_its_own(graph: LabelGraph, marginals: Array) -> Potentials:
+    """Return the labels' own log-odds under the constraints: a score to decode, not a model."""
+    unary = logit(marginals).clip(-CERTAIN, CERTAIN)
+    return Potentials(graph, unary).given(
+        constraints=[Implies(label, ancestor) for ancestor, label in graph.edges]
+    )
+
+
 @lru_cache(maxsize=8)
 def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]]:
     """Return the whole hierarchy, and those of its components that can and must be solved."""
     import networkx
 
-    constraints = [Implies(label, ancestor) for ancestor, label in graph.edges]
-    blank = Potentials(graph, np.zeros((1, graph.n_labels))).given(constraints=constraints)
+    blank = each_on_its_own(graph, np.full((1, graph.n_labels), 0.5))
     reduced = networkx.transitive_reduction(networkx.DiGraph(graph.edge_index.tolist()))
     bridges = set(map(frozenset, networkx.bridges(reduced.to_undirected())))
     edges = np.array(sorted(reduced.edges))

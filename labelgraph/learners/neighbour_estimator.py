@@ -12,9 +12,9 @@ from labelgraph.learners.neighbourhood import Neighbourhood
 from labelgraph.learners.repeated_rows import fit_without_copies, notable_copies
 
 #: Copies are sought only if this share of a sample of rows has a neighbour, ...
-_SUSPECT_SHARE, _SAMPLE = 0.02, 256
+_SUSPECT_SHARE, _SAMPLE = 0.04, 256
 #: ... within this share of the usual distance between rows.
-_SUSPECT_DISTANCE = 0.3
+_SUSPECT_DISTANCE = 0.25
 
 
 class NeighbourEstimator(LabelGraphEstimator):
