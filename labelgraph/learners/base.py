@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
+_LEAST, _MOST = np.finfo(float).tiny, np.nextafter(1.0, 0.0)
 #: Puts a call's engine, evidence and constraints on the potentials of a block of its rows.
 PosteriorOf = Callable[[Potentials], Posterior]
 
@@ -115,6 +116,10 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
         A method whose rule is to maximise a score of its own returns that, to be searched.
         """
+        return None
+
+    def _known_marginals(self, X: Matrix) -> Array | None:
+        """Return the (n, L) marginals of the potentials, if they are known without inference."""
         return None
 
     @property
@@ -228,7 +233,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             return predict_lazily(self, "predict", X, decision=decision, **given)
         rule = self.decision if decision is None else decision
         check_decision(rule)
-        is_free = evidence is None and constraints is None and self.constraints is None
+        is_free = self._is_free(evidence, constraints)
 
         def best_sets(block: Matrix, posterior: PosteriorOf) -> Array:
             choices = self._choices(block) if rule in OWN_RULES and block.shape[0] else None
@@ -269,8 +274,16 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict_proba", X, **given)
 
-        def probabilities(block: Matrix, posterior: PosteriorOf) -> Array:
-            return _probabilities(posterior(self._potentials(block)))
+        is_plain = self._is_free(evidence, constraints) and self._engine(engine) is None
+
+        def probabilities(block: Matrix, posterior_of: PosteriorOf) -> Array:
+            marginals = self._known_marginals(block) if is_plain else None
+            if marginals is None:
+                posterior = posterior_of(self._potentials(block))
+                marginals = posterior.marginals()
+                if posterior.potentials.conditioned:  # only evidence and constraints give certainty
+                    return marginals
+            return np.clip(marginals, _LEAST, _MOST, out=marginals)
 
         marginals = self._answer(probabilities, np.float64, X, engine, evidence, constraints)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
@@ -314,6 +327,9 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 
     def _engine(self, given: Any) -> Engine | None:
         return as_engine(self.engine if given is None else given)
+
+    def _is_free(self, evidence: Any, constraints: Any) -> bool:
+        return evidence is None and constraints is None and self.constraints is None
 
     def _with_own_constraints(self, added: Any) -> Any:
         """Return the model's constraints and a call's. Each may be one, several or None."""
@@ -389,13 +405,6 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Base
 def _listed(constraints: Any) -> Collection[Any]:
     several = isinstance(constraints, Collection) and not isinstance(constraints, str)
     return constraints if several else [constraints]
-
-
-def _probabilities(posterior: Posterior) -> Array:
-    marginals = posterior.marginals()
-    if not posterior.potentials.conditioned:  # only evidence and rules give certainty
-        np.clip(marginals, np.finfo(float).tiny, np.nextafter(1.0, 0.0), out=marginals)
-    return marginals
 
 
 class WeightedEstimator(LabelGraphEstimator):

@@ -35,7 +35,7 @@ from labelgraph.learners.wrapping import (
     with_input_tags,
 )
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import classifier_log_odds
+from labelgraph.potentials.links import CERTAIN, classifier_log_odds
 from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.forest import tree_features
@@ -192,7 +192,10 @@ class HierarchyForest(LabelGraphEstimator):
         return tree_features(Columns(self._columns_, self.n_features_in_).narrowed(X))
 
     def _potentials(self, X: Matrix) -> Potentials:
-        return with_marginals(self.graph_, self._path_products(X, _probabilities))
+        return with_marginals(self.graph_, self._known_marginals(X))
+
+    def _known_marginals(self, X: Matrix) -> Array:
+        return self._path_products(X, _probabilities).clip(expit(-CERTAIN), expit(CERTAIN))
 
     def _choices(self, X: Matrix) -> Potentials:
         products = self._path_products(X, _following_predict if self._wraps_ else _probabilities)

@@ -17,7 +17,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import infer
 from labelgraph.inference.auto import cheapest_exact
 from labelgraph.potentials import Implies, Potentials
-from labelgraph.potentials.components import component_of_each_label, select_labels
+from labelgraph.potentials.components import component_of_each_label
 from labelgraph.potentials.links import CERTAIN
 
 #: A part of the hierarchy with cycles is solved exactly if a pass takes at most this many
@@ -26,6 +26,8 @@ ROW_BUDGET = 2e5
 MAX_STEPS, TOLERANCE = 60, 1e-4
 #: A label is off in at least this share of the cases in which its parent is on.
 _LEAST_GAP = 1e-9
+#: The same on a cycle that is not solved, where the formula's large log-odds do not cancel.
+_LEAST_GAP_UNSOLVED = 0.01
 
 
 class _Part(NamedTuple):
@@ -36,6 +38,7 @@ class _Part(NamedTuple):
     edges: Array  #: (E, 2), as places among ``labels``; none that a longer path implies
     #: (E,): the probability of each edge in a random spanning forest; 1 if it is on no cycle.
     shares: Array
+    on_cycle: Array  #: (E,) bool
 
 
 def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
@@ -52,7 +55,8 @@ def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
     if not len(graph.edge_index):
         return each_on_its_own(graph, marginals)
     whole, with_cycles = _plan(graph, graph.edge_index.tobytes())
-    unary = _tree_log_odds(whole, marginals)
+    gaps = np.where(whole.on_cycle, _LEAST_GAP_UNSOLVED, _LEAST_GAP)
+    unary = _tree_log_odds(whole, marginals, gaps)
     for part in with_cycles if len(marginals) else ():
         unary[:, part.labels] = _matched(part, marginals[:, part.labels])
     return replace(whole.blank, unary=unary)
@@ -71,7 +75,6 @@ def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]]:
     """Return the whole hierarchy, and those of its components that can and must be solved."""
     import networkx
 
-    blank = each_on_its_own(graph, np.full((1, graph.n_labels), 0.5))
     reduced = networkx.transitive_reduction(networkx.DiGraph(graph.edge_index.tolist()))
     bridges = set(map(frozenset, networkx.bridges(reduced.to_undirected())))
     edges = np.array(sorted(reduced.edges))
@@ -80,15 +83,20 @@ def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]]:
     shares = 1 / np.where(on_cycle, np.bincount(edges[:, 1], on_cycle)[edges[:, 1]], 1)
     component_of, parts = component_of_each_label(graph.n_labels, edges, []), []
     for component in np.unique(component_of[edges[on_cycle, 0]]):
-        labels, inside = np.flatnonzero(component_of == component), component_of[edges[:, 0]]
-        own = select_labels(blank, labels)
+        labels = np.flatnonzero(component_of == component)
+        inside = component_of[edges[:, 0]] == component
+        places = np.searchsorted(labels, edges[inside])
+        own = _blank(LabelGraph.from_index(len(labels), places))
         if cheapest_exact(own, "marginals")[0] <= ROW_BUDGET:
-            places = np.searchsorted(labels, edges[inside == component])
-            parts.append(_Part(labels, own, places, shares[inside == component]))
-    return _Part(np.arange(graph.n_labels), blank, edges, shares), parts
+            parts.append(_Part(labels, own, places, shares[inside], on_cycle[inside]))
+    return _Part(np.arange(graph.n_labels), _blank(graph), edges, shares, on_cycle), parts
 
 
-def _tree_log_odds(part: _Part, marginals: Array) -> Array:
+def _blank(graph: LabelGraph) -> Potentials:
+    return each_on_its_own(graph, np.full((1, graph.n_labels), 0.5))
+
+
+def _tree_log_odds(part: _Part, marginals: Array, gaps: Array | float = _LEAST_GAP) -> Array:
     """Return the log-odds that give these marginals on a tree, averaged over spanning forests.
 
     An edge's table is fixed by its two marginals, and a tree's distribution is the product of its
@@ -98,7 +106,7 @@ def _tree_log_odds(part: _Part, marginals: Array) -> Array:
     marginals = marginals.clip(least, 1 - least)
     on, off = np.log(marginals), np.log1p(-marginals)
     between = marginals[:, above] - marginals[:, below]
-    between = np.log(np.maximum(between, _LEAST_GAP * marginals[:, above]))
+    between = np.log(np.maximum(between, gaps * marginals[:, above]))
     shape = len(above), len(part.labels)
     to_above, to_below = (
         sparse.csr_array((part.shares, ends, np.arange(len(ends) + 1)), shape)

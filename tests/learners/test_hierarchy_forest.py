@@ -48,6 +48,7 @@ def test_marginals_are_not_conditioned_on_the_hierarchy_again(estimator):
     model = HierarchyForest(estimator, hierarchy={0: list(range(1, 9))})
     model.fit(np.ones((1000, 1)), labels)
     assert_allclose(model.predict_proba([[1.0]])[0], [0.3] + [0.15] * 8, atol=0.01)
+    assert_allclose(model.posterior([[1.0]]).marginals(), model.predict_proba([[1.0]]))
     samples = model.posterior([[1.0]]).sample(500)[0]
     assert (samples[:, 1:] <= samples[:, :1]).all() and samples[:, 1:].any()
 
@@ -56,15 +57,29 @@ def test_marginals_are_not_conditioned_on_the_hierarchy_again(estimator):
 @given(seed=st.integers(0, 999), most_parents=st.integers(1, 3))
 def test_any_marginals_that_a_tree_or_a_dag_allows_are_reached(seed, most_parents):
     rng, edges, marginals = np.random.default_rng(seed), [], np.ones((5, 7))
-    marginals[:, 0] = rng.random(5)
-    for label in range(1, 7):
-        for parent in set(rng.integers(label, size=most_parents).tolist()):
+    marginals[:, :2] = rng.random((5, 2))
+    for label in range(2, 7):  # label 0 stands alone
+        for parent in set(rng.integers(1, label, size=most_parents).tolist()):
             edges.append((parent, label))
             through = marginals[:, parent] * rng.uniform(0, 1.2, 5).clip(max=1)
             marginals[:, label] = np.minimum(marginals[:, label], through)
     unary = with_marginals(LabelGraph.from_index(7, edges), marginals).unary
     sets = np.array([y for y in np.ndindex((2,) * 7) if all(y[a] >= y[b] for a, b in edges)])
     assert_allclose(softmax(unary @ sets.T, axis=1) @ sets, marginals, atol=1e-3)
+
+
+def test_a_dag_too_wide_to_solve_keeps_its_probabilities_and_constraints(monkeypatch):
+    monkeypatch.setattr("labelgraph.learners.hierarchy_potentials.ROW_BUDGET", 0)
+    labels = pd.DataFrame(
+        np.c_[Y.any(axis=1), Y[:, :2], Y[:, :2].all(axis=1)], columns=list("tlrb")
+    )
+    diamond = {"t": ["l", "r"], "l": ["b"], "r": ["b"]}
+    model = HierarchyForest(DummyClassifier(), hierarchy=diamond).fit(X, labels)
+    assert_allclose(model.predict_proba(X[:1])[0], labels.mean())
+    posterior = model.posterior(X[:1])
+    assert_allclose(posterior.marginals()[0], labels.mean(), atol=0.1)
+    top, left, right, bottom = posterior.sample(200)[0].T
+    assert (bottom <= left * right).all() and (left | right <= top).all()
 
 
 def test_predict_picks_the_labels_above_a_half():
