@@ -61,7 +61,7 @@ def our_fold(name: str, train: Array, test: Array) -> tuple[list[float], Array, 
     sets = [model.predict(X, decision=rule) for rule in ("f1_micro", "f1_macro", "map")]
     scores = [metric(Y, own) for metric, own in zip(METRICS, sets, strict=True)]
     # The first step of the fit is the whole of graph="independent": the same scores, calibrated.
-    log_odds = model.field_.alone(from_log_odds(model.blend_(model._scores(X))))
+    log_odds = model.field_.alone(from_log_odds(model._log_odds(X)[0]))
     alone = infer(Potentials.pairwise(LabelGraph.independent(Y.shape[1]), log_odds))
     joint = model.posterior(X)
     scores += [metrics.subset_accuracy(Y, alone.map())]

@@ -53,6 +53,7 @@ CLASSES: dict[str, str] = {
     **_in("learners.scoring.given", "GivenScores"),
     **_in("learners.scoring.portfolio", "KernelRidge", "Keywords", "Portfolio", "Trees"),
     **_in("preprocessing.table_encoder", "TableEncoder"),
+    **_in("learners.scoring.relatives", "Nearness", "RelativeBlend"),
     **_in("learners.scoring.views", "Views"),
     **_in("learners.table_features", "TableFeatures"),
     **_in("learners.wrapping", "ConstantClassifier"),
@@ -68,6 +69,7 @@ CLASSES: dict[str, str] = {
     **_in("solvers.set_bonus", "SetBonus"),
     **_in("solvers.softmax", "SoftmaxFit"),
     **_in("solvers.thresholds", "LinearCut"),
+    **_in("splits.sketch", "Sketch"),
     # A file with only our own models in a pipeline must not depend on scikit-learn's version.
     "Pipeline": "sklearn.pipeline:Pipeline",
 }

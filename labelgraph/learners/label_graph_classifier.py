@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -21,19 +21,17 @@ from labelgraph.learners.footprint import Footprint
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
 from labelgraph.learners.scoring.field import fit_score_field
 from labelgraph.learners.scoring.portfolio import Portfolio
-from labelgraph.learners.scoring.scorer import Scorer, from_log_odds, trust_equally
+from labelgraph.learners.scoring.scorer import Scorer, from_log_odds
+from labelgraph.learners.scoring.stack import HeldOut, fit_stack, sample_rows, scores_of
+from labelgraph.learners.scoring.training_rows import training_rows
 from labelgraph.learners.wrapping import with_input_tags
 from labelgraph.potentials import UNKNOWN, Potentials
-from labelgraph.solvers.blend import fit_blend
 from labelgraph.solvers.set_bonus import fit_set_bonus
+from labelgraph.splits.inputs import group_numbers
 
 #: How strongly each label's calibration is drawn towards that of all labels.
 SHRINKAGE = 30.0
 COUPLING_C = 1.0
-#: How many training rows are predicted again, to check that the blend does not invert them.
-SEEN_ROWS = 300
-#: The field is fitted on at most this many rows, and rows times labels.
-MAX_FIELD_ROWS, MAX_FIELD_CELLS = 20_000, 8e6
 #: The nanoseconds of exact inference that the field may take for one row.
 ROW_BUDGET = 60_000
 #: Sets of more labels than this share one score for their size.
@@ -49,7 +47,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
     in which every set is possible and inference is exact, so one fit serves every decision rule.
 
     X may be dense or sparse, unscaled and with gaps; a list of texts; or a DataFrame with numbers,
-    dates, categories and texts. NaN in Y is unknown, and is summed out.
+    dates, categories and texts. NaN in Y is unknown, and is summed out. Copies of a row, tight
+    clusters of rows and rows that follow each other in time are found, and held out together.
 
     Parameters
     ----------
@@ -69,6 +68,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
     ----------
     blend_ : Combination
         The weights by which the learners' scores become one for each label.
+    relative_blend_ : RelativeBlend or None
+        The same for a new row with a copy or another relative in training, if many rows had one.
     field_ : ScoreField
         Its ``couplings`` hold the pair weights and the term on the number of labels.
     set_bonus_ : SetBonus or None
@@ -121,7 +122,40 @@ class LabelGraphClassifier(LabelGraphEstimator):
         given = "default" if self.estimators is None else self.estimators
         return list(given) if isinstance(given, list | tuple) else [given]
 
-    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference:
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, d), or n texts
+        y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+            Cells are 0/1, bool or ±1; NaN is unknown.
+        sample_weight : array of shape (n,), optional
+            How much each row matters beside the others. Only their ratios count, and 0 drops a
+            row. Use weights to favour some rows: copies of a row count as that row once.
+        groups : array of shape (n,), optional
+            Rows that belong together, such as a patient's visits. They are held out together, so
+            that the probabilities hold for new groups.
+        """
+        return self._check_and_fit(X, y, sample_weight, groups=groups)
+
+    def _fit(
+        self, X: Matrix, Y: Array, sample_weight: Array | None, groups: Any = None
+    ) -> Reference:
+        self._check_job(X, Y)
+        given = None if groups is None else group_numbers(groups, len(Y))
+        training = training_rows(X, Y, sample_weight, given)
+        self.scorers_: tuple[Scorer, ...] = tuple(
+            Portfolio(self.n_jobs, self.verbose)
+            if isinstance(estimator, str) and estimator == "default"
+            else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
+            for estimator in self._estimators
+        )
+        stack = fit_stack(self.scorers_, X, Y, training, self.seed_)
+        self.blend_, self.relative_blend_ = stack.blend, stack.relative_blend
+        return self._fit_bonus(self._fit_field(stack.held_out, Y), stack.held_out[0], Y)
+
+    def _check_job(self, X: Matrix, Y: Array) -> None:
         if not self._estimators:
             raise ValueError("estimators is empty; leave it out to get the default ones.")
         # The default scorers give about ten scores for each cell, and any other gives one.
@@ -130,40 +164,37 @@ class LabelGraphClassifier(LabelGraphEstimator):
         Footprint(cell, used_weight=16 * n_default, pair=16).check(self, X, Y)
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
-        self.scorers_: tuple[Scorer, ...] = tuple(
-            Portfolio(self.n_jobs, self.verbose)
-            if isinstance(estimator, str) and estimator == "default"
-            else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
-            for estimator in self._estimators
-        )
-        held_out = np.concatenate([scorer.fit(X, Y, self.seed_) for scorer in self.scorers_])
-        rows, weights = _field_rows(Y, self.seed_)
-        seen, prior = self._scores(take_rows(X, rows[:SEEN_ROWS])), trust_equally(len(held_out))
-        self.blend_ = fit_blend(held_out[:, rows], Y[rows], weights, prior, seen)
-        unary = self._fit_field(from_log_odds(self.blend_(held_out)), Y, rows, weights)
-        return self._held_out(lambda rows: self._distribution(unary[rows]), len(Y))
 
-    def _scores(self, X: Matrix) -> Array:
-        return np.concatenate([scorer(X) for scorer in self.scorers_])
-
-    def _fit_field(self, features: Array, Y: Array, rows: Array, weights: Array) -> Array:
-        """Fit the field to some weighted rows of the blended scores, and the bonus to all."""
-        trainer = FieldTrainer(
-            Y[rows], weights, COUPLING_C, n_jobs=self.n_jobs, verbose=self.verbose, seed=self.seed_
-        )
+    def _fit_field(self, held_out: tuple[HeldOut, ...], Y: Array) -> Potentials:
+        """Fit the CRF to a sample of the log-odds, and return its potentials of the first rows."""
+        rows, log_odds, weights, _ = map(np.concatenate, zip(*held_out, strict=True))
+        sample, shares = sample_rows(Y[rows], self.seed_)
+        settings: dict[str, Any] = {
+            "n_jobs": self.n_jobs,
+            "verbose": self.verbose,
+            "seed": self.seed_,
+        }
+        trainer = FieldTrainer(Y[rows[sample]], shares * weights[sample], COUPLING_C, **settings)
         if isinstance(self.graph, str) and self.graph == "auto":
             trainer.objective = "likelihood"
-        choose_shape = partial(self._choose_shape, trainer)
-        self.field_, _ = fit_score_field(features[:, rows], trainer, choose_shape, SHRINKAGE)
-        self.graph_, self.set_bonus_ = self.field_.couplings.graph, None
-        unary = self.field_.unary(features)
+        features, shape_of = from_log_odds(log_odds[sample]), partial(self._choose_shape, trainer)
+        self.field_, _ = fit_score_field(features, trainer, shape_of, SHRINKAGE)
+        self.graph_ = self.field_.couplings.graph
+        return self._field(held_out[0].log_odds)
 
-        complete = np.flatnonzero((Y != UNKNOWN).all(axis=1))
+    def _fit_bonus(self, field: Potentials, held_out: HeldOut, Y: Array) -> Reference:
+        """Fit the bonus, and return potentials in which no row's own set has counted for it."""
+        rows, _, weights, groups = held_out
         exact = self.field_.together and infer(self.field_.couplings).is_exact("log_partition")
-        if exact and len(complete) >= len(Y) / 2:
-            field = self.field_.potentials(unary[complete])
-            self.set_bonus_ = fit_set_bonus(field, Y[complete], self.seed_)
-        return unary
+        bonus = fit_set_bonus(field, Y[rows], weights, groups, self.seed_) if exact else None
+        self.set_bonus_ = bonus.fitted if bonus else None
+
+        def potentials_of(some: Array) -> Potentials:
+            own = field.take(some)
+            return bonus.fitted(own, bonus.changes[groups[some]].toarray()) if bonus else own
+
+        reference = self._held_out(potentials_of, len(rows), weights)
+        return Reference(reference.potentials, reference.weights, rows[reference.rows])
 
     def _choose_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
         Y, labels, name = trainer.Y, self._labels, self.graph if isinstance(self.graph, str) else ""
@@ -179,38 +210,33 @@ class LabelGraphClassifier(LabelGraphEstimator):
                 break
         return shape
 
+    def _log_odds(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the meta-learners' (n, L) log-odds, and each row's share of the bonus."""
+        scores, relative = scores_of(self.scorers_, X), self.relative_blend_
+        log_odds, whole = self.blend_(scores), np.ones(X.shape[0])
+        if relative is None:
+            return log_odds, whole
+        shares = relative.nearness(X)
+        return relative(scores, shares, log_odds), shares if relative.is_usual else whole
+
+    def _field(self, log_odds: Array) -> Potentials:
+        return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))
+
     def _potentials(self, X: Matrix) -> Potentials:
-        unary = np.empty((X.shape[0], self.graph_.n_labels))
-        for rows in row_chunks(len(unary), 2 * self.blend_.weights.size + 4096):
-            log_odds = self.blend_(self._scores(take_rows(X, rows)))
-            unary[rows] = self.field_.unary(from_log_odds(log_odds))
-        return self._distribution(unary)
+        log_odds, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
+        for rows in row_chunks(len(shares), 2 * self.blend_.weights.size + 4096):
+            log_odds[rows], shares[rows] = self._log_odds(take_rows(X, rows))
+        field, changes = self._field(log_odds), np.log(shares.clip(1e-20))[:, None]
+        return field if self.set_bonus_ is None else self.set_bonus_(field, changes)
 
     @property
     def _coupled_potentials(self) -> Potentials:
         return self._reference_.potentials.parts[1 if self.set_bonus_ else 0]  # the field
 
-    def _distribution(self, unary: Array) -> Potentials:
-        field = self.field_.potentials(unary)
-        return field if self.set_bonus_ is None else self.set_bonus_(field)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = self.estimators is None
         return with_input_tags(tags, next(iter(self._estimators), None))
-
-
-def _field_rows(Y: Array, seed: int) -> tuple[Array, Array]:
-    """Return the rows to fit the field on, shuffled, and their weights.
-
-    Large data is sampled. A row with a rare label is likelier to be kept, and weighs less.
-    """
-    wanted = min(MAX_FIELD_ROWS, max(2000, MAX_FIELD_CELLS / Y.shape[1]))
-    wanted, generator = min(wanted, len(Y)), np.random.default_rng(seed)
-    rarest = np.where(Y == 1, (Y == 1).sum(axis=0, dtype=np.int32), np.int32(len(Y))).min(axis=1)
-    chances = np.clip(30 / rarest, wanted / len(Y), 1.0)
-    rows = generator.permutation(np.flatnonzero(generator.random(len(Y)) < chances))
-    return rows, wanted / len(Y) / chances[rows]
 
 
 def _richest_first(

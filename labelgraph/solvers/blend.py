@@ -8,12 +8,11 @@ from scipy.special import expit
 from labelgraph._base.types import Array
 from labelgraph.solvers.score_field import Combination, ScoreDesign
 
-MIN_SIGNED_ROWS = 500
 _MAX_ITER, _TOLERANCE = 30, 1e-6
 
 
 def fit_blend(
-    held_out: Array, Y: Array, row_weights: Array, prior: Array, seen: Array
+    held_out: Array, Y: Array, row_weights: Array, prior: Array, seen: Array | None
 ) -> Combination:
     """Return a logistic regression on (K, n, L) held-out scores, whose weights all labels share.
 
@@ -22,14 +21,14 @@ def fit_blend(
     Differences between similar scores sharpen a blend, but negative weights are dangerous. A
     held-out score lacks its own row's label, so it leans slightly the other way; a free fit can
     learn to read the label from that, and then inverts its answer for any row that resembles a
-    training row. So weights may be negative only on many rows, and only if the blend then still
+    training row. So weights may be negative only if ``seen`` is given, and if the blend then still
     recognises rows that it has seen. Breiman (1996, Stacked regressions) never allows them.
     """
-    design, labels = ScoreDesign(held_out, Y, row_weights), Y[: seen.shape[1]]
+    design = ScoreDesign(held_out, Y, row_weights)
     safe = _regress(design, Y, prior, signed=False)
-    if len(Y) < MIN_SIGNED_ROWS:
+    if seen is None:
         return safe
-    free = _regress(design, Y, prior, signed=True)
+    free, labels = _regress(design, Y, prior, signed=True), Y[: seen.shape[1]]
     on_new, on_seen = (_log_loss(safe(own), labels) for own in (held_out[:, : len(labels)], seen))
     return (
         free if _log_loss(free(seen), labels) < min(0.9 * on_new, (on_new + on_seen) / 2) else safe

@@ -36,8 +36,8 @@ class Forest(NamedTuple):
 
     @classmethod
     def of(cls, grown: Any) -> Self:
-        """Pack one of scikit-learn's fitted regression forests."""
-        trees = [estimator.tree_ for estimator in grown.estimators_]
+        """Pack scikit-learn's fitted regression trees, or a forest of them."""
+        trees = [estimator.tree_ for estimator in grown]
         firsts = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         splits = [tree.children_left >= 0 for tree in trees]
         is_split, own = np.concatenate(splits), list(zip(trees, splits, firsts, strict=True))
@@ -46,7 +46,7 @@ class Forest(NamedTuple):
         )
         children = [np.c_[t.children_left[at], t.children_right[at]] + i for t, at, i in own]
         return cls(
-            grown.n_features_in_,
+            grown[0].n_features_in_,
             numbers[firsts],
             np.concatenate([tree.feature[at].astype(np.uint32) for tree, at, _ in own]),
             np.concatenate([tree.threshold[at] for tree, at, _ in own]),

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN
+from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.descent import Preconditioner
 from labelgraph.solvers.design import Design
 from labelgraph.solvers.field_losses import Loss, LossOfRows
@@ -62,7 +62,7 @@ class ScoreDesign(Design):
     def base_rates(self, Y: Array) -> Array:
         """Return the (L,) log-odds of each label in the known rows."""
         on, off = (self.sample_weight @ (value == Y) for value in (1, 0))
-        constant = np.where(on > 0, CERTAIN, -CERTAIN)
+        constant = constant_log_odds(Y, self.sample_weight)
         return np.where(self.varies, logit((on + 0.5) / (on + off + 1)), constant)
 
     def hessians(self, curvatures: Array) -> Array:

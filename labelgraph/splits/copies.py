@@ -10,17 +10,16 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.potentials.sets import distinct_sets
-from labelgraph.splits.neighbour_graph import merged, related_clusters
+from labelgraph.splits.neighbour_graph import linked_pairs, merged, related_clusters
+from labelgraph.splits.serial import is_monotone, labels_persist, serial_dimensions
 from labelgraph.splits.sketch import Sketch
 
 #: Near-copies lie within this share of the spread of all rows, as a root mean square.
 COPY_RADIUS = 0.4
+#: Groups recur if the typical row shares its features, or its cluster, with this many rows.
+LARGE_CELL, LARGE_CLUSTER = 8, 20
 #: Rows that follow each other in time are cut into this many stretches.
 N_STRETCHES = 10
-#: They do so if the labels of adjacent rows have at least this correlation, ...
-SERIAL_LABELS = 0.2
-#: ... and, beyond what the labels explain, all their features this one, or one feature that one.
-SERIAL_FEATURES, SERIAL_FEATURE = 0.15, 0.5
 
 
 class Relatives(NamedTuple):
@@ -30,9 +29,13 @@ class Relatives(NamedTuple):
     copies: Array
     #: (n,), shared by copies, by a cluster that stands apart, and by a stretch of time.
     groups: Array
+    #: Whether the groups are a few large categories or clusters, in which new rows will be too.
+    recur: bool
     #: The map by which nearness was judged, and its (n, dimensions) vectors of the rows.
     sketch: Sketch
     vectors: Array
+    #: The dimensions in which a row is near its relatives.
+    dimensions: Array
 
 
 def find_relatives(X: Matrix, Y: Array | None = None, thorough: bool = False) -> Relatives:
@@ -53,14 +56,32 @@ def find_relatives(X: Matrix, Y: Array | None = None, thorough: bool = False) ->
     [0, 1, 0]
     """
     sketch, vectors = Sketch.fit(X)
-    equal, firsts = _numbered(_hashes(vectors))
+    equal, firsts = numbered(_hashes(vectors))
+    everything = np.arange(vectors.shape[1])
     distinct, on = vectors[firsts], np.zeros((len(vectors), 1), bool) if Y is None else Y == 1
-    clusters = _numbered(related_clusters(distinct, on[firsts], thorough))[0]
-    copies, firsts = _numbered(_tight_parts(distinct, clusters, on[firsts])[equal])
+    clusters = numbered(related_clusters(distinct, on[firsts], thorough))[0]
+    copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
+    steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
+    persist = labels_persist(on[firsts])
+    if persist and len(serial := serial_dimensions(vectors[starts], on[starts])):
+        # One column that only rises may be a date, or just what the rows were sorted by.
+        recur = len(serial) == 1 and is_monotone(vectors[starts, serial[0]])
+        stretches = steps * N_STRETCHES // len(starts)
+        return Relatives(steps, stretches, recur, sketch, vectors, serial if recur else everything)
     groups = clusters[equal]
-    if _follow_in_time(vectors[firsts], on[firsts]):
-        groups = joined(groups, copies * N_STRETCHES // len(firsts))
-    return Relatives(copies, _numbered(groups)[0], sketch, vectors)
+    recur = typical_size(groups) >= LARGE_CLUSTER or _is_categorical(equal, on)
+    return Relatives(copies, numbered(groups)[0], recur, sketch, vectors, everything)
+
+
+def typical_size(groups: Array) -> float:
+    """Return the median, over the rows, of the size of their (n,) groups."""
+    return float(np.median(np.bincount(groups)[groups]))
+
+
+def _is_categorical(equal: Array, on: Array) -> bool:
+    """Whether most rows share their features with many others, not all with the same labels."""
+    sets = distinct_sets(on.view(np.int8))[1] if typical_size(equal) >= LARGE_CELL else equal
+    return len(np.unique(equal + len(equal) * sets)) > 1.5 * (equal.max() + 1)
 
 
 def joined(groups: Array, links: Array) -> Array:
@@ -68,10 +89,7 @@ def joined(groups: Array, links: Array) -> Array:
 
     Without that limit, a few common rows could tie all groups into one.
     """
-    order = np.argsort(links, kind="stable")
-    linked = np.flatnonzero(np.diff(links[order]) == 0)
-    pairs = groups[order[linked]], groups[order[linked + 1]]
-    return _numbered(merged(groups, *pairs, len(groups) // 4))[0]
+    return numbered(merged(groups, *linked_pairs(groups, links), len(groups) // 4))[0]
 
 
 def _hashes(vectors: Array) -> Array:
@@ -79,7 +97,7 @@ def _hashes(vectors: Array) -> Array:
     return np.einsum("nd,d->n", (vectors + 0).view(np.uint32), multipliers | np.uint64(1))
 
 
-def _numbered(keys: Array) -> tuple[Array, Array]:
+def numbered(keys: Array) -> tuple[Array, Array]:
     """Number equal keys alike, in the order in which they first come; return those places too."""
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
@@ -91,45 +109,15 @@ def _tight_parts(vectors: Array, clusters: Array, on: Array) -> Array:
     if clusters.max() + 1 == len(clusters):
         return clusters
     for parts in distinct_sets(on.view(np.int8))[1], np.arange(len(vectors)):
-        is_loose = _radii(vectors, clusters)[clusters] > COPY_RADIUS
-        clusters = _numbered(clusters + len(clusters) * parts * is_loose)[0]
+        spreads = np.bincount(clusters, squared_offsets(vectors, clusters)) / np.bincount(clusters)
+        is_loose = spreads > COPY_RADIUS**2 * vectors.var(axis=0).sum()
+        clusters = numbered(clusters + len(clusters) * parts * is_loose[clusters])[0]
     return clusters
 
 
-def _radii(vectors: Array, clusters: Array) -> Array:
-    """Return each cluster's root mean square radius, over that of all the vectors."""
-    sizes = np.bincount(clusters)
-    members = sparse.csr_array((1 / sizes[clusters], (clusters, np.arange(len(clusters)))))
+def squared_offsets(vectors: Array, clusters: Array) -> Array:
+    """Return each vector's (n,) squared distance from the mean of its cluster."""
+    sizes, rows = np.bincount(clusters), np.arange(len(clusters))
+    members = sparse.csr_array((1 / sizes[clusters], (clusters, rows)), (len(sizes), len(rows)))
     offsets = vectors - (members @ vectors).astype(np.float32)[clusters]
-    return np.sqrt(members @ np.vecdot(offsets, offsets) / vectors.var(axis=0).sum())
-
-
-def _follow_in_time(vectors: Array, on: Array) -> bool:
-    """Whether adjacent rows are alike in their labels and, beyond that, in their features.
-
-    Rows that were merely sorted by their labels are no nearer than any others with those labels.
-    """
-    n_rows = len(on)
-    if n_rows < 4 * N_STRETCHES:
-        return False
-    rates = on.mean(axis=0)
-    by_accident = 2 * n_rows * rates @ (1 - rates)
-    if np.count_nonzero(on[1:] != on[:-1]) >= (1 - SERIAL_LABELS) * by_accident:
-        return False
-    sets = distinct_sets(on.view(np.int8))[1]
-    if sets.max() > n_rows / 2:  # sets hardly recur, so the rows were not sorted by them
-        sets = np.zeros(n_rows, np.int64)
-    shuffled = np.lexsort((np.random.default_rng(0).random(n_rows), sets))
-    adjacent, any_two = (
-        np.square(np.diff(vectors[rows], axis=0))[np.diff(sets[rows]) == 0]
-        for rows in (np.argsort(sets, kind="stable"), shuffled)
-    )
-    falls, error = (
-        any_two.mean(axis=0) - adjacent.mean(axis=0),
-        np.sqrt((adjacent.sum(axis=1).var() + any_two.sum(axis=1).var()) / len(adjacent)),
-    )
-    in_all = falls.sum() > max(SERIAL_FEATURES * any_two.mean(axis=0).sum(), 4 * error)
-    least = np.maximum(
-        SERIAL_FEATURE * any_two.mean(axis=0), 4 * any_two.std(axis=0) / np.sqrt(len(any_two))
-    )
-    return bool(in_all or (falls > least).any())
+    return np.vecdot(offsets, offsets)

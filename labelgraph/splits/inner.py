@@ -5,12 +5,18 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.splits.balance import deal
-from labelgraph.splits.copies import find_relatives, joined
+from labelgraph.splits.copies import LARGE_CELL, find_relatives, joined, typical_size
 
 
 def related_rows(X: Matrix, Y: Array | None = None) -> Array:
-    """Return (n,) numbers from 0, shared by copies, by a cluster and by a stretch of time."""
-    return find_relatives(X, Y).groups
+    """Return (n,) numbers from 0, shared by copies, by a cluster and by a stretch of time.
+
+    A few large categories or clusters are not kept together, since new rows will be in them too.
+    """
+    copies, groups, recur, *_ = find_relatives(X, Y)
+    if not recur:
+        return groups
+    return copies if typical_size(copies) < LARGE_CELL else np.arange(len(copies))
 
 
 def inner_folds(X: Matrix, Y: Array, n_folds: int, seed: int, groups: Array | None = None) -> Array:

@@ -18,6 +18,8 @@ LEAST_GAP = 1.35
 FALSE_DISCOVERIES = 0.1
 #: A cluster with more than this share of the vectors is the bulk of the data.
 BULK = 1 / 3
+#: Communities are clusters if under this share of their neighbours are outside; and their rounds.
+MOST_STRAYS, N_ROUNDS = 0.2, 20
 #: Labels are local if their correlation falls by this much from the first neighbour to the last.
 LOCAL_LABELS = 0.3
 #: A quick search stops if no more than this share of a sample is in clusters.
@@ -45,7 +47,8 @@ class Neighbours(NamedTuple):
 def related_clusters(vectors: Array, on: Array, thorough: bool) -> Array:
     """Return (n,) numbers for distinct vectors with (n, L) bool labels, shared within a cluster.
 
-    A cluster shows by a gap around it, or by labels that only the very nearest vectors share.
+    A cluster shows by a gap around it, by labels that only the very nearest vectors share, or as
+    one of many communities that hardly touch.
     """
     n_vectors, k = len(vectors), min(N_NEIGHBOURS, len(vectors) // 2)
     if k < 4:
@@ -58,7 +61,14 @@ def related_clusters(vectors: Array, on: Array, thorough: bool) -> Array:
         n_passes = 12 if share > 0.05 else 2
     neighbours = _search(vectors, k, n_passes)
     clusters, likeness = _isolated(neighbours), _label_likeness(neighbours, on)
-    return _grown(clusters, neighbours, likeness) if _are_local(likeness) else clusters
+    if _are_local(likeness):
+        return _grown(clusters, neighbours, likeness)
+    if thorough and np.mean(np.bincount(clusters)[clusters] == 1) > 0.5:
+        communities = _communities(neighbours.others)
+        hardly_touch = np.median(_strays(communities, neighbours.others)) < MOST_STRAYS
+        if hardly_touch and np.median(np.bincount(communities)[communities]) < n_vectors / 8:
+            return merged(clusters, *linked_pairs(clusters, communities), n_vectors // 4)
+    return clusters
 
 
 def _share_in_clusters(vectors: Array, on: Array, k: int) -> float:
@@ -86,10 +96,25 @@ def _isolated(neighbours: Neighbours) -> Array:
     edges = np.nonzero(joined)[0], others[joined]
     graph = sparse.coo_array((np.ones(joined.sum(), bool), edges), (len(rows), len(rows)))
     clusters = connected_components(graph, directed=False)[1]
-    sizes = np.bincount(clusters)
-    strays = (clusters[others] != clusters[:, None]).mean(axis=1) * (n_inside == k)
-    is_bulk = (sizes > BULK * len(rows)) | (np.bincount(clusters, strays) > 0.05 * sizes)
-    return np.where(is_bulk[clusters], len(sizes) + rows, clusters)
+    sizes, strays = np.bincount(clusters), _strays(clusters, others, n_inside == k)
+    in_bulk = (sizes[clusters] > BULK * len(rows)) | (strays > 0.05)
+    return np.where(in_bulk, len(rows) + rows, clusters)
+
+
+def _strays(clusters: Array, others: Array, counted: Array | bool = True) -> Array:
+    """Return, for each vector's cluster, the share of its members' neighbours that are outside."""
+    outside = (clusters[others] != clusters[:, None]).mean(axis=1) * counted
+    return np.bincount(clusters, outside)[clusters] / np.bincount(clusters)[clusters]
+
+
+def _communities(others: Array) -> Array:
+    """Let each vector take the commonest number of its neighbours (Raghavan et al. 2007)."""
+    numbers, places = np.arange(len(others)), np.arange(others.shape[1])
+    for _ in range(N_ROUNDS):
+        heard = np.sort(numbers[others], axis=1)
+        starts = np.maximum.accumulate((np.diff(heard, prepend=-1) > 0) * places, axis=1)
+        numbers = heard[np.arange(len(heard)), (places - starts).argmax(axis=1)]
+    return numbers
 
 
 def _before_gap(distances: Array) -> Array:
@@ -140,7 +165,16 @@ def _grown(clusters: Array, neighbours: Neighbours, likeness: Array) -> Array:
     excess = isotonic_regression(likeness, increasing=False).x - usual
     pairs = order[excess > np.where(likeness == 1, 0.25, 0.5) * excess[: len(others) // 4].mean()]
     first, second = clusters[pairs // others.shape[1]], clusters[others.ravel()[pairs]]
-    return merged(clusters, first, second, others.shape[1])
+    is_open = np.bincount(clusters) == 1  # a cluster with a gap around it needs no second one
+    wanted = is_open[first] | is_open[second]
+    return merged(clusters, first[wanted], second[wanted], others.shape[1])
+
+
+def linked_pairs(clusters: Array, links: Array) -> tuple[Array, Array]:
+    """Return pairs of the (n,) clusters that connect all whose members share an (n,) link."""
+    order = np.argsort(links, kind="stable")
+    linked = np.flatnonzero(np.diff(links[order]) == 0)
+    return clusters[order[linked]], clusters[order[linked + 1]]
 
 
 def merged(clusters: Array, first: Array, second: Array, most: int) -> Array:

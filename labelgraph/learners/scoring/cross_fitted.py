@@ -17,9 +17,15 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.base import LabelGraphEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.linked import named_targets
-from labelgraph.learners.scoring.scorer import from_estimates, from_log_odds, regression_targets
+from labelgraph.learners.scoring.scorer import (
+    Holdout,
+    from_estimates,
+    from_log_odds,
+    regression_targets,
+)
 from labelgraph.learners.wrapping import check_classifier, seeded_clone, weight_keyword
 from labelgraph.potentials import UNKNOWN
+from labelgraph.splits.inner import group_folds, related_rows
 
 N_FOLDS = 5
 
@@ -27,6 +33,7 @@ N_FOLDS = 5
 class CrossFitted:
     """Scores each training row by a copy of the estimator that was fitted on the other folds.
 
+    Related rows share a fold.
     A classifier that takes several labels is fitted on them together, and any other once a label.
     An estimator of this package is told the ``labels``, so that its settings can name them.
     """
@@ -41,27 +48,38 @@ class CrossFitted:
         self.labels = labels
         self.estimator, self.n_jobs, self.verbose = estimator, n_jobs, verbose
 
-    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None = None) -> Array:
+    def fit(
+        self,
+        X: Matrix,
+        Y: Array,
+        seed: int,
+        weights: Array | None = None,
+        holdout: Holdout | None = None,
+    ) -> Array:
         if len(Y) < 2:
-            raise ValueError("Held-out scores need at least 2 rows, but n_samples=1.")
-        # Dealing rows out in the order of their rarest labels spreads those over the folds.
-        rarest = np.where(Y == 1, (Y == 1).sum(axis=0), len(Y) + 1).argmin(axis=1)
-        order = np.lexsort(
-            (np.random.default_rng(seed).random(len(Y)), rarest, (Y == 1).any(axis=1))
-        )
-        folds = np.argsort(order) % N_FOLDS
+            raise ValueError("Held-out scores need at least 2 distinct rows, but n_samples=1.")
+        groups, singles = holdout or Holdout(related_rows(X, Y))
+        # Each task has the folds, the rows to score, and where their scores go.
+        tasks = [(group_folds(Y, groups, N_FOLDS, seed), np.arange(len(Y)), 0)]
+        if len(singles):
+            tasks.append((group_folds(Y, np.arange(len(Y)), N_FOLDS, seed), singles, len(Y)))
         model = _for_all_labels(self.estimator, Y)
-        jobs = [
-            partial(_fit_and_score, model, X, Y, weights, seed, self.labels, folds == fold)
-            for fold in range(min(N_FOLDS, len(Y)))
-        ]
-        jobs.append(partial(_fit, model, X, Y, weights, seed, self.labels))
+        inputs, jobs, places = (model, X, Y, weights, seed, self.labels), [], []
+        for folds, rows, start in tasks:
+            for fold in np.unique(folds[rows]):
+                asked = np.flatnonzero(folds[rows] == fold)
+                jobs.append(partial(_fit_and_score, *inputs, folds != fold, rows[asked]))
+                places.append(start + asked)
         *scores, self.model_ = run_jobs(
-            jobs, self.n_jobs, description="Cross-fitting", verbose=self.verbose
+            [*jobs, partial(_fit, *inputs)],
+            self.n_jobs,
+            description="Cross-fitting",
+            verbose=self.verbose,
         )
-        self.n_labels_, features = Y.shape[1], np.empty((2, *Y.shape))
-        for fold, own in enumerate(scores):
-            features[:, folds == fold] = own
+        self.n_labels_ = Y.shape[1]
+        features = np.empty((2, len(Y) + len(singles), self.n_labels_))
+        for own_places, own in zip(places, scores, strict=True):
+            features[:, own_places] = own
         return features
 
     def __call__(self, X: Matrix) -> Array:
@@ -100,9 +118,16 @@ def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labe
 
 
 def _fit_and_score(
-    model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labels: Any, held_out: Array
+    model: Any,
+    X: Matrix,
+    Y: Array,
+    weights: Array | None,
+    seed: int,
+    labels: Any,
+    is_seen: Array,
+    test: Array,
 ) -> Array:
-    train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    train = np.flatnonzero(is_seen)
     own_weights = None if weights is None else weights[train]
     fitted = _fit(model, take_rows(X, train), Y[train], own_weights, seed, labels)
     return _features(fitted, take_rows(X, test), Y.shape[1])

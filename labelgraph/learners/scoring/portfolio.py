@@ -1,18 +1,22 @@
 """The default scorers: unlike learners whose held-out scores cost little or nothing extra."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from labelgraph._base.compile import kernel, plain
 from labelgraph._base.progress import progress
-from labelgraph._base.threads import usable_cores
+from labelgraph._base.seeds import spawn_seeds
+from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.scoring.cross_fitted import CrossFitted
-from labelgraph.learners.scoring.scorer import Scorer, from_estimates, regression_targets
+from labelgraph.learners.scoring.scorer import Holdout, Scorer, from_estimates, regression_targets
 from labelgraph.learners.scoring.views import Views
 from labelgraph.solvers import kernel_ridge
-from labelgraph.solvers.forest import Forest, out_of_bag, tree_features
+from labelgraph.solvers.forest import Forest, tree_features
 
 #: For each view and distance, the kernels' (gamma, ridge). Large data gets the first few only.
 KERNELS: dict[tuple[str, str], list[tuple[float, float]]] = {
@@ -32,14 +36,15 @@ MAX_KEYWORD_VALUES = 5e7
 
 
 class KernelRidge:
-    """Kernel ridge regressions on one distance, held out by leave-one-out."""
+    """Kernel ridge regressions on one distance, held out in closed form."""
 
     def __init__(self, distance: str, settings: list[tuple[float, float]]) -> None:
         self.distance, self.settings = distance, settings
 
-    def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        rows = kernel_ridge.Rows(regression_targets(Y), _or_ones(weights, Y), *holdout)
         self.bank_, held_out = kernel_ridge.fit_kernel_ridge_bank(
-            X, regression_targets(Y), self.distance == "manhattan", self.settings, seed
+            X, rows, self.distance == "manhattan", self.settings, seed
         )
         return from_estimates(held_out)
 
@@ -48,27 +53,50 @@ class KernelRidge:
 
 
 class Trees:
-    """Extremely randomised trees for all labels at once, held out by the rows out of each bag."""
+    """Extremely randomised trees for all labels at once, held out by the groups out of each bag."""
 
     def __init__(self, leaf_size: int, n_jobs: int | None) -> None:
         self.leaf_size, self.n_jobs = leaf_size, n_jobs
 
-    def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
-        from sklearn.ensemble import ExtraTreesRegressor
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        X, rows = tree_features(X), np.arange(len(Y))
+        grow = partial(self._grow, X, regression_targets(Y), _or_ones(weights, Y), seed)
+        estimates = [grow(holdout.groups, rows)]
+        if len(holdout.singles):  # this forest stays: no tree of it lacks a whole large group
+            estimates.append(grow(rows, holdout.singles))
+        return from_estimates(np.concatenate(estimates)[None], softness=0.03)
 
-        X, targets = tree_features(X), regression_targets(Y)
-        grown = ExtraTreesRegressor(
-            N_TREES,
-            min_samples_leaf=self.leaf_size,
-            max_features=min(X.shape[1], round(2 * np.sqrt(X.shape[1]))),
-            bootstrap=True,
-            max_samples=min(len(Y), MAX_TREE_ROWS),
-            n_jobs=usable_cores(self.n_jobs),
-            random_state=seed,
-        ).fit(X, targets[:, 0] if Y.shape[1] == 1 else targets)
-        self.forest_, unseen = Forest.of(grown), out_of_bag(grown, len(Y))
-        n_voters = unseen.sum(axis=1, keepdims=True).clip(1)
-        return from_estimates((self.forest_.votes(X, unseen) / n_voters)[None], softness=0.03)
+    def _grow(
+        self, X: Matrix, targets: Array, weights: Array, seed: int, groups: Array, asked: Array
+    ) -> Array:
+        """Grow the forest on bootstrap samples of the groups; return out-of-bag estimates."""
+        from sklearn.tree import ExtraTreeRegressor
+
+        columns, n_groups = X.tocsc() if sparse.issparse(X) else X, groups.max() + 1
+        n_tried = min(X.shape[1], round(2 * np.sqrt(X.shape[1])))
+
+        def grow_tree(tree_seed: int) -> tuple[Any, Array]:
+            generator = np.random.default_rng(tree_seed)
+            draws = np.bincount(generator.integers(n_groups, size=n_groups), minlength=n_groups)
+            counts = draws[groups]
+            if len(groups) > MAX_TREE_ROWS:
+                bag = generator.choice(
+                    np.repeat(np.arange(len(groups)), counts),
+                    MAX_TREE_ROWS,
+                    counts.sum() < MAX_TREE_ROWS,
+                )
+                counts = np.bincount(bag, minlength=len(groups))
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=self.leaf_size, max_features=n_tried, random_state=tree_seed
+            )
+            tree.fit(columns, targets, sample_weight=counts * weights)
+            return tree, np.bincount(groups, counts)[groups[asked]] == 0
+
+        trees, unseen = zip(
+            *run_threaded(grow_tree, spawn_seeds(seed, N_TREES), self.n_jobs), strict=True
+        )
+        self.forest_, may_vote = Forest.of(trees), np.column_stack(unseen)
+        return self.forest_.votes(X[asked], may_vote) / may_vote.sum(axis=1, keepdims=True).clip(1)
 
     def __call__(self, X: Matrix) -> Array:
         estimates = self.forest_.votes(tree_features(X)) / len(self.forest_.roots)
@@ -76,7 +104,7 @@ class Trees:
 
 
 class Keywords:
-    """How strongly a row's most telling words point to each label, held out by leave-one-out.
+    """How strongly a row's most telling words point to each label, held out by subtraction.
 
     One word can settle a label, which a distance over all words hardly notices.
     """
@@ -84,33 +112,73 @@ class Keywords:
     #: Each word's rate is smoothed by this many rows at the label's overall rate.
     SMOOTHING = 5.0
 
-    def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
-        present, targets = sparse.csr_array(X != 0, dtype=np.float32), regression_targets(Y)
-        self.hits_ = plain(present.T @ targets + self.SMOOTHING * targets.mean(axis=0), np.float32)
-        self.rows_ = plain(present.sum(axis=0) + self.SMOOTHING, np.float32)
-        return self._features(X, self.rows_ - 1, targets)
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        weights, present = _or_ones(weights, Y), sparse.csr_array(X != 0, dtype=np.float32)
+        hits = plain(regression_targets(Y) * weights[:, None], np.float32)
+        rates = hits.sum(axis=0) / weights.sum()
+        self.hits_ = plain(present.T @ hits + self.SMOOTHING * rates, np.float32)
+        self.rows_ = plain(present.T @ weights + self.SMOOTHING, np.float32)
+        groups, singles = holdout
+        order = np.argsort(groups, kind="stable")
+        rows = plain(np.r_[order, singles], np.int64)
+        ends = plain(np.cumsum(np.r_[0, np.bincount(groups), np.ones(len(singles))]), np.int64)
+        powers = np.zeros((len(rows), Y.shape[1]))
+        tables = self.hits_, self.rows_, self.hits_.copy(), self.rows_.copy()
+        _add_held_out(*_entries(present), rows, ends, hits, plain(weights), tables, powers)
+        powers[order] = powers[: len(order)].copy()
+        return from_estimates(powers[None] ** 0.25, softness=0.03)
 
     def __call__(self, X: Matrix) -> Array:
-        return self._features(X, self.rows_, np.zeros((X.shape[0], self.hits_.shape[1])))
-
-    def _features(self, X: Matrix, n_rows: Array, own: Array) -> Array:
-        powers, starts, words = (
-            np.zeros(own.shape),
-            plain(X.indptr, np.int64),
-            plain(X.indices, np.int64),
-        )
-        _add_fourth_powers(starts, words, self.hits_, n_rows, plain(own, np.float32), powers)
+        powers = np.zeros((X.shape[0], self.hits_.shape[1]))
+        _add_fourth_powers(*_entries(X), self.hits_, self.rows_, powers)
         return from_estimates(powers[None] ** 0.25, softness=0.03)
+
+
+def _entries(X: Matrix) -> tuple[Array, Array]:
+    return plain(X.indptr, np.int64), plain(X.indices, np.int64)
+
+
+def _or_ones(weights: Array | None, Y: Array) -> Array:
+    return np.ones(len(Y)) if weights is None else weights
 
 
 @kernel
 def _add_fourth_powers(
-    starts: Array, words: Array, hits: Array, n_rows: Array, own: Array, powers: Array
+    starts: Array, words: Array, hits: Array, n_rows: Array, powers: Array
 ) -> None:
     for row in range(len(powers)):
         for word in words[starts[row] : starts[row + 1]]:
             for label in range(powers.shape[1]):
-                powers[row, label] += ((hits[word, label] - own[row, label]) / n_rows[word]) ** 4
+                powers[row, label] += (hits[word, label] / n_rows[word]) ** 4
+
+
+@kernel
+def _add_held_out(
+    starts: Array,
+    words: Array,
+    rows: Array,
+    ends: Array,
+    own_hits: Array,
+    weights: Array,
+    tables: tuple[Array, ...],
+    powers: Array,
+) -> None:
+    """Take each run of ``rows`` out of the working tables, score its rows, and put it back."""
+    all_hits, all_rows, hits, n_rows = tables
+    for run in range(len(ends) - 1):
+        together = rows[ends[run] : ends[run + 1]]
+        for row in together:
+            for word in words[starts[row] : starts[row + 1]]:
+                n_rows[word] -= weights[row]
+                for label in range(hits.shape[1]):
+                    hits[word, label] -= own_hits[row, label]
+        for place, row in enumerate(together, ends[run]):
+            _add_fourth_powers(starts[row:], words, hits, n_rows, powers[place : place + 1])
+        for row in together:
+            for word in words[starts[row] : starts[row + 1]]:
+                n_rows[word] = all_rows[word]
+                for label in range(hits.shape[1]):
+                    hits[word, label] = all_hits[word, label]
 
 
 class Portfolio:
@@ -119,13 +187,16 @@ class Portfolio:
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
         self.n_jobs, self.verbose = n_jobs, verbose
 
-    def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
         self.views_, self.n_labels_ = Views().fit(X), Y.shape[1]
         views = self.views_(X)
         self.scorers_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
-        scorers = progress(self.scorers_, "Fitting scorers", self.verbose)
-        features = [scorer.fit(views[name], Y, seed).astype(np.float32) for name, scorer in scorers]
-        return np.concatenate([np.zeros((0 if features else 2, *Y.shape), np.float32), *features])
+        features = [
+            scorer.fit(views[name], Y, seed, weights, holdout).astype(np.float32)
+            for name, scorer in progress(self.scorers_, "Fitting scorers", self.verbose)
+        ]
+        shape = 2, len(Y) + len(holdout.singles), Y.shape[1]
+        return np.concatenate(features) if features else np.zeros(shape, np.float32)
 
     def __call__(self, X: Matrix) -> Array:
         views = self.views_(X)

@@ -1,6 +1,6 @@
 """What a scorer is, and the two readings of each score that a field combines."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import expit
@@ -12,11 +12,20 @@ from labelgraph.potentials import UNKNOWN
 MAX_LOG_ODDS = 14.0
 
 
+class Holdout(NamedTuple):
+    """What a training row's score must not have seen."""
+
+    #: (n,) numbers from 0. Every row is scored without its whole group, ...
+    groups: Array
+    #: ... and these (m,) rows once more, without only themselves.
+    singles: Array = np.empty(0, np.intp)
+
+
 class Scorer(Protocol):
     """Gives (K, n, L) features, in pairs: a score on the scale of log-odds, then of probability."""
 
-    def fit(self, X: Matrix, Y: Array, seed: int) -> Array:
-        """Learn from labels that may be -1, and return features that did not see their own row."""
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        """Learn from labels that may be -1, and return the (K, n + m, L) held-out features."""
 
     def __call__(self, X: Matrix) -> Array:
         """Return the features of new rows."""

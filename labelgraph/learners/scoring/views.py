@@ -13,6 +13,8 @@ from labelgraph.preprocessing.table_encoder import TableEncoder, is_table
 #: Features with this share of non-zero values, or this few of them, are handled as measurements.
 DENSE_SHARE, FEW_COLUMNS = 0.15, 100
 N_QUANTILES = 128  # a power of two, for the binary search
+#: Quantiles come from a random sample of this many rows.
+QUANTILE_ROWS = 20_000
 #: Standardised values are cut here, so that one outlier cannot set the scale of all distances.
 MAX_DEVIATIONS = 10.0
 
@@ -44,16 +46,17 @@ class Views:
 
         values = _dense(X[:, self.measured_])
         self.gappy_ = np.flatnonzero(np.isnan(values).any(axis=0))
-        sample = values[:: max(1, len(values) // 20_000)].copy()
+        sample = values[np.random.default_rng(0).permutation(len(values))[:QUANTILE_ROWS]]
         sample[:, np.isnan(sample).all(axis=0)] = 0.0
         self.medians_ = (
             np.nanmedian(sample, axis=0) if len(self.gappy_) else np.median(sample, axis=0)
         )
-        values = self._filled(sample)
-        self.quantiles_ = np.quantile(values, np.linspace(0, 1, N_QUANTILES), axis=0).T
+        levels = np.linspace(0, 1, N_QUANTILES)
+        self.quantiles_ = np.quantile(self._filled(sample), levels, axis=0).T
         low, high = self.quantiles_[:, 1], self.quantiles_[:, -2]
         reach = np.where(high > low, 3 * (high - low), np.inf)
-        values = values.clip(low - reach, high + reach)
+        values = self._filled(values)
+        values.clip(low - reach, high + reach, out=values)
         # A rare indicator has a tiny deviation, by which it would swamp the other features.
         two_valued = ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
         spread = np.where(two_valued, np.ptp(values, axis=0) / 2, values.std(axis=0))
