@@ -1,12 +1,13 @@
 """Delimited text. Arrow splits the regular stretches, and the csv module all the others."""
 
 import csv
+import io
 import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from labelgraph.preprocessing.cells import STRINGS
 
 _SEPARATORS = ",;\t|"
 _LONGEST_CELL = 2**27
+_CHARACTERS_AT_ONCE = 2**21
 
 
 def csv_blocks(
@@ -42,13 +44,16 @@ def csv_blocks(
                 yield from frames_of(
                     _rows(stream, separator, quoting, line), names, like, size, "line"
                 )
-            for lines in batches(stream, size or rows_at_once(names)):
-                end = line + len(lines)
-                if (frame := _regular_frame(lines, line, names, separator, quoting)) is not None:
+            for text in _stretches(stream, size, names):
+                end = line + text.count("\n") + (not text.endswith("\n"))
+                if (
+                    frame := _regular_frame(text, line, end, names, separator, quoting)
+                ) is not None:
                     yield frame
                 else:
                     # The last row may run on into lines that are still in the stream.
-                    rows = _until(end, _rows(chain(lines, stream), separator, quoting, line))
+                    lines = chain(io.StringIO(text), stream)
+                    rows = _until(end, _rows(lines, separator, quoting, line))
                     end = line_after(rows[-1])
                     yield from frames_of(rows, names, like, size, "line")
                 line = end
@@ -59,13 +64,23 @@ def csv_blocks(
             yield block
 
 
+def _stretches(stream: IO[str], size: int | None, names: list[str]) -> Iterator[str]:
+    """Yield ``size`` lines at a time, or else as many as are quick to parse together."""
+    if size:
+        return map("".join, batches(stream, size))
+    length = max(_CHARACTERS_AT_ONCE, 8 * rows_at_once(names) * len(names))
+    return iter(lambda: stream.read(length) + stream.readline(), "")
+
+
 def _regular_frame(
-    lines: list[str], first: int, names: list[str], separator: str, quoting: bool
+    text: str, first: int, end: int, names: list[str], separator: str, quoting: bool
 ) -> Any:
     """Return the cells, or None unless Arrow reads these lines just as the csv module would."""
-    text = "".join(lines).rstrip("\n")
+    has_quotes = quoting and '"' in text
     # In one column, a line of spaces would pass for a row.
-    if len(names) == 1 or separator not in _SEPARATORS or not _is_regular(text, separator, quoting):
+    if len(names) == 1 or separator not in _SEPARATORS:
+        return None
+    if has_quotes and not _is_regular(text, separator):
         return None
     if text.startswith("\ufeff"):  # Arrow would drop it, from this one cell
         return None
@@ -80,7 +95,11 @@ def _regular_frame(
         )
     except pyarrow.ArrowInvalid:
         return None
-    heights, n_lines = np.ones(len(table), np.int64), text.count("\n") + 1
+    starts = (compute.starts_with(column, " ") for column in table.columns)
+    if not has_quotes and " " in text and any(compute.any(each).as_py() for each in starts):
+        return None
+    n_blank = len(text) - len(text.rstrip("\n")) - 1 if text.endswith("\n\n") else 0
+    heights, n_lines = np.ones(len(table), np.int64), end - first - n_blank
     if len(table) < n_lines:
         heights += sum(compute.count_substring(column, "\n").to_numpy() for column in table.columns)
     if heights.sum() != n_lines:  # Arrow skipped a blank line, and does not say where
@@ -90,13 +109,13 @@ def _regular_frame(
     return frame
 
 
-def _is_regular(text: str, separator: str, quoting: bool, never_quoted: str = "") -> bool:
+def _is_regular(text: str, separator: str, never_quoted: str = "") -> bool:
     """Whether no cell starts with a space, and a quote that opens a cell closes it too."""
     if '"' not in text and " " not in text:
         return True
     end = r"\n" + re.escape(separator)
     in_quotes = f'"([^"{never_quoted}]|"")*"'
-    cell = f'({in_quotes}|[^ "{end}][^{end}]*)?' if quoting else f"([^ {end}][^{end}]*)?"
+    cell = f'({in_quotes}|[^ "{end}][^{end}]*)?'
     whole = pyarrow.scalar(text, pyarrow.large_string())
     return compute.match_substring_regex(whole, f"^{cell}([{end}]{cell})*$").as_py()
 
@@ -138,7 +157,7 @@ def _quotes_are_balanced(source: Source) -> bool:
     """Tell a spreadsheet's tab-separated file from a plain one, where quotes are just text."""
     with source.text() as stream:
         texts = map("".join, iter(lambda: stream.readlines(2**22), []))
-        if all(_is_regular(text, "\t", True, never_quoted=r"\n") for text in texts):
+        if all(_is_regular(text, "\t", never_quoted=r"\n") for text in texts):
             return True
     with source.text() as stream:
         try:

@@ -16,6 +16,7 @@ class Dataset:
     ----------
     X : array, CSR matrix or DataFrame of shape (n, d)
         A DataFrame if there are texts, dates or a table's categories; CSR if the file is sparse.
+        A file of ids and labels alone has d = 0.
     Y : array of shape (n, L), or None
         int8, or float64 with NaN if some labels are unknown. It is CSR above 2²⁹ cells, and None
         if a file read like another has no labels.
@@ -26,8 +27,9 @@ class Dataset:
     schema : dict
         How the file was read, as plain JSON data, for ``like=`` and :func:`read_chunks`.
         ``schema["columns"]`` has each column's ``"name"`` and ``"kind"``: "number", "flag",
-        "date", "category", "text", "id", "ignored", "label" or "tags". It is empty where the
-        format has no names. ``schema["layout"]`` is "table", "dense" or "sparse".
+        "date", "category", "text", "id", "ignored", "group", "weight", "label", "tags" or
+        "restated", for a copy of the labels. It is empty where the format has no names.
+        ``schema["layout"]`` is "table", "dense" or "sparse".
     unseen_tags : dict
         For a file read like another: each tag that the other lacks, and how many rows have it.
     n_train : int or None
@@ -52,7 +54,7 @@ class Dataset:
 
     @property
     def hierarchy(self) -> dict[str, list[str]] | None:
-        """Each parent label's children, from a nested Mulan XML file; otherwise None."""
+        """Each parent label's children, from a Mulan XML or Clus ARFF file; otherwise None."""
         return self.schema.get("hierarchy")
 
     @property

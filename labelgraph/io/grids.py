@@ -102,7 +102,8 @@ def _rows_that_say(frame: Any, cells: list[str]) -> list[int]:
     """Return the lines of the rows with these cells. The first column rules most out."""
     places = np.arange(len(frame))
     for (_, column), cell in zip(frame.items(), cells, strict=True):
-        places = places[(column.iloc[places].str.strip() == cell).to_numpy(bool)]
+        left = column if len(places) == len(frame) else column.iloc[places]
+        places = places[(left.str.strip() == cell).to_numpy(bool)]
         if not len(places):
             break
     return frame.index[places].tolist()

@@ -57,8 +57,9 @@ def find_header(
         return len(wanted), 0
     filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
     usual = float(np.median(filled))
+    longest = 100 + 2 * max(map(len, wanted), default=0)  # so that texts need not be folded
     merits = [
-        (len(wanted.intersection(map(folded, cells))), count > usual / 2)
+        (len(wanted.intersection(folded(c) for c in cells if len(c) < longest)), count > usual / 2)
         for (_, cells), count in zip(head, filled, strict=True)
     ]
     best = max(merits)
@@ -66,7 +67,7 @@ def find_header(
         # A path such as topic.choices leads into the column topic, and cats into cats.sport.
         (path,) = wanted
         for at, (_, cells) in enumerate(head):
-            words = map(folded, cells if merits[at][1] else ())
+            words = (folded(cell) for cell in cells if merits[at][1] and len(cell) < longest)
             if any(
                 re.match(rf"{re.escape(path)}\.\S", w) or (w and path.startswith(f"{w}."))
                 for w in words

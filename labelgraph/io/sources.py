@@ -129,13 +129,11 @@ class Source:
             return "arff"
         if re.match(r"\{|\[\s*(\{|$)", start[0]):
             return "jsonl"
-        # A table of such labels would have a header.
-        is_labelled = any(line.startswith("__label__") for line in start[1:]) and " " in start[0]
-        if (
-            trained_on == "fasttext"
-            or "__label__" in start[0]
-            or (is_labelled and "\t" not in start[0])
-        ):
+        # In a table of such labels, the first line is a header, or else columns are given.
+        has_labels = ["__label__" in line for line in start]
+        is_plain_text = " " in start[0] and not re.search(r"[\t,;|]", start[0])
+        is_labelled = has_labels[0] or (is_plain_text and any(has_labels))
+        if (is_labelled or trained_on == "fasttext") and not self.columns:
             return "fasttext"
         if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
             return "extreme"

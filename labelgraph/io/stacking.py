@@ -1,5 +1,6 @@
 """Several files of one shape as one data set, and one data set as chunks."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,7 +30,10 @@ def stacked(parts: Sequence[Dataset]) -> Dataset:
         X = sparse.vstack(Xs, format="csr") if sparse.issparse(Xs[0]) else np.vstack(Xs)
     Y = _stacked_labels([part.Y for part in parts])
     ids = pd.concat([part.ids for part in parts], ignore_index=True).fillna("")
-    return replace(parts[0], X=X, Y=Y, ids=ids, schema=schema, n_train=None)
+    unseen = sum((Counter(part.unseen_tags) for part in parts), Counter[str]())
+    return replace(
+        parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen), n_train=None
+    )
 
 
 def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelgraph._base.types import Array
 from labelgraph.preprocessing.cells import (
@@ -47,6 +48,8 @@ def find_kind(column: Any) -> str:
         return "category"
     if column.dtype == TEXT:
         return "text"
+    if evident := _evident_kind(column):
+        return evident
     if column.dtype == object:
         is_vector = column.map(lambda cell: is_list(cell) and any(map(_is_float, cell)))
         refuse_any(column, is_vector, "is a list of numbers; give each number a column.")
@@ -118,6 +121,20 @@ def usual_spellings(counts: Mapping[str, int]) -> list[str]:
     for spelling, _ in Counter(dict(sorted(counts.items()))).most_common():
         usual.setdefault(folded(spelling), spelling)
     return sorted(usual.values())
+
+
+def _evident_kind(column: Any) -> str | None:
+    """Recognise serial numbers and sentences at once, since most files of texts have just those."""
+    if not isinstance(column.dtype, pd.StringDtype) or column.empty:
+        return None
+    if is_named_as_id(str(column.name)) and column.str.isdecimal().all():
+        numbers = plain_numbers(column)
+        return "id" if numbers is not None and (np.diff(numbers) > 0).all() else None
+    if str(column.iloc[0]).count(" ") < 2:
+        return None
+    sample = column.iloc[np.random.default_rng(0).integers(len(column), size=100)].fillna("")
+    sentences = [cell for cell in sample.tolist() if len(cell.split(maxsplit=8)) > 8]
+    return "text" if len(sentences) > 50 and len(set(sentences)) > FEW_VALUES else None
 
 
 def _is_float(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """The distinct cells of the columns that hold labels. A cell that recurs is parsed once."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 
 from labelgraph._base.types import Array
 from labelgraph.io.labels.literals import FaultyCell, plain, written_value
-from labelgraph.preprocessing.cells import as_strings
+from labelgraph.preprocessing.cells import is_list
 from labelgraph.preprocessing.spelling import refuse_any
 
 #: The characters in a cell of labels. The largest public sets need a few tens of thousands.
@@ -76,15 +77,18 @@ class Cells:
     def refuse(self, faulty: Array, cause: str) -> None:
         """Raise for the first cell that is one of the faulty distinct ones, if there is any."""
         if faulty.any() and (found := faulty[self.codes]).any():
-            k = int(found[found.any(axis=1).argmax()].argmax())
-            refuse_any(self.columns[k], found[:, k], cause)
+            row = int(found.any(axis=1).argmax())
+            cell = self.columns[int(found[row].argmax())].iloc[row : row + 1]
+            refuse_any(cell.map(_shown) if cell.dtype == object else cell, np.ones(1, bool), cause)
 
 
 def _distinct(column: Any) -> tuple[Array, Sequence[Any], Sequence[Any]]:
     """Return each row's place among the distinct cells, a key for each of those, and the cells."""
     if column.dtype != object:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        words = as_strings(pd.Series(distinct)).tolist()
+        # As Python's floats, float32's 0.1 would have sixteen digits.
+        stored = distinct.astype(str).astype(float) if column.dtype == np.float32 else distinct
+        words = list(map(_word, stored.tolist()))
         return codes, words, words
     cells = column.tolist()
     codes, keys = pd.factorize(np.fromiter(_keys(cells), object, len(cells)))
@@ -103,13 +107,31 @@ def _keys(cells: list[Any]) -> Iterable[Any]:
                 key = id(cell)
             yield key
         else:
-            text = "" if pd.isna(cell) else plain(cell) or ""
-            yield text.removesuffix(".0") if isinstance(cell, float) else text.strip()
+            yield _word(cell)
+
+
+def _word(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    text = "" if pd.isna(cell) else str(plain(cell))
+    return text.removesuffix(".0") if isinstance(cell, float) else text
 
 
 def _parsed(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return plain(cell)
-    if len(cell) > MAX_CELL:
+    if isinstance(cell, str) and len(cell) > MAX_CELL:
         raise FaultyCell(f"has over {MAX_CELL:,} characters, which is too many for labels.")
-    return written_value(cell)
+    value = written_value(cell) if isinstance(cell, str) else plain(cell)
+    is_single = isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
+    # A printed list that was put into a list again.
+    return written_value(value[0]) if is_single and value[0].startswith(("['", '["')) else value
+
+
+def _shown(cell: Any) -> Any:
+    """Spell a stored list as the file does, and not as NumPy would."""
+    if not (is_list(cell) or isinstance(cell, dict)):
+        return cell
+    return json.dumps(cell, ensure_ascii=False, default=_as_json)
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

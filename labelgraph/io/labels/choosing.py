@@ -44,6 +44,8 @@ def table_columns(table: Any) -> list[str]:
 
 def ask_for_labels(table: Any) -> str:
     """Say that ``labels`` is needed, and which columns may be meant."""
+    if table.columns[0].startswith("__label__"):
+        return "it starts as a fastText file does; set format='fasttext', or else set labels."
     binary = [
         name
         for name, column in table.head(1000).items()

@@ -145,12 +145,20 @@ def _refuse_others(cells: Cells, are_other: Array) -> None:
     places = sorted(np.flatnonzero(are_other).tolist(), key=lambda at: -cells.counts[at])
     words = list(dict.fromkeys(flag_word(cells.values[at]) for at in places))
     numbers = [_number(word) for word in words if is_number(word)]
-    is_alien = are_other[cells.codes].mean(axis=0) > 0.5
+    is_other = are_other[cells.codes]
+    is_alien = is_other.mean(axis=0) > 0.5
     example: dict[str, Any] = {word[:60]: "…" for word in words[:4]}
     stating = f"set label_values={example}".replace("'…'", "…") + " with 1, 0 or None for each"
-    if is_alien.any() and not is_alien.all() and len(words) > 4 and len(numbers) < len(words):
+    are_words = len(numbers) < len(words)
+    is_on_top = len(is_other) > 5 and not is_other[2:].any() and is_other[0].all()
+    if is_on_top and are_words and is_other.shape[1] > 1:
+        cause = "The line looks like a second header; remove it, and any others below it."
+    elif is_alien.any() and not is_alien.all() and len(words) > 4 and are_words:
         cause = "The column is unlike the other label columns; leave it out of labels."
-    elif len(numbers) < len(words):
+    elif are_words and len(words) > 3 and is_other.shape[1] > 1 and is_alien.any():
+        mark = next((mark for mark in "|;," if mark in "".join(words)), "")
+        cause = f"If the columns hold tags, set tag_separator={mark!r}. Otherwise {stating}."
+    elif are_words:
         cause = f"To say what such cells mean, {stating}. A multi-class column is not a label."
     elif all(0 < number < 1 for number in numbers):
         cause = "If these are shares or probabilities, set label_threshold=0.5, for example."

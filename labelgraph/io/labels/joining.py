@@ -1,6 +1,7 @@
 """Labels in a second file, joined to the rows by an id."""
 
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,7 +39,11 @@ def label_file(labels: Any, beside: Path) -> tuple[Path | None, Any]:
     if isinstance(first, str) and not is_table_name(first):
         return None, labels
     path = located(first, beside)
-    if isinstance(first, str) and not path.exists():  # so it is a column, such as "tags.json"
+    # A path such as "tags.json" leads into a column, unless there is such a file.
+    is_surely_file = not isinstance(first, str) or re.search(
+        r"\.([ct]sv|xlsx|jsonl|parquet)", first
+    )
+    if not (is_surely_file or path.exists()):
         return None, labels
     return path, rest[0] if len(rest) == 1 else rest or None
 

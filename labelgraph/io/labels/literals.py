@@ -8,6 +8,7 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,13 +27,13 @@ _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 _LISTING = re.compile(r"c|list|List|Seq|Set|Vector|WrappedArray|ArraySeq|ArrayBuffer|")
 _TYPING = re.compile(
     r"(frozen)?set|tuple|(np\.|numpy\.)?array|tensor|Index|dict_keys|Counter|character|integer"
-    r"|(np|numpy)\.(str_|bool_?|True_|False_|u?int\d+|float\d+)"
+    r"|(np|numpy)\.(str_|bool_?|u?int\d+|float\d+)"
 )
 _NULLS = {"None", "null", "NULL", "nan", "NaN", "np.nan", "<NA>", "NA_character_"}
 _BOOLEANS = {"True", "False", "TRUE", "FALSE", "true", "false"}
 _CALL = re.compile(rf"(?:{_LISTING.pattern}|{_TYPING.pattern})\(")
 _STARTS_QUOTED = re.compile(rf"(?:[\[{{]\s*+|{_CALL.pattern})++[ub]?['\"]")
-_POSTGRES_ITEM = r'"(?:[^"\\]|\\.)*+"|[^\s"{},\\]++'
+_POSTGRES_ITEM = r'"(?:[^"\\]|\\["\\])*+"|[^\s"{},\\]++'
 _POSTGRES = re.compile(rf"\{{(?:{_POSTGRES_ITEM})(?:,(?:{_POSTGRES_ITEM}))*+\}}", re.DOTALL)
 #: Each tag in brackets of its own, as in Stack Exchange's dumps and in wikis.
 _BRACKETED = [
@@ -66,6 +67,12 @@ def written_value(text: str) -> Any:
 
     A cell that starts like a list of quoted strings, but is none, raises ``FaultyCell``.
     """
+    if text.startswith(('"[', "ARRAY[")):  # JSON that was encoded twice, and SQL
+        with suppress(json.JSONDecodeError):
+            inner = written_value(text[5:] if text[0] == "A" else json.loads(text))
+            return text if isinstance(inner, str) else inner
+    if "\ndtype: " in text[-30:] or ", dtype: " in text[-30:]:
+        raise FaultyCell("is a printed pandas Series, which may be cut short. Save it as a list.")
     if not (text.startswith(("[", "{")) or ("(" in text[:20] and _CALL.match(text))):
         return text
     try:
@@ -214,6 +221,8 @@ class _Parser:
             raise FaultyCell("was cut short when it was printed, so some of its tags are lost.")
         elif token in _NULLS or (token == "NA" and inside.opening == "c("):
             inside.add(None)
+        elif token in ("np.True_", "np.False_"):
+            inside.add(token[3:-1])
         elif token in _BOOLEANS or inside.key == "dtype" or re.fullmatch(f"{_NUMBER}L?", token):
             inside.add(token.removesuffix("L"))
         else:

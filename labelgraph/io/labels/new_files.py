@@ -81,6 +81,9 @@ class LabelReader:
 
     def _cells(self, table: Any) -> Cells | None:
         columns, path = self.notes["columns"], self.notes["path"]
+        if self.notes["shape"] == "columns":
+            found = list(match_names(columns, table.columns).values())
+            return Cells.of([table[name] for name in found]) if found else None
         taken = {folded(c["name"]) for c in self.schema["columns"] if c["name"] not in columns}
         table = table[[name for name in table if folded(name) not in taken or name in columns]]
         if path:
@@ -88,8 +91,6 @@ class LabelReader:
         found = list(match_names(columns, table.columns).values())
         if not found:
             return None
-        if self.notes["shape"] == "columns":
-            return Cells.of([table[name] for name in found])
         found += choosing.siblings(found, list(table))  # these rows may need more slots
         return paths.by_evident_names(Cells.of([table[name] for name in found]).parsed(), found[0])
 
@@ -111,6 +112,7 @@ class LabelReader:
             cells = spreading.spread_vectors(cells, len(names), may_be_empty=self.partial)
             return _Answers(cells, flags.said(cells, notes), {})
         if shape == "objects":
+            cells = spreading.with_pairs(cells)
             keys = spreading.object_keys(cells)
             matched = set(match_names(names, keys).values())
             new = [key for key in keys if key not in matched]
@@ -148,9 +150,6 @@ class LabelReader:
 
     def _tags(self, block: Block, cells: Cells, notes: Schema, owners: Array | None) -> Labels:
         names, stated = self.names, self.options.separators
-        if spreading.object_keys(cells):
-            cause = "is an object, but the training file listed its tags."
-            cells.refuse(cells.where(lambda cell: isinstance(cell, dict)), cause)
         if stated is not None and notes is self.notes:
             notes = notes | {"syntax": notes["syntax"] | {"separators": list(stated)}}
         own_names = self.options.names or block.class_names.get(self.notes["path"] or "")
@@ -175,7 +174,7 @@ class LabelReader:
         """Refuse new tags that are only the known ones in another form."""
         cells, sets = tagged.cells, tagged.sets
         has_new, has_known = sets.having(unseen), sets.having(set(sets.tags) - set(unseen))
-        were_numbers = all(name.isdecimal() for name in self.names)
+        were_numbers = tags.is_numbering(self.names)
         is_foreign = (
             ~sets.having({t for t in sets.tags if tags.are_numbers(t) == were_numbers}) & has_new
         )

@@ -13,7 +13,7 @@ from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.spelling import folded
 
 #: Keys that evidently hold an object's name, the likeliest first.
-_NAMES = ("name", "display_name", "label", "labels", "tag", "tags", "choices")
+_NAMES = ("name", "displayname", "label", "labels", "tag", "tags", "choices")
 #: Keys that say, beside a name, whether the label applies.
 VERDICTS = {"value", "selected", "checked", "present", "applies"}
 VERDICTS |= {"score", "scores", "confidence", "probability", "prob"}
@@ -44,6 +44,9 @@ def cells_at(path: str, table: Any) -> Cells:
     else:
         column = _nested_again(table[names], start).rename(".".join(top.split(".")[:start]))
     cells, steps = Cells.of([column]).parsed(), path.split(".")[start:]
+    if len(steps) > 1 and any(_holds_lists(value, steps[0]) for value in cells.values):
+        # Annotations each list their results. A row with no annotation was never looked at.
+        cells = cells.map(lambda value: "?" if value == [] else value)
     return by_evident_names(_reached(cells, steps), path)
 
 
@@ -109,7 +112,7 @@ def advice(values: Sequence[Any], root: str) -> str:
 
     def unlikeness(path: str) -> tuple[bool, ...]:
         words = found[path]
-        is_named = path.rpartition(".")[2].lower() in _NAMES
+        is_named = _last_step(path) in _NAMES
         return all(map(is_flag_or_number, words)), len(words) == 1, not is_named
 
     choices = [
@@ -137,6 +140,15 @@ def _reached(cells: Cells, steps: Sequence[str]) -> Cells:
     return cells.map(lambda value: follow(value, steps) or "") if steps else cells
 
 
+def _holds_lists(value: Any, key: str) -> bool:
+    items = value if isinstance(value, list) else []
+    return any(isinstance(item, dict) and isinstance(item.get(key), list) for item in items)
+
+
+def _last_step(path: str) -> str:
+    return path.rpartition(".")[2].lower().replace("_", "")
+
+
 def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -159,9 +171,9 @@ def by_evident_names(cells: Cells, path: str) -> Cells:
                 first = _items(value)[0]
                 is_flag = isinstance(first, str) and is_flag_or_number(first)
                 (numeric if is_flag else worded)[key] += 1
-    ends = {key.rpartition(".")[2].lower(): key for key in worded if worded[key] > numeric[key]}
+    ends = {_last_step(key): key for key in worded if worded[key] > numeric[key]}
     key = next((ends[name] for name in _NAMES if name in ends), None)
-    objects = [value for value in nested if isinstance(value, dict)]
+    objects = [value for value in nested if isinstance(value, dict) and value]
     if key is None and 2 * len(objects) > sum(map(bool, nested)):
         is_flat = all(isinstance(value, str | None) for item in objects for value in item.values())
         if is_flat and numeric.total() > worded.total():

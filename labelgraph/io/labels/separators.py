@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _VOTERS = 5000
 _RARE = 4
 #: Fewer tags than this make no pattern.
 _ENOUGH = 3
+_BETWEEN_WORDS = re.compile(r"(?<=\w)(?: (?:and|und|et) |\W++)(?=\w)")
+_MARKUP = re.compile(r"""[][(){}<>"']""")
 
 
 def vote(cells: Cells, whole: Iterable[str], needs_proof: bool) -> list[str]:
@@ -62,6 +65,31 @@ def likely_mark(tags: Iterable[str], share: float = 0.5) -> tuple[str, str] | No
         return None
     mark = min(marks, key=lambda mark: _letters(splits[mark].values()))
     return mark, next(tag for tag, parts in splits[mark].items() if len(parts) > 1)
+
+
+def phrases_with_commas(cells: Cells) -> list[str]:
+    """Return the tags such as "Yes, most days", which forms join by commas without quoting them.
+
+    Where tags start with capitals, a part in lower case that only ever follows one other part, and
+    always does, is the rest of that tag.
+    """
+    texts = [cell for cell in cells.values if isinstance(cell, str) and cell]
+    if sum(text[0].isupper() for text in texts) <= 0.9 * len(texts) or len(texts) > _VOTERS:
+        return []
+    lists = [parts_of(text, [","]) for text in texts]
+    uses = Counter(part for parts in lists for part in parts)
+    rest = {
+        first: second
+        for (first, second), count in Counter(chain.from_iterable(map(pairwise, lists))).items()
+        if uses[first] == uses[second] == count > 1 and second.split()[0].islower()
+    }
+    phrases = []
+    for start in sorted(rest.keys() - set(rest.values())):
+        parts = [start]
+        while parts[-1] in rest:
+            parts.append(rest[parts[-1]])
+        phrases += [", ".join(parts)] if start[0].isupper() else []
+    return phrases
 
 
 def refuse_joined_items(cells: Cells, sets: TagSets) -> None:
@@ -129,7 +157,8 @@ class Vocabulary:
 
     def check_known_parts(self) -> None:
         """Refuse a pattern of whole cells that are known tags with one mark between them."""
-        for mark in _marks_in([tag for tag in self.open if not self.beside[tag]]):
+        alone = [tag for tag in self.open if not self.beside[tag]]
+        for mark in sorted(_marks_in(alone), key=len, reverse=True):
             compounds = self._compounds(mark, [mark])
             loose = [tag for tag in self._of_known_parts(compounds) if not self.beside[tag]]
             if self._is_pattern(loose, compounds):
@@ -185,9 +214,10 @@ def _spelled(separators: Sequence[str]) -> str:
 
 def _marks_in(tags: Sequence[str]) -> list[str]:
     """Return the commonest runs of punctuation or space that stand between words."""
-    runs = Counter(run for tag in tags for run in set(re.findall(r"(?<=\w)\W++(?=\w)", tag)))
+    runs = Counter(run for tag in tags for run in set(_BETWEEN_WORDS.findall(tag)))
     marks = (run.strip() if run.strip() in USUAL else run for run, _ in runs.most_common(4))
-    return list(dict.fromkeys(marks))
+    # Brackets and quotes are markup, which splitting would only leave in the tags.
+    return [mark for mark in dict.fromkeys(marks) if not _MARKUP.search(mark)]
 
 
 def _recombine(splits: Iterable[list[str]], least: int, share: float = 0.5) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 #: The marks that may separate tags unasked, each less likely to be part of a tag than the next.
-USUAL = ("|", "｜", "\n", "\t", ";", "；", ",", "，", "、")
+#: SharePoint writes the one that has two characters.
+USUAL = ("|", "｜", "\n", "\t", ";#", ";", "；", ",", "，", "、")
 #: Brackets do not hold these: people who type "a (b|c" mean two tags.
 _STRONG = USUAL[:4]
 _PAIRS = dict(zip("([{（【「", ")]}）】」", strict=True))

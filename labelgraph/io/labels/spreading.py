@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,17 +13,24 @@ import pandas as pd
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number
 from labelgraph.io.labels.literals import FaultyCell
+from labelgraph.io.labels.splitting import USUAL
+from labelgraph.io.labels.tag_sets import items_of
 from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.cells import GAPS
 
 _SAMPLE = 200
+_PAIR = re.compile(
+    r'"?([^"=:]++)"?\s*+(?:=>|=|:)\s*+"?([01]|[01]?\.\d+|true|false|yes|no)"?', re.IGNORECASE
+)
 _BITS = re.compile(r"-?[01](\.0*)?|0?\.\d+|true|false", re.IGNORECASE)
 
 
 def as_vector(cell: Any) -> list[Any]:
     """Return the items of a cell such as ``[0, 1, 1]`` or ``0 1 1``, or else none."""
     if isinstance(cell, str):
-        cell = re.split(r"\s*[,;|]\s*|\s+", cell) if cell[:1] in "-01" and cell else []
+        if len(cell) > 2 and not cell.strip("01"):
+            return list(cell)
+        cell = re.split(r"\s*+[,;|]\s*+|\s++", cell) if cell.startswith(("-", "0", "1")) else []
     fit = (item is None or (isinstance(item, str) and is_flag_or_number(item)) for item in cell)
     return cell if isinstance(cell, list) and all(fit) else []
 
@@ -52,6 +60,24 @@ def spread_vectors(cells: Cells, width: int, may_be_empty: bool) -> Cells:
         return ["?" if item is None else item for item in vector]
 
     return _spread(cells, cells.map(items).values, width)
+
+
+def with_pairs(cells: Cells) -> Cells:
+    """Turn cells such as ``a=1; b=0`` into objects, if most cells are like that."""
+    first = replace(cells, values=cells.values[:5])
+    if not any(isinstance(cell, dict) for cell in first.map(_as_pairs).values):
+        return cells
+    paired = cells.map(_as_pairs)
+    return paired if paired.are_mostly(paired.where(lambda c: isinstance(c, dict))) else cells
+
+
+def _as_pairs(cell: Any) -> Any:
+    if not isinstance(cell, str) or not cell:
+        return cell
+    pairs = [_PAIR.fullmatch(item) for item in items_of(cell, USUAL)]
+    if not pairs or not all(pair and not pair[1].isdecimal() for pair in pairs):
+        return cell
+    return {pair[1].strip(): pair[2] for pair in pairs if pair}
 
 
 def object_keys(cells: Cells) -> list[str]:

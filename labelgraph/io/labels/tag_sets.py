@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from labelgraph.preprocessing.spelling import folded
 PREFIXES = ("#", "@", "__label__")
 _NUMBERS = re.compile(r"[\d\s,;|]*+(?:\.0(?!\d)[\d\s,;|]*+)*+")
 _NEVER_INSIDE = ("|", "\n", "\t")
+_NUMBER = re.compile(r"[\d.]+")
 _OPENERS = {"]": "[", "}": "{", ">": "<"}
 _NOT_WHOLE = "is not a whole list, as most cells of the column are."
 _WHOLE = re.compile(r"(\d+)\.0")
@@ -103,23 +105,20 @@ def plain_syntax(separators: Sequence[str], names: Iterable[str] = ()) -> Schema
 
 def find_syntax(cells: Cells) -> Schema:
     """Return what most cells have in common, apart from separators."""
-    texts = cells.map(lambda cell: cell if isinstance(cell, str) else "")
     is_list = cells.where(lambda cell: not isinstance(cell, str))
-    is_wrapped = texts.where(_is_wrapped)
-    wrapped = ""  # the characters with which such cells start
+    texts = replace(cells, values=[cell if isinstance(cell, str) else "" for cell in cells.values])
+    syntax, is_wrapped = plain_syntax([]), texts.where(_is_wrapped)
     if cells.are_mostly(is_list | is_wrapped):
+        # These are the characters with which a cell in brackets may start.
         openers = {texts.values[at][0] for at in np.flatnonzero(is_wrapped)}
-        wrapped = "".join(sorted(openers | {"[", "{"}))
-    inner = opened(texts, plain_syntax([]) | {"wrapped": wrapped}).map(
-        lambda c: c if isinstance(c, str) else ""
-    )
-    starts = [p for p in PREFIXES if any(cell.startswith(p) for cell in inner.values)]
-    prefixes = (p for p in starts if inner.are_mostly(inner.where(lambda c: c.startswith(p))))  # noqa: B023
-    return plain_syntax([]) | {
-        "wrapped": wrapped,
-        "numbers": inner.are_mostly(inner.where(_NUMBERS.fullmatch)),
-        "prefix": next(prefixes, ""),
-    }
+        syntax["wrapped"] = "".join(sorted(openers | {"[", "{"}))
+        texts = opened(texts, syntax).map(lambda cell: cell if isinstance(cell, str) else "")
+    syntax["numbers"] = texts.are_mostly(texts.where(_NUMBERS.fullmatch))
+    firsts = {text[:1] for text in texts.values}
+    for prefix in (prefix for prefix in PREFIXES if prefix[0] in firsts):
+        if texts.are_mostly(texts.where(methodcaller("startswith", prefix))):
+            syntax["prefix"] = prefix
+    return syntax
 
 
 def opened(cells: Cells, syntax: Schema) -> Cells:
@@ -127,7 +126,11 @@ def opened(cells: Cells, syntax: Schema) -> Cells:
     wrapped, numbers, prefix = syntax["wrapped"], syntax["numbers"], syntax["prefix"]
 
     def open_cell(cell: Any) -> Any:
-        if not isinstance(cell, str) or not cell:
+        if not cell:
+            return cell or ""
+        if not isinstance(cell, str):
+            if isinstance(cell, dict) or not all(isinstance(tag, str | None) for tag in cell):
+                raise FaultyCell("is not a flat list of tags.")
             return cell
         if cell[0] == "'" and _DEFUSED.match(cell):
             cell = cell[1:]
@@ -138,10 +141,10 @@ def opened(cells: Cells, syntax: Schema) -> Cells:
             if inside is None and cell[0] in "[{<" and syntax["brackets"]:
                 raise FaultyCell(_NOT_WHOLE)
             cell = cell if inside is None else inside
-        elif syntax["brackets"] and _lacks_start(cell, wrapped):
+        elif wrapped and syntax["brackets"] and _lacks_start(cell, wrapped):
             raise FaultyCell(_NOT_WHOLE)
         if numbers and _NUMBERS.fullmatch(cell):
-            return re.findall(r"[\d.]+", cell)
+            return _NUMBER.findall(cell)
         if prefix and cell.startswith(prefix):
             return _prefixed(cell, prefix)
         return cell

@@ -1,6 +1,6 @@
 """Cells that list tags: learning their convention and names, and reading Y by those."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -71,6 +71,8 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
         has_lists = 20 * n_lists > cells.counts.sum() and not were_bare_lists
         whole = [*names, *(tag for cell in listed for tag in cell)]
         syntax["separators"] = separators.vote(cells, whole, one_per_cell or has_lists)
+    if syntax["separators"] == [","] and not names:
+        names = separators.phrases_with_commas(cells)
     sets = split(cells, syntax, names)
     beside_others = np.unique(sets.matrix[sets.sizes > 1].indices).tolist()
     for at in beside_others:  # as in "null|java"
@@ -90,7 +92,7 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
                 f"is the only cell with two tags.{_joined_hint(sets.tags)} If the column is read "
                 f"rightly as it is, set tag_separator={marks[0]!r}.",
             )
-    syntax["inside"] = marks_inside(names or sets.tags)
+    syntax["inside"] = marks_inside(options.names or sets.tags)
     return tagged._replace(sets=sets), {"syntax": syntax, "placeholders": placeholders}
 
 
@@ -167,10 +169,12 @@ def first_number(tagged: Tagged, names: Sequence[str], stated: int | None) -> in
 def refuse_numbers_among_names(tagged: Tagged) -> None:
     """Refuse a column in which some rows number their labels and the others name them."""
     cells, sets = tagged.cells, tagged.sets
-    numbers = {tag for tag in sets.tags if _is_number(tag)}
+    numbers = set(filter(are_numbers, sets.tags))
     numbered, named = sets.having(numbers), sets.having(set(sets.tags) - numbers)
-    is_dense = len(numbers) > 1 and max(map(int, numbers)) < 10 * len(numbers)
-    if is_dense and named.any() and not (numbered & named).any() and sets.sizes[numbered].max() > 1:
+    if not (numbers and named.any()) or (numbered & named).any():
+        return
+    has_several = sets.sizes[numbered].max() > 1 or any(" " in tag for tag in numbers)
+    if has_several and is_numbering(set(" ".join(numbers).split())):
         few = min(named, numbered, key=lambda chosen: cells.counts[chosen].sum())
         own, other = ("names", "numbers") if few is named else ("numbers", "names")
         cells.refuse(
@@ -231,6 +235,8 @@ def explain_single_tags(tagged: Tagged, hint: str = "") -> str:
     n_filled = int(tagged.cells.counts[tagged.sets.sizes > 0].sum())
     are_distinct = len(tags) > 0.9 * n_filled and n_filled >= 10
     is_prose = are_distinct and np.mean([tag.count(" ") for tag in tags[:100]]) > 5
+    if "</" in tags[0]:
+        return f"{start}. XML inside a cell is not read; join the tags with '|' instead."
     if not is_prose and (joined := _joined_hint(tags)):
         return f"{start}.{joined}{hint}"
     if are_distinct:
@@ -244,9 +250,16 @@ def explain_single_tags(tagged: Tagged, hint: str = "") -> str:
 
 
 def _joined_hint(tags: list[str]) -> str:
-    if not (likely := separators.likely_mark(tags, share=0.5) or separators.likely_mark(tags, 0.1)):
+    sure = separators.likely_mark(tags)
+    if not (likely := sure or separators.likely_mark(tags, share=0.1)):
         return ""
-    return f" If {quoted(likely[1])} is several tags, set tag_separator={likely[0]!r}."
+    otherwise = "" if sure else " If it is one tag, this is a multi-class target."
+    return f" If {quoted(likely[1])} is several tags, set tag_separator={likely[0]!r}.{otherwise}"
+
+
+def is_numbering(tags: Collection[str]) -> bool:
+    """Whether the tags count the labels, unlike years or codes that happen to be digits."""
+    return all(map(_is_number, tags)) and max(map(int, tags)) < 10 * len(tags)
 
 
 def are_numbers(tag: str) -> bool:
@@ -279,14 +292,14 @@ def _placeholders(cells: Cells, names: Iterable[str]) -> dict[str, int | None]:
 
 def _said_in(cells: Cells, placeholders: dict[str, int | None]) -> Array:
     """Return for each distinct cell 1 if it lists tags, 0 if it says none, and NaN if unknown."""
-    longest = max(map(len, placeholders), default=0) + 2
-    says = [
-        placeholders.get(flag_word(cell), 1)
-        if isinstance(cell, str) and len(cell) <= longest
-        else 1
-        for cell in cells.values
-    ]
-    return np.array(says, float)
+    says = np.ones(len(cells.values))
+    # Cheap tests rule out nearly every cell, unless the user's own words are among these.
+    is_usual = placeholders.keys() <= PLACEHOLDERS.keys()
+    for at, cell in enumerate(cells.values):
+        if isinstance(cell, str) and not (is_usual and (len(cell) > 4 or cell[:1].isdigit())):
+            meaning = placeholders.get(flag_word(cell), 1)
+            says[at] = np.nan if meaning is None else meaning
+    return says
 
 
 def _emptied(cells: Cells, sets: TagSets, placeholders: dict[str, int | None]) -> Tagged:

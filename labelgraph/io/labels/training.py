@@ -86,7 +86,11 @@ def pair_answers(
 def _from_one_column(
     block: Block, cells: Cells, notes: Schema, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Labels:
+    if not options.names and options.separators is None:
+        cells = spreading.with_pairs(cells)
     if keys := spreading.object_keys(cells):
+        if options.threshold is not None:  # a label with no score is below any threshold
+            notes["values"].setdefault("", 0)
         names = list(options.names or keys)
         if unlisted := set(map(folded, keys)) - set(map(folded, names)):
             raise ValueError(f"{cells.title} has {listing(sorted(unlisted))}, unlike label_names.")
@@ -98,10 +102,11 @@ def _from_one_column(
             raise ValueError(f"there are {width} labels, but {len(names)} label_names.")
         spread = spreading.spread_vectors(cells, width, may_be_empty=False)
         return _from_flags(block, spread, names, notes | {"shape": "vectors"})
-    if not options.names and options.separators is None and flags.are_all_flags(cells, notes):
-        shape = {"shape": "columns"} if notes["columns"] == [cells.columns[0].name] else {}
-        if shape and folded(notes["path"]) == folded(notes["columns"][0]):
-            return _from_flags(block, cells, notes["columns"], notes | shape | {"path": None})
+    is_whole_column = [folded(notes["path"])] == list(map(folded, notes["columns"]))
+    may_be_flags = is_whole_column and not options.names and options.separators is None
+    if may_be_flags and flags.are_all_flags(cells, notes):
+        notes |= {"shape": "columns", "path": None}
+        return _from_flags(block, Cells.of(cells.columns), notes["columns"], notes)
 
     table, is_named = block.cells, bool(options.names)
     if not is_named and (classes := block.class_names.get(notes["path"])):

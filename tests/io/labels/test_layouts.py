@@ -76,9 +76,29 @@ def test_blanks_in_a_test_file_are_read_as_in_training(tmp_path):
     equal(read_dataset(path, like=data, **advice(path, like=data)[1][0]).Y, TRUTH)
 
 
-@pytest.mark.parametrize("spell", [lambda y: " ".join(map(str, y)), lambda y: str(2.0 * y - 1)])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda y: " ".join(map(str, y)),
+        lambda y: str(2.0 * y - 1),
+        lambda y: "".join(map(str, y)),
+        lambda y: str(list(y > 0)),
+    ],
+)
 def test_vectors(tmp_path, spell):
     equal(read_dataset(table(tmp_path, {"y": list(map(spell, TRUTH))}), "y").Y, TRUTH)
+
+
+def test_a_second_header_is_named(tmp_path):
+    columns = {name: [f"Do you use {name}?", *cells] for name, cells in flags(SETS, 1, "").items()}
+    refused(table(tmp_path, columns), "line 2.*second header", -4)
+
+
+def test_several_columns_of_unlike_tags(tmp_path):
+    grains = ["|".join(tag for tag in tags if tag < "s") for tags in SETS]
+    extras = ["|".join(tag for tag in tags if tag > "s") for tags in SETS]
+    path = table(tmp_path, {"grains": grains, "extras": extras})
+    assert sets_of(read_dataset(path, -2, **advice(path, -2)[1][0])) == SETS
 
 
 def slots(sets, blank="", names=("tag1", "tag2", "tag3")):

@@ -24,6 +24,14 @@ def test_the_error_lists_the_paths_that_work(tmp_path):
         option = advice(path, wrong)[1][0]
         assert option == {"labels": "annotations.result.value.choices"}
     assert sets_of(read_dataset(path, **option)) == SETS
+    path = json_lines(tmp_path, [task(["a", "b"]), task([]), {"annotations": []}])
+    assert sets_of(read_dataset(path, **option)) == [["a", "b"], [], None]
+
+
+def test_an_empty_list_of_objects_is_no_labels_however_deep_their_names_are(tmp_path):
+    sets = [["a", "b"], [], ["b"]]
+    records = [{"objects": [{"kind": {"main": {"en": tag}}} for tag in tags]} for tags in sets]
+    assert sets_of(read_dataset(json_lines(tmp_path, records), "objects.kind.main.en")) == sets
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,12 @@ SPELLINGS = {
     "trailing semicolon": lambda tags: ";".join(tags) + ";",
     "ideographic commas": "、".join,
     "fastText's prefix": lambda tags: " ".join(f"__label__{tag}" for tag in tags),
+    "SharePoint": lambda tags: ";#" + ";#".join(tags) + ";#",
+    "SQL": lambda tags: f"ARRAY{tags}",
+    "JSON, encoded twice": lambda tags: json.dumps(json.dumps(tags)),
+    "a list round a printed list": lambda tags: str([str(tags)]),
+    "pairs": lambda tags: "; ".join(f"{name}={int(name in tags)}" for name in NAMES),
+    "hstore": lambda tags: ", ".join(f'"{name}"=>"{name in tags}"' for name in NAMES),
     "Python objects": lambda tags: str([{"id": 1, "name": tag} for tag in tags]),
     "Python flags": lambda tags: str({name: name in tags for name in NAMES}),
     "only the yeses": lambda tags: json.dumps(dict.fromkeys(tags, 1)),
@@ -75,6 +81,11 @@ def test_printed_lists(tmp_path, spelling):
         (["Doe, J; Roe, A", "Doe, J", "Poe, E"], [["Doe, J", "Roe, A"], ["Doe, J"], ["Poe, E"]]),
         (["a|b", "b, c", "c", "a, c"], [["a", "b"], ["b", "c"], ["c"], ["a", "c"]]),
         (["x, y", '["x, y", "z"]', "u, v", "z"], [["x, y"], ["x, y", "z"], ["u, v"], ["z"]]),
+        (
+            ["Yes, most days, Tea", "Tea", "Yes, most days"],
+            [["Tea", "Yes, most days"], ["Tea"], ["Yes, most days"]],
+        ),
+        ([str({"it's\n"}), str({"a", "b"})], [["it's"], ["a", "b"]]),
         (["'-1|=a", "'@b", "'til"], [["-1", "=a"], ["@b"], ["'til"]]),
     ],
 )
@@ -92,9 +103,11 @@ def test_awkward_cells(tmp_path, cells, sets):
         ("[rye, salt", "not a whole list"),
         ("'rye', 'salt']", "not a whole list"),
         ("['rye' ... 'salt']", "cut short"),
+        ("0    rye\ndtype: object", "printed pandas Series"),
         ("#BLOCKED!", "formula's error"),
         ("['rye', '#FIELD!']", "formula's error"),
         ("[['rye'], 'salt']", "not a flat list"),
+        ("[{}, [], ['rye']]", "not a flat list"),
         pytest.param("[" * 200_000, "nested more than 50", id="deep JSON"),
         pytest.param("c(" * 200_000, "nested more than 50", id="deep R"),
         pytest.param("a," * 600_000, "over 1,000,000 characters", id="huge"),
@@ -116,7 +129,7 @@ def test_a_long_cell_takes_linear_time(tmp_path, unit):
     assert time.process_time() - start < 1.5
 
 
-@pytest.mark.parametrize("mark", ["/", " + ", "::", "^", " - "])
+@pytest.mark.parametrize("mark", ["/", " + ", "::", "^", " - ", " and "])
 @pytest.mark.parametrize("stated", [None, ","])
 def test_an_unusual_separator_is_advised(tmp_path, mark, stated):
     path = table(tmp_path, {"tags": list(map(mark.join, SETS))})
@@ -129,6 +142,18 @@ def test_a_stray_comma_does_not_hide_the_real_separator(tmp_path):
     cells = [*map("/".join, SETS), "rye, salt"]
     path = table(tmp_path, {"tags": cells})
     assert sets_of(read_dataset(path, "tags", **advice(path, "tags")[1][0])) == [*SETS, SETS[1]]
+
+
+def test_the_only_cell_with_two_tags_is_named(tmp_path):
+    path = table(tmp_path, {"tags": [*["cat", "dog"] * 10, "cat, dog"]})
+    message, (option,) = advice(path, "tags")
+    assert "line 22" in message
+    assert read_dataset(path, "tags", **option).Y.sum() == 22
+
+
+def test_an_object_in_a_slot_is_no_list_of_tags(tmp_path):
+    path = table(tmp_path, {"tag1": ["a", "b"], "tag2": ["c", '{"a": 1, "b": 0}']})
+    refused(path, "line 3, column 'tag2'.*not a flat list", -2)
 
 
 def test_a_stated_separator_is_checked(tmp_path):
