@@ -229,8 +229,8 @@ def _add_output(parser: Any, help: str, **options: Any) -> None:
 
 def _add_inference(parser: Any) -> None:
     add = parser.add_argument_group("choosing label sets").add_argument
-    rules = "map, marginal, f1_samples, f1_micro, f1_macro, vote, 'Threshold(0.3)', 'TopLabels(2)'"
-    add("--decision", metavar="RULE", help=rules)
+    rules = "own, vote, map, marginal, f1_samples, f1_micro, f1_macro"
+    add("--decision", metavar="RULE", help=f"{rules}, 'Threshold(0.3)', 'TopLabels(2)'")
     add("--engine", help="auto, exhaustive, junction_tree, greedy, 'Beam(10)' and so on")
     add("--constraints", type=Path, metavar="FILE", help="a TOML file of rules that all sets obey")
 

@@ -14,6 +14,7 @@ from sklearn.metrics import f1_score
 
 import labelgraph as lg
 from labelgraph.cli.arguments import FIGURES, METHODS, make_parser
+from labelgraph.decisions.rules import DECISIONS
 from labelgraph.io.model_files import load, save
 from tests.learners.estimators import CLASSES, small_data
 
@@ -236,3 +237,8 @@ def test_a_schema_is_matched_to_the_labels_by_name(run):
 def test_numbers_are_scaled_down_for_neighbour_methods(run, method, scaled):
     run(f"fit films.csv --labels genres --method {method} -o m.lg")
     assert load("m.lg")[0].for_distances is scaled
+
+
+def test_the_help_lists_every_decision_rule(run):
+    listed = run("predict --help").rpartition("--decision RULE")[2].partition("--engine")[0]
+    assert set(DECISIONS) <= set(listed.replace(",", " ").split())
