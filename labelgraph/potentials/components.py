@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.potentials.potentials import NO_PAIRS, Potentials
+from labelgraph.potentials.terms import Count, Term
 
 
 def component_of_each_label(n_labels: int, edges: Array, scopes: list[Array]) -> Array:
@@ -39,7 +40,14 @@ def select_labels(potentials: Potentials, labels: Array) -> Potentials:
         potentials.unary[:, labels],
         pairs[pairs[:, 0] >= 0],
         potentials.weights[..., pairs[:, 0] >= 0],
-        tuple(replace(t, scope=moved[t.scope]) for t in potentials.terms if moved[t.scope[0]] >= 0),
+        tuple(_renumbered(term, moved) for term in potentials.terms if moved[term.scope[0]] >= 0),
         potentials.links and potentials.links.select(labels, graph),
         None if potentials.clamps is None else potentials.clamps[:, labels],
     )
+
+
+def _renumbered(term: Term, moved: Array) -> Term:
+    if isinstance(term, Count):
+        parts = tuple(replace(part, scope=moved[part.scope]) for part in term.parts)
+        return replace(term, scope=moved[term.scope], parts=parts)
+    return replace(term, scope=moved[term.scope])

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from labelgraph import AtLeast, AtMost, ExactlyOne, Excludes, Implies, LabelGraph, Potentials
+from labelgraph.potentials.components import select_labels
 from tests.inference.models import CONDITIONS, KINDS, SETS
 
 CHAIN = LabelGraph.chain(2)
@@ -98,3 +99,10 @@ def test_evidence_may_be_a_frame_of_floats_with_gaps():
     frame = pd.DataFrame(np.array([[np.nan, 1.0], [0.0, np.nan]]), columns=["b", "a"])
     blank = Potentials.pairwise(LabelGraph.independent(["a", "b"]), np.zeros((2, 2)))
     assert blank.given(frame).clamps.tolist() == [[1, -1], [-1, 0]]
+
+
+def test_a_component_keeps_its_constraints_on_the_same_labels():
+    whole = Potentials.pairwise(LabelGraph.independent(list("abcd")), np.zeros((1, 4)))
+    bounded = whole.given(constraints=[AtLeast(1, ["c", "d"]), AtMost(1, ["c", "d"])])
+    (rule,) = select_labels(bounded, np.array([2, 3])).rules
+    assert [each.scope.tolist() for each in (rule, *rule.parts)] == [[0, 1]] * 3
