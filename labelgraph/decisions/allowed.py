@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.inference import InfeasibleError, Posterior
+from labelgraph.inference import Posterior
 from labelgraph.inference.ranking import TIE
 from labelgraph.potentials import Term
 
@@ -22,9 +22,5 @@ def best_allowed(
     if posterior.potentials.conditioned:
         broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
         rest = posterior.potentials.under_same_rules(gains).take(broken).with_terms(*terms)
-        try:
-            sets[broken] = Posterior(rest, None, posterior.seed, posterior.n_jobs).map()
-        except InfeasibleError:
-            posterior.check_evidence()  # names the row by its place in the whole batch
-            raise
+        sets[broken] = posterior.search_rows(broken, rest)
     return sets

@@ -62,7 +62,7 @@ def check_constraints(potentials: Potentials) -> None:
         raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in row 0 or any other.")
 
 
-def infeasible_row(potentials: Potentials, row: int, first_row: int = 0) -> InfeasibleError:
+def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleError:
     """Return the error for a row in which no set is possible, with the conflict if there is one."""
     known = potentials.known_labels()[row]
     facts = _rules_of(potentials) + [
@@ -77,11 +77,9 @@ def infeasible_row(potentials: Potentials, row: int, first_row: int = 0) -> Infe
     ]
     if not _can_hold(potentials, facts):
         names = _conflict(potentials, facts)
-        return InfeasibleError(
-            f"In row {first_row + row}, no label set obeys {' and '.join(names)}."
-        )
+        return InfeasibleError(f"In row {place}, no label set obeys {' and '.join(names)}.")
     cause = "what the evidence and constraints allow" if facts else "every label set"
-    return InfeasibleError(f"In row {first_row + row}, the model gives probability 0 to {cause}.")
+    return InfeasibleError(f"In row {place}, the model gives probability 0 to {cause}.")
 
 
 def _rules_of(potentials: Potentials) -> list[Count]:

@@ -120,6 +120,8 @@ class Posterior:
         self._engine, self._strict = engine and engine.seeded(seed), strict
         self._first_row, self._shortfalls = first_row, shortfalls
         self._settled: dict[str, Array] = {}
+        #: In a decision rule's search of some rows: their places in the block.
+        self._searched: Array | None = None
 
     def map(self) -> Array:
         """Return the most probable whole set of each row, as (n, L)."""
@@ -209,17 +211,17 @@ class Posterior:
         engine = self._engine_for(query)
         missing = rows_marked_impossible(value)
         if len(missing) and self._settled[query][missing[0]]:
-            raise infeasible_row(self.potentials, missing[0], self._first_row)
+            raise infeasible_row(self.potentials, missing[0], self._place(missing[0]))
         if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
             self._check_conditions(query, value, engine)
-        if len(missing) and settled[missing[0]]:
+        if len(missing) and (settled[missing[0]] or self._searched is not None):
             raise EngineError(
-                f"The decision rule found no allowed set for row {self._first_row + missing[0]} "
+                f"The decision rule found no allowed set for row {self._place(missing[0])} "
                 "within its budget. Use fewer constraints, or decision='map'."
             )
         if len(missing):
             raise EngineError(
-                f"The engine {engine.name!r} found no set for row {self._first_row + missing[0]} "
+                f"The engine {engine.name!r} found no set for row {self._place(missing[0])} "
                 "within its budget. Give it a larger one, or use another engine."
             )
         if not settled.all():
@@ -232,7 +234,7 @@ class Posterior:
         """Warn of any rows in which a decision rule's own search ran out of budget."""
         if len(rows):
             shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
-            shortfalls.out_of_budget(self._first_row + rows, by_engine=False)
+            shortfalls.out_of_budget(self._place(rows), by_engine=False)
             if self._shortfalls is None:
                 shortfalls.warn(stacklevel=4)
 
@@ -240,6 +242,25 @@ class Posterior:
         """Return the posterior of other potentials, under the same engine and settings."""
         settings = self.seed, self.n_jobs, self._strict, self._first_row, self._shortfalls
         return Posterior(potentials, self._engine, *settings)
+
+    def search_rows(self, rows: Array, potentials: Potentials) -> Array:
+        """Return the best sets under a decision rule's own potentials for some of the rows.
+
+        Errors and warnings name those rows by their places in the batch.
+        """
+        shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
+        part = Posterior(
+            potentials, None, self.seed, self.n_jobs, True, self._first_row, shortfalls
+        )
+        part._searched = rows
+        sets = part.map()
+        if self._shortfalls is None:
+            shortfalls.warn(stacklevel=5)
+        return sets
+
+    def _place(self, rows: Any) -> Any:
+        """Return the number in the whole batch of a row, or of several."""
+        return self._first_row + (rows if self._searched is None else self._searched[rows])
 
     def _row_seeds(self, seed: int) -> Array:
         return row_seeds(seed, self.potentials.n_rows, self._first_row)
@@ -328,20 +349,18 @@ class Posterior:
             broken = np.flatnonzero(~self.potentials.obeyed_by(sets).all(axis=1))
             if not len(broken):
                 return
-            reason = (
-                f"its set for row {self._first_row + broken[0]} breaks the evidence or a constraint"
-            )
+            reason = f"its set for row {self._place(broken[0])} breaks the evidence or a constraint"
             raise refusal(engine, self.potentials, query, reason)
         self.check_evidence()
 
     def check_evidence(self) -> None:
         """Raise ``InfeasibleError`` if some row's evidence contradicts the constraints."""
         for row in rows_without_a_set(self.potentials)[:1]:
-            raise infeasible_row(self.potentials, row, self._first_row)
+            raise infeasible_row(self.potentials, row, self._place(row))
 
     def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
         shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
-        rows = self._first_row + rows
+        rows = self._place(rows)
         if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
             shortfalls.not_converged(engine.name, query, rows)
         elif self._engine and self._engine.answers(query):
@@ -351,7 +370,7 @@ class Posterior:
                 "one, or take the best set found with engine='auto' or 'beam'."
             )
         else:
-            shortfalls.out_of_budget(rows)
+            shortfalls.out_of_budget(rows, by_engine=self._searched is None)
         if self._shortfalls is None:
             shortfalls.warn(stacklevel=4)
 

@@ -1,4 +1,4 @@
-"""Under constraints, "f1_samples" searches, and says when it could not finish."""
+"""Under constraints, a decision rule searches, and says when it could not finish."""
 
 import warnings
 from itertools import combinations
@@ -15,8 +15,10 @@ from labelgraph import (
     BranchAndBound,
     EngineError,
     Excludes,
+    Exhaustive,
     LabelGraph,
     Potentials,
+    Threshold,
     decide,
     infer,
 )
@@ -69,3 +71,28 @@ def test_finding_no_set_in_time_is_not_called_infeasible(monkeypatch):
     posterior = infer(tied, constraints=[Excludes(0, 1), Excludes(2, 3), AtLeast(2), AtMost(2)])
     with pytest.raises(EngineError, match=r"no allowed set for row .* within its budget"):
         decide(posterior, "f1_samples")
+
+
+@pytest.mark.parametrize("block_rows", [60, 16])
+def test_a_threshold_rule_names_its_unfinished_rows_once(monkeypatch, block_rows):
+    class GivesUp(BranchAndBound):
+        def map(self, potentials):
+            return Answer(super().map(potentials)[0], np.zeros(potentials.n_rows, bool))
+
+    # Label 0 excludes label 1, and both are likely only from row 37 on.
+    features = np.arange(60.0)[:, None]
+    model = BinaryRelevance().fit(features, np.tile(features >= 37, 3))
+    posterior = model.posterior(features, constraints=[Excludes(0, 1)])
+    rule = Threshold(0.2)
+    broken = np.flatnonzero((posterior.marginals()[:, :2] > 0.2).all(axis=1))
+    monkeypatch.setattr(BinaryRelevance, "_block_rows", block_rows)
+    monkeypatch.setattr(
+        "labelgraph.inference.posterior.choose_engine",
+        lambda _, query, seed: GivesUp() if query == "map" else Exhaustive(),
+    )
+    with pytest.warns(ApproximationWarning) as caught:
+        decide(posterior, rule)
+        model.predict(features, decision=rule, constraints=[Excludes(0, 1)])
+    where = f"in {len(broken)} of 60 rows (the first is row {broken[0]})"
+    expected = f"The search ran out of budget {where}: their sets are the best found."
+    assert broken[0] > 30 and [str(each.message) for each in caught] == [expected] * 2
