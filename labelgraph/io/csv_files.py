@@ -40,10 +40,8 @@ def csv_blocks(
     def frames(line: int) -> Generator[Any, None, None]:
         with source.text() as stream:
             deque(islice(stream, line - 1), maxlen=0)
-            if keeps_empty_rows(names, like):
-                yield from frames_of(
-                    _rows(stream, separator, quoting, line), names, like, size, "line"
-                )
+            if keeps_empty_rows(names):
+                yield from frames_of(_rows(stream, separator, quoting, line), names, size, "line")
             for text in _stretches(stream, size, names):
                 end = line + text.count("\n") + (not text.endswith("\n"))
                 if (
@@ -55,7 +53,7 @@ def csv_blocks(
                     lines = chain(io.StringIO(text), stream)
                     rows = _until(end, _rows(lines, separator, quoting, line))
                     end = line_after(rows[-1])
-                    yield from frames_of(rows, names, like, size, "line")
+                    yield from frames_of(rows, names, size, "line")
                 line = end
 
     with closing(frames(line_after(above) if above else 1)) as body:

@@ -34,7 +34,7 @@ def excel_blocks(
     names, above = read_header(head_of(_rows(sheet)), source, expected, like)
     names = [name.removesuffix(_STORED) for name in names]
     rows = _unmerged((row for row in _rows(sheet) if not above or row[0] > above[0]), sheet)
-    for block in blocks_of(frames_of(rows, names, like, size, "row"), source, like, size):
+    for block in blocks_of(frames_of(rows, names, size, "row"), source, like, size):
         yield Block(pd.DataFrame({name: _restored(block.cells[name]) for name in names}))
 
 

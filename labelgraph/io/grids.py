@@ -23,16 +23,14 @@ def rows_at_once(names: Sequence[str]) -> int:
     return min(max(1000, _CELLS_AT_ONCE // len(names)), 20_000)
 
 
-def keeps_empty_rows(names: Sequence[str], like: Schema) -> bool:
-    """In a single column of new rows, an empty row is an empty cell."""
-    return bool(like) and len(names) == 1
+def keeps_empty_rows(names: Sequence[str]) -> bool:
+    """In a single column, an empty row is an empty cell."""
+    return len(names) == 1
 
 
-def frames_of(
-    rows: Iterable[Row], names: list[str], like: Schema, size: int | None, unit: str
-) -> Iterator[Any]:
+def frames_of(rows: Iterable[Row], names: list[str], size: int | None, unit: str) -> Iterator[Any]:
     """Pack rows into DataFrames of strings, indexed by ``unit``: "line" or "row"."""
-    if keeps_empty_rows(names, like):
+    if keeps_empty_rows(names):
         rows = _with_empty_cells(rows)
     elif unit == "line":  # a blank line is not even an empty row
         rows = (row for row in rows if len(row[1]) > 1 or "".join(row[1]).strip())
@@ -80,7 +78,7 @@ def _examples(frames: Iterator[Any], source: Source, like: Schema) -> Iterator[A
     first_empty, may_warn = np.inf, bool(like)
     for frame in frames:
         names, unit = list(frame), frame.index.name
-        empty = [] if keeps_empty_rows(names, like) else _rows_that_say(frame, [""] * len(names))
+        empty = [] if keeps_empty_rows(names) else _rows_that_say(frame, [""] * len(names))
         header = [re.sub(r" \(repeat \d+\)$", "", name) for name in names]
         repeats = _rows_that_say(frame, header) if len(names) > 1 else []
         first_empty = min([first_empty, *empty[:1]])

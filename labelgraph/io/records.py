@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from labelgraph.io.sources import (
     Source,
     batches,
     line_batches,
+    without_half_characters,
 )
 
 _LINES_AT_ONCE = 10_000
@@ -73,7 +75,7 @@ def _document(source: Source, expected: Sequence[str]) -> list[Any] | None:
         return None
     try:
         with source.text() as stream:
-            value = json.load(stream)
+            value = json.loads(without_half_characters(stream.read()))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"line {error.lineno} is not valid JSON ({error.msg}, at character {error.colno}). "
@@ -95,6 +97,9 @@ def _rows_in(document: dict[str, Any], expected: Sequence[str]) -> list[Any]:
     lists = [
         key for key, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     ]
+    if document.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
+        with suppress(TypeError, ValueError):
+            return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     if names.isdisjoint(document):
         holding = [key for key in lists if not names.isdisjoint(document[key][0])] or lists
         if len(holding) > 1:
@@ -179,14 +184,14 @@ def _objects(lines: list[str], first: int) -> Iterator[tuple[int, dict[str, Any]
         if not text.strip():
             continue
         try:
-            record = json.loads(text)
+            record = json.loads(without_half_characters(text))
         except (json.JSONDecodeError, RecursionError) as error:
             cause = getattr(error, "msg", TOO_DEEP)
             raise ValueError(
-                f"line {line} is not a whole JSON object ({cause}); JSON Lines has one a line."
+                f"line {line} is not a whole JSON object ({cause}); JSON Lines has one per line."
             ) from error
         if not isinstance(record, dict):
-            raise ValueError(f"line {line} is not a JSON object; JSON Lines has one a line.")
+            raise ValueError(f"line {line} is not a JSON object; JSON Lines has one per line.")
         yield line, record
 
 

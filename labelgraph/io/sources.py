@@ -47,6 +47,7 @@ ARROW_BLOCK = 2**30
 #: Lists and objects may be nested this deep. The exports of annotation tools need about ten.
 MAX_DEPTH = 50
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_SURROGATE = re.compile(r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}")
 _DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -179,6 +180,11 @@ def naming(path: Path) -> Iterator[None]:
         raise DataFileError(f"{path}: the file is damaged or cut short ({error}).") from error
     except (ValueError, OverflowError) as error:
         raise DataFileError(f"{path}: {error}") from error
+
+
+def without_half_characters(text: str) -> str:
+    """Replace the escape of half a character, as in a post that was cut within an emoji."""
+    return _SURROGATE.sub(lambda found: found[1] or r"\ufffd", text) if "\\u" in text else text
 
 
 def located(name: str | os.PathLike[str], beside: Path) -> Path:

@@ -116,7 +116,7 @@ def test_label_columns_and_unknown_cells(write, words):
         (["0", "1"], None, "yes/no columns are 'a'"),
         (["0", "1"], ["a", "xx"], "no column 'xx'. Did you mean 'x'"),
         (["0", "1"], ["a", "a"], "each once"),
-        (["0", "1"], 2, "2 labels were stated"),
+        (["0", "1"], 3, "3 labels were stated"),
     ],
 )
 def test_bad_labels(write, cells, labels, message):

@@ -24,7 +24,7 @@ def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:
     """Return the columns meant by a name, a list of names, or a count from either end."""
     if isinstance(labels, int | np.integer):
         count = int(labels)
-        if not 0 < abs(count) < len(present):
+        if not 0 < abs(count) <= len(present):
             raise ValueError(f"{abs(count)} labels were stated, among {len(present)} columns.")
         return list(present[:count] if count > 0 else present[count:])
     wanted = [labels] if isinstance(labels, str) else list(map(str, labels))

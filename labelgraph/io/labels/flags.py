@@ -30,8 +30,8 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
 
 
 def flag_word(cell: object) -> str:
-    """Return a cell without its case, its spacing, an emoji's variant, or the zeros of 1.0."""
-    return re.sub(r"(?<=\d)[.,]0*$|\ufe0f", "", folded(cell))
+    """Return a cell without its case, its spacing, an emoji's variant, or the zeros of 1.0e+00."""
+    return re.sub(r"(?<=\d)([.,]0*+|([.,]0*+)?e[-+]0++)$|\ufe0f", "", folded(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -109,15 +109,26 @@ def blank_meaning(seen: Array, cells: Cells, names: Sequence[str], notes: Schema
         return UNKNOWN
     if trained is not None:
         return trained
-    is_blank = meanings(cells, notes) == BLANK
-    blanks = sorted({flag_word(cells.values[at]) for at in np.flatnonzero(is_blank)}) or [""]
+    says = meanings(cells, notes)
+    blanks = sorted({flag_word(cells.values[at]) for at in np.flatnonzero(says == BLANK)}) or [""]
     labels = np.array(names, object)
     raise ValueError(
         f"the labels {listing(labels[never_no].tolist())} have only yeses and blanks, while "
-        f"{listing(labels[seen[NO]].tolist())} also say no. If a blank means no, set "
-        f"label_values={dict.fromkeys(blanks, 0)}; if it means unknown, set "
+        f"{listing(labels[seen[NO]].tolist())} also say no.{_odd_row(cells, says)} If a blank "
+        f"means no, set label_values={dict.fromkeys(blanks, 0)}; if it means unknown, set "
         f"label_values={dict.fromkeys(blanks)}."
     )
+
+
+def _odd_row(cells: Cells, says: Array) -> str:
+    """Name the row that raises the doubt about blanks, if one row alone does."""
+    is_no = np.isin(says, (NO, _MINUS_ONE))[cells.codes]
+    is_yes = (says == YES)[cells.codes] & ~is_no.any(axis=0)
+    index = cells.columns[0].index
+    for found, what in (is_no, "a no"), (is_yes, "a yes for the former"):
+        if len(rows := np.flatnonzero(found.any(axis=1))) == 1:
+            return f" Only {index.name} {index[rows[0]]} has {what}."
+    return ""
 
 
 def flag_matrix(answers: Array, blank: Callable[[], int | None]) -> Array:
@@ -138,7 +149,6 @@ def _number(word: str) -> float:
 
 def _refuse_others(cells: Cells, are_other: Array) -> None:
     """Say what the cells seem to be, and which option would read them."""
-
     cells.refuse(cells.where(lambda cell: not isinstance(cell, str)), "is not one yes or no.")
     is_error = np.asarray(is_formula_error(pd.Series(cells.values, dtype="string")), bool)
     cells.refuse(is_error & are_other, "is a formula's error, not a yes or a no.")

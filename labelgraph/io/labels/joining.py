@@ -81,6 +81,11 @@ def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
     for pair in ordered:
         share = _ids(rows[pair.rows]).isin(_ids(labels[pair.labels])).mean()
         if share > (0 if pair in pairs else 0.5):
+            if _ids(rows[pair.rows]).isin(_ids(pd.Series([pair.labels]))).any():
+                raise ValueError(
+                    f"its first row has the id {pair.labels!r} where a column's name should be. "
+                    f"Put a header above it, with {pair.rows!r} for that column."
+                )
             return pair
         if pair in pairs:
             own, other = quoted(rows[pair.rows].iloc[0]), quoted(labels[pair.labels].iloc[0])
@@ -140,5 +145,6 @@ def _is_unique(column: Any) -> bool:
 
 
 def _ids(column: Any) -> Any:
-    """Return ids as they compare: a spreadsheet drops leading zeros, and ``predict`` defuses."""
-    return as_strings(column).str.replace(r"^'([-+=@])|^0+(\d+)$", r"\1\2", regex=True)
+    """Return ids as they compare: tools write 007 as 7 or 7.0, and ``predict`` defuses."""
+    pattern = r"^'([-+=@])|^0*(\d+)(?:\.0)?$"
+    return as_strings(column).str.replace(pattern, r"\1\2", regex=True)

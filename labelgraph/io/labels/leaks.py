@@ -5,6 +5,7 @@ only predicts them well does neither, since it has its own name and its own exce
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -64,14 +65,16 @@ class _Labels:
         self.on, self.by_label = on, on.tocsc()
         self.places = {_words(name): place for place, name in enumerate(names) if _words(name)}
         self.fillers = _FILLERS.union(*map(_words, sources if len(sources) == 1 else ()))
-        self.by_rows = {rows: label for label, rows in enumerate(_row_sets(self.by_label)) if rows}
-        self.heads = set(_row_sets(on[:_HEAD]))
         self.sizes = np.diff(on.indptr)
+        # A column such as "no finding" copies one more label: that of having none.
+        with_none = sparse.hstack([on, sparse.csr_matrix(self.sizes[:, None] == 0)], format="csr")
+        self.by_rows = {rows: label for label, rows in enumerate(_row_sets(with_none)) if rows}
+        self.heads = set(_row_sets(with_none[:_HEAD]))
         self.longest = (on[:_HEAD] @ np.array(list(map(len, names)))).max()
 
     def may_be_copy(self, name: str, head: list[str]) -> bool:
         """Whether the first cells allow that a column copies one label."""
-        if len(distinct := set(head)) > 3:
+        if len(distinct := set(head)) > 4:  # yes, no, a blank and one slip
             return False
         rows = [b"", *(np.flatnonzero(np.array(head) == text).tobytes() for text in distinct)]
         rows = rows if len(distinct) == 1 else rows[1:]  # a rare label may not have occurred yet
@@ -96,11 +99,14 @@ class _Labels:
         """Return the label that a two-valued column copies, and whether that is beyond doubt."""
         cells = Cells.of([column])
         words = np.array([flag_word(cell) for cell in cells.values])
-        distinct = {word for word in words.tolist() if word not in GAPS} | {""}
-        if len(distinct) > 3:
+        counts = Counter[str]()
+        for word, count in zip(words.tolist(), cells.counts.tolist(), strict=True):
+            counts[word] += 0 if word in GAPS else count
+        n_slips = sum(count for _, count in counts.most_common()[2:])
+        if n_slips > max(1, len(column) // 100):
             return None
         named = self._named(column.name)
-        for word in sorted(distinct):
+        for word in sorted({"", *(word for word, count in counts.most_common(3) if count)}):
             rows = np.flatnonzero((words == word)[cells.codes[:, 0]])
             if not 0 < len(rows) < len(column):
                 continue

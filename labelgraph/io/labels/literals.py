@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from labelgraph.io.sources import MAX_DEPTH, TOO_DEEP
+from labelgraph.io.sources import MAX_DEPTH, TOO_DEEP, without_half_characters
 from labelgraph.preprocessing.cells import is_list
 
 _QUOTED = r"""[ub]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|‘[^‘’]*+’|“[^“”]*+”"""
@@ -33,6 +33,7 @@ _NULLS = {"None", "null", "NULL", "nan", "NaN", "np.nan", "<NA>", "NA_character_
 _BOOLEANS = {"True", "False", "TRUE", "FALSE", "true", "false"}
 _CALL = re.compile(rf"(?:{_LISTING.pattern}|{_TYPING.pattern})\(")
 _STARTS_QUOTED = re.compile(rf"(?:[\[{{]\s*+|{_CALL.pattern})++[ub]?['\"]")
+_SPACED = re.compile(rf"(?:{_QUOTED})(?: ++(?:{_QUOTED}))++")
 _POSTGRES_ITEM = r'"(?:[^"\\]|\\["\\])*+"|[^\s"{},\\]++'
 _POSTGRES = re.compile(rf"\{{(?:{_POSTGRES_ITEM})(?:,(?:{_POSTGRES_ITEM}))*+\}}", re.DOTALL)
 #: Each tag in brackets of its own, as in Stack Exchange's dumps and in wikis.
@@ -71,10 +72,13 @@ def written_value(text: str) -> Any:
         with suppress(json.JSONDecodeError):
             inner = written_value(text[5:] if text[0] == "A" else json.loads(text))
             return text if isinstance(inner, str) else inner
+    if text.startswith(("'", '"')) and _SPACED.fullmatch(text):
+        text = f"[{text}]"
     if "\ndtype: " in text[-30:] or ", dtype: " in text[-30:]:
         raise FaultyCell("is a printed pandas Series, which may be cut short. Save it as a list.")
     if not (text.startswith(("[", "{")) or ("(" in text[:20] and _CALL.match(text))):
         return text
+    text = without_half_characters(text)
     try:
         return plain(json.loads(text, parse_int=str, parse_float=str))
     except RecursionError:

@@ -24,8 +24,8 @@ _VOTERS = 5000
 _RARE = 4
 #: Fewer tags than this make no pattern.
 _ENOUGH = 3
-_BETWEEN_WORDS = re.compile(r"(?<=\w)(?: (?:and|und|et) |\W++)(?=\w)")
-_MARKUP = re.compile(r"""[][(){}<>"']""")
+_BETWEEN_WORDS = re.compile(r"(?<=\w)(?: (?:and|und|et) |<br ?/?>|\W++)(?=\w)")
+_MARKUP = re.compile(r"""(?!<br).*[][(){}<>"']""")
 
 
 def vote(cells: Cells, whole: Iterable[str], needs_proof: bool) -> list[str]:
@@ -126,6 +126,8 @@ class Vocabulary:
         others = [mark for mark in USUAL if mark not in self.separators]
         lone = (tag for tag in self.open if not self.beside[tag] and unwrapped(tag))
         lists = {tag: items_of(tag, USUAL) for tag in lone}  # such as [a, b] among plain cells
+        # A full stop that ends a list is no part of its last tag.
+        lists |= {tag: [tag[:-1]] for tag in self.open if tag.endswith(".")}
         strays = {tag: lists[tag] for tag in self._of_known_parts(lists)}
         for mark in others:
             compounds = self._compounds(mark, others)
@@ -217,7 +219,7 @@ def _marks_in(tags: Sequence[str]) -> list[str]:
     runs = Counter(run for tag in tags for run in set(_BETWEEN_WORDS.findall(tag)))
     marks = (run.strip() if run.strip() in USUAL else run for run, _ in runs.most_common(4))
     # Brackets and quotes are markup, which splitting would only leave in the tags.
-    return [mark for mark in dict.fromkeys(marks) if not _MARKUP.search(mark)]
+    return [mark for mark in dict.fromkeys(marks) if not _MARKUP.match(mark)]
 
 
 def _recombine(splits: Iterable[list[str]], least: int, share: float = 0.5) -> bool:

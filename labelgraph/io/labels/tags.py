@@ -118,8 +118,9 @@ def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagge
         if any(folded(part) in known for part in found):
             return found
         is_spaced = are_numbers(tag.strip("[]")) or tag.startswith("#")
-        found = items_of(tag, [*USUAL, " "] if is_spaced else USUAL)
-        return found if found and all(folded(part) in known for part in found) else [tag]
+        found = items_of(tag.removesuffix("."), [*USUAL, " "] if is_spaced else USUAL)
+        are_labels = all(folded(part) in known or _is_number(part) for part in found)
+        return found if found and are_labels else [tag]
 
     new = {tag: parts(tag) for tag in tagged.sets.tags if folded(tag) not in known}
     return tagged._replace(sets=tagged.sets.replaced(new))

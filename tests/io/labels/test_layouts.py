@@ -215,3 +215,34 @@ def test_several_files_add_rows_tags_and_categories(tmp_path):
     assert read_dataset(second, like=data).X["shop"].dtype == data.X["shop"].dtype
     message, _ = advice([first, table(tmp_path, {"shop": ["n"]}, "c.csv")], "tags")
     assert "c.csv: the file has no labels" in message
+
+
+@pytest.mark.parametrize("form", ["{:.18e}", "{:.0E}"])
+def test_flags_in_scientific_notation(tmp_path, form):
+    equal(read_dataset(table(tmp_path, flags(SETS, form.format(1), form.format(0))), -4).Y, TRUTH)
+
+
+def test_the_one_row_that_raises_a_doubt_about_blanks_is_named(tmp_path):
+    columns = flags(SETS, 1, "")
+    columns["salt"][2] = 0
+    refused(table(tmp_path, columns), "Only line 4 has a no", -4)
+    objects = [str({name: name in tags for name in NAMES}) for tags in SETS]
+    objects[1] = objects[1].replace("salt", "slat")
+    refused(table(tmp_path, {"cats": objects}), "'slat'.*Only line 3 has a yes", "cats")
+
+
+def test_labels_with_no_other_column(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text('tags\na|b\n""\nb\n')
+    assert sets_of(read_dataset(path, "tags")) == [["a", "b"], [], ["b"]]
+    path.write_text("a,b\n1,1\n0,0\n0,1\n")
+    assert sets_of(read_dataset(path, 2)) == [["a", "b"], [], ["b"]]
+
+
+def test_a_second_file_with_no_header_does_not_lose_its_first_line(tmp_path):
+    rows = table(tmp_path, {"id": range(100, 112)})
+    lines = [f"{row},{tag}" for row, tags in enumerate(SETS, 100) for tag in tags]
+    (second := tmp_path / "tags.csv").write_text("\n".join(lines))
+    refused(rows, "tags.csv: .*header", second)
+    second.write_text("id,tag\n" + "\n".join(lines).replace(",", ".0,"))
+    assert sets_of(read_dataset(rows, second)) == SETS

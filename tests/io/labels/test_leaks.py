@@ -21,6 +21,8 @@ RESTATING = {
     "numbered": {f"y{k}": column for k, column in enumerate(Y.T.astype(int))},
     "one copy, negated": {"free": (~Y[:, 1]).astype(int)},
     "a stale copy": {"rye": NEARLY},
+    "a copy with a slip": {"rye": ["about 1", "", *Y[2:, 1].astype(int)]},
+    "whether there is none": {"clean": (~Y.any(axis=1)).astype(int)},
     "a list": {"raw": list(map(str, SETS))},
     "a longer list": {"raw": [", ".join([*tags, f"k{row}"]) for row, tags in enumerate(SETS)]},
     "label numbers": {"codes": [" ".join(map(str, np.flatnonzero(y))) for y in Y]},

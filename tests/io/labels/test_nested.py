@@ -163,3 +163,18 @@ def test_fasttext(write):
     assert data.X["text"].tolist() == ["one, two", "three", "no label here"]
     new = read_dataset(write("new.txt", "a, b; c\nfour\n"), like=data)
     assert new.X["text"].tolist() == ["a, b; c", "four"] and new.Y is None
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+def test_a_text_that_was_cut_within_an_emoji(tmp_path, name):
+    records = [{"text": text, "tags": ["a", "b"]} for text in ["so \ud83d", "😀", r"C:\ud83d"]]
+    path = json_lines(tmp_path, records, name)
+    if name == "t.json":
+        path.write_text(json.dumps(records))
+    texts = read_dataset(path, "tags", kinds={"text": "text"}).X["text"]
+    assert texts.tolist() == ["so \ufffd", "😀", r"C:\ud83d"]
+
+
+def test_a_frame_that_pandas_saved_as_columns_and_data(tmp_path):
+    pd.DataFrame({"size": 1.5, "tags": SETS}).to_json(tmp_path / "t.json", orient="split")
+    assert sets_of(read_dataset(tmp_path / "t.json", "tags")) == SETS
