@@ -120,7 +120,7 @@ class Posterior:
         self._engine, self._strict = engine and engine.seeded(seed), strict
         self._first_row, self._shortfalls = first_row, shortfalls
         self._settled: dict[str, Array] = {}
-        #: In a decision rule's search of some rows: their places in the block.
+        #: In a decision rule's search of some rows: their places in the batch.
         self._searched: Array | None = None
 
     def map(self) -> Array:
@@ -249,10 +249,8 @@ class Posterior:
         Errors and warnings name those rows by their places in the batch.
         """
         shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
-        part = Posterior(
-            potentials, None, self.seed, self.n_jobs, True, self._first_row, shortfalls
-        )
-        part._searched = rows
+        part = Posterior(potentials, None, self.seed, self.n_jobs, shortfalls=shortfalls)
+        part._searched = self._place(rows)
         sets = part.map()
         if self._shortfalls is None:
             shortfalls.warn(stacklevel=5)
@@ -260,7 +258,7 @@ class Posterior:
 
     def _place(self, rows: Any) -> Any:
         """Return the number in the whole batch of a row, or of several."""
-        return self._first_row + (rows if self._searched is None else self._searched[rows])
+        return self._first_row + rows if self._searched is None else self._searched[rows]
 
     def _row_seeds(self, seed: int) -> Array:
         return row_seeds(seed, self.potentials.n_rows, self._first_row)
