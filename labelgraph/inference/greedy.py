@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from labelgraph._base.compile import kernel
+from labelgraph._base.compile import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.beam import Beam
 from labelgraph.inference.engine import Answer, Engine, run
 from labelgraph.inference.feasibility import repaired
 from labelgraph.inference.ranking import TIE
 from labelgraph.inference.sequential.fields import Fields, field_bytes, fields_of, too_many_labels
-from labelgraph.potentials import ClassifierLinks, Potentials
+from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
 
 
 class Greedy(Engine):
@@ -45,8 +45,10 @@ class Greedy(Engine):
             return run(Beam(width=1), "map", potentials)
         if isinstance(potentials.links, ClassifierLinks):
             return repaired(potentials, potentials.links.own_choices())
-        sets = np.empty(potentials.unary.shape, np.int8)
-        _follow_links(fields_of(potentials), np.empty(potentials.n_labels), sets)
+        sets, model = np.empty(potentials.unary.shape, np.int8), fields_of(potentials)
+        if isinstance(potentials.links, LogisticLinks) and potentials.links.cuts is not None:
+            model = model._replace(base=plain(model.base - potentials.links.cuts))
+        _follow_links(model, np.empty(potentials.n_labels), sets)
         return repaired(potentials, sets)
 
 

@@ -22,8 +22,8 @@ class BinaryRelevance(LinkedEstimator):
     Parameters
     ----------
     estimator : classifier, optional
-        By default, the built-in L2 logistic regression, which solves all labels together. With a
-        classifier that has no ``predict_proba``, its margin serves as the log-odds. The ``"own"``
+        By default, the built-in L2 logistic regression, which solves all labels together. A
+        classifier that has no ``predict_proba`` is calibrated on held-out rows. The ``"own"``
         decision follows the classifier's own ``predict``, and so any threshold that it has.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty; ``"cv"`` chooses one for each label.
@@ -83,16 +83,24 @@ class BinaryRelevance(LinkedEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         if hasattr(self, "coef_"):
-            return Potentials(self.graph_, self._linear_scores(X))
+            scores, sigmoids = self._linear_scores(X), self._sigmoids
+            return Potentials(self.graph_, scores if sigmoids is None else sigmoids(scores))
         return Potentials(self.graph_, self._ask_each(X, classifier_log_odds))
 
     def _choices(self, X: Matrix) -> Array | None:
-        return None if hasattr(self, "coef_") else self._own_predictions(X)
+        return None if self._is_logistic else self._own_predictions(X)
+
+    @property
+    def _is_logistic(self) -> bool:
+        """Whether the linear scores are the log-odds, so that the likelier class is picked."""
+        return hasattr(self, "coef_") and not any(getattr(self, "calibrations_", ()))
 
     def _own_predictions(self, X: Matrix) -> Array:
+        if hasattr(self, "coef_"):
+            return self._linear_scores(X) > 0
         return self._ask_each(X, lambda link, X: link.predict(X)) > 0
 
     def _ask_each(self, X: Matrix, ask: Any) -> Array:
         if not X.shape[0]:
             return np.empty((0, len(self.estimators_)))
-        return np.column_stack([ask(link, X) for link in self.estimators_])
+        return np.column_stack([ask(link, X) for link in self._classifiers])

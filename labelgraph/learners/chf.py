@@ -1,5 +1,6 @@
 """Classification with heterogeneous features: binary relevance stacked on itself."""
 
+from copy import copy
 from numbers import Integral
 from typing import Any
 
@@ -13,9 +14,12 @@ from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.binary_relevance import BinaryRelevance
+from labelgraph.learners.folds import MIN_ROWS, N_CALIBRATION_FOLDS
 from labelgraph.learners.footprint import Footprint
+from labelgraph.learners.margins import calibrate_together, calibration_folds
+from labelgraph.learners.scoring.uncalibrated import UncalibratedRelevance
 from labelgraph.learners.stacked import StackedEstimator
-from labelgraph.learners.wrapping import with_input_tags
+from labelgraph.learners.wrapping import is_linear_classifier, with_input_tags
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.links import with_label_columns
 from labelgraph.solvers.products import linear_scores
@@ -32,10 +36,11 @@ class CHF(StackedEstimator, WeightedEstimator):
         appended columns are named ``"label=<name>"``.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty; ``"cv"`` chooses one for each label of each stage.
-    cv : int, splitter or list of (train, test), optional
-        Train the second stage on out-of-fold probabilities; a number means stratified folds that
-        keep related rows together. By default they are in-sample, as published, which a flexible
-        classifier trusts too much.
+    cv : "auto", int, splitter, list of (train, test) or None, default="auto"
+        The folds of the first stage's probabilities, on which the second is trained; a number means
+        stratified folds that keep related rows together. With None they are in-sample, as
+        published. ``"auto"`` is None for a linear classifier, and 4 for any other, which
+        would trust in-sample probabilities too much.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
     verbose : bool, default=False
@@ -64,7 +69,7 @@ class CHF(StackedEstimator, WeightedEstimator):
         estimator: Any = None,
         *,
         C: float | str = 1.0,
-        cv: Any = None,
+        cv: Any = "auto",
         engine: str | Engine = "auto",
         decision: Decision = "own",
         constraints: Any = None,
@@ -94,19 +99,40 @@ class CHF(StackedEstimator, WeightedEstimator):
                 "in a Pipeline that ends with CHF."
             )
         Footprint(cell=60, weight=16, pair=8).check(self, X, Y)
-        folds = None if self.cv is None else self._folds(X, Y)
-        self.first_stage_ = self._new_stage().fit(X, Y, sample_weight)
-        if folds is None:
-            inputs = self._second_inputs(X)
-        else:
-            inputs = self._appended(X, self._out_of_fold(X, Y, sample_weight, folds))
+        self.first_stage_ = self._new_stage(UncalibratedRelevance).fit(X, Y, sample_weight)
+        if (cv := self._chosen_cv(len(Y))) is None:
+            self._fit_in_sample(X, Y, sample_weight)
+            if (folds := calibration_folds(self.estimator, X, Y, self.seed_)) is not None:
+                self._calibrate(X, Y, sample_weight, folds)
+            return None
+        inputs = self._appended(X, self._out_of_fold(X, Y, sample_weight, self._folds(cv, X, Y)))
         self._fit_second_stage(inputs, Y, sample_weight)
-        return None if folds is None else self._held_out_on(inputs, sample_weight)
+        return self._held_out_on(inputs, sample_weight)
 
-    def _folds(self, X: Matrix, Y: Array) -> list[tuple[Array, Array]]:
+    def _chosen_cv(self, n_rows: int) -> Any:
+        if not (isinstance(self.cv, str) and self.cv == "auto"):
+            return self.cv
+        is_linear = all(map(is_linear_classifier, getattr(self.first_stage_, "estimators_", ())))
+        return None if is_linear or n_rows < MIN_ROWS else N_CALIBRATION_FOLDS
+
+    def _fit_in_sample(self, X: Matrix, Y: Array, weights: Array | None) -> None:
+        self._fit_second_stage(self._second_inputs(X), Y, weights, UncalibratedRelevance)
+
+    def _calibrate(self, X: Matrix, Y: Array, weights: Array | None, folds: Array) -> None:
+        """Calibrate the second stage's margins on rows that neither stage of a copy saw."""
+
+        def margins_of(kept: Array, held: Array) -> Array:
+            twin, seen = copy(self), (take_rows(X, kept), Y[kept])
+            own_weights = None if weights is None else weights[kept]
+            twin.first_stage_ = self._new_stage(UncalibratedRelevance).fit(*seen, own_weights)
+            twin._fit_in_sample(*seen, own_weights)
+            return twin._potentials(take_rows(X, held)).unary
+
+        self.second_stage_.calibrations_ = calibrate_together(margins_of, Y, weights, folds)
+
+    def _folds(self, cv: Any, X: Matrix, Y: Array) -> list[tuple[Array, Array]]:
         from sklearn.model_selection import PredefinedSplit, check_cv
 
-        cv = self.cv
         if isinstance(cv, Integral):
             if not 2 <= int(cv) <= len(Y):
                 raise ValueError(f"cv={cv} must be from 2 to the number of rows, {len(Y)}.")
@@ -122,15 +148,16 @@ class CHF(StackedEstimator, WeightedEstimator):
         log_odds = np.empty(Y.shape)
         for train, test in folds:
             fold_weights = None if weights is None else weights[train]
-            stage = self._new_stage().fit(take_rows(X, train), Y[train], fold_weights)
+            stage = self._new_stage(UncalibratedRelevance)
+            stage.fit(take_rows(X, train), Y[train], fold_weights)
             log_odds[test] = stage.potentials(take_rows(X, test)).unary
         return log_odds
 
     def _potentials(self, X: Matrix) -> Potentials:
         second = self.second_stage_
-        if not self._is_linear:
+        if not self._is_logistic:
             return super()._potentials(X)
-        # A linear stage needs no copy of X with the chances beside it.
+        # A linear stage needs no copy of X with the probabilities beside it.
         chances = sigmoids(self.first_stage_._potentials(X).unary)
         n_features = X.shape[1]
         scores = linear_scores(X, second.coef_.T[:n_features], second.intercept_)

@@ -101,8 +101,13 @@ class ClassifierChain(LinkedEstimator):
 
     def _potentials(self, X: Matrix) -> Potentials:
         if not hasattr(self, "coef_"):
-            return Potentials.classifiers(self.graph_, X, self.estimators_)
-        links = LogisticLinks(self.graph_, self._linear_scores(X), self.label_coef_)
+            return Potentials.classifiers(self.graph_, X, self._classifiers)
+        scores, weights = self._linear_scores(X), self.label_coef_
+        if (sigmoids := self._sigmoids) is None:
+            links = LogisticLinks(self.graph_, scores, weights)
+        else:
+            cuts = np.asarray(sigmoids.intercept)
+            links = LogisticLinks(self.graph_, sigmoids(scores), weights * sigmoids.slope, cuts)
         return Potentials.from_links(links, X.shape[0])
 
 

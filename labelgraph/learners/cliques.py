@@ -16,9 +16,9 @@ from labelgraph.decisions import Choices
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.folds import folds_for
-from labelgraph.learners.wrapping import check_classifier, fit_classifier, with_input_tags
+from labelgraph.learners.margins import calibration_folds, class_scores, fit_and_calibrate
+from labelgraph.learners.wrapping import check_classifier, with_input_tags
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.links import CERTAIN
 from labelgraph.potentials.sets import distinct_sets, sets_at
 from labelgraph.solvers.columns import Columns
 from labelgraph.solvers.constant_labels import constant_log_odds
@@ -84,13 +84,13 @@ class CliqueEstimator(WeightedEstimator):
             self.coef_, self.intercept_, self.C_ = fit.coef.T, fit.intercept, fit.C
             return
         check_classifier(self.estimator)
+        folds = calibration_folds(self.estimator, X, Y, self.seed_)
         jobs = [
-            partial(fit_classifier, self.estimator, X, target, weights, seed)
+            partial(fit_and_calibrate, self.estimator, X, target, weights, seed, folds)
             for target, seed in zip(targets, spawn_seeds(self.seed_, len(targets)), strict=True)
         ]
-        self.estimators_ = tuple(
-            run_jobs(jobs, self.n_jobs, description="Fitting label sets", verbose=self.verbose)
-        )
+        fitted = run_jobs(jobs, self.n_jobs, description="Fitting label sets", verbose=self.verbose)
+        self.estimators_, self.calibrations_ = zip(*fitted, strict=True)
 
     def _check_size(self, X: Matrix) -> None:
         sizes = [len(sets) for sets in self.clique_sets_]
@@ -147,10 +147,8 @@ class CliqueEstimator(WeightedEstimator):
             f"at most {MAX_CELL_VALUES // self._n_cells:,} rows at a time",
         )
         if hasattr(self, "estimators_"):
-            return [
-                _class_scores(classifier, X, size)
-                for classifier, size in zip(self.estimators_, sizes, strict=True)
-            ]
+            parts = zip(self.estimators_, sizes, self.calibrations_, strict=True)
+            return [class_scores(classifier, X, size, own) for classifier, size, own in parts]
         # With several cliques, each one's columns should lie together in memory.
         scores = linear_scores(X, self.coef_.T, self.intercept_, "F" if len(sizes) > 1 else "C")
         return np.split(scores, np.cumsum(sizes)[:-1], axis=1)
@@ -168,28 +166,3 @@ def _classes(Y: Array) -> tuple[Array, Array]:
         seen = np.bincount(cells) > 0
         sets, places = sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[cells]
     return sets, places.astype(np.min_scalar_type(len(sets)))
-
-
-def _class_scores(classifier: Any, X: Matrix, n_classes: int) -> Array:
-    """Return a classifier's (n, S) log-probabilities; margins stand in where it has none."""
-    if n_classes == 1 or not X.shape[0]:
-        return np.zeros((X.shape[0], n_classes))
-    if hasattr(classifier, "predict_proba"):
-        probabilities = np.asarray(classifier.predict_proba(X), np.float64)
-        return np.log(np.maximum(probabilities, np.exp(-CERTAIN)))
-    if hasattr(classifier, "decision_function"):
-        margins = np.array(classifier.decision_function(X), np.float64)
-        if n_classes == 2:
-            return np.column_stack([np.zeros(len(margins)), margins])
-        if not _scores_pairs(classifier):
-            return margins
-    chosen = np.reshape(classifier.predict(X), (-1, 1))
-    return np.where(chosen == np.arange(n_classes), 0.0, -CERTAIN)
-
-
-def _scores_pairs(classifier: Any) -> bool:
-    """Whether ``decision_function`` has a column for each pair of classes, as an SVC's can."""
-    parameters = classifier.get_params().items()
-    return any(
-        name.endswith("decision_function_shape") and shape == "ovo" for name, shape in parameters
-    )

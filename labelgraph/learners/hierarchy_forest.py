@@ -26,12 +26,12 @@ from labelgraph.learners.hierarchy import (
     meta_labels,
 )
 from labelgraph.learners.hierarchy_potentials import each_on_its_own, with_marginals
+from labelgraph.learners.margins import Calibrated, calibrated, calibration_folds, fit_and_calibrate
 from labelgraph.learners.node_forest import NodeForest
 from labelgraph.learners.repeated_rows import reference_without_copies
 from labelgraph.learners.wrapping import (
     ConstantClassifier,
     check_classifier,
-    fit_classifier,
     with_input_tags,
 )
 from labelgraph.potentials import Potentials
@@ -157,7 +157,7 @@ class HierarchyForest(LabelGraphEstimator):
         self._columns_ = None if self._wraps_ else Columns.of(X).used
         inputs, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
         n_trees = -(-self.n_estimators // len(self.hierarchies_))
-        jobs, counts = [], []
+        folds, jobs, counts = calibration_folds(self.estimator, X, Y, self.seed_), [], []
         for hierarchy, seed in zip(self.hierarchies_, seeds, strict=False):
             on = meta_labels(hierarchy, Y)
             parts = [
@@ -167,7 +167,7 @@ class HierarchyForest(LabelGraphEstimator):
             ]
             counts.append(len(parts))
             jobs += [
-                partial(_fit_branch, self.estimator, inputs, on, *part, n_trees, own_seed)
+                partial(_fit_branch, self.estimator, inputs, on, *part, n_trees, own_seed, folds)
                 for part, own_seed in zip(parts, spawn_seeds(seed, len(parts)), strict=True)
             ]
         fitted = iter(
@@ -238,14 +238,22 @@ class HierarchyForest(LabelGraphEstimator):
 
 
 def _fit_branch(
-    estimator: Any, X: Matrix, on: Array, parent: int, children: Array, n_trees: int, seed: int
+    estimator: Any,
+    X: Matrix,
+    on: Array,
+    parent: int,
+    children: Array,
+    n_trees: int,
+    seed: int,
+    folds: Array | None,
 ) -> Branch:
     rows = np.flatnonzero(on[parent])
     X, targets = take_rows(X, rows), on[np.ix_(children, rows)].T
     if estimator is None:
         model: Any = NodeForest.grow(X, targets, n_trees, seed)
     elif len(rows):
-        model = fit_classifier(estimator, X, targets[:, 0], None, seed)
+        y, folds = targets[:, 0].astype(np.int8), None if folds is None else folds[rows]
+        model = calibrated(*fit_and_calibrate(estimator, X, y, None, seed, folds))
     else:
         model = ConstantClassifier(0)
     return Branch(parent, children, model)
@@ -261,5 +269,7 @@ def _probabilities(model: Any, X: Matrix) -> Array:
 
 def _following_predict(classifier: Any, X: Matrix) -> Array:
     """Return the probabilities, or the classifier's prediction where it goes against them."""
+    if isinstance(classifier, Calibrated):  # the rule is that of the bare margins
+        classifier = classifier.classifier
     probabilities, chosen = _probabilities(classifier, X), classifier.predict(X).reshape(-1, 1)
     return np.where((probabilities > 0.5) == chosen, probabilities, chosen)

@@ -127,7 +127,7 @@ class IBLR(StackedEstimator, NeighbourEstimator):
         return Potentials(self.graph_, self._by_model(X, lambda own, X: stacked(own, X).unary))
 
     def _choices(self, X: Matrix) -> Array | None:
-        return None if self._is_linear else self._by_model(X, StackedEstimator._own_predictions)
+        return None if self._is_logistic else self._by_model(X, StackedEstimator._own_predictions)
 
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._given_counts(X, self._neighbourhood_.counts(X, self.n_jobs))

@@ -22,8 +22,8 @@ class LabelPowerset(CliqueEstimator):
     Parameters
     ----------
     estimator : classifier, optional
-        By default, the built-in L2 multinomial logistic regression. With a classifier that has no
-        ``predict_proba``, its margins serve as log-probabilities. The ``"own"`` decision follows
+        By default, the built-in L2 multinomial logistic regression. A classifier that has no
+        ``predict_proba`` is calibrated on held-out rows. The ``"own"`` decision follows
         the classifier's own ``predict``.
     C : float or "cv", default=1.0
         The built-in learner's inverse penalty.

@@ -14,18 +14,15 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import WeightedEstimator
 from labelgraph.learners.folds import folds_for
-from labelgraph.learners.wrapping import (
-    ConstantClassifier,
-    check_classifier,
-    fit_classifier,
-    with_input_tags,
-)
+from labelgraph.learners.margins import calibrated, calibration_folds, fit_and_calibrate
+from labelgraph.learners.wrapping import ConstantClassifier, check_classifier, with_input_tags
 from labelgraph.potentials import UNKNOWN
 from labelgraph.potentials.links import parents_of, with_label_columns
+from labelgraph.solvers.calibration import Sigmoids
 from labelgraph.solvers.logistic import fit_logistic
 from labelgraph.solvers.products import linear_scores
 
-#: Classifiers whose log-odds are ``X @ coef_ + intercept_``, and whose rule is their sign.
+#: Classifiers whose margin is ``X @ coef_ + intercept_``, and whose rule is their sign.
 _LINEAR = ("LogisticRegression", "LogisticRegressionCV", "LinearSVC")
 
 
@@ -33,12 +30,15 @@ class LinkedEstimator(WeightedEstimator):
     """Fits link j on x and the true values of label j's parents in ``graph_``.
 
     Linear links, built-in or wrapped, end up as ``coef_``, ``intercept_`` and ``label_coef_``,
-    which the compiled engines work on. Wrapped classifiers are kept in ``estimators_``.
+    which the compiled engines work on. Wrapped classifiers are kept in ``estimators_``, and
+    the calibration of each that has no probabilities in ``calibrations_``.
     """
 
     estimator: Any
     C: float | str
     verbose: bool
+    #: Whether a classifier's margins are calibrated, or else taken as log-odds.
+    _calibrates = True
 
     @property
     def _takes_features_as_given(self) -> bool:
@@ -75,13 +75,13 @@ class LinkedEstimator(WeightedEstimator):
                 "A chain appends labels to X, so X must be a table. Vectorise the texts first, in "
                 "a Pipeline that ends with the chain."
             )
+        folds = calibration_folds(self.estimator, X, Y, self.seed_) if self._calibrates else None
         jobs = [
-            partial(_fit_link, self.estimator, X, Y, self.graph_, label, sample_weight, seed)
+            partial(_fit_link, self.estimator, X, Y, self.graph_, label, sample_weight, seed, folds)
             for label, seed in enumerate(spawn_seeds(self.seed_, Y.shape[1]))
         ]
-        self.estimators_ = tuple(
-            run_jobs(jobs, self.n_jobs, description="Fitting labels", verbose=self.verbose)
-        )
+        fitted = run_jobs(jobs, self.n_jobs, description="Fitting labels", verbose=self.verbose)
+        self.estimators_, self.calibrations_ = zip(*fitted, strict=True)
         return None if self._takes_features_as_given else self._read_weights(X.shape[1])
 
     def _read_weights(self, n_features: int) -> Array:
@@ -100,6 +100,18 @@ class LinkedEstimator(WeightedEstimator):
 
     def _linear_scores(self, X: Matrix) -> Array:
         return linear_scores(X, self.coef_.T, self.intercept_)
+
+    @property
+    def _sigmoids(self) -> Sigmoids | None:
+        """The map from all linear links' scores to log-odds; None if they are log-odds already."""
+        each = getattr(self, "calibrations_", ())
+        if not any(each):
+            return None
+        return Sigmoids(*np.hstack([[[1.0], [0.0]] if own is None else own for own in each]))
+
+    @property
+    def _classifiers(self) -> tuple[Any, ...]:
+        return tuple(map(calibrated, self.estimators_, self.calibrations_))
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.estimator)
@@ -124,11 +136,13 @@ def _fit_link(
     label: int,
     sample_weight: Array | None,
     seed: int,
-) -> Any:
+    folds: Array | None,
+) -> tuple[Any, Any]:
     parents = _parents(graph, label)
     inputs = with_label_columns(X, Y[:, parents], [graph.labels[parent] for parent in parents])
     rows: Any = (
         np.flatnonzero(Y[:, label] != UNKNOWN) if Y[:, label].min() == UNKNOWN else slice(None)
     )
     weights = None if sample_weight is None else sample_weight[rows]
-    return fit_classifier(estimator, take_rows(inputs, rows), Y[rows, label], weights, seed)
+    inputs, folds = take_rows(inputs, rows), None if folds is None else folds[rows]
+    return fit_and_calibrate(estimator, inputs, Y[rows, label], weights, seed, folds)

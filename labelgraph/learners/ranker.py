@@ -15,7 +15,7 @@ from labelgraph.decisions import Reference, TopLabels
 from labelgraph.decisions.cuts import largest
 from labelgraph.graph import LabelGraph
 from labelgraph.learners.base import LabelGraphEstimator
-from labelgraph.learners.folds import rows_of_folds
+from labelgraph.learners.folds import MIN_ROWS, N_CALIBRATION_FOLDS, enough_folds
 from labelgraph.learners.lazy import is_lazy, predict_lazily
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.calibration import Sigmoids, fit_sigmoids
@@ -25,11 +25,6 @@ from labelgraph.splits.inner import inner_folds
 
 ThresholdRule: TypeAlias = str | float | TopLabels
 
-N_FOLDS = 4
-#: Folds are held out in turn until they have this many rows, with this many labels on.
-HELD_OUT_ROWS, HELD_OUT_LABELS = 400, 100
-#: With fewer rows than this, none can be spared, and the training scores stand in.
-MIN_ROWS = 20
 #: The least margin of a label that a rule picks, or leaves, in spite of a tie.
 BARELY = 1e-9
 
@@ -147,10 +142,8 @@ class Ranker(LabelGraphEstimator):
         if len(Y) < MIN_ROWS:
             self._fit_scores(X, Y)
             return np.arange(len(Y)), self._label_scores(X)
-        folds = rows_of_folds(inner_folds(X, Y, N_FOLDS, self.seed_))
         n_on = Y[:, np.flatnonzero(~self.constant_labels_)].sum(axis=1)
-        totals = np.cumsum([(len(fold), n_on[fold].sum()) for fold in folds], axis=0)
-        folds = folds[: 1 + (totals < (HELD_OUT_ROWS, HELD_OUT_LABELS)).any(axis=1).sum()]
+        folds = enough_folds(inner_folds(X, Y, N_CALIBRATION_FOLDS, self.seed_), n_on)
         jobs: list[Job] = [partial(_fitted_copy, self, X, Y)]
         jobs += [partial(_held_out_scores, self, X, Y, fold) for fold in folds]
         fitted, *scores = run_jobs(jobs, self.n_jobs, releases_gil=True)

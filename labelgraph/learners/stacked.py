@@ -23,8 +23,8 @@ class StackedEstimator(LabelGraphEstimator):
         """Return the second stage's features for new rows."""
         raise NotImplementedError
 
-    def _new_stage(self) -> BinaryRelevance:
-        return BinaryRelevance(
+    def _new_stage(self, kind: type[BinaryRelevance] = BinaryRelevance) -> BinaryRelevance:
+        return kind(
             self.estimator,
             C=self.C,
             n_jobs=self.n_jobs,
@@ -32,19 +32,25 @@ class StackedEstimator(LabelGraphEstimator):
             verbose=self.verbose,
         )
 
-    def _fit_second_stage(self, inputs: Matrix, Y: Array, sample_weight: Array | None) -> None:
+    def _fit_second_stage(
+        self,
+        inputs: Matrix,
+        Y: Array,
+        weights: Array | None,
+        kind: type[BinaryRelevance] = BinaryRelevance,
+    ) -> None:
         self.graph_ = LabelGraph.independent(self._labels)
-        self.second_stage_ = self._new_stage().fit(inputs, Y, sample_weight)
+        self.second_stage_ = self._new_stage(kind).fit(inputs, Y, weights)
 
     def _potentials(self, X: Matrix) -> Potentials:
         return self._named(self.second_stage_._potentials(self._second_inputs(X)))
 
     @property
-    def _is_linear(self) -> bool:
-        return hasattr(self.second_stage_, "coef_")
+    def _is_logistic(self) -> bool:
+        return self.second_stage_._is_logistic
 
     def _choices(self, X: Matrix) -> Array | None:
-        return None if self._is_linear else self._own_predictions(X)
+        return None if self._is_logistic else self._own_predictions(X)
 
     def _own_predictions(self, X: Matrix) -> Array:
         return self.second_stage_._own_predictions(self._second_inputs(X))

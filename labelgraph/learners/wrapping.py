@@ -43,6 +43,12 @@ def check_classifier(estimator: Any) -> None:
         raise TypeError(f"estimator must be a scikit-learn classifier or None; got {estimator!r}.")
 
 
+def is_linear_classifier(fitted: Any) -> bool:
+    """Whether a fitted classifier, or the last step of a pipeline, is linear or constant."""
+    last = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+    return isinstance(last, ConstantClassifier) or hasattr(last, "coef_")
+
+
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """Return an unfitted copy in which every ``random_state`` that was ``None`` is the seed."""
     copy = clone(estimator)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, log_softmax, logit
 
 from labelgraph._base.types import Array
 from labelgraph.solvers.descent import descend
@@ -27,12 +27,33 @@ class Sigmoids(NamedTuple):
         return margins * self.slope + self.intercept
 
 
-def fit_sigmoids(margins: Array, Y: Array, base_rates: Array, keep_sign: bool = False) -> Sigmoids:
+class Temperature(NamedTuple):
+    """Class c has the unnormalised log-probability ``slope * margin + intercept[c]``.
+
+    The class with the top margin gets ``lead`` more, since margins may be mere ranks, as an SVC's.
+    """
+
+    slope: float
+    intercept: Array  #: (S,)
+    lead: float
+
+    def __call__(self, margins: Array) -> Array:
+        is_top = margins == margins.max(axis=1, keepdims=True)
+        return margins * self.slope + self.intercept + self.lead * is_top
+
+
+def fit_sigmoids(
+    margins: Array,
+    Y: Array,
+    base_rates: Array,
+    keep_sign: bool = False,
+    weights: Array | None = None,
+) -> Sigmoids:
     """Calibrate the (n, L) held-out margins of labels whose ``base_rates`` are in (0, 1).
 
     A label with few held-out rows of its own borrows the others' slope, and the way in which their
     intercepts follow the base rate and the mean margin. With ``keep_sign``, a margin of 0 stays at
-    probability 0.5 unless the rows clearly contradict that.
+    probability 0.5 unless the rows clearly contradict that. The (n,) ``weights`` have a mean of 1.
 
     References
     ----------
@@ -44,7 +65,7 @@ def fit_sigmoids(margins: Array, Y: Array, base_rates: Array, keep_sign: bool = 
     >>> expit(fit_sigmoids(np.ones((400, 1)), Y, Y.mean(axis=0))(1.0)).round(2)
     array([0.25])
     """
-    centres, targets, n_labels = margins.mean(axis=0), soft_targets(Y), Y.shape[1]
+    centres, targets, n_labels = np.average(margins, 0, weights), soft_targets(Y), Y.shape[1]
     spread = max(np.sqrt(margins.var(axis=0).mean()), _LEAST_SPREAD)
     scores, start = (margins - centres) / spread, np.array([np.zeros(n_labels), logit(base_rates)])
     trends = np.ones((n_labels, 1)), np.c_[np.ones(n_labels), start[1], centres / spread]
@@ -57,7 +78,7 @@ def fit_sigmoids(margins: Array, Y: Array, base_rates: Array, keep_sign: bool = 
     def objective(vector: Array) -> tuple[float, Array]:
         log_slopes, intercepts = parameters = vector.reshape(2, -1)
         sloped = scores * np.exp(log_slopes.clip(max=20))
-        loss, residuals = _log_loss(sloped + intercepts, targets)
+        loss, residuals = _log_loss(sloped + intercepts, targets, weights)
         offsets = parameters - start
         shared = [F @ (S @ own) for F, S, own in zip(trends, smoothers, offsets, strict=True)]
         pulls = (offsets - shared) / variances
@@ -77,7 +98,57 @@ def fit_sigmoids(margins: Array, Y: Array, base_rates: Array, keep_sign: bool = 
     return free if gain > _SIGNIFICANT else tied
 
 
-def _log_loss(log_odds: Array, targets: Array) -> tuple[float, Array]:
+def fit_temperature(
+    margins: Array, classes: Array, shares: Array, weights: Array | None = None
+) -> Temperature:
+    """Calibrate the (n, S) held-out margins of exclusive classes, whose ``shares`` are positive.
+
+    The intercepts are shrunk towards a trend in the log-shares. A margin of -inf leaves a class out
+    of that row.
+
+    References
+    ----------
+    Guo, Pleiss, Sun and Weinberger (2017), On calibration of modern neural networks.
+
+    Examples
+    --------
+    >>> classes, shares = np.array([0, 0, 1, 2] * 100), np.array([0.5, 0.25, 0.25])
+    >>> np.exp(fit_temperature(np.ones((400, 3)), classes, shares).intercept).round(2)
+    array([0.5 , 0.25, 0.25])
+    """
+    rows, absent, log_shares = np.arange(len(classes)), np.isneginf(margins), np.log(shares)
+    weights = np.ones(len(rows)) if weights is None else weights
+    scores = np.where(absent, 0.0, margins)
+    scores -= (scores.sum(axis=1) / (~absent).sum(axis=1))[:, None] * ~absent
+    spread = max(np.sqrt(np.square(scores).sum() / (~absent).sum()), _LEAST_SPREAD)
+    scores, barred = scores / spread, np.where(absent, -np.inf, 0.0)
+    is_top = margins == margins.max(axis=1, keepdims=True)
+    # The parameters are the log-slope, the trend, the lead, and each class's own offset.
+    variances = np.r_[[_TREND_VARIANCE] * 3, np.full(len(shares), _INTERCEPT_VARIANCE)]
+
+    def unpack(vector: Array) -> tuple[float, Array]:
+        return np.exp(min(vector[0], 20)), (1 + vector[1]) * log_shares + vector[3:]
+
+    def objective(vector: Array) -> tuple[float, Array]:
+        slope, intercepts = unpack(vector)
+        log_probs = log_softmax(slope * scores + intercepts + vector[2] * is_top + barred, axis=1)
+        residuals = np.exp(log_probs) * weights[:, None]
+        residuals[rows, classes] -= weights
+        totals, pulls = residuals.sum(axis=0), vector / variances
+        by_slope, by_lead = slope * np.vdot(residuals, scores), residuals[is_top].sum()
+        gradient = np.r_[by_slope, totals @ log_shares, by_lead, totals]
+        return float(vector @ pulls / 2 - weights @ log_probs[rows, classes]), gradient + pulls
+
+    curvatures = len(rows) * np.r_[1.0, 1.0, 0.25, shares] + 1 / variances
+    best, _ = descend(objective, 0 * variances, lambda step: step / curvatures, 1000, 1e-6)
+    slope, intercepts = unpack(best)
+    return Temperature(float(slope / spread), intercepts, float(best[2]))
+
+
+def _log_loss(log_odds: Array, targets: Array, weights: Array | None = None) -> tuple[float, Array]:
     """Return the total loss, and its gradient."""
     softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
-    return float(softplus.sum() - np.vdot(targets, log_odds)), expit(log_odds) - targets
+    losses, residuals = softplus - targets * log_odds, expit(log_odds) - targets
+    if weights is None:
+        return float(losses.sum()), residuals
+    return float(weights @ losses.sum(axis=1)), weights[:, None] * residuals

@@ -9,6 +9,7 @@ from sklearn.model_selection import (
     cross_val_predict,
 )
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import CHF
@@ -31,7 +32,7 @@ def test_matches_a_build_from_scikit_learn(cv, estimator):
         scores = cross_val_predict(first, X, Y, cv=folds, method="predict_proba")
     second = OneVsRestClassifier(BASE).fit(np.hstack([X, scores]), Y)
     expected = second.predict_proba(np.hstack([QUERIES, first.predict_proba(QUERIES)]))
-    model = CHF(estimator, C=3.0, cv=cv).fit(X, Y)
+    model = CHF(estimator, C=3.0, cv=cv or "auto").fit(X, Y)
     assert_allclose(model.predict_proba(QUERIES), expected, atol=1e-7)
 
 
@@ -42,7 +43,7 @@ def test_out_of_fold_scores_do_not_leak_a_memorised_label():
         model = CHF(DecisionTreeClassifier(), cv=cv).fit(X, noise)
         return model.second_stage_.estimators_[0].feature_importances_[-1]
 
-    assert reliance(None) == 1 and reliance(5) < 0.2
+    assert reliance(None) == 1 and reliance(5) < 0.2 and reliance("auto") < 0.2
 
 
 def test_weights_repeat_rows_inside_folds():
@@ -72,3 +73,13 @@ def test_bad_folds_are_refused(cv, message):
 def test_texts_are_refused_with_advice():
     with pytest.raises(ValueError, match="Vectorise"):
         CHF(DecisionTreeClassifier()).fit(["a b", "c d"], [[0], [1]])
+
+
+def test_margins_are_calibrated_on_rows_that_neither_stage_saw():
+    random = np.random.default_rng(3)
+    features = random.normal(size=(1400, 150)) / 150**0.5
+    labels = 2 * 150**0.5 * features[:, :2] + random.logistic(size=(1400, 2)) > 0
+    model = CHF(LinearSVC(C=10)).fit(features[:400], labels[:400])
+    probabilities = model.predict_proba(features[400:])
+    claimed = np.maximum(probabilities, 1 - probabilities).mean()
+    assert claimed == pytest.approx(((probabilities > 0.5) == labels[400:]).mean(), abs=0.05)

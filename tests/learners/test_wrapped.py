@@ -4,15 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import (
@@ -22,11 +20,14 @@ from labelgraph import (
     LabelPowerset,
     ProbabilisticClassifierChain,
     RAkEL,
+    load,
+    save,
 )
 from tests.learners.estimators import CONST, LINE, META_CLASSES, make, small_data
 
 every_meta_estimator = pytest.mark.parametrize("cls", META_CLASSES)
 X, Y = small_data()
+FEWER = {"EnsembleClassifierChain": {"n_chains": 3}, "HierarchyForest": {"n_hierarchies": 1}}
 
 
 @every_meta_estimator
@@ -101,15 +102,47 @@ def test_the_support_engine_decodes_the_probabilities(threshold):
     assert_array_equal(sets.argmax(axis=1), model.predict_proba(X).argmax(axis=1))
 
 
-def test_a_margin_needs_calibrating_to_give_base_rates():
+@every_meta_estimator
+@pytest.mark.parametrize("base", [LinearSVC(), SVC(C=30)], ids=str)
+def test_margins_on_repeated_noise_give_the_base_rates(cls, base, tmp_path):
     random = np.random.default_rng(0)
-    noise, labels = random.normal(size=(400, 3)), random.random((400, 2)) < 0.1
-    raw, calibrated = (
-        BinaryRelevance(base).fit(noise, labels).predict_proba(-noise).mean(axis=0)
-        for base in (LinearSVC(), CalibratedClassifierCV(LinearSVC(), cv=3))
+    noise, fresh = random.normal(size=(2, 150, 20))
+    labels, rows = random.random((150, 3)) < [0.1, 0.3, 0.8], np.tile(np.arange(150), 2)
+    model = make(cls, estimator=base, **FEWER.get(cls.__name__, {})).fit(noise[rows], labels[rows])
+    probabilities = model.predict_proba(fresh)
+    assert_allclose(probabilities.mean(axis=0), labels.mean(axis=0), atol=0.05)
+    assert probabilities.std(axis=0).max() < 0.15
+    save(model, tmp_path / "model.lg")
+    assert_array_equal(load(tmp_path / "model.lg").predict_proba(fresh), probabilities)
+
+
+@pytest.mark.parametrize("cls", [BinaryRelevance, ClassifierChain, LabelPowerset])
+@pytest.mark.parametrize("base", [LinearSVC(), RidgeClassifier()], ids=str)
+def test_margins_become_the_true_probabilities(cls, base):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3000, 2))
+    truth = 1 / (1 + np.exp([2, 0] - 2 * features))
+    model = cls(base).fit(features, random.random(truth.shape) < truth)
+    assert np.abs(model.predict_proba(features) - truth).mean() < (
+        0.06 if cls is LabelPowerset else 0.035
     )
-    assert_allclose(raw, expit(2 * labels.mean(axis=0) - 1), atol=0.02)
-    assert_allclose(calibrated, labels.mean(axis=0), atol=0.02)
+
+
+@pytest.mark.parametrize("cls", [BinaryRelevance, LabelPowerset])
+def test_weights_count_in_the_calibration(cls):
+    random = np.random.default_rng(0)
+    noise, labels = random.normal(size=(600, 2)), random.random((600, 2)) < 0.2
+    weights = np.where(labels[:, 0], 4.0, 1.0) * (np.arange(600) % 5 > 0)
+    probabilities = cls(LinearSVC()).fit(noise, labels, weights).predict_proba(-noise)
+    assert_allclose(probabilities.mean(axis=0), np.average(labels, 0, weights), atol=0.04)
+
+
+def test_a_fold_that_the_classifier_cannot_score_is_left_out():
+    colours = np.where(Y[:, :1], "red", "blue")
+    colours[0] = "rare"
+    with pytest.warns(UserWarning, match="failed on an inner fold.*unknown categories"):
+        model = BinaryRelevance(make_pipeline(OneHotEncoder(), LinearSVC())).fit(colours, Y[:, :2])
+    assert_allclose(model.predict_proba(colours[1:])[:, 0], Y[1:, 0], atol=0.1)
 
 
 def test_a_classifier_that_gives_nan_is_named():

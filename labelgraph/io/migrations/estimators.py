@@ -1,6 +1,7 @@
 """Migrations of the published methods and their parts.
 
-Format 1 kept no held-out scores to calibrate on, so its rankers and MMOC keep their probabilities.
+Format 1 kept no held-out scores to calibrate on, so its rankers, MMOC and wrapped classifiers keep
+their probabilities.
 """
 
 from collections.abc import Callable
@@ -34,6 +35,12 @@ def _no_constant_labels(state: State) -> State:
     return state | {"_constant_log_odds_": np.zeros(len(state["label_names_"]))}
 
 
+def _uncalibrated(state: State) -> State:
+    if "estimators_" not in state:
+        return state
+    return state | {"calibrations_": (None,) * len(state["estimators_"])}
+
+
 def _neighbours(state: State) -> State:
     kept = {name: value for name, value in state.items() if name != "_training_counts_"}
     return kept | {"without_copies_": None, "_copy_distance_": 0.0}
@@ -65,10 +72,15 @@ FROM_1: dict[str, Step] = {
     "Reference": _reference,
     "MLkNN": _estimator(_neighbours, has_own_rule=False),
     "IBLR": _estimator(_neighbours),
-    "RAkEL": _estimator(_no_constant_labels, has_own_rule=False),
+    "RAkEL": _estimator(_no_constant_labels, _uncalibrated, has_own_rule=False),
     "MMOC": _estimator(_mmoc),
-    "LabelPowerset": _estimator(_no_constant_labels),
+    "LabelPowerset": _estimator(_no_constant_labels, _uncalibrated),
     "HierarchyForest": _estimator(_no_constant_labels, _forest),
-    **dict.fromkeys(["BinaryRelevance", "CHF"], _estimator()),
+    "BinaryRelevance": _estimator(_uncalibrated),
+    "CHF": _estimator(),
+    **dict.fromkeys(
+        ["ClassifierChain", "ProbabilisticClassifierChain"],
+        _estimator(_uncalibrated, has_own_rule=False),
+    ),
     **dict.fromkeys(["BPMLL", "MLTSVM", "RankSVM", "StructuralTwinSVM"], _estimator(_ranker)),
 }

@@ -9,4 +9,7 @@ def _state_constraints(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"is_rule": state["name"] != "a term on the number of labels"}
 
 
-FROM_1: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {"Count": _state_constraints}
+FROM_1: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    "Count": _state_constraints,
+    "LogisticLinks": lambda state: state | {"cuts": None},
+}

@@ -15,7 +15,6 @@ from labelgraph._base.jobs import run_jobs
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.base import LabelGraphEstimator
-from labelgraph.learners.binary_relevance import BinaryRelevance
 from labelgraph.learners.linked import named_targets
 from labelgraph.learners.scoring.scorer import (
     Holdout,
@@ -23,6 +22,7 @@ from labelgraph.learners.scoring.scorer import (
     from_log_odds,
     regression_targets,
 )
+from labelgraph.learners.scoring.uncalibrated import UncalibratedRelevance
 from labelgraph.learners.wrapping import check_classifier, seeded_clone, weight_keyword
 from labelgraph.potentials import UNKNOWN
 from labelgraph.splits.inner import group_folds, related_rows
@@ -100,7 +100,7 @@ def _for_all_labels(estimator: Any, Y: Array) -> Any:
     return (
         estimator
         if tags.classifier_tags.multi_label and plain_matrix
-        else BinaryRelevance(estimator)
+        else UncalibratedRelevance(estimator)
     )
 
 
