@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from labelgraph.graph.names import listing
 from labelgraph.io import columns, records
 from labelgraph.io.arff_files import arff_blocks
 from labelgraph.io.csv_files import csv_blocks
@@ -47,7 +48,15 @@ def read_table(
             own = {at: kinds[name] for name, at in match_names(kinds, other.cells).items()}
             chosen = labels or joining.label_columns(block.cells, other.cells, keys, own)
             shared = dict.fromkeys(match_names(block.cells, other.cells).values(), "ignored")
-            return find_labels(other, chosen, options, shared | own | {keys.labels: "id"})
+            try:
+                return find_labels(other, chosen, options, shared | own | {keys.labels: "id"})
+            except ValueError as error:
+                if labels or isinstance(chosen, str):
+                    raise
+                raise ValueError(
+                    f"{listing(chosen)} were all taken for labels. If not all are, name those that "
+                    f"are, as in labels={[str(path), chosen[0]]}. Otherwise, {error}"
+                ) from error
 
         found, key, theirs = _from_second_file(block, _beside(source, path), labels, stated, read)
         kinds = {name: kind for name, kind in kinds.items() if name not in theirs} | stated

@@ -13,7 +13,9 @@ from scipy import sparse
 
 from labelgraph._base.types import Matrix
 from labelgraph.graph.names import listing
+from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
+from labelgraph.io.labels.flags import are_all_flags, column_notes
 from labelgraph.io.labels.paths import VERDICTS
 from labelgraph.io.sources import is_table_name, located, match_names
 from labelgraph.preprocessing.cells import as_strings
@@ -108,6 +110,9 @@ def label_columns(rows: Any, labels: Any, keys: Keys, kinds: Mapping[str, str]) 
     chosen = chosen or [name for name in labels if name not in taken]
     if len(chosen) == 2 and chosen[1].lower() in VERDICTS and not _is_unique(labels[keys.labels]):
         return chosen[0]
+    named = [name for name in chosen if folded(name) in ("label", "labels", "tag", "tags")]
+    if len(named) == 1 and not are_all_flags(Cells.of([labels[named[0]]]), column_notes(named)):
+        return named[0]  # the others may say who tagged the row, and when
     if not chosen:
         raise ValueError("it has no column that the data file lacks; name its labels after it.")
     if len(roots := {name.partition(".")[0] for name in chosen}) == 1:

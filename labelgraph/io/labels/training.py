@@ -12,8 +12,12 @@ from labelgraph.io.labels import choosing, flags, paths, separators, spreading, 
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.long_tables import Merging, find_merging
 from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.labels.splitting import USUAL
+from labelgraph.io.labels.tag_sets import items_of
 from labelgraph.io.sources import Block, Schema, repeats_of
 from labelgraph.preprocessing.spelling import folded
+
+_NO_HEADER = "If the file has no header, set columns to a name for each column."
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,10 @@ def find_labels(
         path = labels if is_path else columns[0]
         paths.require_path(path, table)
         notes |= {"columns": columns, "path": path}
-        return _from_one_column(block, paths.cells_at(path, table), notes, options, kinds)
+        found = _from_one_column(block, paths.cells_at(path, table), notes, options, kinds)
+        if isinstance(labels, int) and found.notes["shape"] == "tags":
+            _require_header(path, found.names)
+        return found
 
     notes |= {"columns": columns, "path": None}
     cells = Cells.of([table[name] for name in columns])
@@ -64,11 +71,13 @@ def find_labels(
         "label_names" not in block.notes and choosing.are_slots(cells, notes, bool(options.names))
     ):
         cells = paths.by_evident_names(cells.parsed(), columns[0])
-        tagged, found = tags.find_tags(cells, options, one_per_cell=True)
-        return _from_tags(block, tagged, notes | found, options)
+        tagged, convention = tags.find_tags(cells, options, one_per_cell=True)
+        return _from_tags(block, tagged, notes | convention, options)
     if options.names:
         raise ValueError("label_names is for tags and label numbers, not for label columns.")
     if repeated := repeats_of(columns, columns):
+        if all(flags.is_flag_or_number(name.partition(" (repeat")[0]) for name in columns):
+            raise ValueError(f"the first row has labels for column names. {_NO_HEADER}")
         raise ValueError(f"two label columns have one name; rename {listing(repeated)}.")
     return _from_flags(block, cells, columns, notes | {"shape": "columns"})
 
@@ -81,6 +90,13 @@ def pair_answers(
     answers = np.full((owners.max() + 1, len(names)), flags.BLANK, np.int8)
     answers[owners[lines], places] = flags.said(verdicts, notes)[lines, 0]
     return answers
+
+
+def _require_header(column: str, names: Sequence[str]) -> None:
+    """Refuse a column that was chosen by its place, if its name is only some of its tags."""
+    parts = set(map(folded, items_of(column, USUAL)))
+    if parts and not column.isdecimal() and parts <= set(map(folded, names)):
+        raise ValueError(f"the first row has the tags {column!r} for a column's name. {_NO_HEADER}")
 
 
 def _from_one_column(

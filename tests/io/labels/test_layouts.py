@@ -246,3 +246,20 @@ def test_a_second_file_with_no_header_does_not_lose_its_first_line(tmp_path):
     refused(rows, "tags.csv: .*header", second)
     second.write_text("id,tag\n" + "\n".join(lines).replace(",", ".0,"))
     assert sets_of(read_dataset(rows, second)) == SETS
+
+
+def test_a_second_file_may_say_who_tagged_each_row(tmp_path):
+    rows, cells = table(tmp_path, {"id": range(100, 112)}), list(map("|".join, SETS))
+    second = table(tmp_path, {"who": ["ann"] * 12, "tags": cells}, "l.csv", notes=False)
+    assert sets_of(read_dataset(rows, second)) == SETS
+    table(tmp_path, {"grains": cells, "who": ["ann"] * 12}, "l.csv", notes=False)
+    assert sets_of(read_dataset(rows, **advice(rows, second)[1][0])) == SETS
+
+
+def test_labels_chosen_by_their_place_do_not_take_a_row_for_the_header(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("".join(f"row {row},{'|'.join(tags)}\n" for row, tags in enumerate(SETS)))
+    refused(path, "no header, set columns", -1)
+    assert sets_of(read_dataset(path, -1, columns=["name", "tags"])) == SETS
+    np.savetxt(path, np.c_[np.arange(12) + 0.5, TRUTH], "%g", ",")
+    refused(path, "no header, set columns", -4)
