@@ -92,3 +92,9 @@ def test_awkward_names_and_row_numbers_are_read_back(run, films, names):
     expected = sets_of(read_dataset("wide.csv", -3))
     assert sets_of(read_dataset("plots.csv", "out.csv")) == expected
     assert sets_of(read_dataset(["wide.csv", "plots.csv", "out.csv"], -3)) == expected * 2
+
+
+def test_fit_names_a_label_that_is_never_on(run):
+    table(Path(), flags(SETS, 1, 0) | {"unused": [0] * len(SETS)})
+    printed = run(f"fit t.csv --labels -5 {QUICK}")
+    assert re.search(r"Never on in any row.*: unused", printed)
