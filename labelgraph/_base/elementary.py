@@ -1,7 +1,7 @@
 """Exponentials and logarithms for kernels.
 
 The C library's versions stop a loop from vectorising. These are branch-free polynomials, good to
-a few units in the last place.
+a few units in the last place unless they say otherwise.
 """
 
 import math
@@ -73,6 +73,20 @@ def log1p_unit(x: float) -> float:
     for coefficient in _ATANH_SERIES:
         series = series * square + coefficient
     return series * ratio + (math.log(2) if halve else 0.0)
+
+
+@inline
+def log_ratio(a: float, b: float) -> float:
+    """Return log(a / b) for positive, normal numbers, within 1e-11."""
+    bits_a, bits_b = np.float64(a).view(np.int64), np.float64(b).view(np.int64)
+    doublings = (bits_a >> 52) - (bits_b >> 52)
+    b = np.int64(bits_b + (doublings << 52)).view(np.float64)  # now within a factor 2 of a
+    ratio = (a - b) / (a + b)
+    square = ratio * ratio
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return series * ratio + doublings * math.log(2)
 
 
 @inline

@@ -7,6 +7,7 @@ a row gets the same numbers in whichever chunk or thread it is drawn. Seeds are 
 import numpy as np
 
 from labelgraph._base.compile import inline, lean, plain
+from labelgraph._base.elementary import log_ratio
 from labelgraph._base.types import Array
 
 
@@ -32,9 +33,10 @@ def uniforms(seeds: Array, count: int) -> Array:
 
 def logistics(seeds: Array, *shape: int) -> Array:
     """Return (n, *shape) thresholds for log-odds; (1, *shape) if all rows have the same seed."""
-    numbers = uniforms(seeds[:1] if (seeds == seeds[0]).all() else seeds, int(np.prod(shape)))
-    numbers /= 1 - numbers
-    return np.log(numbers, out=numbers).reshape(-1, *shape)
+    seeds = seeds[:1] if (seeds == seeds[0]).all() else seeds
+    numbers = np.empty((len(seeds), int(np.prod(shape))))
+    _fill_logistics(plain(seeds, np.uint64), numbers)
+    return numbers.reshape(-1, *shape)
 
 
 @inline
@@ -63,3 +65,12 @@ def _fill_uniforms(seeds: Array, numbers: Array) -> None:
     for row in range(len(seeds)):
         for index in range(numbers.shape[1]):
             numbers[row, index] = uniform_at(seeds[row], index)
+
+
+@lean
+def _fill_logistics(seeds: Array, numbers: Array) -> None:
+    for row in range(len(seeds)):
+        seed = seeds[row]
+        for index in range(numbers.shape[1]):
+            uniform = uniform_at(seed, index)
+            numbers[row, index] = log_ratio(uniform, 1 - uniform)

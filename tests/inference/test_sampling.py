@@ -15,7 +15,7 @@ from labelgraph import (
     Potentials,
     infer,
 )
-from labelgraph.inference.streams import row_seeds, split_seeds, uniforms
+from labelgraph.inference.streams import logistics, row_seeds, split_seeds, uniforms
 from tests.inference.models import KINDS, SETS, SIZES, Truth, places
 
 CASES = [
@@ -91,3 +91,8 @@ def test_streams_are_uniform_and_unrelated():
     assert stats.kstest(numbers.ravel(), "uniform").pvalue > 0.001
     with_next_row = np.hstack([numbers[:-1], numbers[1:]])
     assert_allclose(np.corrcoef(with_next_row.T), np.eye(24), atol=0.065)
+
+
+def test_logistic_noise_is_the_logit_of_the_uniform_stream():
+    seeds = row_seeds(0, 50)
+    assert np.abs(logistics(seeds, 2000) - logit(uniforms(seeds, 2000))).max() < 1e-10
