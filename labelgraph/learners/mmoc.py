@@ -181,7 +181,7 @@ class MMOC(LabelGraphEstimator):
         self._logit_coef_[:, varies] = ridge.coef * sigmoids.slope
         self._logit_intercept_[varies] = sigmoids(ridge.intercept - 0.5)
         if not is_binary:
-            crf = CRF("full", unary="logits", tol=1e-5, n_jobs=self.n_jobs, random_state=self.seed_)
+            crf = CRF("full", unary="logits", tol=1e-4, n_jobs=self.n_jobs, random_state=self.seed_)
             self.calibration_ = crf.fit(logits, Y)
 
     def _potentials(self, X: Matrix) -> Potentials:
