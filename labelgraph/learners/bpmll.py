@@ -19,7 +19,7 @@ from labelgraph.solvers.network_losses import (
     ranking_loss,
 )
 from labelgraph.solvers.scaling import Scaling
-from labelgraph.splits.inner import inner_folds
+from labelgraph.splits.inner import group_folds
 
 #: The hidden layers' activation, the loss, and the loss that decides when to stop.
 VARIANTS: dict[str, tuple[str, OutputLoss, OutputLoss]] = {
@@ -132,17 +132,17 @@ class BPMLL(Ranker):
         settings: dict[str, Any] = vars(self) | {"activation": VARIANTS[self.variant][0]}
         return Training(*(settings[name] for name in Training._fields))
 
-    def _validation_rows(self, X: Matrix, Y: Array) -> Array:
+    def _validation_rows(self, Y: Array, groups: Array) -> Array:
         if self.validation_fraction * len(Y) < MIN_VALIDATION_ROWS:
             return np.arange(0)
         share = Fraction(float(self.validation_fraction)).limit_denominator(_MOST_FOLDS)
         n_folds = share.denominator if 0 < share < 1 else _MOST_FOLDS
-        folds = rows_of_folds(inner_folds(X, Y, n_folds, self.seed_))
+        folds = rows_of_folds(group_folds(Y, groups, n_folds, self.seed_))
         n_held = np.clip(round(self.validation_fraction * len(folds)), 1, len(folds) - 1)
         return np.concatenate(folds[:n_held])
 
-    def _fit_scores(self, X: Matrix, Y: Array) -> None:
-        held = self._validation_rows(X, Y)
+    def _fit_scores(self, X: Matrix, Y: Array, groups: Array) -> None:
+        held = self._validation_rows(Y, groups)
         self._scaling_, self._squashes_ = Scaling.fit(X), self.variant == "original"
         inputs, (_, loss, judge) = self._scaling_(X), VARIANTS[self.variant]
         self.network_ = train_network(

@@ -21,7 +21,8 @@ from labelgraph.potentials import Potentials
 from labelgraph.solvers.calibration import Sigmoids, fit_sigmoids
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.thresholds import FITTED_CUTS, LinearCut, calibration_factor
-from labelgraph.splits.inner import inner_folds
+from labelgraph.splits.copies import numbered
+from labelgraph.splits.inner import group_folds, related_rows
 
 ThresholdRule: TypeAlias = str | float | TopLabels
 
@@ -69,11 +70,12 @@ class Ranker(LabelGraphEstimator):
     #: A subclass that adds a name here computes its margins in ``_margins``.
     _threshold_names: ClassVar[tuple[str, ...]] = tuple(FITTED_CUTS)
 
-    def _fit_scores(self, X: Matrix, Y: Array) -> None:
+    def _fit_scores(self, X: Matrix, Y: Array, groups: Array) -> None:
         """Fit the scorer, and set its attributes.
 
         It is also called on shallow copies of the unfitted model, with part of the rows. Y is
         int8; it may have constant columns, no pairs, or one column more than there are labels.
+        Related rows share one of the (n,) ``groups``, which are numbers from 0.
         """
         raise NotImplementedError
 
@@ -140,12 +142,13 @@ class Ranker(LabelGraphEstimator):
     def _fit_and_hold_out(self, X: Matrix, Y: Array) -> tuple[Array, Array]:
         """Fit on all rows; return some rows, and their scores by models that did not see them."""
         if len(Y) < MIN_ROWS:
-            self._fit_scores(X, Y)
+            self._fit_scores(X, Y, np.arange(len(Y)))
             return np.arange(len(Y)), self._label_scores(X)
         n_on = Y[:, np.flatnonzero(~self.constant_labels_)].sum(axis=1)
-        folds = enough_folds(inner_folds(X, Y, N_CALIBRATION_FOLDS, self.seed_), n_on)
-        jobs: list[Job] = [partial(_fitted_copy, self, X, Y)]
-        jobs += [partial(_held_out_scores, self, X, Y, fold) for fold in folds]
+        groups = related_rows(X, Y)
+        folds = enough_folds(group_folds(Y, groups, N_CALIBRATION_FOLDS, self.seed_), n_on)
+        jobs: list[Job] = [partial(_fitted_copy, self, X, Y, groups)]
+        jobs += [partial(_held_out_scores, self, X, Y, groups, fold) for fold in folds]
         fitted, *scores = run_jobs(jobs, self.n_jobs, releases_gil=True)
         self.__dict__.update({key: value for key, value in vars(fitted).items() if key[-1] == "_"})
         n_on, n_rows = Y.sum(axis=0), len(Y)
@@ -202,15 +205,16 @@ class Ranker(LabelGraphEstimator):
         return self._on_margins(self._label_scores(X), Sigmoids(1.0, 0.0)) > 0
 
 
-def _fitted_copy(model: Ranker, X: Matrix, Y: Array) -> Ranker:
+def _fitted_copy(model: Ranker, X: Matrix, Y: Array, groups: Array) -> Ranker:
     model = copy(model)
-    model._fit_scores(X, Y)
+    model._fit_scores(X, Y, groups)
     return model
 
 
-def _held_out_scores(model: Ranker, X: Matrix, Y: Array, held: Array) -> Array:
+def _held_out_scores(model: Ranker, X: Matrix, Y: Array, groups: Array, held: Array) -> Array:
     kept = np.delete(np.arange(len(Y)), held)
-    return _fitted_copy(model, X[kept], Y[kept])._label_scores(X[held])
+    fitted = _fitted_copy(model, X[kept], Y[kept], numbered(groups[kept])[0])
+    return fitted._label_scores(X[held])
 
 
 def top_margins(scores: Array, k: int) -> Array:

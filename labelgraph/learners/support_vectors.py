@@ -82,7 +82,7 @@ class SupportVectorRanker(Ranker):
         check_scalar(self.scale, "scale", (bool, np.bool_))
         self._check_size(X, Y)
 
-    def _fit_scores(self, X: Matrix, Y: Array) -> None:
+    def _fit_scores(self, X: Matrix, Y: Array, groups: Array) -> None:
         columns = Columns.of(X)
         if self.kernel == "linear":
             X = columns.narrowed(X)

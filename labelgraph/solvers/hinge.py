@@ -51,7 +51,11 @@ class Rows(NamedTuple):
         if self.is_gram:
             return self.dense.diagonal()
         split = self.sparse.shape[1]
-        lengths = np.einsum("nd,nd,d->n", self.dense, self.dense, self.metric[split:])
+        metric = self.metric[split:]
+        if (metric == 1).all():
+            lengths = np.vecdot(self.dense, self.dense)
+        else:
+            lengths = np.einsum("nd,nd,d->n", self.dense, self.dense, metric)
         return lengths + self.sparse.power(2) @ self.metric[:split] if split else lengths
 
     def scores(self, weights: Array) -> Array:
@@ -121,11 +125,14 @@ def solve_hinge(
     array([[0.5]])
     """
     n_rows, n_scores = len(bounds), 1 if Y is None else Y.shape[1]
-    # A lone score is paired with a second one that stays at zero.
-    Y = np.tile(np.array([1, 0], np.int8), (n_rows, 1)) if Y is None else Y
-    starts = np.append(0, count_pairs(Y).cumsum())
-    labels = plain(np.argsort(-Y, axis=1, kind="stable"), np.int32)
-    pairs = labels, Y.sum(axis=1, dtype=np.int64), starts, plain(bounds), np.zeros(starts[-1])
+    if Y is None:  # a lone score is paired with a second one that stays at zero
+        labels, n_on = np.zeros((n_rows, 2), np.int32), np.ones(n_rows, np.int64)
+        labels[:, 1] = 1
+    else:
+        labels = plain(np.argsort(-Y, axis=1, kind="stable"), np.int32)
+        n_on = Y.sum(axis=1, dtype=np.int64)
+    starts = np.append(0, (n_on * (labels.shape[1] - n_on)).cumsum())
+    pairs = labels, n_on, starts, plain(bounds), np.zeros(starts[-1])
     stored = rows.sparse
     columns = plain(stored.indptr, np.int64), plain(stored.indices, np.uint32), plain(stored.data)
     matrix = (*columns, rows.dense, rows.metric, rows.is_gram)
@@ -135,7 +142,7 @@ def solve_hinge(
 
     for n_iter in progress(range(stopping.max_iter + 1), "Fitting", verbose):
         stop_if_interrupted()
-        scores = rows.scores(weights)
+        scores: Array = rows.scores(weights) if n_iter else np.zeros(dual_coef.shape)
         loss, row_gaps = _measure(scores, *pairs)
         gap, norm = row_gaps.sum(), np.vdot(scores, dual_coef)
         if proximal:
@@ -196,39 +203,46 @@ def _ascend(
     n_scores, split = len(weights), weights.shape[1] - dense.shape[1]
     before, moves = np.zeros(labels.shape[1]), np.zeros(labels.shape[1])
     paired = 1.0 if n_scores == labels.shape[1] else 0.0
-    dense_metric = metric[split:]
+    offset = np.uint64(split)  # an unsigned index needs no test for wrapping around
+    dense_metric, steps = metric[split:], np.empty(dense.shape[1])
     for row in visits:
         stored, features = range(indptr[row], indptr[row + 1]), dense[row]
         for label in range(n_scores):
             if is_gram:
                 before[label] = weights[label, row]
                 continue
-            score, dense_weights = 0.0, weights[label, split:]
+            score = 0.0
             for entry in stored:
                 score += data[entry] * weights[label, indices[entry]]
             for column in range(len(features)):
-                score += features[column] * dense_weights[column]
+                score += features[column] * weights[label, offset + np.uint64(column)]
             before[label] = score
 
         moves[:] = 0.0
         pair, length = starts[row], lengths[row]
         reach = 1 / ((1 + paired) * length)
-        for on in labels[row, : n_on[row]]:
-            for off in labels[row, n_on[row] :]:
-                shortfall = 1 - before[on] + before[off] - length * (moves[on] - moves[off])
-                value = min(max(alpha[pair] + shortfall * reach, 0.0), bounds[row])
-                if value != alpha[pair]:
-                    moves[on] += value - alpha[pair]
-                    moves[off] -= paired * (value - alpha[pair])
-                    alpha[pair] = value
+        bound, damping = bounds[row], length * reach
+        for first in range(n_on[row]):
+            on, move = np.uint64(labels[row, first]), 0.0
+            for second in range(n_on[row], labels.shape[1]):
+                off, old = np.uint64(labels[row, second]), alpha[np.uint64(pair)]
+                # Only the last term waits for the previous pair, and nothing here branches.
+                wanted = (1 - before[on] + before[off]) * reach + damping * moves[off]
+                step = min(max(wanted - damping * move, -old), bound - old)
+                move += step
+                moves[off] -= paired * step
+                alpha[np.uint64(pair)] = old + step
                 pair += 1
+            moves[on] = move
 
+        for column in range(len(features)):
+            steps[column] = features[column] * dense_metric[column]
         for label in range(n_scores):
-            move, dense_weights = moves[label], weights[label, split:]
+            move = moves[label]
             if move == 0:
                 continue
             dual_coef[row, label] += move
             for entry in stored:
                 weights[label, indices[entry]] += move * data[entry] * metric[indices[entry]]
             for column in range(len(features)):
-                dense_weights[column] += move * features[column] * dense_metric[column]
+                weights[label, offset + np.uint64(column)] += move * steps[column]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from labelgraph._base.compile import plain, reduction
+from labelgraph._base.elementary import exp_negative
 from labelgraph._base.types import Array
 
 #: Past this logarithm a row's ranking loss goes on along its tangent, so it never overflows.
@@ -46,17 +48,42 @@ def damped_ranking_loss(scores: Array, Y: Array) -> tuple[float, Array]:
 
 def _log_ranking_losses(scores: Array, Y: Array, averaged: bool) -> tuple[Array, Array]:
     """Return the (n, 1) logarithms of the rows' losses, and their (n, L) derivatives."""
-    on = Y > 0
-    log_on, shares_on = _log_sum_exp(-scores, on, averaged)
-    log_off, shares_off = _log_sum_exp(scores, ~on, averaged)
-    return log_on + log_off, shares_off - shares_on
+    log_losses, derivatives = np.empty((len(scores), 1)), np.empty(scores.shape)
+    _fill_ranking_losses(plain(scores), plain(Y > 0, np.bool_), averaged, log_losses, derivatives)
+    return log_losses.astype(scores.dtype), derivatives.astype(scores.dtype)
 
 
-def _log_sum_exp(values: Array, chosen: Array, averaged: bool) -> tuple[Array, Array]:
-    """Return log Σ exp over each row's chosen values (-inf for none), and each one's share."""
-    values = np.where(chosen, values, -np.inf)
-    peaks = values.max(axis=1, keepdims=True)
-    terms = np.exp(values - np.maximum(peaks, np.finfo(values.dtype).min))
-    totals = np.maximum(terms.sum(axis=1, keepdims=True), 1)
-    counts = np.maximum(chosen.sum(axis=1, keepdims=True, dtype=values.dtype), 1) if averaged else 1
-    return peaks + np.log(totals / counts), terms / totals
+@reduction
+def _fill_ranking_losses(
+    scores: Array, is_on: Array, averaged: bool, log_losses: Array, derivatives: Array
+) -> None:
+    """A row with no label on, or none off, has no pairs: the logarithm of its loss is -inf."""
+    n_rows, n_labels = scores.shape
+    for row in range(n_rows):
+        lowest_on, highest_off = np.inf, -np.inf
+        for label in range(n_labels):
+            score, on = scores[row, label], is_on[row, label]
+            lowest_on = min(lowest_on, score if on else np.inf)
+            highest_off = max(highest_off, -np.inf if on else score)
+        for label in range(n_labels):
+            score = scores[row, label]
+            derivatives[row, label] = (
+                lowest_on - score if is_on[row, label] else score - highest_off
+            )
+        log_losses[row, 0] = highest_off - lowest_on
+    terms = derivatives.reshape(-1)
+    for place in range(len(terms)):  # one long loop, which vectorises however few the labels are
+        term = terms[place]
+        terms[place] = exp_negative(term) if term == term else term
+    for row in range(n_rows):
+        total_on, total_off, n_on = 0.0, 0.0, 0
+        for label in range(n_labels):
+            term, on = derivatives[row, label], is_on[row, label]
+            total_on += term if on else 0.0
+            total_off += 0.0 if on else term
+            n_on += on
+        total_on, total_off = max(total_on, 1.0), max(total_off, 1.0)
+        n_pairs = max(n_on * (n_labels - n_on), 1) if averaged else 1
+        log_losses[row, 0] += np.log(total_on * total_off / n_pairs)
+        for label in range(n_labels):
+            derivatives[row, label] /= -total_on if is_on[row, label] else total_off

@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dtrtri
 from sklearn.utils.extmath import row_norms
 
 from labelgraph._base.types import Array, Matrix
@@ -66,10 +68,13 @@ class PlaneSolver:
         """With M = RᵀR, the rows G·R⁻¹ have the dual's matrix as their inner products."""
         H = self.rows[positives]
         weighted, sums = (H * np.sqrt(pull.diagonal)[:, None]).T, H.T @ pull.groups
-        identity = np.eye(H.shape[1])
-        M = inner_products(weighted, weighted) - sums @ sums.T + self.ridge * identity
-        whiten = solve_triangular(self._root(M), identity, check_finite=False)
-        return Rows.of(self.rows[negatives] @ whiten), lambda fit: whiten @ fit.weights[0]
+        M = inner_products(weighted, weighted) - sums @ sums.T + self.ridge * np.eye(H.shape[1])
+        whiten, G = dtrtri(self._root(M))[0], self.rows[negatives]
+        if sparse.issparse(G):
+            G = G @ whiten
+        else:  # a triangular product, in place, takes half the work
+            G = dtrmm(1.0, whiten, G.T, trans_a=True, overwrite_b=True).T
+        return Rows.of(G), lambda fit: whiten @ fit.weights[0]
 
     def _by_positives(self, positives: Array, negatives: Array, pull: Pull) -> tuple[Rows, Recover]:
         """By Woodbury, λ·G·M⁻¹·Gᵀ = GGᵀ - BBᵀ, with B = GHᵀR⁻¹ and RᵀR = λW⁻¹ + HHᵀ."""

@@ -69,7 +69,7 @@ class Scaling(NamedTuple):
         Only features that are mostly not zero are centred, and X keeps its form and its width.
         """
         same = cls.identity(X)
-        X = same(X)
+        X = _as_array(X) if same.dense else same(X)
         ranges = _as_array(X.max(axis=0)).ravel() - _as_array(X.min(axis=0)).ravel()
         mostly_set = 2 * np.ravel((X != 0).sum(axis=0)) > X.shape[0]
         centre = np.where(mostly_set, np.ravel(X.mean(axis=0)), 0.0)
@@ -80,7 +80,10 @@ class Scaling(NamedTuple):
     def __call__(self, X: Matrix) -> Matrix:
         """Return the scaled features in float64."""
         if self.dense:
-            return (_as_array(X[:, self.columns]) - self.centre) / self.spread
+            kept = X if len(self.columns) == X.shape[1] else X[:, self.columns]
+            scaled = _as_array(kept) - self.centre
+            scaled /= self.spread
+            return scaled
         scaled = sparse.csr_array(X[:, self.columns], dtype=np.float64)
         if self.centre.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
+from labelgraph.solvers.network import train_network
 from tests.learners.estimators import make
 
 RANDOM = np.random.default_rng(0)
@@ -65,8 +66,14 @@ def test_out_of_bag_thresholds_do_not_see_copies(model):
     assert_array_equal(*(each._reference_.thresholds["f1_macro"] for each in (clean, repeated)))
 
 
-def test_a_network_is_not_stopped_on_copies_of_its_training_rows():
-    held = lg.BPMLL(validation_fraction=0.3)
-    held.seed_ = 0
-    rows = held._validation_rows(X[ROWS], Y[ROWS])
-    assert len(rows) == 120 and len(set(ROWS[rows])) == 30
+def test_a_network_is_not_stopped_on_copies_of_its_training_rows(monkeypatch):
+    sizes = []
+
+    def train(inputs, labels, loss, training, held, *rest, **keywords):
+        validation, others = inputs[held, 0], np.delete(inputs[:, 0], held)
+        sizes.append((len(held), np.isin(validation, others).sum()))
+        return train_network(inputs, labels, loss, training, held, *rest, **keywords)
+
+    monkeypatch.setattr("labelgraph.learners.bpmll.train_network", train)
+    lg.BPMLL(validation_fraction=0.3, max_epochs=1).fit(X[ROWS], Y[ROWS])
+    assert sizes[0] == (120, 0) and len(sizes) > 1 and not any(shared for _, shared in sizes)
