@@ -216,8 +216,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         log_odds, whole = self.blend_(scores), np.ones(X.shape[0])
         if relative is None:
             return log_odds, whole
-        shares = relative.nearness(X)
-        return relative(scores, shares, log_odds), shares if relative.is_usual else whole
+        log_odds, shares = relative(X, scores, log_odds)
+        return log_odds, shares if relative.is_usual else whole
 
     def _field(self, log_odds: Array) -> Potentials:
         return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))

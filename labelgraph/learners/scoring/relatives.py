@@ -1,36 +1,44 @@
 """Scoring a new row that has a relative among the training rows.
 
 The base learners know such a row far better than one from a new group, so it gets a meta-learner
-of its own. How near the nearest training row is decides between the two.
+of its own, which also hears the relatives' labels. How near the nearest training row is decides
+between the two meta-learners.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import isotonic_regression
 from scipy.special import log_expit
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.engine import row_chunks
+from labelgraph.learners.scoring.scorer import from_estimates
 from labelgraph.learners.scoring.training_rows import TrainingRows
+from labelgraph.solvers.neighbours import nearest_neighbours
 from labelgraph.solvers.score_field import Combination
 from labelgraph.splits.sketch import Sketch
 
 #: How many rows of each sort show what a distance means.
 N_DISTANCES = 1000
+#: The most relatives that vote, and the weight of the base rates beside theirs.
+N_VOTERS, SMOOTHING = 16, 0.25
 
 
 class Nearness(NamedTuple):
-    """From a row to its share, in [0, 1], of the meta-learner for rows with a relative."""
+    """Finds a row's relatives among the training rows, by their distance."""
 
     sketch: Sketch
     dimensions: Array  #: (d,), those of the sketch that count
     vectors: Array  #: (m, d), of the distinct training rows
+    totals: Matrix  #: (m, L + 1), sparse: the weight of each label there, and of all rows
+    base_rates: Array  #: (L,)
     distances: Array  #: (k,), rising, ...
-    shares: Array  #: ... and the share at each
+    shares: Array  #: ... and how far, in [0, 1], a row at each is taken for a relative
 
     @classmethod
-    def fit(cls, rows: TrainingRows, seed: int) -> "Nearness":
+    def fit(cls, rows: TrainingRows, targets: Array, seed: int) -> "Nearness":
         """Compare the distances to a row's nearest relative, and to its nearest other row."""
         n_kept, generator = len(rows.kept), np.random.default_rng(seed)
         vectors = rows.vectors[:, rows.dimensions]
@@ -50,12 +58,34 @@ class Nearness(NamedTuple):
         fence = high + 1.5 * (high - median) + np.array([0.0, 0.15 * np.median(to_far)])
         knots = np.unique(np.r_[distances[distances < fence[1]], fence])
         shares = np.interp(knots, distances, shares) * np.interp(knots, fence, (1.0, 0.0))
-        return cls(rows.sketch, rows.dimensions, np.unique(kept, axis=0), knots, shares)
+        distinct, places = np.unique(kept, axis=0, return_inverse=True)
+        members = sparse.csr_array((rows.weights, (places, np.arange(n_kept))))
+        totals = members @ sparse.csr_array(_with_ones(targets))
+        rates = np.average(targets, axis=0, weights=rows.weights)
+        return cls(rows.sketch, rows.dimensions, distinct, totals, rates, knots, shares)
 
-    def __call__(self, X: Matrix) -> Array:
-        """Return the (n,) shares."""
-        distances = _distances(self.sketch(X)[:, self.dimensions], self.vectors)
-        return np.interp(distances, self.distances, self.shares)
+    def __call__(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the (n,) share of each row's nearest relative, and the (2, n, L) votes of all."""
+        shares, totals = self._relatives(self.sketch(X))
+        return shares, self._votes(totals)
+
+    def held_out(self, vectors: Array, targets: Array, weights: Array) -> Array:
+        """Return the (2, n, L) votes for training rows, without their own weighted targets."""
+        own = self.shares[0] * weights[:, None] * _with_ones(targets)
+        return self._votes(self._relatives(vectors)[1] - own)
+
+    def _relatives(self, vectors: Array) -> tuple[Array, Array]:
+        queries, k = vectors[:, self.dimensions], min(N_VOTERS, len(self.vectors))
+        nearest = nearest_neighbours(self.vectors, k, queries)
+        distances = [np.linalg.norm(queries - self.vectors[each], axis=1) for each in nearest.T]
+        shares = np.interp(distances, self.distances, self.shares).T
+        entries = shares.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k)
+        voters = sparse.csr_array(entries, (len(queries), len(self.vectors)))
+        return shares[:, 0], (voters @ self.totals).toarray()
+
+    def _votes(self, totals: Array) -> Array:
+        rates = (totals[:, :-1] + SMOOTHING * self.base_rates) / (totals[:, -1:] + SMOOTHING)
+        return from_estimates(rates[None])
 
 
 class RelativeBlend(NamedTuple):
@@ -66,16 +96,21 @@ class RelativeBlend(NamedTuple):
     #: Whether such rows are the usual ones, to which the bonus for recurring sets was fitted.
     is_usual: bool
 
-    def __call__(self, scores: Array, shares: Array, otherwise: Array) -> Array:
-        """Mix, as probabilities, its own (n, L) log-odds and those for new groups."""
-        own = self.blend(scores)
+    def __call__(self, X: Matrix, scores: Array, otherwise: Array) -> tuple[Array, Array]:
+        """Mix its own (n, L) log-odds with those for new groups; return its (n,) shares too."""
+        shares, votes = self.nearness(X)
+        own = self.blend(np.concatenate([scores, votes]))
         with np.errstate(divide="ignore"):
             near, far = np.log(shares[:, None]), np.log1p(-shares[:, None])
         on, off = (
             np.logaddexp(near + log_expit(sign * own), far + log_expit(sign * otherwise))
             for sign in (1, -1)
         )
-        return on - off
+        return on - off, shares
+
+
+def _with_ones(targets: Array) -> Array:
+    return np.c_[targets, np.ones(len(targets))]
 
 
 def _probabilities_of_near(to_near: Array, to_far: Array, odds: float) -> tuple[Array, Array]:
@@ -91,15 +126,12 @@ def _probabilities_of_near(to_near: Array, to_far: Array, odds: float) -> tuple[
     return distances[ends], fitted.x[ends]
 
 
-def _distances(
-    queries: Array, vectors: Array, own: Array | None = None, groups: Array | None = None
-) -> Array:
-    """Return each query's distance to the nearest vector, or the nearest not in its own group."""
+def _distances(queries: Array, vectors: Array, own: Array, groups: Array) -> Array:
+    """Return each query's distance to the nearest vector that is not in its own group."""
     nearest, halves = np.zeros(len(queries), np.intp), np.vecdot(vectors, vectors) / 2
     for rows in row_chunks(len(queries), 8 * len(vectors)):
         closeness = queries[rows] @ vectors.T
         closeness -= halves
-        if own is not None:
-            closeness[own[rows, None] == groups] = -np.inf
+        closeness[own[rows, None] == groups] = -np.inf
         nearest[rows] = closeness.argmax(axis=1)
     return np.linalg.norm(queries - vectors[nearest], axis=1).astype(np.float64)

@@ -1,6 +1,7 @@
 """Stacking (Wolpert 1992): base learners, and meta-learners on their held-out scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.engine import row_chunks
 from labelgraph.learners.scoring.relatives import Nearness, RelativeBlend
-from labelgraph.learners.scoring.scorer import Holdout, Scorer, trust_equally
+from labelgraph.learners.scoring.scorer import Holdout, Scorer, regression_targets, trust_equally
 from labelgraph.learners.scoring.training_rows import TrainingRows
 from labelgraph.potentials import UNKNOWN
 from labelgraph.solvers.blend import fit_blend
@@ -45,7 +46,8 @@ class Stack(NamedTuple):
 
     blend: Combination
     relative_blend: RelativeBlend | None
-    #: What the CRF learns from. The first is most like new rows.
+    #: What the CRF learns from: rows scored without, and with, their relatives. It would not hold
+    #: for a sort that it had not seen. The first is most like new rows.
     held_out: tuple[HeldOut, ...]
 
 
@@ -58,52 +60,73 @@ def fit_stack(
     scorers: Sequence[Scorer], X: Matrix, Y: Array, training: TrainingRows, seed: int
 ) -> Stack:
     """Fit the base learners in place, then a meta-learner for new groups and one for known ones."""
-    kept, weights, groups = training.kept, training.weights, training.groups
+    kept, weights = training.kept, training.weights
     related, related_weights = _related_sample(Y, training, seed)
-    singles, repeats = related[related < len(kept)], related[related >= len(kept)] - len(kept)
-    is_whole = np.array_equal(kept, np.arange(len(Y)))
-    inputs = (
-        X if is_whole else take_rows(X, kept),
-        Y[kept],
-        seed,
-        weights if np.ptp(weights) > 1e-9 else None,
-    )
+    singles = related[related < len(kept)]
     # Without relatives among the kept rows, leaving out a group is leaving out a row.
-    holdout = Holdout(groups, singles) if training.have_relatives.any() else Holdout(groups)
-    scores = np.concatenate([scorer.fit(*inputs, holdout) for scorer in scorers])
+    holdout = Holdout(training.groups, singles if training.have_relatives.any() else singles[:0])
+    features = X if np.array_equal(kept, np.arange(len(Y))) else take_rows(X, kept)
+    inputs = features, Y[kept], seed, weights if np.ptp(weights) > 1e-9 else None, holdout
+    scores = np.concatenate([scorer.fit(*inputs) for scorer in scorers])
     scores, alone = np.split(scores, [len(kept)], axis=1)
-
-    def meta_learner(scores: Array, rows: Array, weights: Array, n_groups: int) -> Combination:
-        may_be_negative = n_groups >= MANY_GROUPS
-        seen = scores_of(scorers, take_rows(X, rows[:SEEN_ROWS])) if may_be_negative else None
-        return fit_blend(scores, Y[rows], weights, trust_equally(len(scores)), seen)
-
-    sample, shares = sample_rows(Y[kept], seed)
-    sampled, n_groups = (scores[:, sample], kept[sample]), groups.max() + 1
-    evidence = weights * weights.sum() / (weights @ weights)  # Kish's effective sample size
-    if training.have_relatives.mean() >= MANY_RELATED:
-        first = meta_learner(*sampled, shares * evidence[sample], 0)
-        evidence /= _design_effects(first(scores), scores[::2].mean(axis=0), Y[kept], groups)
-    blend = meta_learner(*sampled, shares * evidence[sample], n_groups)
-    del sampled
-    held_out = HeldOut(kept, blend(scores), evidence, groups)
+    blend, held_out = _for_new_groups(scorers, X, Y, training, scores, seed)
     if not len(related):
         return Stack(blend, None, (held_out,))
 
+    rows = np.r_[kept, training.repeats][related]
+    is_kept, near_scores = (
+        related < len(kept),
+        np.empty((len(scores) + 2, *Y[rows].shape), np.float32),
+    )
+    near_scores[:-2, is_kept] = alone if len(holdout.singles) else scores[:, singles]
     # The base learners never saw a repeat, so what they say of it is held out as it stands.
-    parts = [alone if len(holdout.singles) else scores[:, singles]]
+    repeats = np.flatnonzero(~is_kept)
     for chunk in row_chunks(len(repeats), 16 * len(scores) * Y.shape[1]) if len(repeats) else ():
-        parts.append(scores_of(scorers, take_rows(X, training.repeats[repeats[chunk]])))
-    scores = np.concatenate(parts, axis=1, dtype=scores.dtype)
-    rows = np.r_[kept[singles], training.repeats[repeats]]
-    weights = np.r_[related_weights[related < len(kept)], related_weights[related >= len(kept)]]
-    order = np.random.default_rng(seed).permutation(len(rows))
-    near = meta_learner(scores[:, order], rows[order], weights[order], len(rows))
-    relative_blend = RelativeBlend(near, Nearness.fit(training, seed), training.groups_recur)
-    if not training.groups_recur:
-        return Stack(blend, relative_blend, (held_out,))
-    usual = HeldOut(rows, near(scores), weights, np.arange(len(rows)))
-    return Stack(blend, relative_blend, (usual, held_out))
+        near_scores[:-2, repeats[chunk]] = scores_of(scorers, take_rows(X, rows[repeats[chunk]]))
+    targets, own = regression_targets(Y[kept]), np.where(is_kept, related, 0)
+    nearness = Nearness.fit(training, targets, seed)
+    near_scores[-2:] = nearness.held_out(
+        training.vectors[related], targets[own], weights[own] * is_kept
+    )
+
+    def seen(X: Matrix) -> Array:
+        return np.concatenate([scores_of(scorers, X), nearness(X)[1]])
+
+    near = _meta_learner(
+        near_scores, X, Y, rows, related_weights, seen if len(rows) >= MANY_GROUPS else None
+    )
+    both = held_out, HeldOut(rows, near(near_scores), related_weights, np.arange(len(rows)))
+    recur = training.groups_recur
+    return Stack(blend, RelativeBlend(near, nearness, recur), both[::-1] if recur else both)
+
+
+def _for_new_groups(
+    scorers: Sequence[Scorer], X: Matrix, Y: Array, training: TrainingRows, scores: Array, seed: int
+) -> tuple[Combination, HeldOut]:
+    """Fit a meta-learner to the (K, n, L) scores that the kept rows got without their groups."""
+    kept, weights, groups = training.kept, training.weights, training.groups
+    sample, shares = sample_rows(Y[kept], seed)
+    fit = partial(_meta_learner, scores[:, sample], X, Y, kept[sample])
+    evidence = weights * weights.sum() / (weights @ weights)  # Kish's effective sample size
+    if training.have_relatives.mean() >= MANY_RELATED:
+        first = fit(shares * evidence[sample], None)
+        evidence /= _design_effects(first(scores), scores[::2].mean(axis=0), Y[kept], groups)
+    seen = partial(scores_of, scorers) if groups.max() + 1 >= MANY_GROUPS else None
+    blend = fit(shares * evidence[sample], seen)
+    return blend, HeldOut(kept, blend(scores), evidence, groups)
+
+
+def _meta_learner(
+    scores: Array,
+    X: Matrix,
+    Y: Array,
+    rows: Array,
+    weights: Array,
+    score: Callable[[Matrix], Array] | None,
+) -> Combination:
+    """Fit to the rows' held-out scores. Negative weights need a way to ``score`` them again."""
+    seen = score(take_rows(X, rows[:SEEN_ROWS])) if score else None
+    return fit_blend(scores, Y[rows], weights, trust_equally(len(scores)), seen)
 
 
 def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:
