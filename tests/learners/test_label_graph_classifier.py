@@ -18,6 +18,7 @@ from labelgraph import (
     metrics,
 )
 from labelgraph.learners.scoring import portfolio
+from labelgraph.learners.scoring.views import Views
 from labelgraph.solvers import kernel_ridge
 
 
@@ -138,13 +139,32 @@ def test_counts_give_the_same_model_dense_or_sparse():
 def test_past_the_exact_size_it_samples_and_still_learns(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MAX_EXACT_ROWS", 100)
     monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", 60)
-    monkeypatch.setattr("labelgraph.learners.label_graph_classifier.MAX_FIELD_ROWS", 200)
+    monkeypatch.setattr("labelgraph.learners.scoring.stack.MAX_ROWS", 200)
     X_train, X_test, Y_train, Y_test = halves(
         *make_graph_classification(1000, 4, 4, return_X_y=True)
     )
     model = LabelGraphClassifier().fit(X_train, Y_train)
     assert roc_auc_score(Y_test, model.predict_proba(X_test)) > 0.85
     assert_allclose(model.predict_proba(X_test).mean(axis=0), Y_test.mean(axis=0), atol=0.07)
+
+
+@pytest.mark.parametrize("n_rows", [39_998, 40_000])
+def test_a_feature_that_alternates_is_kept(n_rows):
+    X = np.column_stack([np.arange(n_rows) % 2, np.random.default_rng(0).normal(size=n_rows)])
+    for view in Views().fit(X)(X[:2]).values():
+        assert view.shape[1] == 2 and view[1, 0] - view[0, 0] > 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "floors"), [("emotions", (0.69, 0.68, 0.36)), ("medical", (0.79, 0.33, 0.67))]
+)
+def test_accuracy_on_real_data(name, floors, real_set):
+    X, Y = real_set(name)
+    test = np.arange(len(Y)) % 3 == 0
+    model = LabelGraphClassifier().fit(X[~test], Y[~test])
+    scores = metrics.micro_f1, metrics.macro_f1, metrics.subset_accuracy
+    for score, rule, floor in zip(scores, ("f1_micro", "f1_macro", "map"), floors, strict=True):
+        assert score(Y[test], model.predict(X[test], decision=rule)) > floor
 
 
 def test_any_estimators_can_give_the_scores():

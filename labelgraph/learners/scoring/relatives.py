@@ -5,6 +5,7 @@ of its own, which also hears the relatives' labels. How near the nearest trainin
 between the two meta-learners.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,12 +46,26 @@ class Nearness(NamedTuple):
         kept = vectors[:n_kept]
         related = np.r_[np.flatnonzero(rows.have_relatives), n_kept : len(rows.vectors)]
         near, far = (generator.permutation(each)[:N_DISTANCES] for each in (related, n_kept))
-        to_near = _distances(vectors[near], kept, near, np.arange(n_kept))
-        to_far = _distances(kept[far], kept, rows.groups[far], rows.groups)
+        distinct, places = np.unique(kept, axis=0, return_inverse=True)
+        labels, others = targets.round(), generator.permutation(n_kept)
+        sizes = labels.sum(axis=1)
+        usual = max(np.abs(labels - labels[others]).sum() / n_kept, 1)
+
+        def are_related(part: slice) -> Array:
+            # Groups that touch were merged. Labels as unlike as any two rows' tell them apart.
+            own = far[part]
+            alike = sizes[own, None] + sizes - 2 * labels[own] @ labels.T < usual
+            alike |= rows.groups_recur | (places[own, None] == places)
+            return alike & (rows.groups[own, None] == rows.groups)
+
+        to_near = _distances(
+            vectors[near], kept, lambda part: near[part, None] == np.arange(n_kept)
+        )
+        to_far = _distances(kept[far], kept, are_related)
         prior = min(len(related) / n_kept, 1)
         distances, probabilities = _probabilities_of_near(to_near, to_far, prior)
         # In doubt a row counts as new, the safer mistake, unless new rows are expected not to be.
-        doubt = (0.05, 0.4) if rows.groups_recur else (0.8, 1.0)
+        doubt = (0.05, 0.4) if rows.groups_recur else (0.8, 0.97)
         shares = np.interp(probabilities, doubt, (0.0, rows.twin_trust))
         # Groups that touch were merged, so they hide how near a new group can come. Past the
         # usual distances to a relative, a row is therefore new in any case.
@@ -58,7 +73,6 @@ class Nearness(NamedTuple):
         fence = high + 1.5 * (high - median) + np.array([0.0, 0.15 * np.median(to_far)])
         knots = np.unique(np.r_[distances[distances < fence[1]], fence])
         shares = np.interp(knots, distances, shares) * np.interp(knots, fence, (1.0, 0.0))
-        distinct, places = np.unique(kept, axis=0, return_inverse=True)
         members = sparse.csr_array((rows.weights, (places, np.arange(n_kept))))
         totals = members @ sparse.csr_array(_with_ones(targets))
         rates = np.average(targets, axis=0, weights=rows.weights)
@@ -126,12 +140,12 @@ def _probabilities_of_near(to_near: Array, to_far: Array, odds: float) -> tuple[
     return distances[ends], fitted.x[ends]
 
 
-def _distances(queries: Array, vectors: Array, own: Array, groups: Array) -> Array:
-    """Return each query's distance to the nearest vector that is not in its own group."""
+def _distances(queries: Array, vectors: Array, skipped: Callable[[slice], Array]) -> Array:
+    """Return each query's distance to the nearest vector that is not ``skipped`` for it."""
     nearest, halves = np.zeros(len(queries), np.intp), np.vecdot(vectors, vectors) / 2
     for rows in row_chunks(len(queries), 8 * len(vectors)):
         closeness = queries[rows] @ vectors.T
         closeness -= halves
-        closeness[own[rows, None] == groups] = -np.inf
+        closeness[skipped(rows)] = -np.inf
         nearest[rows] = closeness.argmax(axis=1)
     return np.linalg.norm(queries - vectors[nearest], axis=1).astype(np.float64)
