@@ -46,7 +46,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     Label sets that recur in training then get a bonus. The result is one calibrated distribution
     in which every set is possible and inference is exact, so one fit serves every decision rule.
 
-    X may be dense or sparse, unscaled and with gaps; a list of texts; or a DataFrame with numbers,
+    X may be dense or sparse, unscaled and with NaN; a list of texts; or a DataFrame with numbers,
     dates, categories and texts. NaN in Y is unknown, and is summed out. Copies of a row, tight
     clusters of rows and rows that follow each other in time are found, and held out together.
 

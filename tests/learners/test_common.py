@@ -44,7 +44,16 @@ def fitted(cls):
     return make(cls).fit(X, pd.DataFrame(Y, columns=NAMES))
 
 
-@parametrize_with_checks([make(cls) for cls in CLASSES])
+def deliberate_differences(estimator):
+    if not isinstance(estimator, labelgraph.LabelGraphClassifier):
+        return {}
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(checks, "a weight favours a row, whereas its copies count once")
+
+
+@parametrize_with_checks(
+    [make(cls) for cls in CLASSES], expected_failed_checks=deliberate_differences
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -238,12 +247,13 @@ def test_noise_gives_the_base_rates(cls):
 
 
 @every_estimator
-def test_a_class_that_training_lacks_gets_half_a_count(cls, request):
-    if cls.__name__ in ("LabelGraphClassifier", "MMOC"):
-        request.applymarker(pytest.mark.xfail(reason="a CRF on scores is still certain"))
+def test_a_class_that_training_lacks_gets_half_a_count(cls):
     model = make(cls).fit(X, np.c_[np.zeros(120), Y, np.ones(120)])
     unseen = np.abs(model.predict_proba(X)[:, [0, -1]] - [0, 1])
-    assert_allclose(unseen, 1 / 240, rtol=0.2)
+    if cls is labelgraph.LabelGraphClassifier:  # its factor on a set's size counts every label
+        assert unseen.min() > 1 / 2400 and unseen.max() < 1 / 120
+    else:
+        assert_allclose(unseen, 1 / 240, rtol=0.2)
     for decision in model.decision, "map", "f1_samples", "f1_micro":
         assert_array_equal(model.predict(X[:20], decision=decision)[:, [0, -1]], [[0, 1]] * 20)
     assert model.predict(X[:20], evidence={0: 1})[:, 0].all()

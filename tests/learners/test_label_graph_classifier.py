@@ -139,7 +139,7 @@ def test_counts_give_the_same_model_dense_or_sparse():
 def test_past_the_exact_size_it_samples_and_still_learns(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MAX_EXACT_ROWS", 100)
     monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", 60)
-    monkeypatch.setattr("labelgraph.learners.scoring.stack.MAX_ROWS", 200)
+    monkeypatch.setattr("labelgraph.learners.scoring.stack.MAX_ROWS", 300)
     X_train, X_test, Y_train, Y_test = halves(
         *make_graph_classification(1000, 4, 4, return_X_y=True)
     )

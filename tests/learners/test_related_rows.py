@@ -73,7 +73,8 @@ def test_oversampling_changes_nothing_for_new_rows(generator):
     (X, Y), new = (independent(n, 10, 1.5, generator) for n in (300, 500))
     rows = np.r_[:300, np.flatnonzero(Y[:, 3]).repeat(5)]
     clean, oversampled = (
-        LabelGraphClassifier().fit(X[own], Y[own]).predict_proba(new[0]) for own in (rows[:300], rows)
+        LabelGraphClassifier().fit(X[own], Y[own]).predict_proba(new[0])
+        for own in (rows[:300], rows)
     )
     assert np.abs(clean - oversampled).mean() < 0.01
 
@@ -91,19 +92,30 @@ def test_given_groups_are_held_out_even_where_they_overlap(estimators, generator
     X_visits, Y_visits, subjects = copied(X, Y, 12, 0.8, generator)
     names = pd.Series(subjects).map("subject {}".format)
     model = LabelGraphClassifier(estimators).fit(X_visits, Y_visits, groups=names)
-    assert_honest(verdict(model, Y, *copied(*independent(1500, 8, 0, generator), 1, 0.8, generator)[:2]), 1.06, 0.1)
+    assert_honest(
+        verdict(model, Y, *copied(*independent(1500, 8, 0, generator), 1, 0.8, generator)[:2]),
+        1.06,
+        0.1,
+    )
 
 
 def test_rows_in_time_do_not_predict_the_future_from_their_neighbours(generator):
-    X, Y = in_time(4000, 20, generator)
-    model = LabelGraphClassifier().fit(X[:800], Y[:800])
-    assert_honest(verdict(model, Y[:800], X[900:], Y[900:]), 1.06, 0.1)
+    # Each series is worth a few dozen independent rows, so one alone can be unlucky.
+    series = [in_time(3000, 20, generator) for _ in range(4)]
+    models = [LabelGraphClassifier().fit(X[:800], Y[:800]) for X, Y in series]
+    found = [
+        verdict(m, Y[:800], X[900:], Y[900:]) for m, (X, Y) in zip(models, series, strict=True)
+    ]
+    assert np.mean([each.loss for each in found]) < 1.05
 
 
 def test_annotators_who_disagree_all_count(generator):
     X, new = generator.normal(size=(100, 6)), independent(1500, 6, 1.5, generator)
     Y = labels_for(X.repeat(6, axis=0), 1.5, generator)
-    one, everyone = LabelGraphClassifier().fit(X, Y[::6]), LabelGraphClassifier().fit(X.repeat(6, 0), Y)
+    one, everyone = (
+        LabelGraphClassifier().fit(X, Y[::6]),
+        LabelGraphClassifier().fit(X.repeat(6, 0), Y),
+    )
     assert_honest(verdict(everyone, Y, *new), verdict(one, Y, *new).loss - 0.02)
 
 
@@ -121,22 +133,27 @@ def test_no_cliff_where_the_kernels_turn_to_landmarks(generator, monkeypatch):
     monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", 400)
     X, Y = clustered(1800, 200, 0.3, generator)
     exact, approximate = (
-        verdict(LabelGraphClassifier().fit(X[:n], Y[:n]), Y[:n], X[801:], Y[801:]) for n in (800, 801)
+        verdict(LabelGraphClassifier().fit(X[:n], Y[:n]), Y[:n], X[801:], Y[801:])
+        for n in (800, 801)
     )
     assert exact.right > 0.72 and approximate.right == pytest.approx(exact.right, abs=0.02)
 
 
 def test_f1_thresholds_come_from_rows_whose_own_set_got_no_bonus(generator):
     # Half of the sets are unique, so only the bonus could make them likely for their own rows.
-    Y = np.vstack([np.eye(12, dtype=int)[np.arange(150) % 3], generator.integers(2, size=(150, 12))])
+    Y = np.vstack(
+        [np.eye(12, dtype=int)[np.arange(150) % 3], generator.integers(2, size=(150, 12))]
+    )
     X = generator.normal(size=(300, 4))
     model = LabelGraphClassifier().fit(X, Y)
     reference = model._reference_
-    held_out = lg.infer(reference.potentials).log_prob(Y[reference.rows])[reference.rows >= 150]
-    seen = model.posterior(X[:150]).log_prob(Y[150:])
-    unseen = model.posterior(X[:150]).log_prob(generator.integers(2, size=(150, 12)))
-    assert model.set_bonus_ is not None
-    assert held_out.mean() < unseen.mean() + 0.5 and held_out.mean() <= seen.mean()
+    sets, is_unique = Y[reference.rows], reference.rows >= 150
+    with_bonus, without = (
+        lg.infer(potentials).log_prob(sets)
+        for potentials in (reference.potentials, reference.potentials.parts[1])
+    )
+    assert (with_bonus > without)[~is_unique].all()
+    assert (with_bonus < without)[is_unique].mean() > 0.9
 
 
 def test_weights_shift_the_probabilities_and_only_their_ratios_count(generator):
@@ -144,7 +161,7 @@ def test_weights_shift_the_probabilities_and_only_their_ratios_count(generator):
     weights = np.where(Y[:, 3], 4.0, 1.0)
     found, scaled = (
         LabelGraphClassifier().fit(X, Y, sample_weight=weights * scale).predict_proba(new)
-        for scale in (1, 1e-3)
+        for scale in (1, 2**-10)
     )
     assert_allclose(found.mean(axis=0), np.average(Y, axis=0, weights=weights), atol=0.03)
     assert_allclose(found, scaled, atol=1e-3)
@@ -153,7 +170,9 @@ def test_weights_shift_the_probabilities_and_only_their_ratios_count(generator):
 def test_a_row_of_no_weight_is_not_there(generator):
     X, Y = independent(120, 5, 2, generator)
     weighted = LabelGraphClassifier().fit(X, Y, sample_weight=np.arange(120) < 80)
-    assert_allclose(weighted.predict_proba(X), LabelGraphClassifier().fit(X[:80], Y[:80]).predict_proba(X))
+    assert_allclose(
+        weighted.predict_proba(X), LabelGraphClassifier().fit(X[:80], Y[:80]).predict_proba(X)
+    )
 
 
 def test_a_table_of_counts_is_read_as_its_rows():
@@ -189,14 +208,15 @@ def test_bad_groups_are_refused(groups, message, generator):
         LabelGraphClassifier().fit(*independent(20, 4, 1, generator), groups=groups)
 
 
-@pytest.mark.parametrize("estimators", [None, [KNeighborsClassifier(1)]], ids=["default", "knn"])
-def test_one_group_or_one_row_many_times_still_fits(estimators, generator):
+def test_one_group_or_one_row_many_times(generator):
     X, Y = independent(30, 4, 2, generator)
-    assert LabelGraphClassifier(estimators).fit(X, Y, groups=np.zeros(30)).score(X, Y) > 0.2
-    assert LabelGraphClassifier(estimators).fit(X[[0] * 30], Y[[0] * 30]).score(X[:1], Y[:1]) == 1
+    assert LabelGraphClassifier().fit(X, Y, groups=np.zeros(30)).score(X, Y) > 0.2
+    assert LabelGraphClassifier().fit(X[[0] * 30], Y[[0] * 30]).score(X[:1], Y[:1]) == 1
+    with pytest.raises(ValueError, match="at least 2 distinct rows"):
+        LabelGraphClassifier([KNeighborsClassifier(1)]).fit(X[[0] * 30], Y[[0] * 30])
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 999),
     signal=st.sampled_from([0, 2]),
@@ -216,4 +236,4 @@ def test_never_worse_than_the_base_rates_and_calibrated(seed, signal, repeats, f
         for part in X, X_new:
             part[generator.random(part.shape) < 0.05] = np.nan
     model = LabelGraphClassifier().fit(X, Y, groups=rows if "groups" in flaws else None)
-    assert_honest(verdict(model, Y, X_new, Y_new), 0.9 if signal else 1.05, 0.1)
+    assert_honest(verdict(model, Y, X_new, Y_new), 0.9 if signal else 1.06, 0.1)

@@ -38,7 +38,9 @@ def test_kernel_ridge_equals_refitting_without_each_group(metric, n_landmarks, m
         monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", n_landmarks)
         monkeypatch.setattr(kernel_ridge, "_LARGE_GROUP", 10)
     rows = kernel_ridge.Rows(Y, WEIGHTS, GROUPS, SINGLES)
-    bank, held_out = kernel_ridge.fit_kernel_ridge_bank(X, rows, metric == "cityblock", [(2, 0.5)], 0)
+    bank, held_out = kernel_ridge.fit_kernel_ridge_bank(
+        X, rows, metric == "cityblock", [(2, 0.5)], 0
+    )
     values, among = (
         1 + np.exp(-bank.gammas[0] * cdist(A, bank.basis, metric)) for A in (X, bank.basis)
     )
@@ -47,7 +49,10 @@ def test_kernel_ridge_equals_refitting_without_each_group(metric, n_landmarks, m
         if not n_landmarks:
             penalty = np.diag(0.5 / WEIGHTS[rows])
             return values[:, rows] @ np.linalg.solve(values[rows][:, rows] + penalty, Y[rows])
-        penalty, weighted = 0.5 * (among + 0.01 * np.eye(n_landmarks)), values[rows].T * WEIGHTS[rows]
+        penalty, weighted = (
+            0.5 * (among + 0.01 * np.eye(n_landmarks)),
+            values[rows].T * WEIGHTS[rows],
+        )
         return values @ np.linalg.solve(weighted @ values[rows] + penalty, weighted @ Y[rows])
 
     assert_allclose(bank(X)[0], refit(np.ones(40, bool)), atol=1e-3)

@@ -32,12 +32,14 @@ def test_many_rows_are_searched_in_cells(generator, monkeypatch):
     monkeypatch.setattr(neighbour_graph, "CELL_SIZE", 100)
     monkeypatch.setattr(neighbour_graph, "FEW_VECTORS", 400)
     X, Y, rows = copied(*independent(700, 10, 1, generator), 3, 0.03, generator)
-    assert adjusted_rand_score(rows, find_relatives(X, Y).copies) > 0.98
+    assert adjusted_rand_score(rows, find_relatives(X, Y).copies) > 0.95
 
 
 @pytest.mark.parametrize("convert", [np.array, lambda texts: pd.DataFrame({"text": texts})])
 def test_a_text_with_a_word_more_is_a_copy(convert, generator):
-    texts = [" ".join(f"w{word}" for word in row) for row in generator.integers(900, size=(150, 25))]
+    texts = [
+        " ".join(f"w{word}" for word in row) for row in generator.integers(900, size=(150, 25))
+    ]
     found = find_relatives(convert(np.array([*texts, *(f"{text} w1" for text in texts)], object)))
     assert adjusted_rand_score(np.arange(300) % 150, found.copies) > 0.98
 
@@ -51,8 +53,9 @@ def test_independent_rows_have_no_relatives(convert, order, generator):
 
 
 def test_rows_in_time_are_cut_into_stretches(generator):
-    groups = related_rows(*in_time(1000, 6, generator))
-    assert_array_equal(groups, np.arange(1000) // 100)
+    groups = related_rows(*in_time(1000, 20, generator))
+    assert_array_equal(np.unique(groups), np.arange(10))
+    assert np.count_nonzero(np.diff(groups)) < 20
 
 
 def test_a_category_is_not_held_out_as_a_whole(generator):

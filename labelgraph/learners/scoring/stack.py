@@ -28,6 +28,8 @@ MAX_ROWS, MAX_CELLS = 20_000, 8e6
 MANY_RELATED = 0.1
 #: ... or if one row has this many repeats.
 MANY_REPEATS = 10
+#: In the CRF, rows scored with their relatives weigh at most this share of those scored without.
+SECOND_LOOK = 0.15
 
 
 class HeldOut(NamedTuple):
@@ -95,8 +97,10 @@ def fit_stack(
     near = _meta_learner(
         near_scores, X, Y, rows, related_weights, seen if len(rows) >= MANY_GROUPS else None
     )
-    both = held_out, HeldOut(rows, near(near_scores), related_weights, np.arange(len(rows)))
     recur = training.groups_recur
+    if not recur:  # these rows repeat the others' labels, so they are little more evidence
+        related_weights *= min(1, SECOND_LOOK * held_out.weights.sum() / related_weights.sum())
+    both = held_out, HeldOut(rows, near(near_scores), related_weights, np.arange(len(rows)))
     return Stack(blend, RelativeBlend(near, nearness, recur), both[::-1] if recur else both)
 
 

@@ -12,7 +12,14 @@ import numpy as np
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.potentials.sets import distinct_sets
-from labelgraph.splits.copies import find_relatives, joined, numbered, squared_offsets, typical_size
+from labelgraph.splits.copies import (
+    LARGE_CELL,
+    find_relatives,
+    joined,
+    numbered,
+    squared_offsets,
+    typical_size,
+)
 from labelgraph.splits.inner import holdable
 from labelgraph.splits.sketch import Sketch
 
@@ -65,6 +72,7 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
     if (counts := _counts_in(weights, copies, sets)) is not None:
         parts = rows, weights / counts, copies, found, groups, sets, vectors
         rows, weights, copies, found, groups, sets, vectors = (p.repeat(counts, 0) for p in parts)
+        recur = typical_size(copies) >= LARGE_CELL
 
     kinds, disagree = _kinds(copies, sets)
     counts = np.bincount(kinds)
