@@ -139,13 +139,13 @@ def test_counts_give_the_same_model_dense_or_sparse():
 def test_past_the_exact_size_it_samples_and_still_learns(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MAX_EXACT_ROWS", 100)
     monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", 60)
-    monkeypatch.setattr("labelgraph.learners.scoring.stack.MAX_ROWS", 300)
+    monkeypatch.setattr("labelgraph.learners.scoring.stack.MAX_ROWS", 200)
     X_train, X_test, Y_train, Y_test = halves(
         *make_graph_classification(1000, 4, 4, return_X_y=True)
     )
     model = LabelGraphClassifier().fit(X_train, Y_train)
     assert roc_auc_score(Y_test, model.predict_proba(X_test)) > 0.85
-    assert_allclose(model.predict_proba(X_test).mean(axis=0), Y_test.mean(axis=0), atol=0.07)
+    assert_allclose(model.predict_proba(X_test).mean(axis=0), Y_train.mean(axis=0), atol=0.06)
 
 
 @pytest.mark.parametrize("n_rows", [39_998, 40_000])
