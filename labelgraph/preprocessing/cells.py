@@ -44,7 +44,9 @@ TRUTH = {
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 _FIRST_CELLS = 50
 #: Excel's and Google Sheets' errors in any language, as #REF! and #NAME?, and LibreOffice's.
-_FORMULA_ERROR = r"#[¡¿]?[A-ZÀ-ÞĀ-žΑ-ΩЁА-Я][A-ZÀ-ÞĀ-žΑ-ΩЁА-Я_./]+0?[!?]|#GETTING_DATA|Err:[57]\d\d"
+FORMULA_ERROR = re.compile(
+    r"#[¡¿]?[A-ZÀ-ÞĀ-žΑ-ΩЁА-Я][A-ZÀ-ÞĀ-žΑ-ΩЁА-Я_./]+0?[!?]|#GETTING_DATA|Err:[57]\d\d"
+)
 
 
 def is_list(cell: Any) -> bool:
@@ -80,7 +82,7 @@ def without_gaps(strings: Any) -> Any:
 
 def is_formula_error(strings: Any) -> Any:
     """Whether each string is what a spreadsheet shows for a failed formula. Its #N/A is a gap."""
-    return strings.str.fullmatch(f"(?:{_FORMULA_ERROR})", na=False)
+    return strings.str.fullmatch(f"(?:{FORMULA_ERROR.pattern})", na=False)
 
 
 def is_typed(column: Any) -> bool:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from labelgraph._base.types import Array
 from labelgraph.graph.names import listing
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.sources import Schema
 from labelgraph.io.targets import compact
-from labelgraph.preprocessing.cells import is_formula_error, truth_of
+from labelgraph.preprocessing.cells import FORMULA_ERROR, truth_of
 from labelgraph.preprocessing.spelling import folded
 
 #: What a cell says. A blank is whatever the whole file shows it to be.
@@ -150,7 +149,7 @@ def _number(word: str) -> float:
 def _refuse_others(cells: Cells, are_other: Array) -> None:
     """Say what the cells seem to be, and which option would read them."""
     cells.refuse(cells.where(lambda cell: not isinstance(cell, str)), "is not one yes or no.")
-    is_error = np.asarray(is_formula_error(pd.Series(cells.values, dtype="string")), bool)
+    is_error = cells.where(FORMULA_ERROR.fullmatch)
     cells.refuse(is_error & are_other, "is a formula's error, not a yes or a no.")
     places = sorted(np.flatnonzero(are_other).tolist(), key=lambda at: -cells.counts[at])
     words = list(dict.fromkeys(flag_word(cells.values[at]) for at in places))

@@ -7,6 +7,7 @@ only predicts them well does neither, since it has its own name and its own exce
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,7 @@ def restating(table: Any, Y: Matrix, names: Sequence[str], sources: Sequence[str
     """Return the columns of ``table`` that restate Y, which was read from ``sources``."""
     if not table.shape[1]:
         return []
-    on = sparse.csr_matrix(Y == 1)
-    labels = _Labels(on, names, sources)
+    labels = _Labels(Y, names, sources)
     head = table.iloc[:_HEAD].to_numpy(object).T.tolist()
     found = prediction_columns([*sources, *table.columns]) if PREDICTED in sources else []
     unnamed = {}
@@ -59,18 +59,29 @@ def restating(table: Any, Y: Matrix, names: Sequence[str], sources: Sequence[str
 
 
 class _Labels:
-    """The labels, indexed by name and by the rows that have them."""
+    """The labels, by name and by their rows. The first rows rule out most columns unindexed."""
 
-    def __init__(self, on: Matrix, names: Sequence[str], sources: Sequence[str]) -> None:
-        self.on, self.by_label = on, on.tocsc()
+    def __init__(self, Y: Matrix, names: Sequence[str], sources: Sequence[str]) -> None:
+        self.Y, self.head = Y, sparse.csr_matrix(Y[:_HEAD] == 1)
         self.places = {_words(name): place for place, name in enumerate(names) if _words(name)}
         self.fillers = _FILLERS.union(*map(_words, sources if len(sources) == 1 else ()))
-        self.sizes = np.diff(on.indptr)
-        # A column such as "no finding" copies one more label: that of having none.
-        with_none = sparse.hstack([on, sparse.csr_matrix(self.sizes[:, None] == 0)], format="csr")
-        self.by_rows = {rows: label for label, rows in enumerate(_row_sets(with_none)) if rows}
-        self.heads = set(_row_sets(with_none[:_HEAD]))
-        self.longest = (on[:_HEAD] @ np.array(list(map(len, names)))).max()
+        self.longest = (self.head @ np.array(list(map(len, names)))).max()
+
+    @cached_property
+    def on(self) -> Matrix:
+        return sparse.csr_matrix(self.Y == 1)
+
+    @cached_property
+    def by_label(self) -> Matrix:
+        return self.on.tocsc()
+
+    @cached_property
+    def by_rows(self) -> dict[bytes, int]:
+        return {rows: label for label, rows in enumerate(_row_sets(_with_none(self.on))) if rows}
+
+    @cached_property
+    def heads(self) -> set[bytes]:
+        return set(_row_sets(_with_none(self.head)))
 
     def may_be_copy(self, name: str, head: list[str]) -> bool:
         """Whether the first cells allow that a column copies one label."""
@@ -90,10 +101,12 @@ class _Labels:
 
     def counted_by(self, column: Any, head: list[str]) -> bool:
         """Whether a column has the number of each row's labels."""
-        if not all(map(lambda text, size: text in (f"{size}", f"{size}.0"), head, self.sizes)):
+        first = zip(head, np.diff(self.head.indptr), strict=True)
+        if not all(text in (f"{size}", f"{size}.0") for text, size in first):
             return False
-        is_telling = len(self.sizes) >= _ENOUGH and np.ptp(self.sizes) > 0
-        return bool(is_telling and np.all(plain_numbers(column) == self.sizes))
+        sizes = np.diff(self.on.indptr)
+        is_telling = len(sizes) >= _ENOUGH and np.ptp(sizes) > 0
+        return bool(is_telling and np.all(plain_numbers(column) == sizes))
 
     def copied_by(self, column: Any) -> tuple[int, bool] | None:
         """Return the label that a two-valued column copies, and whether that is beyond doubt."""
@@ -186,6 +199,11 @@ def _strings_inside(cell: Any) -> Any:
 
 def _words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]))))
+
+
+def _with_none(on: Matrix) -> Matrix:
+    """Add the label of having none, which a column such as "no finding" copies."""
+    return sparse.hstack([on, sparse.csr_matrix(np.diff(on.indptr)[:, None] == 0)])
 
 
 def _row_sets(matrix: Matrix) -> list[bytes]:

@@ -70,7 +70,9 @@ def written_value(text: str) -> Any:
     """
     if text.startswith(('"[', "ARRAY[")):  # JSON that was encoded twice, and SQL
         with suppress(json.JSONDecodeError):
-            inner = written_value(text[5:] if text[0] == "A" else json.loads(text))
+            inner = written_value(
+                text[5:] if text[0] == "A" else json.loads(without_half_characters(text))
+            )
             return text if isinstance(inner, str) else inner
     if text.startswith(("'", '"')) and _SPACED.fullmatch(text):
         text = f"[{text}]"

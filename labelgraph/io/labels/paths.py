@@ -26,8 +26,8 @@ def columns_on(path: str, cells: Any) -> list[str]:
     starts = [".".join(steps[:length]) for length in range(len(steps), 0, -1)]
     found = list(match_names(starts, cells.columns).values())
     below = [name for name in cells.columns if folded(name).startswith(f"{folded(path)}.")]
-    if not found:
-        return below
+    if not found or len(found + below) == 1:
+        return found or below
     # Nested objects were flattened, so a key that has other types in other rows is in several
     # columns. Those are never filled together, unlike columns that only have similar names.
     is_filled = cells[found[0]].notna()

@@ -6,7 +6,6 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
@@ -26,7 +25,7 @@ from labelgraph.io.labels.tag_sets import (
 )
 from labelgraph.io.sources import Schema
 from labelgraph.io.targets import MOST_DENSE_CELLS
-from labelgraph.preprocessing.cells import is_formula_error
+from labelgraph.preprocessing.cells import FORMULA_ERROR
 from labelgraph.preprocessing.kinds import usual_spellings
 from labelgraph.preprocessing.spelling import folded, quoted
 
@@ -306,7 +305,6 @@ def _said_in(cells: Cells, placeholders: dict[str, int | None]) -> Array:
 def _emptied(cells: Cells, sets: TagSets, placeholders: dict[str, int | None]) -> Tagged:
     says = _said_in(cells, placeholders)
     sets = sets.without(says != 1)
-    tags = pd.Series(sets.tags, dtype="string")
-    if errors := set(tags[np.asarray(is_formula_error(tags), bool)]):
+    if errors := set(filter(FORMULA_ERROR.fullmatch, sets.tags)):
         cells.refuse(sets.having(errors), "has a formula's error, which is not a tag.")
     return Tagged(cells, sets, np.isnan(says))

@@ -87,6 +87,7 @@ def test_printed_lists(tmp_path, spelling):
         ),
         (["a, b.", "b", "a", "etc., a"], [["a", "b"], ["b"], ["a"], ["a", "etc."]]),
         (['["a\\ud83d", "b"]', '["\\ud83d\\ude00"]'], [["a\ufffd", "b"], ["😀"]]),
+        ([json.dumps(json.dumps(["a\ud83d", "b"]))], [["a\ufffd", "b"]]),
         ([str({"it's\n"}), str({"a", "b"})], [["it's"], ["a", "b"]]),
         (["'-1|=a", "'@b", "'til"], [["-1", "=a"], ["@b"], ["'til"]]),
     ],
