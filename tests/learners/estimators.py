@@ -2,7 +2,6 @@
 
 import pkgutil
 from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from labelgraph import LabelGraphEstimator, learners, make_graph_classification
 
 
 def _estimators_in(module_name):
-    module = import_module(f"labelgraph.learners.{module_name}")
+    module = import_module(module_name)
     return [
         value
         for value in vars(module).values()
@@ -19,17 +18,21 @@ def _estimators_in(module_name):
     ]
 
 
-CLASSES = [
-    cls for info in pkgutil.iter_modules(learners.__path__) for cls in _estimators_in(info.name)
-]
+MODULES = pkgutil.walk_packages(learners.__path__, "labelgraph.learners.")
+CLASSES = [cls for info in MODULES for cls in _estimators_in(info.name)]
 META_CLASSES = [cls for cls in CLASSES if "estimator" in cls().get_params()]
+QUICK = {
+    "MLCRF": {"hidden_layer_sizes": 16, "cv": 2, "learning_rate": 0.05, "max_epochs": 15},
+    "EnsembleClassifierChain": {"n_chains": 3},
+    "BPMLL": {"hidden_layer_sizes": 16, "learning_rate": 0.03, "max_epochs": 12, "batch_size": 128},
+    "HierarchyForest": {"n_hierarchies": 2, "n_estimators": 8},
+    "MMOC": {"alpha": 1.0},
+}
 
 
 def make(cls, **parameters):
-    """Build an estimator, with the smaller settings in its own test module's QUICK, if any."""
-    tests = f"tests.learners.test_{cls.__module__.rpartition('.')[2]}"
-    quick = getattr(import_module(tests), "QUICK", {}) if find_spec(tests) else {}
-    return cls(**{**quick, **parameters})
+    """Build an estimator, with its quick settings, if it has any."""
+    return cls(**QUICK.get(cls.__name__, {}) | parameters)
 
 
 def small_data(n_rows=120, n_labels=4):

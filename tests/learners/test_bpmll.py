@@ -6,7 +6,6 @@ from sklearn.metrics import label_ranking_loss
 from labelgraph import BPMLL
 from tests.learners.estimators import make, small_data
 
-QUICK = {"hidden_layer_sizes": 16, "learning_rate": 0.03, "max_epochs": 12, "batch_size": 128}
 X, Y = small_data(400)
 
 

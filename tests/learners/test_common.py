@@ -44,6 +44,16 @@ def fitted(cls):
     return make(cls).fit(X, pd.DataFrame(Y, columns=NAMES))
 
 
+def test_every_public_estimator_is_found():
+    public = (getattr(labelgraph, name) for name in labelgraph.__all__)
+    base = labelgraph.LabelGraphEstimator
+    assert {cls for cls in public if isinstance(cls, type) and issubclass(cls, base)} == {
+        *CLASSES,
+        base,
+    }
+    assert len(CLASSES) >= 18
+
+
 def deliberate_differences(estimator):
     if not isinstance(estimator, labelgraph.LabelGraphClassifier):
         return {}

@@ -15,7 +15,6 @@ from labelgraph import (
     make_graph_classification,
 )
 
-QUICK = {"n_chains": 3}
 X, Y = make_graph_classification(100, 4, 5, signal=1.0, return_X_y=True)
 LOGISTIC = LogisticRegression(solver="newton-cholesky", tol=1e-12)
 

@@ -18,9 +18,7 @@ from labelgraph.learners.hierarchy import families, learned_hierarchy, meta_labe
 from labelgraph.learners.hierarchy_potentials import with_marginals
 from labelgraph.learners.node_forest import NodeForest
 from labelgraph.solvers.forest import tree_features
-from tests.learners.estimators import LINE, SWAP, small_data
-
-QUICK = {"n_hierarchies": 2, "n_estimators": 8}
+from tests.learners.estimators import LINE, SWAP, make, small_data
 
 X, Y = small_data()
 TAGS = pd.DataFrame(Y, columns=["animal", "cat", "dog", "oak"])
@@ -112,14 +110,14 @@ def test_base_rates_multiply_to_the_labels_frequencies(hierarchy):
     ids=["mapping", "networkx", "LabelGraph"],
 )
 def test_every_form_of_hierarchy_gives_the_same_model(hierarchy):
-    model = HierarchyForest(hierarchy=hierarchy, **QUICK).fit(X, TAGS)
-    expected = HierarchyForest(hierarchy=NESTED, **QUICK).fit(X, TAGS)
+    model = make(HierarchyForest, hierarchy=hierarchy).fit(X, TAGS)
+    expected = make(HierarchyForest, hierarchy=NESTED).fit(X, TAGS)
     assert model.graph_.edges == (("animal", "cat"), ("animal", "dog"))
     assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
 
 
 def test_a_label_implies_those_above_it_even_if_training_rows_do_not():
-    model = HierarchyForest(hierarchy={0: {"group": [1, 2]}}, **QUICK).fit(X, Y)
+    model = make(HierarchyForest, hierarchy={0: {"group": [1, 2]}}).fit(X, Y)
     assert (Y[:, 1] > Y[:, 0]).any()
     for decision in DECISIONS:
         sets = model.predict(X, decision=decision)
@@ -187,4 +185,4 @@ def test_a_classifiers_own_threshold_is_honoured():
 
 def test_features_past_the_range_of_float32():
     features, labels = np.repeat(LINE - 1.5, 9, axis=0) * 1e100, np.repeat(SWAP, 9, axis=0)
-    assert_array_equal(HierarchyForest(**QUICK).fit(features, labels).predict(features), labels)
+    assert_array_equal(make(HierarchyForest).fit(features, labels).predict(features), labels)

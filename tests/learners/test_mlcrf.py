@@ -7,7 +7,6 @@ from sklearn.metrics import roc_auc_score
 from labelgraph import MLCRF
 from tests.learners.estimators import make, small_data
 
-QUICK = {"hidden_layer_sizes": 16, "cv": 2, "learning_rate": 0.05, "max_epochs": 15}
 X, Y = small_data()
 
 

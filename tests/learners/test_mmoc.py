@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from labelgraph import MMOC
 from tests.learners.estimators import small_data
 
-QUICK = {"alpha": 1.0}
 X, Y = small_data()
 SETS = np.array(list(product([0, 1], repeat=4)))
 
