@@ -21,8 +21,8 @@ from benchmarks.paper import SETS as PAPER_SETS
 from benchmarks.peers import run_accuracy_peer
 from labelgraph import LabelGraph, LabelGraphClassifier, Potentials, infer, metrics
 from labelgraph._base.types import Array
-from labelgraph.evaluation.tables import to_markdown
-from labelgraph.learners.scoring.scorer import from_log_odds
+from labelgraph.evaluation.models.markdown_latex import to_markdown
+from labelgraph.learners._stacking.base_learner import from_log_odds
 
 #: Micro-F1, standard macro-F1 and subset accuracy.
 TARGETS = {

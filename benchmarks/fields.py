@@ -24,16 +24,16 @@ from benchmarks.paper import SCALED_SETS, SETS
 from benchmarks.peers import time_peer
 from labelgraph import BPMLL, MLCRF, MMOC, compare_models
 from labelgraph._base.types import Array
-from labelgraph.learners.folds import rows_of_folds
-from labelgraph.potentials.sets import all_sets
-from labelgraph.solvers.chain_crfsuite import SuiteTrainer
-from labelgraph.solvers.chain_field import ChainProblem, Sequences
-from labelgraph.solvers.held_out_ridge import fit_ridge
-from labelgraph.solvers.linear_field import FieldWeights
-from labelgraph.solvers.network import Network, Training, first_weights, train_network
-from labelgraph.solvers.network_losses import bounded_ranking_loss
-from labelgraph.solvers.output_code import TEMPERATURE, fit_metric
-from labelgraph.solvers.scaling import Scaling
+from labelgraph.learners._core.folds import rows_of_folds
+from labelgraph.learners.random_fields._chain_crf import ChainProblem, Sequences
+from labelgraph.learners.random_fields._crfsuite import SuiteTrainer
+from labelgraph.learners.random_fields._held_out_ridge import fit_ridge
+from labelgraph.learners.random_fields._output_code import TEMPERATURE, fit_metric
+from labelgraph.potentials.label_sets import all_sets
+from labelgraph.preprocessing.scaling import Scaling
+from labelgraph.solvers.crf.objective import FieldWeights
+from labelgraph.solvers.mlp.losses import bounded_ranking_loss
+from labelgraph.solvers.mlp.network import Network, Training, first_weights, train_network
 from labelgraph.splits.inner import inner_folds
 
 CLOSE = 1.001

@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks.accuracy import METRICS, cell
 from benchmarks.harness import load_set
 from labelgraph import LabelGraphClassifier
-from labelgraph.evaluation.tables import to_markdown
+from labelgraph.evaluation.models.markdown_latex import to_markdown
 
 HIDDEN = 0.3
 

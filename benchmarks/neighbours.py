@@ -15,7 +15,7 @@ from benchmarks.harness import THREADS, Row, best_time, load_set, print_table
 from benchmarks.peers import time_peer
 from labelgraph import CHF, IBLR, MLkNN
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers.neighbours import nearest_neighbours
+from labelgraph.solvers.neighbours.search import nearest_neighbours
 
 K = 10
 SOLVERS = [("newton-cholesky",), ("lbfgs",)]

@@ -17,8 +17,8 @@ from sklearn.preprocessing import MinMaxScaler
 
 import labelgraph
 from benchmarks.harness import hardware, load_set
-from labelgraph.evaluation.comparison import Comparison
-from labelgraph.evaluation.tables import to_markdown
+from labelgraph.evaluation.models.comparison import Comparison
+from labelgraph.evaluation.models.markdown_latex import to_markdown
 
 SETS = ("emotions", "image", "rcv1-top10", "scene", "yeast")
 SCALED_SETS = ("emotions", "image")

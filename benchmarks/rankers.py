@@ -18,10 +18,10 @@ from scipy.optimize import Bounds, OptimizeResult, minimize
 from benchmarks.harness import THREADS, Row, best_time, load_set, print_table
 from labelgraph import MLTSVM, RankSVM, StructuralTwinSVM
 from labelgraph._base.types import Array
-from labelgraph.solvers.hinge import Stopping
-from labelgraph.solvers.kernels import with_ones
-from labelgraph.solvers.planes import PlaneSolver, Pull
-from labelgraph.solvers.scaling import Scaling
+from labelgraph.learners.rankers._dual_ascent import Stopping
+from labelgraph.learners.rankers._twin_qp import PlaneSolver, Pull
+from labelgraph.preprocessing.scaling import Scaling
+from labelgraph.solvers.kernel_functions import with_ones
 
 AGREEMENT = 1e-3
 BUDGET = 5.0  # seconds for a fit on yeast

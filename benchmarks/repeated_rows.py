@@ -17,7 +17,7 @@ from benchmarks.accuracy import cell
 from benchmarks.harness import load_set
 from labelgraph import LabelGraphClassifier, read_dataset
 from labelgraph._base.types import Array
-from labelgraph.evaluation.tables import to_markdown
+from labelgraph.evaluation.models.markdown_latex import to_markdown
 
 NOISES = {"exact copies": 0.0, "2% noise": 0.02, "5% noise": 0.05}
 SETS = "emotions", "scene", "yeast", "netflix", "GoEmotions-3000", "GoEmotions-12000"

@@ -24,10 +24,10 @@ HEADINGS = {
     "Engines and the posterior": ["inference"],
     "Decision rules": ["decisions"],
     "Potentials and constraints": ["potentials"],
-    "Label graphs and other tools": ["graph", "interop"],
+    "Label graphs and other tools": ["labels", "graph", "interop"],
     "Evaluation": ["evaluation", "splits"],
     "Figures": ["plot"],
-    "Data and model files": ["io", "datasets"],
+    "Data and model files": ["io", "datasets", "persistence"],
 }
 
 SHARED_PARAMETERS = {

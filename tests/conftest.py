@@ -24,3 +24,13 @@ def real_set():
         return sparse.csr_matrix(parts, shape=tuple(stored["X_shape"])), stored["Y"]
 
     return load
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text, encoding="utf-8"):
+        path = tmp_path / name
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return write

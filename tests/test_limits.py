@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import labelgraph as lg
 from labelgraph._base.limits import MEMORY_VARIABLE
-from labelgraph.graph.ordering import learned_order
+from labelgraph.graph.label_order import learned_order
 from tests.learners.estimators import CLASSES, make, small_data
 
 CAP = 4 * 2**30

@@ -18,7 +18,7 @@ from benchmarks.sweep.workloads import (
     matrix_product,
     workload,
 )
-from labelgraph.decisions.rules import DECISIONS
+from labelgraph.decisions.dispatch import DECISIONS
 from labelgraph.inference.queries import QUERIES
 from labelgraph.inference.registry import ENGINES
 

@@ -9,7 +9,7 @@ from typing import Any
 from labelgraph.cli import commands
 from labelgraph.cli.advice import as_options
 from labelgraph.cli.arguments import make_parser
-from labelgraph.cli.display import printable
+from labelgraph.cli.printing import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelgraph._base.files import check_writable
-from labelgraph.cli import display
+from labelgraph.cli import printing as display
 
 if TYPE_CHECKING:
-    from labelgraph.workflows.file_model import FileModel
+    from labelgraph.workflows.saved_model import FileModel
 
 _READING = (
     "labels",
@@ -72,7 +72,7 @@ def _fit(options: Namespace) -> None:
 
 
 def _predict(options: Namespace) -> None:
-    from labelgraph.io import writing
+    from labelgraph.io import write as writing
     from labelgraph.workflows.predicting import Predictions
 
     output, known = options.output, dict(options.known or ())
@@ -101,7 +101,7 @@ def _predict(options: Namespace) -> None:
 
 
 def _evaluate(options: Namespace) -> None:
-    from labelgraph.workflows.scoring import evaluate_file
+    from labelgraph.workflows.evaluating import evaluate_file
 
     summary = evaluate_file(_model(options), options.data, _reading(options), options.metrics)
     if not options.per_label:
@@ -117,13 +117,13 @@ def _compare(options: Namespace) -> None:
     elif options.engines:
         raise ValueError("--engines needs --model, a model file from labelgraph fit.")
 
-    from labelgraph.io.writing import write_table, writer_for
-    from labelgraph.workflows import scoring
+    from labelgraph.io.write import write_table, writer_for
+    from labelgraph.workflows import evaluating as scoring
 
     if options.output:
         writer_for(options.output)
     if options.plot:
-        from labelgraph.workflows import drawing
+        from labelgraph.workflows import plotting as drawing
 
         drawing.check_picture(options.plot)
     data, reading = options.data, _reading(options)
@@ -148,7 +148,7 @@ def _compare(options: Namespace) -> None:
 
 
 def _plot(options: Namespace) -> None:
-    from labelgraph.workflows.drawing import plot_file
+    from labelgraph.workflows.plotting import plot_file
 
     summary = plot_file(
         _model(options),
@@ -162,7 +162,7 @@ def _plot(options: Namespace) -> None:
 
 
 def _report(options: Namespace) -> None:
-    from labelgraph.workflows.drawing import report_file
+    from labelgraph.workflows.plotting import report_file
 
     summary = report_file(
         _model(options), options.data, options.output, _reading(options), options.title
@@ -171,8 +171,8 @@ def _report(options: Namespace) -> None:
 
 
 def _demo(options: Namespace) -> None:
-    from labelgraph.demo import run_demo
-    from labelgraph.workflows.drawing import check_picture
+    from labelgraph.workflows.demo import run_demo
+    from labelgraph.workflows.plotting import check_picture
 
     check_picture(options.output)
     run_demo(options.output)
@@ -185,7 +185,7 @@ _COMMANDS = {
 
 
 def _model(options: Namespace) -> "FileModel":
-    from labelgraph.workflows.file_model import FileModel
+    from labelgraph.workflows.saved_model import FileModel
 
     return FileModel.open(options.model, **_inference(options))
 

@@ -1,4 +1,4 @@
-"""Data that needs no network."""
+"""Data sets: generated, built in, and downloaded."""
 
 from labelgraph.datasets.generator import make_graph_classification
 from labelgraph.datasets.segments import load_segments

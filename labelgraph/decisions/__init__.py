@@ -1,8 +1,8 @@
 """From a posterior to the best label set for a metric."""
 
-from labelgraph.decisions.cuts import Threshold, TopLabels
+from labelgraph.decisions.dispatch import DECISIONS, Decision, Reference, check_decision, decide
 from labelgraph.decisions.own import Choices
-from labelgraph.decisions.rules import DECISIONS, Decision, Reference, check_decision, decide
+from labelgraph.decisions.thresholds import Threshold, TopLabels
 
 __all__ = [
     "DECISIONS",

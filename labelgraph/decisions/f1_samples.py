@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.decisions.cuts import largest
+from labelgraph.decisions.thresholds import largest
 from labelgraph.inference import Posterior
 from labelgraph.inference.auto import choose_engine
+from labelgraph.inference.derived.f1_moments import reciprocal_series
+from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engine import Answer, run
-from labelgraph.inference.ranking import TIE
-from labelgraph.inference.sizes import reciprocal_series
 from labelgraph.potentials import UNKNOWN, Count, Potentials
-from labelgraph.potentials.terms import count_of_labels_on
+from labelgraph.potentials.factors import count_of_labels_on
 
 #: The gains for this many sizes come from one matrix product.
 SIZES_AT_ONCE = 8

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from labelgraph._base.types import Array
-from labelgraph.decisions.allowed import best_allowed
+from labelgraph.decisions.constrained import best_allowed
 from labelgraph.decisions.vote import vote
 from labelgraph.inference import Posterior
 

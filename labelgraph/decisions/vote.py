@@ -3,12 +3,12 @@
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.decisions.allowed import best_allowed
+from labelgraph.decisions.constrained import best_allowed
 from labelgraph.inference import Posterior
-from labelgraph.inference.ranking import TIE
-from labelgraph.inference.support import listed_sets
+from labelgraph.inference.derived.k_best import TIE
+from labelgraph.inference.engines.support import listed_sets
 from labelgraph.potentials import Count, Mixture, Potentials, Term
-from labelgraph.potentials.sets import clashes
+from labelgraph.potentials.label_sets import clashes
 
 
 def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:

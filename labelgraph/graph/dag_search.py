@@ -11,10 +11,10 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.label_graph import LabelGraph
-from labelgraph.graph.label_matrix import as_label_matrix
-from labelgraph.graph.names import Labels
-from labelgraph.graph.ordering import learned_order
-from labelgraph.graph.statistics import cooccurrence, row_weights
+from labelgraph.graph.label_order import learned_order
+from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.names import Labels
+from labelgraph.labels.pair_statistics import cooccurrence, row_weights
 
 #: Each score counts a table whose size doubles with the number of parents.
 MAX_PARENTS = 16

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
-from labelgraph.graph.names import Names
+from labelgraph.labels.names import Names
 
 
 def check_edge_count(n_edges: int, instead: str) -> None:

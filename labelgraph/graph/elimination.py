@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.compile import kernel
+from labelgraph._base.jit import kernel
 from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 

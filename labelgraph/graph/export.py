@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.graph.names import Names
+from labelgraph.labels.names import Names
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Graphviz reads backslash sequences and HTML entities in a label.

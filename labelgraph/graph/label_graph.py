@@ -20,8 +20,9 @@ from labelgraph.graph.edges import (
 )
 from labelgraph.graph.elimination import elimination_order
 from labelgraph.graph.export import Exportable
-from labelgraph.graph.label_matrix import as_label_matrix
-from labelgraph.graph.names import (
+from labelgraph.graph.structure_learning import spanning_forest, thin_chordal_edges
+from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.names import (
     Labels,
     Names,
     as_names,
@@ -31,8 +32,7 @@ from labelgraph.graph.names import (
     match,
     positions_of,
 )
-from labelgraph.graph.statistics import cooccurrence
-from labelgraph.graph.structure import spanning_forest, thin_chordal_edges
+from labelgraph.labels.pair_statistics import cooccurrence
 
 if TYPE_CHECKING:
     import networkx

@@ -6,7 +6,7 @@ from typing import Any
 from labelgraph._base.limits import check_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.label_graph import LabelGraph
-from labelgraph.graph.names import Labels, as_names
+from labelgraph.labels.names import Labels, as_names
 
 #: No engine decodes a fully connected model of more labels.
 MAX_FULL_LABELS = 5000

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from labelgraph.inference.ancestral import Ancestral
-from labelgraph.inference.beam import Beam
-from labelgraph.inference.branch_and_bound import BranchAndBound
-from labelgraph.inference.composite import ByComponent, Cascade
+from labelgraph.inference.derived.composite import ByComponent, Cascade
+from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Engine, per_structure
+from labelgraph.inference.engines.ancestral import Ancestral
+from labelgraph.inference.engines.beam import Beam
+from labelgraph.inference.engines.branch_and_bound import BranchAndBound
+from labelgraph.inference.engines.exhaustive import Exhaustive
+from labelgraph.inference.engines.gibbs import Gibbs
+from labelgraph.inference.engines.ilp import ILP, n_variables
+from labelgraph.inference.engines.junction_tree import JunctionTree
+from labelgraph.inference.engines.support import Support
+from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import EngineError
-from labelgraph.inference.exhaustive import Exhaustive
-from labelgraph.inference.gibbs import Gibbs
-from labelgraph.inference.ilp import ILP, n_variables
-from labelgraph.inference.junction_tree import JunctionTree
-from labelgraph.inference.mixtures import over_members
 from labelgraph.inference.queries import SEARCH_QUERIES
-from labelgraph.inference.support import Support
-from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials
 from labelgraph.potentials.components import components, select_labels
 

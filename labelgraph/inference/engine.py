@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from labelgraph._base.limits import check_memory
-from labelgraph._base.threads import run_threaded, usable_cores
+from labelgraph._base.parallel.threads import run_threaded, usable_cores
 from labelgraph._base.types import Array
-from labelgraph.inference.sizes import f1_moments_of, reciprocal_series
+from labelgraph.inference.derived.f1_moments import f1_moments_of, reciprocal_series
 from labelgraph.potentials import Potentials
 
 #: About how much working memory one thread uses at a time.

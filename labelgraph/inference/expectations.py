@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.threads import run_threaded
+from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import Engine, row_chunks
 from labelgraph.potentials import Potentials

@@ -11,14 +11,19 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from labelgraph._base.limits import check_limit, check_memory
+from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.seeds import as_seed
-from labelgraph._base.threads import run_threaded
 from labelgraph._base.types import Array
 from labelgraph.inference.auto import choose_engine
+from labelgraph.inference.backends.random_streams import row_seeds
+from labelgraph.inference.derived.feasibility import (
+    check_constraints,
+    infeasible_row,
+    rows_without_a_set,
+)
+from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Answer, Engine, row_chunks, run
 from labelgraph.inference.errors import EngineError
-from labelgraph.inference.feasibility import check_constraints, infeasible_row, rows_without_a_set
-from labelgraph.inference.mixtures import over_members
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
     known_query,
@@ -27,7 +32,6 @@ from labelgraph.inference.queries import (
 )
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
 from labelgraph.inference.shortfalls import Shortfalls
-from labelgraph.inference.streams import row_seeds
 from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².

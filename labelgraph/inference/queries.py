@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.inference.sizes import reciprocal_series
+from labelgraph.inference.derived.f1_moments import reciprocal_series
 
 SEARCH_QUERIES = ("map", "top_k")
 SUM_QUERIES = (

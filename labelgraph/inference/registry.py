@@ -6,22 +6,22 @@ from typing import Any
 
 from sklearn.utils import check_scalar
 
-from labelgraph.inference.ancestral import Ancestral
-from labelgraph.inference.beam import Beam
-from labelgraph.inference.branch_and_bound import BranchAndBound
 from labelgraph.inference.engine import Engine
+from labelgraph.inference.engines.ancestral import Ancestral
+from labelgraph.inference.engines.beam import Beam
+from labelgraph.inference.engines.branch_and_bound import BranchAndBound
+from labelgraph.inference.engines.exhaustive import Exhaustive
+from labelgraph.inference.engines.gibbs import Gibbs
+from labelgraph.inference.engines.greedy import Greedy
+from labelgraph.inference.engines.ilp import ILP
+from labelgraph.inference.engines.junction_tree import JunctionTree
+from labelgraph.inference.engines.loopy_bp import LoopyBP
+from labelgraph.inference.engines.mean_field import MeanField
+from labelgraph.inference.engines.pgmpy_engine import Pgmpy
+from labelgraph.inference.engines.support import Support, listed_sets
+from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import EngineError
-from labelgraph.inference.exhaustive import Exhaustive
-from labelgraph.inference.gibbs import Gibbs
-from labelgraph.inference.greedy import Greedy
-from labelgraph.inference.ilp import ILP
-from labelgraph.inference.junction_tree import JunctionTree
-from labelgraph.inference.loopy_bp import LoopyBP
-from labelgraph.inference.mean_field import MeanField
-from labelgraph.inference.pgmpy_engine import Pgmpy
 from labelgraph.inference.queries import QUERIES, public_name
-from labelgraph.inference.support import Support, listed_sets
-from labelgraph.inference.trees import ForwardBackward, Viterbi
 from labelgraph.potentials import Mixture, Potentials
 
 ENGINES: dict[str, type[Engine]] = {

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.graph.names import Names, as_names, listing, locate_all, positions_of
-from labelgraph.interop.factors import (
+from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
     Factor,
     Kind,
@@ -20,6 +19,7 @@ from labelgraph.interop.factors import (
     markov_potentials,
     one_row,
 )
+from labelgraph.labels.names import Names, as_names, listing, locate_all, positions_of
 from labelgraph.potentials import Potentials
 
 _ON = {"1", "1.0", "true", "t", "yes", "y", "on", "present", "positive"}

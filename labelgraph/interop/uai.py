@@ -17,8 +17,7 @@ import numpy as np
 
 from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
-from labelgraph.graph.names import Labels, as_names, listing
-from labelgraph.interop.factors import (
+from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
     MAX_CELLS,
     Factor,
@@ -29,8 +28,9 @@ from labelgraph.interop.factors import (
     markov_potentials,
     one_row,
 )
+from labelgraph.labels.names import Labels, as_names, listing
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.terms import MAX_TABLE_LABELS
+from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: Room for every cell at full precision, and for the scopes.
 MAX_BYTES = 32 * MAX_CELLS

@@ -1,4 +1,4 @@
-"""Data files and model files. Each name is imported when it is first used."""
+"""Reading and writing data files. Each name is imported when it is first used."""
 
 import lazy_loader
 

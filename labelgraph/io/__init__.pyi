@@ -1,11 +1,6 @@
 from .dataset import Dataset as Dataset
-from .datasets import read_chunks as read_chunks
-from .datasets import read_dataset as read_dataset
 from .description import Description as Description
 from .description import describe as describe
-from .fetching import fetch_dataset as fetch_dataset
-from .model_files import ModelFileError as ModelFileError
-from .model_files import load as load
-from .model_files import model_info as model_info
-from .model_files import save as save
+from .read import read_chunks as read_chunks
+from .read import read_dataset as read_dataset
 from .sources import DataFileError as DataFileError

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from labelgraph.graph import LabelGraph
-from labelgraph.graph.names import listing
-from labelgraph.inference.feasibility import check_constraints
+from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.io.sources import naming
+from labelgraph.labels.names import listing
 from labelgraph.potentials import AtLeast, AtMost, ExactlyOne, Excludes, Implies, Potentials
 from labelgraph.potentials.constraints import Constraint
 

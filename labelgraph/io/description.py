@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.special import rel_entr
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.label_matrix import MISSING, as_label_matrix
-from labelgraph.graph.names import Labels, Names, as_names
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.repeated_rows import first_alike, first_equal
+from labelgraph.labels.matrix import MISSING, as_label_matrix
+from labelgraph.labels.names import Labels, Names, as_names
 
 #: Dependencies are sought among this many of the most frequent labels.
 MOST_PAIRED = 1000

@@ -39,7 +39,7 @@ def first_alike(X: Matrix, on: Matrix, equal: Array) -> Array | None:
     if sum(column.str.len().sum() for column in texts) > MOST_CHARACTERS:
         return None
 
-    from labelgraph.splits.copies import find_relatives  # slow to import
+    from labelgraph.splits.related.copies import find_relatives  # slow to import
 
     frequent = np.argsort(-on.sum(axis=0), kind="stable")[:1000]
     Y = on[distinct][:, frequent].astype(np.int8).toarray()

@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 from labelgraph._base.types import Matrix
-from labelgraph.graph.names import listing
-from labelgraph.io.libsvm_lines import looks_like_libsvm
+from labelgraph.io.formats.libsvm_lines import looks_like_libsvm
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import folded
 
 #: How a file was read, as plain JSON data; see ``Dataset.schema``.

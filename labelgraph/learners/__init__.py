@@ -1,1 +1,1 @@
-"""scikit-learn estimators, one method a file, on one base class."""
+"""scikit-learn estimators, by family. A name with a leading underscore marks a helper."""

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Matrix
-from labelgraph.learners.inputs import read_features
-from labelgraph.learners.lazy import refuse_lazy
-from labelgraph.learners.scoring.views import Views
+from labelgraph.learners._core.dask_predict import refuse_lazy
+from labelgraph.learners._core.inputs import read_features
+from labelgraph.preprocessing.feature_views import Views
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
 VARIANCE_BESIDE_TEXT = 0.25

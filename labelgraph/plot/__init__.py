@@ -1,11 +1,11 @@
 """Figures. Each function takes ``ax=``, returns the axes, and changes no global settings."""
 
-from labelgraph.plot.cooccurrence_figure import cooccurrence
-from labelgraph.plot.engines_figure import engines
-from labelgraph.plot.error_figures import calibration, confusion
-from labelgraph.plot.explain_figure import explain
-from labelgraph.plot.graph_figure import graph
-from labelgraph.plot.models_figure import critical_difference, models
+from labelgraph.plot.figures.cooccurrence import cooccurrence
+from labelgraph.plot.figures.engines import engines
+from labelgraph.plot.figures.errors import calibration, confusion
+from labelgraph.plot.figures.explain import explain
+from labelgraph.plot.figures.graph import graph
+from labelgraph.plot.figures.models import critical_difference, models
 
 __all__ = [
     "calibration",

@@ -12,10 +12,10 @@ from scipy.special import ndtri
 from sklearn.utils import _safe_indexing, check_consistent_length, check_scalar
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.inputs import read_truth
-from labelgraph.evaluation.outputs import posterior_of
-from labelgraph.graph import cooccurrence
+from labelgraph.evaluation.metrics.alignment import read_truth
+from labelgraph.evaluation.unwrap import posterior_of
 from labelgraph.inference import Posterior
+from labelgraph.labels.pair_statistics import cooccurrence
 from labelgraph.potentials import UNKNOWN
 
 #: The nominal chance of marking any pair at all as dependent, if none is.

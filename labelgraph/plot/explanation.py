@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.outputs import posterior_of, unwrapped
+from labelgraph.evaluation.unwrap import posterior_of, unwrapped
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Posterior, infer
-from labelgraph.plot.layout import along_path, is_path
+from labelgraph.plot.graph_layout.static import along_path, is_path
 from labelgraph.potentials import Count, Listed, Mixture, Potentials
 
 

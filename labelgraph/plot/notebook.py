@@ -5,8 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from labelgraph.plot.excerpt import excerpt
-from labelgraph.plot.graph_figure import Drawing
+from labelgraph.plot.figures.graph import Drawing
+from labelgraph.plot.graph_layout.subgraph import excerpt
 
 _DOTS_A_POINT = 2  # sharp on dense screens
 

@@ -1,5 +1,6 @@
 """Batches of log-potentials on a graph; constraints and evidence as potentials."""
 
+from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import (
     AtLeast,
     AtMost,
@@ -8,11 +9,10 @@ from labelgraph.potentials.constraints import (
     Excludes,
     Implies,
 )
-from labelgraph.potentials.links import ClassifierLinks, Links, LogisticLinks
+from labelgraph.potentials.factors import Count, Listed, Table, Term
+from labelgraph.potentials.label_sets import UNKNOWN
 from labelgraph.potentials.mixture import Mixture
 from labelgraph.potentials.potentials import Potentials
-from labelgraph.potentials.sets import UNKNOWN
-from labelgraph.potentials.terms import Count, Listed, Table, Term
 
 __all__ = [
     "UNKNOWN",

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
+from labelgraph.potentials.factors import Count, Term
 from labelgraph.potentials.potentials import NO_PAIRS, Potentials
-from labelgraph.potentials.terms import Count, Term
 
 
 def component_of_each_label(n_labels: int, edges: Array, scopes: list[Array]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials.terms import Count
+from labelgraph.potentials.factors import Count
 
 
 @dataclass(frozen=True, init=False, repr=False)

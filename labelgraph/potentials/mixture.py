@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from labelgraph._base.elementary import log_sums
+from labelgraph._base.fast_math import log_sums
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.potentials.potentials import Potentials, no_unary

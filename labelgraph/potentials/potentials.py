@@ -8,13 +8,20 @@ from typing import Any, Self
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph import LabelGraph, as_label_matrix
+from labelgraph.graph import LabelGraph
+from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.potentials.checks import checked_scores
+from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_terms
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.links import ClassifierLinks, Links, LogisticLinks
-from labelgraph.potentials.sets import UNKNOWN, clashes, distinct_sets, pair_scores, unary_scores
-from labelgraph.potentials.terms import Count, Listed, Table, Term, count_of_labels_on
+from labelgraph.potentials.factors import Count, Listed, Table, Term, count_of_labels_on
+from labelgraph.potentials.label_sets import (
+    UNKNOWN,
+    clashes,
+    distinct_sets,
+    pair_scores,
+    unary_scores,
+)
 
 NO_PAIRS = np.empty((0, 2), np.int64)
 

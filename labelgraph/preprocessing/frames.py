@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.names import listing
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings, is_missing, is_typed, read_flags
 from labelgraph.preprocessing.conventions import Conventions
 from labelgraph.preprocessing.kinds import (

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, log_softmax, logit
 
 from labelgraph._base.types import Array
-from labelgraph.solvers.descent import descend
-from labelgraph.solvers.thresholds import calibration_factor, soft_targets
+from labelgraph.solvers.lbfgs import descend
+from labelgraph.solvers.ranking_thresholds import calibration_factor, soft_targets
 
 #: The prior variances of a label's own log-slope and intercept, and of the trends that all share.
 _SLOPE_VARIANCE, _INTERCEPT_VARIANCE, _TREND_VARIANCE = 0.1, 0.5, 4.0

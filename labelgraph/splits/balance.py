@@ -8,7 +8,7 @@ What is dealt is a *unit*: a row or a group. Its size is counted like one more l
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.compile import kernel, plain
+from labelgraph._base.jit import kernel, plain
 from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.splits.balance import deal
-from labelgraph.splits.copies import LARGE_CELL, find_relatives, joined, typical_size
+from labelgraph.splits.related.copies import LARGE_CELL, find_relatives, joined, typical_size
 
 
 def related_rows(X: Matrix, Y: Array | None = None) -> Array:

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.label_matrix import labels_on
-from labelgraph.graph.names import Names
+from labelgraph.labels.matrix import labels_on
+from labelgraph.labels.names import Names
 
 
 def as_columns(Y: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.utils import check_consistent_length, check_scalar
 
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.names import Names, listing
+from labelgraph.labels.names import Names, listing
 from labelgraph.splits.balance import deal
 from labelgraph.splits.inputs import group_numbers, labels_to_balance, take
 

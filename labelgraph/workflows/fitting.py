@@ -8,14 +8,14 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from labelgraph.evaluation.outputs import final_estimator
+from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.model_files import is_model_file, save
-from labelgraph.io.row_columns import fit_keywords, with_row_columns
+from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
+from labelgraph.persistence.archive import is_model_file, save
 from labelgraph.potentials import Implies
 from labelgraph.workflows.inspecting import Summary, read_for_fitting, summarise_data
-from labelgraph.workflows.methods import DEFAULT_METHOD, build_model, estimator_classes, parse
+from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, estimator_classes, parse
 
 
 def fit_file(

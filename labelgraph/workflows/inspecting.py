@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from labelgraph.graph.names import listing
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.datasets import read_dataset
 from labelgraph.io.description import describe
-from labelgraph.io.model_files import is_model_file, load, model_info
+from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Schema
+from labelgraph.labels.names import listing
+from labelgraph.persistence.archive import is_model_file, load, model_info
 
 Summary = dict[str, Any]
 
@@ -55,7 +55,7 @@ def _summarise_schema(schema: Schema) -> Summary:
 
 
 def _inspect_model(path: Path) -> Summary:
-    from labelgraph.evaluation.outputs import final_estimator  # only a model needs scikit-learn
+    from labelgraph.evaluation.unwrap import final_estimator  # only a model needs scikit-learn
 
     info, estimator = model_info(path), final_estimator(load(path))
     summary = {"method": " ".join(repr(estimator).split()), "written_by": info["written_by"]}

@@ -15,14 +15,14 @@ from scipy import sparse
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.graph.names import listing
 from labelgraph.inference import ApproximationWarning, InfeasibleError
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.datasets import read_chunks
 from labelgraph.io.labels.tag_sets import joiner
-from labelgraph.learners.label_graph_classifier import LabelGraphClassifier
-from labelgraph.potentials.sets import distinct_sets
-from labelgraph.workflows.file_model import FileModel
+from labelgraph.io.read import read_chunks
+from labelgraph.labels.names import listing
+from labelgraph.learners.default.label_graph_classifier import LabelGraphClassifier
+from labelgraph.potentials.label_sets import distinct_sets
+from labelgraph.workflows.saved_model import FileModel
 
 #: A chunk has at most this many rows, and about this many cells in its label sets.
 CHUNK_ROWS, CHUNK_CELLS = 10_000, 4_000_000

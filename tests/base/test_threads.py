@@ -5,7 +5,7 @@ import pytest
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from labelgraph._base.threads import (
+from labelgraph._base.parallel.threads import (
     one_blas_thread,
     run_threaded,
     stop_if_interrupted,

@@ -14,8 +14,8 @@ from sklearn.metrics import f1_score
 
 import labelgraph as lg
 from labelgraph.cli.arguments import FIGURES, METHODS, make_parser
-from labelgraph.decisions.rules import DECISIONS
-from labelgraph.io.model_files import load, save
+from labelgraph.decisions.dispatch import DECISIONS
+from labelgraph.persistence.archive import load, save
 from tests.learners.estimators import CLASSES, small_data
 
 COMMANDS = ["inspect", "fit", "predict", "evaluate", "compare", "plot", "report", "demo"]

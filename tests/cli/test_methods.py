@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import f1_score
 
 from labelgraph import read_dataset
-from labelgraph.workflows.methods import build_model
+from labelgraph.workflows.model_spec import build_model
 
 DATA = Path(os.environ.get("LABELGRAPH_DATA", "absent"))
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="LABELGRAPH_DATA is not set")

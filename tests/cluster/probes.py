@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info
 
-from labelgraph._base.threads import usable_cores
+from labelgraph._base.parallel.threads import usable_cores
 
 MEMORY_LIMIT = 2**30
 #: Seconds after which something counts as stuck.

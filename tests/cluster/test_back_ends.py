@@ -12,7 +12,7 @@ from joblib import cpu_count, parallel_config
 from threadpoolctl import threadpool_limits
 
 import labelgraph as lg
-from labelgraph._base.jobs import run_jobs
+from labelgraph._base.parallel.jobs import run_jobs
 from tests.cluster.probes import WIDE, Witness, X, Y
 
 

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 
 import labelgraph as lg
-from labelgraph._base.jobs import run_jobs
+from labelgraph._base.parallel.jobs import run_jobs
 from tests.cluster.probes import WIDE, Mortal, Parcel, Witness, X, Y, until
 
 WRAPPED = LogisticRegression()

@@ -12,7 +12,7 @@ from labelgraph import (
     decide,
     infer,
 )
-from labelgraph.decisions.cuts import expected_f1_thresholds
+from labelgraph.decisions.thresholds import expected_f1_thresholds
 from tests.inference.models import CONDITIONS, KINDS, N_ROWS, SETS, SIZES, Truth, places
 
 TOTALS = SIZES[:, None] + SIZES

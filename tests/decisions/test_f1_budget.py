@@ -22,7 +22,7 @@ from labelgraph import (
     decide,
     infer,
 )
-from labelgraph.inference.composite import Cascade
+from labelgraph.inference.derived.composite import Cascade
 from labelgraph.inference.engine import Answer
 
 RNG = np.random.default_rng(0)

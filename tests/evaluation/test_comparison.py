@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from labelgraph.evaluation.comparison import Comparison
-from labelgraph.evaluation.significance import Ranking, paired_t_test
+from labelgraph.evaluation.models.comparison import Comparison
+from labelgraph.evaluation.models.significance import Ranking, paired_t_test
 
 
 def comparison(scores):

@@ -23,7 +23,7 @@ from labelgraph import (
     compare_engines,
     make_graph_classification,
 )
-from labelgraph.evaluation import engines as module
+from labelgraph.evaluation.engines import compare as module
 from labelgraph.inference import ENGINES
 
 X, Y = make_graph_classification(300, 4, LabelGraph.full(5), signal=1.0, return_X_y=True)
@@ -123,7 +123,7 @@ def test_a_slow_engine_stops_early_and_its_warm_up_is_not_counted(model, monkeyp
             clock[0] += potentials.n_rows / 32 + (clock[0] == 0) * 100
             return potentials.unary > 0
 
-    monkeypatch.setattr("labelgraph.evaluation.engine_trials.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("labelgraph.evaluation.engines.timing.perf_counter", lambda: clock[0])
     slow, fast = compare_engines(model, X, Y, [Slow(), "exhaustive"]).to_dict("records")
     assert (slow["map_rows"], slow["map_rows_compared"], fast["map_rows"]) == (32, 32, len(X))
     assert slow["seconds_per_row"] == pytest.approx(1 / 32)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import BinaryRelevance, Excludes, MultilabelStratifiedKFold, compare_models
-from labelgraph.evaluation import trials
+from labelgraph.evaluation.models import run_folds as trials
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 Y = (X + np.random.default_rng(1).normal(size=(60, 3)) > 0).astype(int)

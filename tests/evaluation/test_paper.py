@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.paper import TITLES, report
-from labelgraph.evaluation.comparison import Comparison
+from labelgraph.evaluation.models.comparison import Comparison
 
 
 def test_the_report_marks_significance_shortfalls_and_failures():

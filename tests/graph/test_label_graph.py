@@ -71,7 +71,8 @@ def test_hash_is_right_in_another_process_which_loads_no_heavy_library():
     graph = LabelGraph.chain(ABCD)
     hash(graph)
     script = (
-        "import pickle, sys; from labelgraph.graph import LabelGraph, as_label_matrix\n"
+        "import pickle, sys; from labelgraph.graph import LabelGraph\n"
+        "from labelgraph.labels.matrix import as_label_matrix\n"
         "graph = pickle.load(sys.stdin.buffer); as_label_matrix([[0, None]], allow_missing=True)\n"
         "print(graph in {LabelGraph.chain(list('abcd'))}, graph.treewidth,"
         " {'networkx', 'pandas'} & set(sys.modules))"

@@ -23,7 +23,7 @@ from labelgraph import (
     decide,
     infer,
 )
-from labelgraph.inference.sizes import reciprocal_series
+from labelgraph.inference.derived.f1_moments import reciprocal_series
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 L = 120

@@ -15,7 +15,7 @@ from labelgraph import (
     Potentials,
     infer,
 )
-from labelgraph.inference.streams import logistics, row_seeds, split_seeds, uniforms
+from labelgraph.inference.backends.random_streams import logistics, row_seeds, split_seeds, uniforms
 from tests.inference.models import KINDS, SETS, SIZES, Truth, places
 
 CASES = [

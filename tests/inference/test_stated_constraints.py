@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from labelgraph import AtMost, Exhaustive, JunctionTree, LabelGraph, Potentials
-from labelgraph.io.migrations import migrated
-from labelgraph.solvers.field_losses import Likelihood
+from labelgraph.persistence.migrations import migrated
+from labelgraph.solvers.crf.likelihoods import Likelihood
 
 RNG = np.random.default_rng(0)
 CHAIN = Potentials.pairwise(LabelGraph.chain(5), RNG.normal(size=(30, 5)), RNG.normal(size=4))

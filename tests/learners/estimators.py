@@ -19,7 +19,7 @@ def _estimators_in(module_name):
 
 
 MODULES = pkgutil.walk_packages(learners.__path__, "labelgraph.learners.")
-CLASSES = [cls for info in MODULES for cls in _estimators_in(info.name)]
+CLASSES = [cls for info in MODULES if "._" not in info.name for cls in _estimators_in(info.name)]
 META_CLASSES = [cls for cls in CLASSES if "estimator" in cls().get_params()]
 QUICK = {
     "MLCRF": {"hidden_layer_sizes": 16, "cv": 2, "learning_rate": 0.05, "max_epochs": 15},

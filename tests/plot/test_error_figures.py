@@ -8,7 +8,7 @@ from sklearn.calibration import calibration_curve
 
 from labelgraph import CRF, BinaryRelevance, ClassifierChain, make_graph_classification, plot
 from labelgraph.inference import ApproximationWarning
-from labelgraph.plot.error_figures import mistakes
+from labelgraph.plot.figures.errors import mistakes
 from tests.plot.drawing import assert_legible, caption_of, new_axes
 
 X, Y = make_graph_classification(200, 3, 4, return_X_y=True)

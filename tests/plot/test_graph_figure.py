@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from labelgraph import CRF, IBLR, LabelPowerset, RAkEL, make_graph_classification, plot
 from labelgraph.graph import LabelGraph
 from labelgraph.plot.canvas import ATTRACTS, REPELS
-from labelgraph.plot.excerpt import excerpt
+from labelgraph.plot.graph_layout.subgraph import excerpt
 from tests.plot.drawing import caption_of
 
 

@@ -16,12 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import CRF, BinaryRelevance, ClassifierChain, make_graph_classification
-from labelgraph.plot.report import network, report
-from labelgraph.plot.report.errors import worst_errors
-from labelgraph.plot.report.pairs import Pairs
-from labelgraph.plot.report.positions import SPACING, spread
+from labelgraph.plot.graph_layout.stress import SPACING, spread
+from labelgraph.plot.report import report
+from labelgraph.plot.report.sections import network
+from labelgraph.plot.report.sections.errors import worst_errors
+from labelgraph.plot.report.sections.pairs import Pairs
+from labelgraph.plot.report.sections.summary import data_summary
 from labelgraph.plot.report.study import study_of
-from labelgraph.plot.report.summary import data_summary
 
 X, Y = make_graph_classification(120, graph=4, return_X_y=True)
 Y = np.asarray(Y)

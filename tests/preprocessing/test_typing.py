@@ -13,7 +13,7 @@ import labelgraph
 from labelgraph import BinaryRelevance, LabelGraphClassifier, TableFeatures
 from labelgraph.cli import main
 from labelgraph.io import DataFileError, read_chunks, read_dataset
-from labelgraph.io.migrations import migrated
+from labelgraph.persistence.migrations import migrated
 from labelgraph.preprocessing.cells import is_formula_error
 from labelgraph.preprocessing.table_encoder import TableEncoder
 

@@ -7,7 +7,8 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from labelgraph.solvers import fit_logistic, lbfgs
+from labelgraph.solvers import fit_logistic
+from labelgraph.solvers.logistic import batched_lbfgs as lbfgs
 from tests.solvers.peers import logistic_regression
 
 pytestmark = pytest.mark.filterwarnings("error")

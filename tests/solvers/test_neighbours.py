@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
-from labelgraph.solvers.neighbours import nearest_neighbours
+from labelgraph.solvers.neighbours.search import nearest_neighbours
 
 either_storage = pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 NOISE = np.random.default_rng(0).normal(size=(300, 7))

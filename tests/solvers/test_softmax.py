@@ -8,9 +8,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from labelgraph.solvers import softmax_newton
-from labelgraph.solvers.softmax import fit_softmax
-from labelgraph.solvers.softmax_batch import Features, SoftmaxBatch
+from labelgraph.solvers.softmax import newton_cg as softmax_newton
+from labelgraph.solvers.softmax.fit import fit_softmax
+from labelgraph.solvers.softmax.objective import Features, SoftmaxBatch
 from tests.solvers.peers import logistic_regression
 
 pytestmark = pytest.mark.filterwarnings("error")

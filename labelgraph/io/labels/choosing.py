@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelgraph.graph.names import listing
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import BLANK, OTHER, UNKNOWN, YES, column_notes, is_number, meanings
 from labelgraph.io.sources import Schema, require_names
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.spelling import folded
 

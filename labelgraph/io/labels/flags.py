@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.graph.names import listing
 from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.matrix import compact
 from labelgraph.io.sources import Schema
-from labelgraph.io.targets import compact
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import FORMULA_ERROR, truth_of
 from labelgraph.preprocessing.spelling import folded
 

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
-from labelgraph.graph.names import listing
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
 from labelgraph.io.labels.flags import are_all_flags, column_notes
 from labelgraph.io.labels.paths import VERDICTS
 from labelgraph.io.sources import is_table_name, located, match_names
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.kinds import is_named_as_id
 from labelgraph.preprocessing.spelling import folded, quoted, refuse_any

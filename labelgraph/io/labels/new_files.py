@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.graph.names import listing
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.long_tables import merging_by
@@ -16,6 +15,7 @@ from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.tag_sets import plain_syntax
 from labelgraph.io.labels.training import Labels, pair_answers
 from labelgraph.io.sources import Block, Schema, match_names
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
 from labelgraph.preprocessing.spelling import folded
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.names import listing
 from labelgraph.io.labels import separators
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import flag_word
+from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import (
@@ -24,7 +24,7 @@ from labelgraph.io.labels.tag_sets import (
     split,
 )
 from labelgraph.io.sources import Schema
-from labelgraph.io.targets import MOST_DENSE_CELLS
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import FORMULA_ERROR
 from labelgraph.preprocessing.kinds import usual_spellings
 from labelgraph.preprocessing.spelling import folded, quoted

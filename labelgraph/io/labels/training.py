@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.names import listing
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.long_tables import Merging, find_merging
@@ -15,6 +14,7 @@ from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
 from labelgraph.io.sources import Block, Schema, repeats_of
+from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import folded
 
 _NO_HEADER = "If the file has no header, set columns to a name for each column."

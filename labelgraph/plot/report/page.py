@@ -11,14 +11,14 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.files import atomic_write, check_writable
 from labelgraph._base.types import Matrix
-from labelgraph.learners.lazy import refuse_lazy
+from labelgraph.learners._core.dask_predict import refuse_lazy
 from labelgraph.plot.report.document import render
-from labelgraph.plot.report.engines import engine_comparison
-from labelgraph.plot.report.errors import worst_errors
-from labelgraph.plot.report.network import network
-from labelgraph.plot.report.pairs import Pairs, heat_maps
+from labelgraph.plot.report.sections.engines import engine_comparison
+from labelgraph.plot.report.sections.errors import worst_errors
+from labelgraph.plot.report.sections.network import network
+from labelgraph.plot.report.sections.pairs import Pairs, heat_maps
+from labelgraph.plot.report.sections.summary import data_summary, label_records, scores
 from labelgraph.plot.report.study import study_of
-from labelgraph.plot.report.summary import data_summary, label_records, scores
 
 
 def report(

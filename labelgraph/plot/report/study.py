@@ -11,12 +11,12 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.inputs import read_truth
-from labelgraph.evaluation.outputs import final_estimator, unwrapped
-from labelgraph.graph.label_matrix import MISSING
-from labelgraph.graph.names import Names, as_names, is_numbered
+from labelgraph.evaluation.metrics.alignment import read_truth
+from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.inference import ApproximationWarning
-from labelgraph.learners.base import LabelGraphEstimator
+from labelgraph.labels.matrix import MISSING
+from labelgraph.labels.names import Names, as_names, is_numbered
+from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.splits.inputs import take
 
 #: By default, at most this many rows are predicted, and about this many rows times labels.

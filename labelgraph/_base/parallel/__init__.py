@@ -1,0 +1,1 @@
+"""Spreading work over threads, joblib's back ends and Dask clusters."""

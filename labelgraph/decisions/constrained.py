@@ -1,0 +1,26 @@
+"""From a gain for each label to the best set that the evidence and the constraints allow."""
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.inference import Posterior
+from labelgraph.inference.derived.k_best import TIE
+from labelgraph.potentials import Term
+
+
+def best_allowed(
+    posterior: Posterior, gains: Array, wanted: Array | None = None, *terms: Term
+) -> Array:
+    """Return the allowed (n, L) sets with the largest total gain, plus that of any ``terms``.
+
+    ``wanted`` is the answer without any rules; by default, the labels whose gain is positive.
+    Only the rows in which it breaks one are searched.
+    """
+    sets = (gains > TIE if wanted is None else wanted).astype(np.int8)
+    if (forbidden := np.isneginf(posterior.potentials.unary)).any():
+        sets[forbidden], gains = 0, np.where(forbidden, -np.inf, gains)
+    if posterior.potentials.conditioned:
+        broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
+        rest = posterior.potentials.under_same_rules(gains).take(broken).with_terms(*terms)
+        sets[broken] = posterior.search_rows(broken, rest)
+    return sets

@@ -1,0 +1,1 @@
+"""Comparing inference engines on one model."""

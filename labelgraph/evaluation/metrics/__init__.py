@@ -1,0 +1,201 @@
+"""Multi-label metrics, one at a time or all at once with ``evaluate``.
+
+``Y_true`` and ``Y_pred`` are (n, L) and take every form that ``fit`` does; ``scores`` is (n, L),
+higher for likelier labels. Where both sides have label names, they are matched by name.
+
+- NaN in ``Y_true`` means unknown: that cell is skipped, as is a row or a label with no known cell.
+- Two empty sets agree perfectly. Any other 0/0 is 0, except in ``harmonic_macro_f1``.
+- Tied scores count against the ranking. A row with nothing to put in order gets the best value.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.types import Matrix
+from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.ranking import (
+    average_precision,
+    coverage,
+    one_error,
+    ranking_loss,
+)
+from labelgraph.evaluation.metrics.sets import (
+    hamming_loss,
+    harmonic_macro_f1,
+    jaccard,
+    label_table,
+    macro_f1,
+    macro_precision,
+    macro_recall,
+    micro_f1,
+    micro_precision,
+    micro_recall,
+    samples_f1,
+    samples_precision,
+    samples_recall,
+    subset_accuracy,
+)
+from labelgraph.evaluation.unwrap import (
+    final_estimator,
+    has_posterior,
+    has_scores,
+    label_scores,
+    posterior_of,
+)
+from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
+from labelgraph.labels.matrix import MISSING
+from labelgraph.learners._core.dask_predict import refuse_lazy
+
+__all__ = [
+    "average_precision",
+    "coverage",
+    "evaluate",
+    "hamming_loss",
+    "harmonic_macro_f1",
+    "jaccard",
+    "joint_log_loss",
+    "label_table",
+    "macro_f1",
+    "macro_precision",
+    "macro_recall",
+    "micro_f1",
+    "micro_precision",
+    "micro_recall",
+    "one_error",
+    "ranking_loss",
+    "samples_f1",
+    "samples_precision",
+    "samples_recall",
+    "subset_accuracy",
+]
+
+Metric = Callable[[Matrix, Matrix], float]
+
+
+def _by_name(*metrics: Metric) -> dict[str, Metric]:
+    return {metric.__name__: metric for metric in metrics}
+
+
+SET_METRICS = _by_name(
+    *(micro_f1, macro_f1, harmonic_macro_f1, samples_f1, subset_accuracy, hamming_loss, jaccard),
+    *(micro_precision, macro_precision, samples_precision),
+    *(micro_recall, macro_recall, samples_recall),
+)
+RANKING_METRICS = _by_name(ranking_loss, one_error, coverage, average_precision)
+METRICS = (*SET_METRICS, *RANKING_METRICS, "joint_log_loss")
+#: The metrics for which lower is better.
+LOSSES = frozenset({"hamming_loss", "ranking_loss", "one_error", "coverage", "joint_log_loss"})
+
+
+def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
+    """Return the mean over rows of -log P(true set | x), in nats.
+
+    Unknown cells are summed out. The loss is infinite if the model rules out a true set. An
+    ``ApproximationWarning`` says when the normaliser had to be estimated.
+
+    Parameters
+    ----------
+    Y_true : labels of shape (n, L)
+    model : Posterior, or a fitted estimator that has one
+        An estimator may be inside a pipeline or a parameter search.
+    X : features of shape (n, d)
+        Needed with an estimator.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> coins = infer(Potentials.pairwise(LabelGraph.independent(2), [[0.0, 0.0]]))
+    >>> round(joint_log_loss([[1, 0]], coins), 3)
+    1.386
+    """
+    if isinstance(model, Posterior) != (X is None):
+        raise TypeError("Call joint_log_loss(Y_true, posterior), or (Y_true, model, X).")
+    posterior = model if X is None else posterior_of(model, X)
+    potentials = posterior.potentials
+    truth, _ = read_truth(Y_true, potentials.graph.labels)
+    if len(truth) != potentials.n_rows:
+        raise ValueError(f"Y_true has {len(truth)} rows, but the model got {potentials.n_rows}.")
+    known = truth != MISSING
+    if not known.any():
+        raise ValueError("Y_true has no known cell to score.")
+    exact = posterior.is_exact("log_prob")
+    if known.all():
+        log_probs = posterior.log_prob(truth)
+    else:
+        log_total = posterior.log_partition()
+        if (truth + potentials.known_labels() == 1).any():  # the truth contradicts the evidence
+            return np.inf
+        try:
+            clamped = posterior.with_potentials(potentials.given(as_target(truth)))
+            log_probs = np.minimum(clamped.log_partition() - log_total, 0.0)
+        except InfeasibleError:
+            return np.inf
+        exact = exact and clamped.is_exact("log_partition")
+    if not exact:
+        message = "The joint log-loss is an estimate: the partition function is not exact."
+        warnings.warn(message, ApproximationWarning, stacklevel=2)
+    return float(0.0 - log_probs[known.any(axis=1)].mean())
+
+
+def evaluate(
+    model: Any, X: Matrix, Y: Matrix, metrics: str | Iterable[str] = "all", *, Y_pred: Matrix = None
+) -> dict[str, float]:
+    """Return the metrics of a fitted model on some rows.
+
+    Parameters
+    ----------
+    model : fitted multi-label estimator
+        One of this package or of scikit-learn, a pipeline or a parameter search.
+    X : features of shape (n, d)
+    Y : labels of shape (n, L)
+        Names are matched to the model's, if it has them.
+    metrics : "all", or names of functions in this module
+    Y_pred : labels of shape (n, L), optional
+        Predictions to score in place of ``model.predict(X)``, such as those of another decision.
+
+    Returns
+    -------
+    dict of float
+        A model with no ``predict_proba`` or ``decision_function`` gets NaN for the ranking
+        metrics, and one with no ``posterior`` for the joint log-loss.
+
+    Examples
+    --------
+    >>> from labelgraph import BinaryRelevance
+    >>> X, Y = [[0], [1], [2], [3]], [["low"], ["low"], ["high"], ["high"]]
+    >>> evaluate(BinaryRelevance().fit(X, Y), X, Y, ["micro_f1", "ranking_loss"])
+    {'micro_f1': 1.0, 'ranking_loss': 0.0}
+    """
+    refuse_lazy(X=X, Y=Y, Y_pred=Y_pred)
+    results = dict.fromkeys(metric_names(metrics), np.nan)
+    labels = getattr(final_estimator(model), "label_names_", None)
+    truth = as_target(*read_truth(Y, None if labels is None else tuple(labels)))
+    if of_sets := results.keys() & SET_METRICS:
+        predicted = model.predict(X) if Y_pred is None else Y_pred
+        results.update({name: SET_METRICS[name](truth, predicted) for name in of_sets})
+    if (of_ranks := results.keys() & RANKING_METRICS) and has_scores(model):
+        scores = label_scores(model, X)
+        results.update({name: RANKING_METRICS[name](truth, scores) for name in of_ranks})
+    if "joint_log_loss" in results and has_posterior(model):
+        results["joint_log_loss"] = joint_log_loss(truth, model, X)
+    return results
+
+
+def metric_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
+    """Return the distinct names that a ``metrics`` argument stands for."""
+    if isinstance(metrics, str):
+        metrics = METRICS if metrics == "all" else [metrics]
+    names = tuple(dict.fromkeys(metrics))
+    if not names or not set(names) <= set(METRICS):
+        # Decision rules and scikit-learn's scorers have the words the other way round: f1_micro.
+        turned = ("_".join(str(name).split("_")[::-1]) for name in names)
+        hint = "".join(
+            f" Did you mean {name!r}?" for name in turned if name in METRICS and name not in names
+        )
+        raise ValueError(
+            f"metrics must be 'all' or some of {', '.join(METRICS)}; got {names}.{hint}"
+        )
+    return names

@@ -1,0 +1,54 @@
+"""Asking any fitted multi-label model for its label names, scores and posterior."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.inference import Posterior
+from labelgraph.learners._stacking.cross_fitted import label_probabilities
+
+
+def final_estimator(model: Any) -> Any:
+    """Return the estimator inside any pipelines and parameter searches."""
+    inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
+    return model if inner is None else final_estimator(inner)
+
+
+def unwrapped(model: Any, X: Matrix) -> tuple[Any, Matrix]:
+    """Return the final estimator, and X as that estimator gets it."""
+    if isinstance(model, Pipeline):
+        return unwrapped(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "best_estimator_"):
+        return unwrapped(model.best_estimator_, X)
+    return model, X.tocsr() if sparse.issparse(X) else X
+
+
+def has_scores(model: Any) -> bool:
+    """Whether ``label_scores`` can be called."""
+    return hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+
+
+def has_posterior(model: Any) -> bool:
+    """Whether ``posterior_of`` can be called."""
+    return hasattr(final_estimator(model), "posterior")
+
+
+def label_scores(model: Any, X: Matrix) -> Array:
+    """Return (n, L) scores: the probabilities, or failing those the margins."""
+    if not hasattr(model, "predict_proba"):
+        return model.decision_function(X)
+    scores = label_probabilities(model, X)
+    # A model of one label may have taken it for a binary target.
+    is_binary = scores.shape[1] == 2 and np.size(model.predict(X)) == len(scores)
+    return scores[:, 1:] if is_binary else scores
+
+
+def posterior_of(model: Any, X: Matrix) -> Posterior:
+    """Return the posterior of a model, which may be inside pipelines and parameter searches."""
+    model, X = unwrapped(model, X)
+    if not hasattr(model, "posterior"):
+        raise TypeError(f"{type(model).__name__} has no posterior over label sets.")
+    return model.posterior(X)

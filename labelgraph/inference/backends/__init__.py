@@ -1,0 +1,1 @@
+"""The representations and inner loops that several engines share."""

@@ -1,0 +1,103 @@
+"""Labels as fields: a label's field is its log-odds given the labels that are on so far."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.fast_math import softplus_tail
+from labelgraph._base.jit import inline, plain, reduction
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.factor_automata import label_order
+from labelgraph.inference.engine import per_structure
+from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
+
+#: These engines hold an L × L matrix of couplings.
+MAX_LABELS = 5000
+#: The most cells for one row when directed links have to be written out as tables.
+MAX_LINK_CELLS = 2**16
+
+
+class Fields(NamedTuple):
+    """The unary scores and pair weights, or the logistic links, as a kernel takes them."""
+
+    order: Array  # (L,)
+    #: (L,): at each depth, the first column among the later labels. No field before it is read.
+    first_reader: Array
+    base: Array  # (n, L): the fields while every label is off
+    couplings: Array  # (n or 1, L, L): row j is added to the fields when label j turns on
+    directed: bool
+
+
+def fields_of(potentials: Potentials) -> Fields:
+    """Return the fields. Those of classifier links are zeros, for the caller to fill in."""
+    links = potentials.links
+    base = links.base if isinstance(links, LogisticLinks) else potentials.unary
+    couplings = plain(potentials.coupling_matrix())
+    return Fields(*_reading_order(potentials), plain(base), couplings, links is not None)
+
+
+@per_structure
+def _reading_order(potentials: Potentials) -> tuple[Array, Array]:
+    order = label_order(potentials)
+    first_readers = np.minimum.accumulate(np.append(order[1:], len(order))[::-1])[::-1]
+    return order.astype(np.uint32), first_readers.astype(np.uint64)
+
+
+def field_bytes(potentials: Potentials) -> int:
+    """Return the memory that one row's fields and cell values take."""
+    n_labels, per_row = potentials.n_labels, not all(term.shared for term in potentials.terms)
+    n_cells = sum(term.values.shape[-1] for term in potentials.terms) if per_row else 0
+    return 8 * (2 * n_labels + n_cells + (n_labels**2 if potentials.weights.ndim == 2 else 0))
+
+
+def too_many_labels(potentials: Potentials) -> str | None:
+    """Object to potentials whose matrix of couplings would be too large."""
+    if potentials.n_labels <= MAX_LABELS:
+        return None
+    return f"{potentials.n_labels} labels are past its limit of {MAX_LABELS}"
+
+
+def too_many_parents(potentials: Potentials, limit: int = MAX_LINK_CELLS) -> str | None:
+    """Object to directed links whose tables would be too large."""
+    if not potentials.links:
+        return None
+    n_parents = np.bincount(potentials.graph.edge_index[:, 1], minlength=potentials.n_labels)
+    if (2.0 ** (n_parents + 1).clip(max=100)).sum() <= limit:
+        return None
+    return (
+        f"it works on tables, and links of up to {n_parents.max()} parents need more than its "
+        f"limit of {limit} cells a row"
+    )
+
+
+def asks_classifiers(potentials: Potentials) -> bool:
+    """Whether the fields come from classifiers, one call a level for all rows together."""
+    return isinstance(potentials.links, ClassifierLinks)
+
+
+@inline
+def own_gains(field: float, directed: bool) -> tuple[float, float]:
+    """Return what a label adds to the score if it is off, and if it is on."""
+    if not directed:
+        return 0.0, field
+    likelier = -softplus_tail(abs(field))
+    return likelier - max(field, 0.0), likelier + min(field, 0.0)
+
+
+@reduction
+def promise(
+    fields: Array, optimism: Array, push: Array, known: Array, label: int
+) -> tuple[float, float]:
+    """Return what the later labels can gain if a label is off, and if it is on.
+
+    ``optimism`` (L + 1,) stands for the edges between them: a score for each, and a constant.
+    """
+    off = on = optimism[-1]
+    fields, optimism = fields[label + 1 :], optimism[label + 1 :]
+    push, known = push[label + 1 :], known[label + 1 :]
+    for later in range(len(fields)):
+        alone = fields[later] + optimism[later]
+        pushed, value = alone + push[later], known[later]
+        off += alone if value == 1 or (value != 0 and alone > 0.0) else 0.0
+        on += pushed if value == 1 or (value != 0 and pushed > 0.0) else 0.0
+    return off, on

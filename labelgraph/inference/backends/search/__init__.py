@@ -1,0 +1,1 @@
+"""Searching for the best label sets, one label at a time."""

@@ -1,0 +1,1 @@
+"""Queries and engines that are built from other queries and engines."""

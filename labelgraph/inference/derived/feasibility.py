@@ -1,0 +1,116 @@
+"""Finding sets that obey the evidence and the constraints, or saying why there are none."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.inference.engine import Answer, per_structure, run
+from labelgraph.inference.engines.branch_and_bound import BranchAndBound
+from labelgraph.inference.engines.ilp import ILP, RowSolver
+from labelgraph.inference.errors import InfeasibleError
+from labelgraph.potentials import UNKNOWN, Count, Potentials
+
+REPAIR_BUDGET = 50_000
+
+
+def repaired(potentials: Potentials, sets: Array) -> Answer:
+    """Replace each impossible set among (n, L) by the best possible one that a short search finds.
+
+    A row is left without a set if there is none, or, unsettled, if none was found.
+    """
+    settled = np.ones(len(sets), bool)
+    if potentials.normalised:
+        return Answer(sets, settled)
+    if potentials.links and potentials.terms == potentials.rules:  # links themselves forbid nothing
+        broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
+    else:
+        broken = np.flatnonzero(potentials.score_sets(sets[:, None])[:, 0] == -np.inf)
+    if not len(broken):
+        return Answer(sets, settled)
+    found, proved = run(BranchAndBound(REPAIR_BUDGET), "map", potentials.take(broken))
+    lost = (found[:, 0] == UNKNOWN) & ~proved
+    if lost.any():
+        rest = potentials.take(broken[lost])
+        nearest, finished = run(ILP(), "map", rest.under_same_rules(_closeness(sets[broken[lost]])))
+        possible = rest.score_sets(nearest[:, None]) > -np.inf
+        found[lost] = np.where(possible, nearest, UNKNOWN)
+        settled[broken[lost]] = possible[:, 0] | (finished & (nearest[:, 0] == UNKNOWN))
+    sets = sets.copy()
+    sets[broken] = found
+    return Answer(sets, settled)
+
+
+def _closeness(sets: Array) -> Array:
+    """Return scores that favour sets near these; slightly uneven, because ties are slow."""
+    return np.where(sets > 0, 1.0, -1.0) * (1 + np.sqrt(np.arange(sets.shape[1]) + 2) % 1 / 100)
+
+
+def rows_without_a_set(potentials: Potentials) -> Array:
+    """Return the rows whose evidence contradicts the constraints."""
+    if potentials.clamps is None or not potentials.rules:
+        return np.empty(0, np.int64)
+    rules = potentials.under_same_rules(np.broadcast_to(0.0, potentials.unary.shape))
+    sets, settled = repaired(rules, np.maximum(potentials.clamps, 0))
+    return np.flatnonzero((sets[:, 0] == UNKNOWN) & settled)
+
+
+def check_constraints(potentials: Potentials) -> None:
+    """Refuse constraints that contradict each other, whatever the row."""
+    if potentials.rules and not _rules_can_hold(potentials):
+        names = _conflict(potentials, _rules_of(potentials))
+        raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in row 0 or any other.")
+
+
+def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleError:
+    """Return the error for a row in which no set is possible, with the conflict if there is one."""
+    known = potentials.known_labels()[row]
+    facts = _rules_of(potentials) + [
+        Count(
+            np.array([label]),
+            np.array([-np.inf, 0.0]),
+            known[[label]],
+            f"the evidence {potentials.graph.labels[label]!r} = {known[label]}",
+            is_rule=True,
+        )
+        for label in np.flatnonzero(known != UNKNOWN)
+    ]
+    if not _can_hold(potentials, facts):
+        names = _conflict(potentials, facts)
+        return InfeasibleError(f"In row {place}, no label set obeys {' and '.join(names)}.")
+    cause = "what the evidence and constraints allow" if facts else "every label set"
+    return InfeasibleError(f"In row {place}, the model gives probability 0 to {cause}.")
+
+
+def _rules_of(potentials: Potentials) -> list[Count]:
+    return [part for rule in potentials.rules for part in rule.parts or (rule,)]
+
+
+@per_structure
+def _rules_can_hold(potentials: Potentials) -> bool:
+    return _can_hold(potentials, _rules_of(potentials))
+
+
+def _can_hold(potentials: Potentials, rules: list[Count]) -> bool:
+    nothing = np.zeros((1, potentials.n_labels), np.int8)
+    row = replace(potentials.under_same_rules(nothing * 0.0), terms=tuple(rules), clamps=None)
+    if row.obeyed_by(np.stack([nothing, nothing + 1], axis=1)).any():
+        return True
+    if not all(rule.possible.any() for rule in rules):
+        return False
+    solver = RowSolver(row, ILP())
+    return bool(solver.solve(row.known_labels(), nothing[:0])[1][0] == 0 or not solver.proved)
+
+
+def _conflict(potentials: Potentials, rules: list[Count]) -> list[str]:
+    """Return the names of rules that cannot all hold, none of which could be left out."""
+    size = len(rules)
+    while size > 1:
+        size, start = (size + 1) // 2, 0
+        while start < len(rules):
+            rest = rules[:start] + rules[start + size :]
+            if _can_hold(potentials, rest):
+                start += size
+            else:
+                rules = rest
+    return [rule.name for rule in rules]

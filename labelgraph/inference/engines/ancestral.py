@@ -1,0 +1,195 @@
+"""Sampling the labels one after another."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from labelgraph._base.jit import plain
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.belief_propagation import (
+    Schedule,
+    arcs_for,
+    message_bytes,
+    propagate,
+    with_evidence,
+)
+from labelgraph.inference.backends.enumeration import draw_positions, normalise
+from labelgraph.inference.backends.factor_automata import (
+    automata_for,
+)
+from labelgraph.inference.backends.importance_sampling import Steering, draw_samples
+from labelgraph.inference.backends.local_log_odds import (
+    asks_classifiers,
+    field_bytes,
+    too_many_labels,
+)
+from labelgraph.inference.backends.monte_carlo import (
+    Draws,
+    Sampler,
+    logistic_noise,
+    weighted_marginals,
+)
+from labelgraph.inference.backends.random_streams import logistics, split_seeds
+from labelgraph.inference.engine import Answer, in_chunks
+from labelgraph.inference.engines.greedy import Greedy
+from labelgraph.potentials import UNKNOWN, Potentials
+
+#: A row is sampled again, with this many times the samples, while its weights are too uneven.
+RETRY_FACTORS = (8, 64)
+MAX_NOISE = 2**24
+# Few iterations: on overlapping constraints, more of them make the messages overconfident.
+_STEERING = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
+
+
+class Ancestral(Sampler):
+    """Draw each label given those before it.
+
+    A directed model with no evidence or constraints is sampled exactly, and a marginal has a
+    standard error of at most ``0.5 / sqrt(n_samples)``. Anything else is importance sampling:
+    belief propagation steers the draws towards the constraints and the later labels, and weights
+    correct for the steering. Rows whose effective sample size is under a quarter of ``n_samples``
+    are drawn again with 8 and then 64 times as many; ``Posterior.converged`` is false for those
+    that still fall short.
+
+    Parameters
+    ----------
+    n_samples : int, default=1000
+    random_state : int, optional
+        By default, the seed given to ``infer``.
+
+    References
+    ----------
+    Lindsten, Helske and Vihola (2018), Graphical model inference: sequential Monte Carlo meets
+    deterministic approximations.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> chain = Potentials.directed(LabelGraph.chain(2, directed=True), [[0.0, -9.0]], [9.0])
+    >>> infer(chain, "ancestral").marginals().round(2)
+    array([[0.5 , 0.25]])
+    """
+
+    name = "ancestral"
+
+    def __init__(self, n_samples: int = 1000, random_state: int | None = None) -> None:
+        self.n_samples = n_samples
+        self.random_state = random_state
+
+    def objection(self, potentials: Potentials) -> str | None:
+        return too_many_labels(potentials)
+
+    def is_exact(self, potentials: Potentials, query: str) -> bool:
+        return potentials.normalised and query in ("sample", "log_partition")
+
+    def row_bytes(self, potentials: Potentials, query: str) -> int:
+        return 16 * potentials.n_labels  # the samples are drawn in chunks of their own
+
+    def log_partition(self, potentials: Potentials) -> Array | Answer:
+        if potentials.normalised:
+            return np.zeros(potentials.n_rows)
+        return self._from_draws(potentials, lambda chunk, draws, log_partition: log_partition)
+
+    def entropy(self, potentials: Potentials) -> Answer:
+        def entropy(chunk: Potentials, draws: Draws, log_partition: Array) -> Array:
+            scores = np.where(draws.weights > 0, chunk.score_sets(draws.sets), 0.0)
+            return np.maximum(log_partition - (draws.weights * scores).sum(axis=1), 0.0)
+
+        return self._from_draws(potentials, entropy)
+
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array | Answer:
+        if potentials.normalised:
+            return _draw(potentials, logistics(seeds, potentials.n_labels, m))[0].sets
+
+        def resample(chunk: Potentials, n_samples: int, rows: Array) -> tuple[Array, Draws, Array]:
+            of_draws, of_picks = split_seeds(seeds[rows], 2)
+            draws, _, contradictory = _draw(chunk, logistics(of_draws, chunk.n_labels, n_samples))
+            picks = draw_positions(draws.weights, m, of_picks)[..., None]
+            sets = np.where(picks < 0, np.int8(UNKNOWN), np.take_along_axis(draws.sets, picks, 1))
+            return sets, draws, contradictory
+
+        return _until_even(potentials, max(self.n_samples, 4 * m), resample, own_noise=True)
+
+    def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
+        return self._from_draws(potentials, lambda chunk, draws, log_partition: statistic(draws))
+
+    def _from_draws(
+        self, potentials: Potentials, statistic: Callable[[Potentials, Draws, Array], Array]
+    ) -> Answer:
+        def estimate(chunk: Potentials, n_samples: int, _: Array) -> tuple[Array, Draws, Array]:
+            noise = logistic_noise(self.random_state, n_samples, chunk.n_labels, stratified=True)
+            draws, log_partition, contradictory = _draw(chunk, noise.T[None])
+            return statistic(chunk, draws, log_partition), draws, contradictory
+
+        return _until_even(potentials, self.n_samples, estimate)
+
+
+def _until_even(
+    potentials: Potentials,
+    n_samples: int,
+    attempt: Callable[[Potentials, int, Array], tuple[Array, Draws, Array]],
+    own_noise: bool = False,
+) -> Answer:
+    """Repeat an attempt with more samples in the rows whose weights are too uneven.
+
+    It is given a chunk, the number of samples and the chunk's row numbers. It returns its result,
+    the draws, and which rows are proved to have no set.
+    """
+
+    def solve(chunk: Potentials, count: int, rows: Array) -> Answer:
+        value, draws, contradictory = attempt(chunk, count, rows)
+        return Answer(value, ((draws.weights**2).sum(axis=1) * n_samples <= 4) | contradictory)
+
+    def in_rows(some: Potentials, count: int, rows: Array) -> Answer:
+        noise_bytes = 16 * count * some.n_labels if own_noise else 0
+        return in_chunks(solve, some, _sample_bytes(some, count) + noise_bytes, count, rows)
+
+    value, settled = in_rows(potentials, n_samples, np.arange(potentials.n_rows))
+    for factor in RETRY_FACTORS:
+        rows, count = np.flatnonzero(~settled), factor * n_samples
+        if len(rows) and count * potentials.n_labels <= MAX_NOISE:
+            value[rows], settled[rows] = in_rows(potentials.take(rows), count, rows)
+    return Answer(value, settled)
+
+
+def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
+    per_sample = potentials.n_labels + 32
+    if asks_classifiers(potentials):
+        per_sample += 4 * (potentials.n_labels + len(automata_for(potentials).label)) + 64
+    return field_bytes(potentials) + message_bytes(potentials) + n_samples * per_sample
+
+
+def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
+    """Return the samples, the estimate of log Z, and which rows are proved to have no set."""
+    steering = None if potentials.normalised else _steering(potentials)
+    samples, n_samples = draw_samples(potentials, steering, noise), noise.shape[2]
+    marginals = samples.chances / n_samples
+    contradictory: Any = np.zeros(potentials.n_rows, bool)
+    weights, log_total = normalise(samples.log_weights)
+    if steering is not None:
+        contradictory = np.isnan(steering.shift).any(axis=1)
+        drawn = weighted_marginals(samples.sets, weights)
+        # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
+        rare = (samples.n_on % n_samples == 0) & ~np.isnan(drawn)
+        for term in potentials.terms:
+            if not rare.any():
+                break
+            rare &= ~term.forbids_in_row()[:, None]
+        marginals = np.where(rare, marginals, drawn)
+    return Draws(samples.sets, weights, marginals), log_total - np.log(n_samples), contradictory
+
+
+def _steering(potentials: Potentials) -> Steering:
+    automata, unary = automata_for(potentials), potentials.unary
+    if potentials.links and not potentials.terms:
+        return Steering(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
+    if potentials.links:
+        # The links' log-odds along a likely set stand in for them, kept away from certainty.
+        path = Greedy().map(potentials).value.clip(0)
+        unary = potentials.links.log_odds_along(path[:, None])[:, 0].clip(-10, 10)
+    messages, arcs = propagate(potentials, unary, _STEERING), arcs_for(potentials)
+    shift, later = np.zeros(unary.shape), arcs.other > arcs.owner
+    np.add.at(shift.T, arcs.owner[later], messages.from_pairs[:, later].T)
+    shift = np.where(np.isfinite(messages.beliefs), shift, messages.beliefs)
+    return Steering(plain(shift), automata, messages.ahead)

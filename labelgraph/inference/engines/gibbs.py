@@ -1,0 +1,270 @@
+"""Markov chain Monte Carlo, one label at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.fast_math import sigmoid, softplus
+from labelgraph._base.jit import inline, lean, plain, reduction
+from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
+from labelgraph.inference.backends.factor_automata import grouped_by
+from labelgraph.inference.backends.local_log_odds import (
+    Fields,
+    asks_classifiers,
+    field_bytes,
+    fields_of,
+    too_many_labels,
+    too_many_parents,
+)
+from labelgraph.inference.backends.monte_carlo import Draws, Sampler, logistic_noise
+from labelgraph.inference.backends.random_streams import logistics
+from labelgraph.inference.engine import Answer, in_chunks, row_chunks, run
+from labelgraph.inference.engines.greedy import Greedy
+from labelgraph.potentials import UNKNOWN, Count, Potentials
+from labelgraph.potentials.components import component_of_each_label
+
+#: Sweeps between two of the sets that ``sample`` returns.
+THINNING = 5
+
+
+class _Cursors(NamedTuple):
+    """Each term has a cursor on its current cell, which moves by a stride when a label flips."""
+
+    start: Array  # (terms,): the cursor when every label is off
+    last: Array  # (terms,): the last cell, beyond which the cursor reads that cell
+    cells: Array  # (n or 1, cells)
+    term: Array  # label j moves term[i] by stride[i] for i in first_of_label[j:j + 2]
+    stride: Array
+    first_of_label: Array
+
+
+class _Chain(NamedTuple):
+    """The state of one row's chain."""
+
+    fields: Array  # (L,)
+    log_odds: Array  # (L,): those that each label was last drawn from
+    blocked: Array  # (L,): how many labels that are on forbid each label
+    at: Array  # (terms,): the cursors
+
+
+class Gibbs(Sampler):
+    """Approximate marginals and samples, by redrawing each label given all the others.
+
+    Each row runs one chain from its greedy set. Successive samples are correlated, the more so
+    the stronger the couplings. Constraints that could trap the chain, such as ``ExactlyOne``,
+    are refused.
+
+    Parameters
+    ----------
+    n_samples : int, default=1000
+        The sweeps that estimates are averaged over.
+    burn_in : int, default=100
+        The sweeps before those.
+    random_state : int, optional
+        By default, the seed given to ``infer``.
+
+    References
+    ----------
+    Geman and Geman (1984), Stochastic relaxation, Gibbs distributions, and the Bayesian
+    restoration of images.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> potentials = Potentials.pairwise(LabelGraph.full(3), [[0.0, 0.0, 0.0]], [0.2, 0.2, 0.2])
+    >>> infer(potentials, "gibbs").marginals().round(1)
+    array([[0.6, 0.6, 0.6]])
+    """
+
+    name = "gibbs"
+
+    def __init__(
+        self, n_samples: int = 1000, burn_in: int = 100, random_state: int | None = None
+    ) -> None:
+        self.n_samples = n_samples
+        self.burn_in = burn_in
+        self.random_state = random_state
+
+    def objection(self, potentials: Potentials) -> str | None:
+        if trap := _trap(potentials):
+            return f"flipping one label at a time cannot reach every set under {trap}"
+        tables = too_many_parents(potentials) if asks_classifiers(potentials) else None
+        return too_many_labels(potentials) or tables
+
+    def cost(self, potentials: Potentials, query: str) -> float:
+        per_label = 10 + (4 * potentials.n_labels if potentials.links else 0)
+        return (self.burn_in + self.n_samples) * potentials.n_labels * per_label
+
+    def row_bytes(self, potentials: Potentials, query: str) -> int:
+        per_value = 16 if query == "pair_marginals" else 1
+        tables = 2**20 if asks_classifiers(potentials) else field_bytes(potentials)
+        return tables + per_value * self.n_samples * potentials.n_labels
+
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
+        shape = self.burn_in + THINNING * m, potentials.n_labels
+
+        def solve(chunk: Potentials, own_seeds: Array) -> Answer:
+            draws, settled = _draw(chunk, logistics(own_seeds, *shape), m, THINNING)
+            return Answer(draws.sets, settled)
+
+        return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
+
+    def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
+        n_sweeps = self.burn_in + self.n_samples
+        noise = logistic_noise(self.random_state, n_sweeps, potentials.n_labels)
+        draws, settled = _draw(potentials, noise[None], self.n_samples, 1)
+        return Answer(statistic(draws), settled)
+
+
+def _draw(
+    potentials: Potentials, noise: Array, n_samples: int, thinning: int
+) -> tuple[Draws, Array]:
+    """Run each row's chain from its greedy set, on (n or 1, sweeps, L) noise."""
+    if asks_classifiers(potentials):
+        potentials = potentials.tabulated()
+    starts, settled = run(Greedy(), "map", potentials)
+    sets, chances = _sweep(potentials, starts, noise, n_samples, thinning)
+    weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
+    return Draws(sets, weights, np.minimum(chances * weights[:, :1], 1.0)), settled
+
+
+def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
+    """Return (n, L) sets after some sweeps. A learner needs each row to have noise of its own."""
+    redrawn = np.empty(sets.shape, np.int8)
+    for rows in row_chunks(len(sets), field_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
+        noise = rng.logistic(size=(len(sets[rows]), n_sweeps, sets.shape[1]))
+        redrawn[rows] = _sweep(potentials.take(rows), sets[rows], noise, 1, 1)[0][:, 0]
+    return redrawn
+
+
+def _sweep(
+    potentials: Potentials, starts: Array, noise: Array, n_samples: int, thinning: int
+) -> tuple[Array, Array]:
+    """Return the samples of (n or 1, sweeps, L) noise, and the totals of the labels' chances."""
+    sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
+    chances, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
+    model, cursors = fields_of(potentials), _cursors(potentials)
+    fields, log_odds = np.empty((2, potentials.n_labels))
+    chain = _Chain(fields, log_odds, np.empty(len(fields), np.int64), cursors.start.copy())
+    values = np.array(starts, np.int8, order="C")
+    _run_chains(model, cursors, chain, known, values, noise, thinning, sets, chances)
+    return sets, chances
+
+
+def _trap(potentials: Potentials) -> str | None:
+    """Name something that may split the possible sets into parts that single flips do not join.
+
+    Rules that the empty set obeys are safe, since labels can be turned off one by one; so are
+    rules that the full set obeys. Both kinds together are safe only as a range for one count.
+    """
+    if any(term.forbids and not term.is_rule for term in potentials.terms):
+        return "a table that forbids combinations"
+    rules = [rule for rule in potentials.rules if rule.forbids]
+    try:
+        implications = [rule.scope for rule in rules if not rule.counted.all()]
+        LabelGraph.from_index(potentials.n_labels, implications, directed=True)
+    except ValueError:
+        return "labels that imply each other"
+    excluding = np.isneginf(np.atleast_2d(potentials.weights)).any(axis=0)
+    scopes = [rule.scope for rule in rules]
+    parts = component_of_each_label(potentials.n_labels, potentials.pairs[excluding], scopes)
+    for floor in (rule for rule in rules if rule.bounds[0] > 0):
+        part = parts[floor.scope[0]]
+        near = [rule for rule in rules if parts[rule.scope[0]] == part]
+        caps = [rule for rule in near if rule.counted.all() and not rule.possible[-1]]
+        a_range = all(set(rule.scope) == set(floor.scope) and rule.counted.all() for rule in near)
+        if (parts[potentials.pairs[excluding, 0]] == part).any():
+            return f"{floor.name} and forbidden pairs"
+        for cap in caps:
+            if not (a_range and floor.bounds[0] < cap.bounds[1]):
+                return " and ".join(dict.fromkeys([floor.name, cap.name]))
+    return None
+
+
+def _cursors(potentials: Potentials) -> _Cursors:
+    terms = [term if isinstance(term, Count) else term.dense() for term in potentials.terms]
+    ends = np.cumsum([0, *(term.values.shape[-1] for term in terms)])
+    offsets = [np.sum(term.counted == 0) if isinstance(term, Count) else 0 for term in terms]
+    nothing = np.empty(0, np.int64)
+    labels = np.concatenate([nothing, *(term.scope for term in terms)])
+    strides = np.concatenate([nothing, *(term.strides for term in terms)])
+    owners = np.repeat(np.arange(len(terms)), [len(term.scope) for term in terms])
+    places, first_of_label = grouped_by(labels, potentials.n_labels)
+    cells = plain(Potentials(potentials.graph, potentials.unary, terms=tuple(terms)).cell_values())
+    start = ends[:-1] + np.array(offsets, np.int64)
+    return _Cursors(start, ends[1:] - 1, cells, owners[places], strides[places], first_of_label)
+
+
+@reduction
+def _evidence_from_children(fields: Array, push: Array, values: Array, value: int) -> float:
+    """Return how much likelier a label's children are with it on than with it off."""
+    total = 0.0
+    for child in range(len(fields)):
+        without = fields[child] - value * push[child]
+        total += values[child] * push[child] - softplus(without + push[child]) + softplus(without)
+    return total
+
+
+@inline
+def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) -> None:
+    fields, blocked = chain.fields, chain.blocked
+    for other in range(len(fields)):
+        # -inf cannot be taken back out of a sum, so forbidden pairs are counted apart.
+        fields[other] += sign * push[other] if push[other] > -np.inf else 0.0
+        blocked[other] += 0 if push[other] > -np.inf else sign
+    for place in range(cursors.first_of_label[label], cursors.first_of_label[label + 1]):
+        chain.at[cursors.term[place]] += sign * cursors.stride[place]
+
+
+@lean
+def _run_chains(
+    model: Fields,
+    cursors: _Cursors,
+    chain: _Chain,
+    known: Array,
+    current: Array,
+    noise: Array,
+    thinning: int,
+    sets: Array,
+    chances: Array,
+) -> None:
+    n_rows, n_samples, n_labels = sets.shape
+    fields, log_odds, blocked, at = chain
+    for row in range(n_rows):
+        values, thresholds = current[row], noise[row % len(noise)]
+        if values[0] == UNKNOWN:
+            continue
+        couplings = model.couplings[row % len(model.couplings)]
+        cells, sample = cursors.cells[row % len(cursors.cells)], 0
+        for term in range(len(at)):
+            at[term] = cursors.start[term]
+        for label in range(n_labels):
+            fields[label], blocked[label] = model.base[row, label], 0
+        for label in range(n_labels):
+            log_odds[label] = np.inf if values[label] else -np.inf
+            if values[label]:
+                _flip(label, 1, couplings[label], chain, cursors)
+        for sweep in range(len(thresholds)):
+            for label in range(n_labels):
+                if known[row, label] != UNKNOWN:
+                    continue
+                value, field = values[label], -np.inf if blocked[label] else fields[label]
+                if model.directed:
+                    field += _evidence_from_children(fields, couplings[label], values, value)
+                first, end = cursors.first_of_label[label], cursors.first_of_label[label + 1]
+                for place in range(first, end):
+                    term, stride = cursors.term[place], cursors.stride[place]
+                    off, last = at[term] - value * stride, cursors.last[term]
+                    field += cells[min(off + stride, last)] - cells[min(off, last)]
+                log_odds[label] = field
+                if (field > thresholds[sweep, label]) != (value == 1):
+                    _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
+                    values[label] = 1 - value
+            if sweep == len(thresholds) - thinning * (n_samples - sample):
+                drawn, totals, sample = sets[row, sample], chances[row], sample + 1
+                for label in range(n_labels):
+                    drawn[label] = values[label]
+                for label in range(n_labels):
+                    totals[label] += sigmoid(log_odds[label])

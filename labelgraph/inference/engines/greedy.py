@@ -1,0 +1,69 @@
+"""Deciding each label in turn, with no search."""
+
+import numpy as np
+
+from labelgraph._base.jit import kernel, plain
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.local_log_odds import (
+    Fields,
+    field_bytes,
+    fields_of,
+    too_many_labels,
+)
+from labelgraph.inference.derived.feasibility import repaired
+from labelgraph.inference.derived.k_best import TIE
+from labelgraph.inference.engine import Answer, Engine, run
+from labelgraph.inference.engines.beam import Beam
+from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
+
+
+class Greedy(Engine):
+    """Give each label, parents first, the value that looks better at that point.
+
+    This is the classifier chain's published rule; wrapped classifiers decide by their own
+    ``predict``. A greedy pass cannot see evidence or a constraint coming, so a row whose greedy
+    set breaks one is searched instead, under a small budget. Undirected potentials get one pass
+    in column order, which is a beam of width 1.
+
+    References
+    ----------
+    Read, Pfahringer, Holmes and Frank (2009), Classifier chains for multi-label classification.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> chain = Potentials.directed(LabelGraph.chain(2, directed=True), [[0.3, -1.0]], [2.0])
+    >>> infer(chain, "greedy").map()
+    array([[1, 1]], dtype=int8)
+    """
+
+    name = "greedy"
+
+    def objection(self, potentials: Potentials) -> str | None:
+        return too_many_labels(potentials)
+
+    def row_bytes(self, potentials: Potentials, query: str) -> int:
+        return field_bytes(potentials)
+
+    def map(self, potentials: Potentials) -> Answer:
+        if not potentials.links or not all(term.is_rule for term in potentials.terms):
+            return run(Beam(width=1), "map", potentials)
+        if isinstance(potentials.links, ClassifierLinks):
+            return repaired(potentials, potentials.links.own_choices())
+        sets, model = np.empty(potentials.unary.shape, np.int8), fields_of(potentials)
+        if isinstance(potentials.links, LogisticLinks) and potentials.links.cuts is not None:
+            model = model._replace(base=plain(model.base - potentials.links.cuts))
+        _follow_links(model, np.empty(potentials.n_labels), sets)
+        return repaired(potentials, sets)
+
+
+@kernel
+def _follow_links(model: Fields, fields: Array, sets: Array) -> None:
+    for row in range(len(sets)):
+        for label in range(len(fields)):
+            fields[label] = model.base[row, label]
+        for label in model.order:
+            sets[row, label] = fields[label] > TIE
+            if sets[row, label]:
+                for other in range(len(fields)):
+                    fields[other] += model.couplings[0, label, other]

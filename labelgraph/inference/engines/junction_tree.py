@@ -1,0 +1,214 @@
+"""Exact inference by eliminating labels one at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelgraph._base.fast_math import sigmoids
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.circuit import evaluate as kernels
+from labelgraph.inference.backends.circuit.planning import MAX_OPERATIONS, circuit_for, plan_for
+from labelgraph.inference.derived.conditioning import (
+    clamped,
+    pair_marginals_by_clamping,
+    top_k_by_partition,
+)
+from labelgraph.inference.derived.f1_moments import reciprocal_series
+from labelgraph.inference.derived.k_best import TIE, first_among_ties
+from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.errors import EngineError
+from labelgraph.inference.expectations import Expectations
+from labelgraph.potentials import Potentials
+from labelgraph.potentials.factors import count_of_labels_on
+
+#: A number of labels that is less probable than this is left out of the size marginals.
+NEGLIGIBLE = 1e-14
+
+
+class JunctionTree(Engine):
+    """Exact answers to every query, at a cost that is exponential in the treewidth only.
+
+    The elimination is compiled once for a graph and then run on many rows at a time. A constraint
+    on the number of labels travels with the messages as a running total, so it multiplies the
+    cost by a power of k at worst, however many labels it covers.
+
+    References
+    ----------
+    Lauritzen and Spiegelhalter (1988), Local computations with probabilities on graphical
+    structures. Darwiche (2003), A differential approach to inference in Bayesian networks.
+
+    Examples
+    --------
+    >>> from labelgraph import AtMost, LabelGraph, Potentials, infer
+    >>> potentials = Potentials.pairwise(LabelGraph.full(3), [[1.0, 2.0, 3.0]], [0.5, 0.5, -4.0])
+    >>> infer(potentials, "junction_tree", constraints=[AtMost(2)]).map()
+    array([[1, 0, 1]], dtype=int8)
+    """
+
+    name = "junction_tree"
+    exact = True
+
+    def objection(self, potentials: Potentials) -> str | None:
+        plan = plan_for(potentials)
+        if plan.operations <= MAX_OPERATIONS:
+            return None
+        if plan.operations == np.inf:
+            return f"the terms and constraints need over {MAX_OPERATIONS:.1e} operations a row"
+        return (
+            f"a treewidth of about {plan.treewidth} needs {plan.operations:.1e} operations a row, "
+            f"past the limit of {MAX_OPERATIONS:.1e}"
+        )
+
+    def cost(self, potentials: Potentials, query: str) -> float:
+        plan, n_labels = plan_for(potentials), potentials.n_labels
+        if query == "size_marginals":
+            if _size_operations(potentials) > MAX_OPERATIONS:
+                return np.inf
+            return 10 * (plan.operations + plan.widest * n_labels * min(n_labels, 32))
+        repeats = {
+            "map": 0.4,
+            "top_k": 0.4 * min(n_labels, 16),
+            "pair_marginals": n_labels,
+            "f1_moments": len(reciprocal_series(n_labels)[0]),
+        }.get(query, 1)
+        return plan.operations * (repeats + (4 if potentials.links else 0))
+
+    def row_bytes(self, potentials: Potentials, query: str) -> int:
+        n_values = len(potentials.pairs) + sum(term.values.shape[-1] for term in potentials.terms)
+        n_tabulated = int(plan_for(potentials).operations) if potentials.links else 0
+        n_copies = len(reciprocal_series(potentials.n_labels)[0]) if query == "f1_moments" else 1
+        return 16 * n_copies * (potentials.n_labels + n_values + n_tabulated)
+
+    def map(self, potentials: Potentials) -> Array:
+        if _has_only_unary_scores(potentials):
+            return (potentials.unary > TIE).view(np.int8)
+        free = potentials.without_rules()
+        if free is potentials or 4 * plan_for(free).operations > plan_for(potentials).operations:
+            return _best_set(potentials.tabulated())[0]
+        # Rules make the circuit much larger, and most best sets obey them anyway.
+        sets = self.map(free)
+        broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
+        if len(broken):
+            sets[broken] = _best_set(potentials.take(broken).tabulated())[0]
+        return sets
+
+    def top_k(self, potentials: Potentials, k: int) -> Array | Answer:
+        if k == 1:
+            return self.map(potentials)[:, None]
+        return top_k_by_partition(_best_set, _only_contested(potentials.tabulated(), k), k)
+
+    def marginals(self, potentials: Potentials) -> Array:
+        if _has_only_unary_scores(potentials):
+            return sigmoids(potentials.unary)
+        return _add_up(potentials, potentials.n_labels).probabilities
+
+    def pair_marginals(self, potentials: Potentials) -> Answer:
+        return pair_marginals_by_clamping(JunctionTree(), potentials.tabulated())
+
+    def size_marginals(self, potentials: Potentials) -> Array:
+        if _size_operations(potentials) > MAX_OPERATIONS:
+            raise EngineError(
+                f"Exact marginals by set size need about {_size_operations(potentials):.1e} "
+                f"operations a row, past the limit of {MAX_OPERATIONS:.1e}. Use engine='auto'."
+            )
+        return _size_marginals(potentials.tabulated(), 16)
+
+    def f1_moments(self, potentials: Potentials) -> Array:
+        n_rows, n_labels = potentials.unary.shape
+        rates = np.append(0.0, reciprocal_series(n_labels)[0])
+        copies = potentials.tabulated().take(np.repeat(np.arange(n_rows), len(rates)))
+        lowered = replace(copies, unary=copies.unary - np.tile(rates, n_rows)[:, None])
+        log_partitions, marginals, _ = _add_up(lowered, n_labels)
+        log_partitions = log_partitions.reshape(n_rows, -1, 1)
+        with np.errstate(invalid="ignore"):
+            shares = np.exp(log_partitions[:, 1:] - log_partitions[:, :1])
+        return marginals.reshape(n_rows, -1, n_labels)[:, 1:] * shares
+
+    def log_partition(self, potentials: Potentials) -> Array:
+        return _add_up(potentials, 0).log_partition
+
+    def entropy(self, potentials: Potentials) -> Array:
+        return _add_up(potentials, 1).entropy
+
+    def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array:
+        return kernels.draw(circuit_for(potentials), potentials.tabulated(), m, seeds)
+
+    def expectations(self, potentials: Potentials, row_weights: Array) -> Expectations:
+        sums = _add_up_all(potentials)
+        ends = np.cumsum([potentials.n_labels, len(potentials.pairs)])
+        marginals, pairs, cells = np.split(sums.probabilities, ends, axis=1)
+        pairs = row_weights @ pairs if potentials.weights.ndim == 1 else pairs
+        return Expectations(sums.log_partition, marginals, pairs, row_weights @ cells)
+
+
+def _has_only_unary_scores(potentials: Potentials) -> bool:
+    return potentials.clamps is None and not (
+        len(potentials.pairs) or potentials.terms or potentials.links
+    )
+
+
+def _best_set(potentials: Potentials) -> tuple[Array, Array]:
+    circuit = circuit_for(potentials)
+    sets, scores, tied = kernels.maximise(circuit, potentials)
+    if tied.any():
+        ties = _only_contested(potentials.take(tied.nonzero()[0]), 1)
+
+        def solve(rows: Array, clamps: Array) -> tuple[Array, Array]:
+            return kernels.maximise(circuit, clamped(ties, rows, clamps))[:2]
+
+        sets[tied] = first_among_ties(solve, ties.known_labels(), sets[tied], scores[tied])
+    return sets, scores
+
+
+def _only_contested(potentials: Potentials, k: int) -> Potentials:
+    """Clamp the labels on which the k best sets must agree, which leaves about k labels free.
+
+    Each label has a best set among those that flip it. Such sets of unequal scores are distinct,
+    so a label whose flip costs more than k - 1 other amounts is flipped in none of the k best.
+    """
+    off, on = kernels.max_marginals(circuit_for(potentials), potentials)
+    with np.errstate(invalid="ignore"):
+        costs = abs(on - off)
+        margin = 1e-6 * (1 + abs(np.maximum(off[:, :1], on[:, :1])))  # well above rounding errors
+        ranked = np.sort(costs)
+        n_distinct = np.cumsum(np.diff(ranked, prepend=0.0) > margin, axis=1)
+        most = np.where(n_distinct >= k - 1, ranked, np.inf).min(axis=1, keepdims=True)
+        clamps = np.where(costs > most + margin, on > off, potentials.known_labels())
+    return replace(potentials, clamps=clamps)
+
+
+def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
+    return kernels.add_up(circuit_for(potentials), potentials.tabulated(), n_features)
+
+
+def _add_up_all(potentials: Potentials) -> kernels.Sums:
+    n_cells = sum(term.values.shape[-1] for term in potentials.terms)
+    return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + n_cells)
+
+
+def _size_operations(potentials: Potentials) -> float:
+    plan, n_labels = plan_for(potentials), potentials.n_labels
+    return n_labels * (plan.operations + plan.widest * n_labels) / 4
+
+
+def _size_marginals(potentials: Potentials, cap: int) -> Array:
+    """Return P(y_j = 1, |y| = s), counting up to ``cap`` and further for the rows that need it."""
+    n_rows, n_labels = potentials.n_rows, potentials.n_labels
+    cap = min(cap, n_labels + 1)
+    size = count_of_labels_on(np.arange(n_labels), np.zeros((n_rows, cap + 1)))
+    counted = potentials.with_terms(size)
+    chances = _add_up_all(counted).probabilities[:, -cap - 1 :]
+    joint = np.zeros((n_rows, n_labels, n_labels + 1))
+    joint[np.isnan(chances[:, 0])] = np.nan
+    overflows = chances[:, cap] > NEGLIGIBLE
+    if overflows.any():
+        joint[overflows] = _size_marginals(potentials.take(overflows.nonzero()[0]), 2 * cap)
+
+    for total in range(1, cap):
+        rows = np.flatnonzero((chances[:, total] > NEGLIGIBLE) & ~overflows)
+        if len(rows):
+            only = np.where(np.arange(cap + 1) == total, 0.0, -np.inf)
+            fixed = replace(size, values=np.broadcast_to(only, (len(rows), cap + 1)))
+            given = _add_up(potentials.take(rows).with_terms(fixed), n_labels).probabilities
+            joint[rows, :, total] = chances[rows, total, None] * given
+    return joint

@@ -1,0 +1,164 @@
+"""The closest distribution in which the labels are independent."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from labelgraph._base.fast_math import sigmoid
+from labelgraph._base.jit import kernel, plain
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.belief_propagation import (
+    Arcs,
+    arcs_for,
+    message_bytes,
+    with_evidence,
+)
+from labelgraph.inference.backends.factor_automata import Automata, automata_for
+from labelgraph.inference.backends.local_log_odds import too_many_parents
+from labelgraph.inference.derived.conditioning import pair_marginals_by_clamping
+from labelgraph.inference.derived.k_best import TIE
+from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engines.loopy_bp import independent_free_energy
+from labelgraph.potentials import UNKNOWN, Potentials
+
+
+class _Fit(NamedTuple):
+    marginals: Array  # (n, L)
+    interaction: Array  # (n,): the expected score of the pairs and terms
+    converged: Array  # (n,)
+
+
+class MeanField(Engine):
+    """Approximate marginals, entropy and a lower bound on log Z, by coordinate ascent.
+
+    It is fast, and overconfident where couplings are strong. Independent labels cannot keep a
+    constraint, so potentials that forbid a combination are refused; evidence is fine.
+
+    Parameters
+    ----------
+    max_iter : int, default=200
+    tol : float, default=1e-6
+        A row has converged when no marginal moves further than this.
+
+    References
+    ----------
+    Wainwright and Jordan (2008), Graphical models, exponential families, and variational
+    inference, section 5.
+
+    Examples
+    --------
+    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> potentials = Potentials.pairwise(LabelGraph.full(3), [[0.0, 0.0, 0.0]], [0.2, 0.2, 0.2])
+    >>> infer(potentials, "mean_field").marginals().round(2)
+    array([[0.56, 0.56, 0.56]])
+    """
+
+    name = "mean_field"
+
+    def __init__(self, max_iter: int = 200, tol: float = 1e-6) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def objection(self, potentials: Potentials) -> str | None:
+        if np.isneginf(potentials.weights).any() or any(t.forbids for t in potentials.terms):
+            return "independent labels cannot keep a constraint or avoid a forbidden combination"
+        return too_many_parents(potentials)
+
+    def row_bytes(self, potentials: Potentials, query: str) -> int:
+        return message_bytes(potentials.take(np.arange(0)).tabulated())
+
+    def map(self, potentials: Potentials) -> Answer:
+        marginals, converged = self.marginals(potentials)
+        sets = np.where(np.isnan(marginals), UNKNOWN, marginals > 0.5 + TIE)
+        return Answer(sets.astype(np.int8), converged)
+
+    def marginals(self, potentials: Potentials) -> Answer:
+        fit = self._fit(potentials)
+        return Answer(fit.marginals, fit.converged)
+
+    def pair_marginals(self, potentials: Potentials) -> Answer:
+        return pair_marginals_by_clamping(self, potentials.tabulated())
+
+    def log_partition(self, potentials: Potentials) -> Answer:
+        fit = self._fit(potentials)
+        bound = independent_free_energy(potentials.unary, fit.marginals) + fit.interaction
+        return Answer(np.where(np.isnan(bound), -np.inf, bound), fit.converged)
+
+    def entropy(self, potentials: Potentials) -> Answer:
+        marginals, converged = self.marginals(potentials)
+        return Answer((entr(marginals) + entr(1 - marginals)).sum(axis=1), converged)
+
+    def _fit(self, potentials: Potentials) -> _Fit:
+        tables, n_rows = potentials.tabulated(), potentials.n_rows
+        arcs, unary = arcs_for(tables), with_evidence(tables.unary, tables)
+        weights, cells = np.atleast_2d(tables.weights)[:, arcs.pair], tables.cell_values()
+        fit = _Fit(np.empty(unary.shape), np.zeros(n_rows), np.zeros(n_rows, bool))
+        settings = int(self.max_iter), float(self.tol)
+        _ascend(unary, arcs, plain(weights), automata_for(tables), plain(cells), *settings, fit)
+        fit.marginals[np.isnan(unary).any(axis=1)] = np.nan
+        return fit
+
+
+@kernel
+def _expect_ahead(automata: Automata, cells: Array, marginals: Array, ahead: Array) -> float:
+    """Give each state its term's expected score from there on; return the total from the start."""
+    for slot in range(len(automata.label) - 1, -1, -1):
+        label = automata.label[slot]
+        for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
+            if label < 0:
+                ahead[state] = cells[automata.cell[state]]
+            else:
+                off, on = ahead[automata.step[state, 0]], ahead[automata.step[state, 1]]
+                ahead[state] = off + marginals[label] * (on - off)
+    total = 0.0
+    for slot in automata.first_slot[:-1]:
+        total += ahead[automata.first_state[slot]]
+    return total
+
+
+@kernel
+def _ascend(
+    unary: Array,
+    arcs: Arcs,
+    weights: Array,
+    automata: Automata,
+    cells: Array,
+    max_iter: int,
+    tol: float,
+    fit: _Fit,
+) -> None:
+    ahead, reached = np.zeros(len(automata.step)), np.empty(len(automata.step))
+    for row in range(len(unary)):
+        marginals, row_weights = fit.marginals[row], weights[row % len(weights)]
+        for label in range(len(marginals)):
+            marginals[label] = sigmoid(unary[row, label])
+        for _ in range(max_iter):
+            # Terms read labels in column order, so a sweep meets only expectations that still hold.
+            _expect_ahead(automata, cells[row % len(cells)], marginals, ahead)
+            reached.fill(0.0)
+            for slot in automata.first_slot[:-1]:
+                reached[automata.first_state[slot]] = 1.0
+            change = 0.0
+            for label in range(len(marginals)):
+                field = unary[row, label]
+                for arc in range(arcs.first_of_label[label], arcs.first_of_label[label + 1]):
+                    field += row_weights[arc] * marginals[arcs.other[arc]]
+                first, end = automata.first_of_label[label], automata.first_of_label[label + 1]
+                for slot in automata.slots[first:end]:
+                    for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
+                        off, on = automata.step[state, 0], automata.step[state, 1]
+                        field += reached[state] * (ahead[on] - ahead[off])
+                chance = sigmoid(field)
+                change, marginals[label] = max(change, abs(chance - marginals[label])), chance
+                for slot in automata.slots[first:end]:
+                    for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
+                        reached[automata.step[state, 0]] += reached[state] * (1 - chance)
+                        reached[automata.step[state, 1]] += reached[state] * chance
+            if change <= tol:
+                fit.converged[row] = True
+                break
+        fit.interaction[row] = _expect_ahead(automata, cells[row % len(cells)], marginals, ahead)
+        for arc in range(len(arcs.pair)):
+            both = marginals[arcs.owner[arc]] * marginals[arcs.other[arc]]
+            fit.interaction[row] += row_weights[arc] * both / 2

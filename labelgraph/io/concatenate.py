@@ -1,0 +1,70 @@
+"""Several files of one shape as one data set, and one data set as chunks."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelgraph._base.types import Matrix
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
+
+
+def stacked(parts: Sequence[Dataset]) -> Dataset:
+    """Join the rows. Each part has the labels of the one before it, and perhaps more."""
+    schema, Xs = parts[-1].schema, [part.X for part in parts]
+    if isinstance(Xs[0], pd.DataFrame):
+        X = pd.DataFrame({name: _joined([each[name] for each in Xs]) for name in Xs[0]})
+        columns = [
+            column | {"values": list(X[column["name"]].cat.categories)}
+            if column["kind"] == "category"
+            else column
+            for column in schema["columns"]
+        ]
+        schema = schema | {"columns": columns}
+    else:
+        X = sparse.vstack(Xs, format="csr") if sparse.issparse(Xs[0]) else np.vstack(Xs)
+    Y = _stacked_labels([part.Y for part in parts])
+    ids = pd.concat([part.ids for part in parts], ignore_index=True).fillna("")
+    unseen = sum((Counter(part.unseen_tags) for part in parts), Counter[str]())
+    return replace(
+        parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen), n_train=None
+    )
+
+
+def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
+    """Yield a data set ``size`` rows at a time."""
+    if size is None:
+        yield whole
+        return
+    for start in range(0, whole.X.shape[0], size):
+        rows = slice(start, start + size)
+        X, Y = whole.X[rows], None if whole.Y is None else whole.Y[rows]
+        X = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
+        ids, unseen = whole.ids[rows].reset_index(drop=True), {} if start else whole.unseen_tags
+        yield replace(whole, X=X, Y=Y, ids=ids, unseen_tags=unseen, n_train=None)
+
+
+def _joined(columns: list[Any]) -> Any:
+    if columns[0].dtype != "category":
+        return pd.concat(columns, ignore_index=True)
+    values = list(dict.fromkeys(value for column in columns for value in column.cat.categories))
+    return pd.concat([column.cat.set_categories(values) for column in columns], ignore_index=True)
+
+
+def _stacked_labels(parts: list[Matrix]) -> Matrix:
+    """A label that first occurs in a later file is off in the earlier rows that are labelled."""
+    width = parts[-1].shape[1]
+    wide = [sparse.csr_matrix(part) for part in parts]
+    for part in wide:
+        part.resize(part.shape[0], width)
+    Y = sparse.vstack(wide, format="csr")
+    if Y.dtype.kind != "f":
+        return Y if Y.shape[0] * width > MOST_DENSE_CELLS else Y.toarray()
+    Y = Y.toarray()
+    Y[np.isnan(Y[:, : parts[0].shape[1]]).all(axis=1) & ~(Y == 1).any(axis=1)] = np.nan
+    return Y

@@ -1,0 +1,1 @@
+"""Weka's ARFF, with the labels as Mulan, MEKA and Clus declare them."""

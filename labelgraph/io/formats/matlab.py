@@ -1,0 +1,116 @@
+"""Which variables of a MAT-file hold the features and the labels, and which way round."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.io.labels.matrix import NOT_BINARY
+from labelgraph.io.sources import Source
+from labelgraph.labels.names import listing
+
+#: A matrix that claims a longer side is refused.
+LONGEST_SIDE = 20_000_000
+_FEATURES = ("x", "data", "features")
+_LABELS = ("y", "target", "targets", "labels", "label")
+#: What the names of a part's variables start or end with, in the order of stacking.
+_PARTS = {
+    "train": ("train", "training", "trn", "tr"),
+    "plain": ("",),
+    "validation": ("validation", "valid", "val", "dev", "va"),
+    "test": ("test", "testing", "tst", "te", "ts", "t"),
+}
+
+
+class Part(NamedTuple):
+    """Some of the examples, one per row."""
+
+    name: str  # of the variable with the features
+    X: Matrix
+    Y: Array | None
+    #: Whether the file has one column per example, for the features and for the labels.
+    transposed: tuple[bool, bool]
+
+
+def read_parts(source: Source, needs_labels: bool) -> list[Part]:
+    """Return the training, validation and test parts that the file has, in that order."""
+    variables = _variables(source)
+    found: dict[str, Part] = {}
+    for role, affixes in _PARTS.items():
+        features, labels = (_find(variables, stems, affixes) for stems in (_FEATURES, _LABELS))
+        if features:
+            found[role] = _part(variables, features, labels, next(iter(found.values()), None))
+    if not found or (needs_labels and all(part.Y is None for part in found.values())):
+        for name, value in variables.items():
+            if name.lower() in (*_FEATURES, *_LABELS) and not _is_matrix(value):
+                raise ValueError(f"the variable {name!r} is not a matrix of numbers.")
+        raise ValueError(
+            "expected the variables X and Y, data and target, or train_data and train_target; "
+            f"found {listing(list(variables)) or 'none'}."
+        )
+    for role, part in list(found.items()):
+        if needs_labels and part.Y is None:
+            message = f"{source.path}: {part.name!r} has no labels, so its rows are left out."
+            warnings.warn(message, stacklevel=2)
+            del found[role]
+    # Beside a training part, plain X is all the rows. Without one, it is the training part.
+    whole = found.pop("plain", None) if "train" in found else None
+    if whole and whole.X.shape[0] != sum(part.X.shape[0] for part in found.values()):
+        raise ValueError(
+            f"{whole.name!r} is not the size of {listing([p.name for p in found.values()])} "
+            "together, so it is unclear which rows to read. Save either the whole or its "
+            "parts, and name a test part as in X_test and Y_test."
+        )
+    return list(found.values())
+
+
+def _variables(source: Source) -> dict[str, Any]:
+    from scipy.io.matlab import MatReadError, loadmat
+
+    with source.binary() as stream:
+        try:
+            stored = loadmat(stream, spmatrix=True)
+        except NotImplementedError as error:
+            raise ValueError("MAT-files of version 7.3 are not read; save with -v7.") from error
+        except (MatReadError, ValueError, TypeError, IndexError, MemoryError) as error:
+            raise ValueError(f"this is not a sound MAT-file ({error}).") from error
+    return {name: value for name, value in stored.items() if not name.startswith("__")}
+
+
+def _is_matrix(value: Any) -> bool:
+    return bool(value.dtype.kind in "biuf" and value.ndim == 2)
+
+
+def _find(variables: dict[str, Any], stems: Sequence[str], affixes: Sequence[str]) -> str | None:
+    """Return the name of a matrix such as train_data or X_train."""
+    by_key = {name.lower().replace("_", ""): name for name in variables}
+    keys = (key for stem in stems for affix in affixes for key in (affix + stem, stem + affix))
+    names = (by_key[key] for key in keys if key in by_key)
+    name = next((name for name in names if _is_matrix(variables[name])), None)
+    if name and max(variables[name].shape) > LONGEST_SIDE:
+        raise ValueError(f"the variable {name!r} claims the size {variables[name].shape}.")
+    return name
+
+
+def _part(variables: dict[str, Any], features: str, labels: str | None, first: Part | None) -> Part:
+    """Where the sizes leave it open, a part lies as the first one does."""
+    X = variables[features]
+    if labels is None:
+        turned = bool(first and first.transposed[0])
+        return Part(features, X.T if turned else X, None, (turned, False))
+    Y = variables[labels]
+    by_custom = "target" in labels.lower()  # that has one row per label
+    ways = [(False, by_custom), (False, not by_custom), (True, by_custom), (True, not by_custom)]
+    ways = [first.transposed, *ways] if first and first.Y is not None else ways
+    if (way := next((way for way in ways if X.shape[way[0]] == Y.shape[way[1]]), None)) is None:
+        raise ValueError(f"{features!r} is {X.shape} and {labels!r} is {Y.shape}: no size agrees.")
+    X, Y = X.T if way[0] else X, Y.T if way[1] else Y
+    Y = Y.toarray() if sparse.issparse(Y) else Y
+    off = 0 if (Y == 0).any() else -1
+    for row, label in np.argwhere((Y != 1) & (off != Y) & ~np.isnan(Y))[:1]:
+        place = f"variable {labels!r}, example {row + 1}, label {label + 1}"
+        raise ValueError(f"{place}: {Y[row, label]:g} {NOT_BINARY}")
+    return Part(features, X, np.maximum(Y, 0), way)

@@ -1,0 +1,1 @@
+"""What all formats with named columns share, from the header to the schema."""

@@ -1,0 +1,167 @@
+"""Reading a file with named columns: its labels, perhaps from a second file, and its features."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from labelgraph.io.concatenate import sliced
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.formats import json as records
+from labelgraph.io.formats.arff.reader import arff_blocks
+from labelgraph.io.formats.csv import csv_blocks
+from labelgraph.io.formats.excel import excel_blocks
+from labelgraph.io.formats.fasttext import fasttext_blocks
+from labelgraph.io.formats.parquet import parquet_blocks
+from labelgraph.io.labels import joining
+from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
+from labelgraph.io.labels.new_files import LabelReader
+from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.labels.training import Labels, find_labels
+from labelgraph.io.sources import Block, Schema, Source, match_names, naming
+from labelgraph.io.tables import schema as columns
+from labelgraph.labels.names import listing
+from labelgraph.preprocessing.cells import as_strings
+from labelgraph.preprocessing.kinds import FEATURE_KINDS
+
+_READERS = {
+    "csv": csv_blocks,
+    "excel": excel_blocks,
+    "parquet": parquet_blocks,
+    "jsonl": records.json_blocks,
+    "fasttext": fasttext_blocks,
+}
+
+
+def read_table(
+    source: Source, form: str, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
+) -> Dataset:
+    """Read a training file, and note in its schema how that was done."""
+    path, labels = joining.label_file(labels, source.path)
+    block = only(_blocks(source, form, [] if path else labels, {}, None, kinds))
+    stated = {found: kinds[name] for name, found in match_names(kinds, block.cells).items()}
+    if path is None:
+        found = find_labels(block, labels, options, stated)
+    else:
+
+        def read(other: Block, keys: joining.Keys) -> Labels:
+            own = {at: kinds[name] for name, at in match_names(kinds, other.cells).items()}
+            chosen = labels or joining.label_columns(block.cells, other.cells, keys, own)
+            shared = dict.fromkeys(match_names(block.cells, other.cells).values(), "ignored")
+            try:
+                return find_labels(other, chosen, options, shared | own | {keys.labels: "id"})
+            except ValueError as error:
+                if labels or isinstance(chosen, str):
+                    raise
+                raise ValueError(
+                    f"{listing(chosen)} were all taken for labels. If not all are, name those that "
+                    f"are, as in labels={[str(path), chosen[0]]}. Otherwise, {error}"
+                ) from error
+
+        found, key, theirs = _from_second_file(block, _beside(source, path), labels, stated, read)
+        kinds = {name: kind for name, kind in kinds.items() if name not in theirs} | stated
+        if key and as_strings(block.cells[key]).str.contains(r"\s").mean() < 0.5:
+            kinds = {key: "id"} | kinds
+    schema = columns.make_schema(found, kinds)
+    conventions = columns.conventions_for(source, block, schema)
+    dataset = columns.read_block(found, schema, conventions, training=True)
+    schema.update(conventions.found(), headerless=bool(source.columns))
+    return dataset
+
+
+def table_chunks(
+    source: Source, form: str, reader: LabelReader, size: int | None, path: Path | None = None
+) -> Iterator[Dataset]:
+    """Read a later file by a schema. Its labels are in the file at ``path``, if one is given."""
+    like, conventions = reader.schema, None
+    blocks = partial(_blocks, source, form, None, like, size)
+    reader.blocks = blocks if size else None
+    if reader.growing:
+        _refuse_bare_predictions(source, form, like)
+    for block in blocks():
+        if size and reader.merges_lines(block.cells):
+            yield from sliced(only(table_chunks(source, form, reader, None)), size)
+            return
+        if path is None:
+            found = reader.read(block)
+        else:
+            ids = {c["name"]: "id" for c in like["columns"] if c["kind"] == "id"}
+            other = _beside(source, path)
+            found = _from_second_file(block, other, None, ids, lambda at, _: reader.read(at))[0]
+        conventions = conventions or columns.conventions_for(source, block, like)
+        schema = like if found.names is like["label_names"] else like | {"label_names": found.names}
+        yield columns.read_block(found, schema, conventions, training=reader.growing)
+
+
+def named_columns(labels: Any) -> list[str]:
+    """Return the columns that ``labels`` names: none for a count or an XML file."""
+    if isinstance(labels, str):
+        return [] if labels.lower().endswith(".xml") else [labels]
+    return list(map(str, labels)) if isinstance(labels, Iterable) else []
+
+
+def only(items: Iterable[Any]) -> Any:
+    """Return the one block or data set that a whole file gives."""
+    for item in list(items):
+        return item
+    raise ValueError("the file has no rows.")
+
+
+def _blocks(
+    source: Source,
+    form: str,
+    labels: Any,
+    like: Schema,
+    size: int | None,
+    kinds: Mapping[str, str] | None = None,
+) -> Iterator[Block]:
+    if form == "arff":
+        return arff_blocks(source, labels, like, size, kinds or {})
+    if like:
+        features = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
+        expected = features or [c["name"] for c in like["columns"]]
+    elif str(labels).lower().endswith(".xml"):
+        raise ValueError("only an ARFF file has its labels named in an XML file.")
+    else:
+        expected = named_columns(labels)
+    return _READERS[form](source, expected, like, size)
+
+
+def _refuse_bare_predictions(source: Source, form: str, like: Schema) -> None:
+    features = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
+    try:
+        present = list(next(_READERS[form](source, [PREDICTED], {}, 1)).cells)
+    except (KeyError, ValueError, StopIteration):  # so it is no such file
+        return
+    if features and prediction_columns(present) and not match_names(features, present):
+        raise ValueError(
+            "it has predictions but no features. Before it, name the file that it was made from."
+        )
+
+
+def _beside(source: Source, path: Path) -> Source:
+    return Source(path, encoding=source.encoding)
+
+
+def _from_second_file(
+    block: Block,
+    source: Source,
+    labels: Any,
+    kinds: Mapping[str, str],
+    read: Callable[[Block, joining.Keys], Labels],
+) -> tuple[Labels, str | None, list[str]]:
+    """Return the labels for a block's rows, the block's id column, and the other file's columns."""
+    with naming(source.path):
+        if (form := source.find_format()) not in _READERS:
+            raise ValueError(f"labels cannot be joined from a {form} file; save them as a table.")
+        other = only(_blocks(source, form, labels, {}, None))
+        keys = joining.find_keys(block.cells, other.cells, kinds)
+        found = read(other, keys)
+        if found.Y is None:
+            raise ValueError("it has none of the training file's label columns.")
+        ids, is_long = found.block.cells[keys.labels], bool(found.notes["key"])
+        Y = joining.joined(
+            found.Y, ids, block.cells, keys.rows, is_long and found.notes["shape"] == "tags"
+        )
+    return replace(found, block=block, Y=Y), keys.rows, list(other.cells)

@@ -1,0 +1,58 @@
+"""The memory that a fit needs, and what to fit instead when that is too much."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labelgraph._base.limits import check_memory, memory_limit
+from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.matrix import WORKING_BYTES
+from labelgraph.solvers.linalg.empty_columns import Columns
+
+#: The bytes that preconditioned L-BFGS holds for each weight: two for each of its ten steps back,
+#: and a dozen more, in float64.
+DESCENT = 250
+
+
+class Footprint(NamedTuple):
+    """The bytes that a fit holds at its peak, besides X, for each of these."""
+
+    cell: float = 0  #: row and label
+    weight: float = 0  #: feature and label
+    used_weight: float = 0  #: non-empty feature and label
+    pair: float = 0  #: label and label
+
+    def check(self, model: Any, X: Matrix, Y: Array, extra: float = 0, without: str = "") -> None:
+        """Refuse a fit that needs too much, naming one that does not.
+
+        ``extra`` is the bytes that a setting adds, and ``without`` says how to do without them.
+        """
+        (n_rows, n_labels), limit = Y.shape, memory_limit()
+        n_features = X.shape[1] if X.ndim == 2 else 1
+        n_used = len(Columns.of(X).used) if self.used_weight and X.ndim == 2 else 0
+        weight = 0 if model._takes_features_as_given else self.weight  # a wrapped learner's own
+        each_label = self.cell * n_rows + weight * n_features + self.used_weight * n_used
+        n_bytes = n_labels * (each_label + self.pair * n_labels)
+        if n_bytes + extra <= limit:
+            return
+        at_once = int(limit // (LINEAR.cell * n_rows + LINEAR.weight * n_features))
+        instead = "BinaryRelevance"
+        if at_once < n_labels:
+            instead += f" on at most {at_once:,} labels at a time, or fewer rows or features"
+        if without and n_bytes <= limit:
+            instead = f"{without}, or {instead}"
+        size = f"{n_rows:,} rows, {n_features:,} features and {n_labels:,} labels"
+        check_memory(f"{type(model).__name__} on {size}", n_bytes + extra, instead)
+
+
+#: One linear model a label: the least that any method holds.
+LINEAR = Footprint(cell=WORKING_BYTES, weight=8)
+
+
+def forest_bytes(Y: Array, n_children: int, n_trees: int) -> float:
+    """Return about how large the trees down a balanced hierarchy of the labels grow."""
+    depth = max(1, int(np.ceil(np.log(Y.shape[1]) / np.log(n_children))))
+    # A row is in the root, and at each further level in at most one node for each of its labels.
+    n_on = Y.sum(axis=1, dtype=np.int64)
+    visits = len(Y) + sum(np.minimum(n_on, n_children**level).sum() for level in range(1, depth))
+    return 25.0 * n_trees * visits

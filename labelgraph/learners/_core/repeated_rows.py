@@ -1,0 +1,46 @@
+"""Fitting a model again on one copy of each repeated row.
+
+Leave-one-out and out-of-bag scores see a row's copies, so they are held out only in that model.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+from sklearn.base import clone
+
+from labelgraph._base.rows import take_rows
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Reference
+from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners._core.per_label import named_targets
+from labelgraph.splits.related.copies import find_relatives
+
+Model = TypeVar("Model", bound=LabelGraphEstimator)
+
+#: Copies matter from this share of the rows on.
+LEAST_COPIES = 0.05
+#: Fewer distinct rows than this, or more copies of the typical row, are categories or clusters.
+LEAST_DISTINCT, MOST_COPIES = 20, 20
+
+
+def notable_copies(X: Matrix, Y: Array) -> Array | None:
+    """Return (n,) numbers from 0 that copies share, or None if there are hardly any."""
+    copies = find_relatives(X, Y).copies
+    sizes = np.bincount(copies)
+    are_enough = LEAST_DISTINCT <= len(sizes) <= (1 - LEAST_COPIES) * len(copies)
+    return copies if are_enough and np.median(sizes[copies]) <= MOST_COPIES else None
+
+
+def fit_without_copies(model: Model, X: Matrix, Y: Array, copies: Array) -> Model:
+    """Return a model like the one being fitted, fitted on the first of each row's ``copies``."""
+    firsts = np.sort(np.unique(copies, return_index=True)[1])
+    twin = clone(model).set_params(random_state=model.seed_)
+    own = twin.fit(take_rows(X, firsts), named_targets(Y[firsts], model._labels))._reference_
+    twin._reference_ = Reference(own.potentials, own.weights, firsts[own.rows])
+    return twin
+
+
+def reference_without_copies(model: LabelGraphEstimator, X: Matrix, Y: Array) -> Reference | None:
+    """Return the held-out potentials of the distinct rows, or None if nearly all are distinct."""
+    copies = notable_copies(X, Y)
+    return None if copies is None else fit_without_copies(model, X, Y, copies)._reference_

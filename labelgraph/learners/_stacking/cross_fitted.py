@@ -1,0 +1,150 @@
+"""Any scikit-learn estimator as a scorer."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from labelgraph._base.parallel.jobs import run_jobs
+from labelgraph._base.rows import take_rows
+from labelgraph._base.types import Array, Matrix
+from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners._core.per_label import named_targets
+from labelgraph.learners._core.wrapping import check_classifier, seeded_clone, weight_keyword
+from labelgraph.learners._stacking.base_learner import (
+    Holdout,
+    from_estimates,
+    from_log_odds,
+    regression_targets,
+)
+from labelgraph.learners.independent._uncalibrated import UncalibratedRelevance
+from labelgraph.potentials import UNKNOWN
+from labelgraph.splits.inner import group_folds, related_rows
+
+N_FOLDS = 5
+
+
+class CrossFitted:
+    """Scores each training row by a copy of the estimator that was fitted on the other folds.
+
+    Related rows share a fold.
+    A classifier that takes several labels is fitted on them together, and any other once a label.
+    An estimator of this package is told the ``labels``, so that its settings can name them.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        labels: tuple[Any, ...] | None = None,
+    ) -> None:
+        self.labels = labels
+        self.estimator, self.n_jobs, self.verbose = estimator, n_jobs, verbose
+
+    def fit(
+        self,
+        X: Matrix,
+        Y: Array,
+        seed: int,
+        weights: Array | None = None,
+        holdout: Holdout | None = None,
+    ) -> Array:
+        if len(Y) < 2:
+            raise ValueError("Held-out scores need at least 2 distinct rows, but n_samples=1.")
+        groups, singles = holdout or Holdout(related_rows(X, Y))
+        # Each task has the folds, the rows to score, and where their scores go.
+        tasks = [(group_folds(Y, groups, N_FOLDS, seed), np.arange(len(Y)), 0)]
+        if len(singles):
+            tasks.append((group_folds(Y, np.arange(len(Y)), N_FOLDS, seed), singles, len(Y)))
+        model = _for_all_labels(self.estimator, Y)
+        inputs, jobs, places = (model, X, Y, weights, seed, self.labels), [], []
+        for folds, rows, start in tasks:
+            for fold in np.unique(folds[rows]):
+                asked = np.flatnonzero(folds[rows] == fold)
+                jobs.append(partial(_fit_and_score, *inputs, folds != fold, rows[asked]))
+                places.append(start + asked)
+        *scores, self.model_ = run_jobs(
+            [*jobs, partial(_fit, *inputs)],
+            self.n_jobs,
+            description="Cross-fitting",
+            verbose=self.verbose,
+        )
+        self.n_labels_ = Y.shape[1]
+        features = np.empty((2, len(Y) + len(singles), self.n_labels_))
+        for own_places, own in zip(places, scores, strict=True):
+            features[:, own_places] = own
+        return features
+
+    def __call__(self, X: Matrix) -> Array:
+        return _features(self.model_, X, self.n_labels_)
+
+
+def _for_all_labels(estimator: Any, Y: Array) -> Any:
+    """Return an estimator that takes this Y as it is."""
+    if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+        several = get_tags(estimator).target_tags.multi_output or Y.shape[1] == 1
+        return estimator if several else MultiOutputRegressor(estimator)
+    check_classifier(estimator)
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    tags = get_tags(last)
+    plain_matrix = Y.shape[1] > 1 and Y.min() != UNKNOWN and hasattr(last, "predict_proba")
+    if isinstance(last, LabelGraphEstimator) or not tags.target_tags.single_output:
+        return estimator
+    return (
+        estimator
+        if tags.classifier_tags.multi_label and plain_matrix
+        else UncalibratedRelevance(estimator)
+    )
+
+
+def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labels: Any) -> Any:
+    Y = np.where((Y == UNKNOWN).all(axis=0), 0, Y)  # a fold may know nothing of a label
+    if is_regressor(model):
+        targets = regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)]
+    else:
+        targets = np.where(Y == UNKNOWN, np.nan, Y) if Y.min() == UNKNOWN else Y.astype(np.int64)
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if labels is not None and isinstance(last, LabelGraphEstimator):
+        targets = named_targets(targets, labels)
+    keywords = {} if weights is None else {weight_keyword(model): weights}
+    return seeded_clone(model, seed).fit(X, targets, **keywords)
+
+
+def _fit_and_score(
+    model: Any,
+    X: Matrix,
+    Y: Array,
+    weights: Array | None,
+    seed: int,
+    labels: Any,
+    is_seen: Array,
+    test: Array,
+) -> Array:
+    train = np.flatnonzero(is_seen)
+    own_weights = None if weights is None else weights[train]
+    fitted = _fit(model, take_rows(X, train), Y[train], own_weights, seed, labels)
+    return _features(fitted, take_rows(X, test), Y.shape[1])
+
+
+def _features(model: Any, X: Matrix, n_labels: int) -> Array:
+    if not X.shape[0]:
+        return np.empty((2, 0, n_labels))
+    if is_regressor(model):
+        return from_estimates(np.reshape(model.predict(X), (1, -1, n_labels)))
+    return from_log_odds(logit(label_probabilities(model, X)))
+
+
+def label_probabilities(model: Any, X: Matrix) -> Array:
+    """Return a multi-label classifier's ``predict_proba`` as one (n, L) array."""
+    scores, classes = model.predict_proba(X), getattr(model, "classes_", [])
+    if isinstance(scores, list):  # a column for each class that a label had in training
+        classes = classes if len(classes) else [np.arange(2)] * len(scores)
+        return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
+    return scores.toarray() if sparse.issparse(scores) else np.asarray(scores)

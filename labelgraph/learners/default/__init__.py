@@ -1,0 +1,1 @@
+"""The default model: stacking under a CRF."""

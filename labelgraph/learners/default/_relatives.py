@@ -1,0 +1,151 @@
+"""Scoring a new row that has a relative among the training rows.
+
+The base learners know such a row far better than one from a new group, so it gets a meta-learner
+of its own, which also hears the relatives' labels. How near the nearest training row is decides
+between the two meta-learners.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import isotonic_regression
+from scipy.special import log_expit
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.inference.engine import row_chunks
+from labelgraph.learners._stacking.base_learner import from_estimates
+from labelgraph.learners.default._training_rows import TrainingRows
+from labelgraph.solvers.crf.on_scores import Combination
+from labelgraph.solvers.neighbours.search import nearest_neighbours
+from labelgraph.splits.related.sketch import Sketch
+
+#: How many rows of each sort show what a distance means.
+N_DISTANCES = 1000
+#: The most relatives that vote, and the weight of the base rates beside theirs.
+N_VOTERS, SMOOTHING = 16, 0.25
+
+
+class Nearness(NamedTuple):
+    """Finds a row's relatives among the training rows, by their distance."""
+
+    sketch: Sketch
+    dimensions: Array  #: (d,), those of the sketch that count
+    vectors: Array  #: (m, d), of the distinct training rows
+    totals: Matrix  #: (m, L + 1), sparse: the weight of each label there, and of all rows
+    base_rates: Array  #: (L,)
+    distances: Array  #: (k,), rising, ...
+    shares: Array  #: ... and how far, in [0, 1], a row at each is taken for a relative
+
+    @classmethod
+    def fit(cls, rows: TrainingRows, targets: Array, seed: int) -> "Nearness":
+        """Compare the distances to a row's nearest relative, and to its nearest other row."""
+        n_kept, generator = len(rows.kept), np.random.default_rng(seed)
+        vectors = rows.vectors[:, rows.dimensions]
+        kept = vectors[:n_kept]
+        related = np.r_[np.flatnonzero(rows.have_relatives), n_kept : len(rows.vectors)]
+        near, far = (generator.permutation(each)[:N_DISTANCES] for each in (related, n_kept))
+        distinct, places = np.unique(kept, axis=0, return_inverse=True)
+        labels, others = targets.round(), generator.permutation(n_kept)
+        sizes = labels.sum(axis=1)
+        usual = max(np.abs(labels - labels[others]).sum() / n_kept, 1)
+
+        def are_related(part: slice) -> Array:
+            # Groups that touch were merged. Labels as unlike as any two rows' tell them apart.
+            own = far[part]
+            alike = sizes[own, None] + sizes - 2 * labels[own] @ labels.T < usual
+            alike |= rows.groups_recur | (places[own, None] == places)
+            return alike & (rows.groups[own, None] == rows.groups)
+
+        to_near = _distances(
+            vectors[near], kept, lambda part: near[part, None] == np.arange(n_kept)
+        )
+        to_far = _distances(kept[far], kept, are_related)
+        prior = min(len(related) / n_kept, 1)
+        distances, probabilities = _probabilities_of_near(to_near, to_far, prior)
+        # In doubt a row counts as new, the safer mistake, unless new rows are expected not to be.
+        doubt = (0.05, 0.4) if rows.groups_recur else (0.8, 0.97)
+        shares = np.interp(probabilities, doubt, (0.0, rows.twin_trust))
+        # Groups that touch were merged, so they hide how near a new group can come. Past the
+        # usual distances to a relative, a row is therefore new in any case.
+        median, high = np.quantile(to_near, [0.5, 0.9])
+        fence = high + 1.5 * (high - median) + np.array([0.0, 0.15 * np.median(to_far)])
+        knots = np.unique(np.r_[distances[distances < fence[1]], fence])
+        shares = np.interp(knots, distances, shares) * np.interp(knots, fence, (1.0, 0.0))
+        members = sparse.csr_array((rows.weights, (places, np.arange(n_kept))))
+        totals = members @ sparse.csr_array(_with_ones(targets))
+        rates = np.average(targets, axis=0, weights=rows.weights)
+        return cls(rows.sketch, rows.dimensions, distinct, totals, rates, knots, shares)
+
+    def __call__(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the (n,) share of each row's nearest relative, and the (2, n, L) votes of all."""
+        shares, totals = self._relatives(self.sketch(X))
+        return shares, self._votes(totals)
+
+    def held_out(self, vectors: Array, targets: Array, weights: Array) -> Array:
+        """Return the (2, n, L) votes for training rows, without their own weighted targets."""
+        own = self.shares[0] * weights[:, None] * _with_ones(targets)
+        return self._votes(self._relatives(vectors)[1] - own)
+
+    def _relatives(self, vectors: Array) -> tuple[Array, Array]:
+        queries, k = vectors[:, self.dimensions], min(N_VOTERS, len(self.vectors))
+        nearest = nearest_neighbours(self.vectors, k, queries)
+        distances = [np.linalg.norm(queries - self.vectors[each], axis=1) for each in nearest.T]
+        shares = np.interp(distances, self.distances, self.shares).T
+        entries = shares.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k)
+        voters = sparse.csr_array(entries, (len(queries), len(self.vectors)))
+        return shares[:, 0], (voters @ self.totals).toarray()
+
+    def _votes(self, totals: Array) -> Array:
+        rates = (totals[:, :-1] + SMOOTHING * self.base_rates) / (totals[:, -1:] + SMOOTHING)
+        return from_estimates(rates[None])
+
+
+class RelativeBlend(NamedTuple):
+    """The meta-learner for rows with a relative in training, and when it applies."""
+
+    blend: Combination
+    nearness: Nearness
+    #: Whether such rows are the usual ones, to which the bonus for recurring sets was fitted.
+    is_usual: bool
+
+    def __call__(self, X: Matrix, scores: Array, otherwise: Array) -> tuple[Array, Array]:
+        """Mix its own (n, L) log-odds with those for new groups; return its (n,) shares too."""
+        shares, votes = self.nearness(X)
+        own = self.blend(np.concatenate([scores, votes]))
+        with np.errstate(divide="ignore"):
+            near, far = np.log(shares[:, None]), np.log1p(-shares[:, None])
+        on, off = (
+            np.logaddexp(near + log_expit(sign * own), far + log_expit(sign * otherwise))
+            for sign in (1, -1)
+        )
+        return on - off, shares
+
+
+def _with_ones(targets: Array) -> Array:
+    return np.c_[targets, np.ones(len(targets))]
+
+
+def _probabilities_of_near(to_near: Array, to_far: Array, odds: float) -> tuple[Array, Array]:
+    """Return rising distances, and the falling probability that each is one to a relative."""
+    distances, places = np.unique(np.r_[to_near, to_far], return_inverse=True)
+    near, far = (
+        np.bincount(own, minlength=len(distances)) / len(own)
+        for own in np.split(places, [len(to_near)])
+    )
+    totals = odds * near + far
+    fitted = isotonic_regression(odds * near / totals, weights=totals, increasing=False)
+    ends = np.unique(np.r_[fitted.blocks[:-1], fitted.blocks[1:] - 1])
+    return distances[ends], fitted.x[ends]
+
+
+def _distances(queries: Array, vectors: Array, skipped: Callable[[slice], Array]) -> Array:
+    """Return each query's distance to the nearest vector that is not ``skipped`` for it."""
+    nearest, halves = np.zeros(len(queries), np.intp), np.vecdot(vectors, vectors) / 2
+    for rows in row_chunks(len(queries), 8 * len(vectors)):
+        closeness = queries[rows] @ vectors.T
+        closeness -= halves
+        closeness[skipped(rows)] = -np.inf
+        nearest[rows] = closeness.argmax(axis=1)
+    return np.linalg.norm(queries - vectors[nearest], axis=1).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Methods that follow a hierarchy of the labels."""

@@ -1,0 +1,1 @@
+"""Methods whose labels are independent, given the features."""

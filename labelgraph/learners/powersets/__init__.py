@@ -1,0 +1,1 @@
+"""Methods that take each label set of a clique for one class."""

@@ -1,0 +1,1 @@
+"""Conditional random fields over the labels."""

@@ -1,0 +1,96 @@
+"""The classes that a model file may hold, under names that never change.
+
+A file records only the name. When a class moves or is renamed, edit where its name leads.
+"""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+
+def _in(module: str, *names: str) -> dict[str, str]:
+    return {name: f"labelgraph.{module}:{name}" for name in names}
+
+
+#: Each stable name, and where its class is today. A class is imported when a file needs it.
+CLASSES: dict[str, str] = {
+    # Estimators
+    **_in("learners.independent.binary_relevance", "BinaryRelevance"),
+    **_in("learners.rankers.bpmll", "BPMLL"),
+    **_in("learners.independent.chf", "CHF"),
+    **_in("learners.chains.classifier_chain", "ClassifierChain", "ProbabilisticClassifierChain"),
+    **_in("learners.random_fields.crf", "CRF"),
+    **_in("learners.chains.ensemble_chain", "EnsembleClassifierChain"),
+    **_in("learners.hierarchical.hierarchy_forest", "HierarchyForest"),
+    **_in("learners.independent.iblr", "IBLR"),
+    **_in("learners.default.label_graph_classifier", "LabelGraphClassifier"),
+    **_in("learners.powersets.label_powerset", "LabelPowerset"),
+    **_in("learners.random_fields.mlcrf", "MLCRF"),
+    **_in("learners.independent.mlknn", "MLkNN"),
+    **_in("learners.random_fields.mmoc", "MMOC"),
+    **_in("learners.powersets.rakel", "RAkEL"),
+    **_in("learners.rankers.rank_svm", "RankSVM"),
+    **_in("learners.rankers.structural_twin_svm", "StructuralTwinSVM"),
+    **_in("learners.rankers.twin_svm", "MLTSVM"),
+    # Their parameters
+    **_in("graph", "LabelGraph"),
+    **_in("decisions", "Threshold", "TopLabels"),
+    **_in("potentials", "AtLeast", "AtMost", "ExactlyOne", "Excludes", "Implies"),
+    **_in("inference", "Ancestral", "Beam", "BranchAndBound", "Exhaustive", "ForwardBackward"),
+    **_in("inference", "Gibbs", "Greedy", "ILP", "JunctionTree", "LoopyBP", "MeanField"),
+    **_in("inference", "Pgmpy", "Support", "Viterbi"),
+    **_in("splits", "MultilabelStratifiedKFold"),
+    # Their fitted parts
+    **_in("decisions", "Reference"),
+    **_in("potentials", "Mixture", "Potentials"),
+    **_in("potentials.conditionals", "ClassifierLinks", "LogisticLinks"),
+    **_in("potentials.factors", "Count", "Listed", "Table"),
+    **_in("learners.hierarchical.hierarchy_forest", "Branch"),
+    **_in("learners._core.margins", "Calibrated"),
+    **_in("learners._core.neighbourhood", "Neighbourhood"),
+    **_in("learners.hierarchical._node_forest", "NodeForest"),
+    **_in("learners._stacking.cross_fitted", "CrossFitted"),
+    **_in("learners._stacking.calibrated_crf", "ScoreField"),
+    **_in("learners._stacking.given_scores", "GivenScores"),
+    **_in("learners.default._base_learners", "KernelRidge", "Keywords", "Portfolio", "Trees"),
+    **_in("preprocessing.table_encoder", "TableEncoder"),
+    **_in("learners.default._relatives", "Nearness", "RelativeBlend"),
+    **_in("learners.independent._uncalibrated", "UncalibratedRelevance"),
+    **_in("preprocessing.feature_views", "Views"),
+    **_in("learners.table_features", "TableFeatures"),
+    **_in("learners._core.wrapping", "ConstantClassifier"),
+    **_in("solvers.calibration", "Sigmoids", "Temperature"),
+    **_in("solvers.packed_forest", "Forest"),
+    **_in("learners.default._kernel_ridge", "KernelRidgeBank"),
+    **_in("solvers.kernel_functions", "Kernel"),
+    **_in("solvers.logistic.fit", "LogisticFit"),
+    **_in("solvers.neighbours.search", "DenseSearch", "SparseSearch"),
+    **_in("solvers.mlp.network", "Network"),
+    **_in("preprocessing.scaling", "Scaling"),
+    **_in("solvers.crf.on_scores", "Combination"),
+    **_in("learners.default._set_bonus", "SetBonus"),
+    **_in("solvers.softmax.fit", "SoftmaxFit"),
+    **_in("solvers.ranking_thresholds", "LinearCut"),
+    **_in("splits.related.sketch", "Sketch"),
+    # A file with only our own models in a pipeline must not depend on scikit-learn's version.
+    "Pipeline": "sklearn.pipeline:Pipeline",
+}
+
+
+def class_named(name: str) -> type:
+    """Return the class that a stable name stands for."""
+    if name not in CLASSES:
+        raise ValueError(f"it holds a {name!r}, which this version of labelgraph does not know")
+    return resolve_name(CLASSES[name])
+
+
+@cache
+def stable_name(cls: type) -> str | None:
+    """Return the name under which a class is stored, if it has one. A subclass has none."""
+    namesakes = (name for name, home in CLASSES.items() if home.endswith(f":{cls.__name__}"))
+    return next((name for name in namesakes if class_named(name) is cls), None)
+
+
+def full_name(thing: Any) -> str:
+    """Return the module and name of a class or function."""
+    return f"{thing.__module__}.{thing.__qualname__}"

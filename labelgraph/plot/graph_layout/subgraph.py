@@ -1,0 +1,119 @@
+"""Choosing the part of a label graph that fits in a picture."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
+
+from labelgraph._base.types import Array
+from labelgraph.plot.graph_layout.contents import contents
+
+_MOST_EDGES = 100
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """What to draw. Edges, cliques and the focus are positions in ``labels``."""
+
+    labels: list[Hashable]
+    frequencies: Array | None
+    edges: Array  # (E, 2)
+    weights: Array  # (E,), NaN where unknown
+    cliques: list[tuple[int, ...]]  # the factors on three or more labels
+    directed: bool
+    focus: int | None
+    caption: str
+    marginals: Array | None = None  # one row's, to shade the nodes by
+
+
+def excerpt(
+    model_or_graph: Any, around: Hashable | None, max_labels: int, max_edges: int | None
+) -> Excerpt:
+    """Keep the strongest edges, or those around one label, and say what was left out."""
+    if max_labels < 2 or (max_edges is not None and max_edges < 1):
+        raise ValueError("max_labels must be at least 2, and max_edges at least 1.")
+    graph, frequencies, edges, weights, directed, note = contents(model_or_graph)
+    cliques = [] if graph.directed else [scope for scope in graph.clique_index if len(scope) > 2]
+    if frequencies is not None and list(map(len, cliques)) == [graph.n_labels]:
+        cliques, note = [], f"One factor joins all the labels. {note}"
+    max_cliques = (max_edges or _MOST_EDGES) // 3
+    if max_edges is None:
+        max_edges = _MOST_EDGES
+        if frequencies is not None and (cliques or directed != graph.directed):
+            max_edges = min(2 * graph.n_labels, 40)  # spokes or two-way arrows need the room
+    focus = None if around is None else graph.index(around)
+    is_weighted = bool(np.isfinite(weights).any())
+    if is_weighted:
+        ranked = np.argsort(-np.abs(weights), kind="stable")
+    else:
+        ranked = _outwards_from_hub(edges, graph.n_labels)
+
+    leading = ranked if focus is None else ranked[(edges[ranked] == focus).any(axis=1)]
+    shown = set() if focus is None else {focus}
+    for pair in edges[leading[:max_edges]].tolist():
+        if len(shown.union(pair)) > max_labels:
+            break
+        shown.update(pair)
+    is_whole = focus is None and graph.n_labels <= max_labels
+    if is_whole or (focus is None and not shown):
+        common_first = (
+            range(graph.n_labels)
+            if frequencies is None
+            else np.argsort(-frequencies, kind="stable")
+        )
+        shown = set(map(int, common_first[:max_labels]))
+    columns = sorted(shown)
+    position = np.full(graph.n_labels, -1)
+    position[columns] = np.arange(len(columns))
+
+    kept_cliques = [
+        tuple(position[list(scope)].tolist()) for scope in cliques if shown >= set(scope)
+    ][:max_cliques]
+    is_inside = (position[edges[ranked]] >= 0).all(axis=1)
+    kept = ranked[is_inside]
+    if focus is not None:
+        kept = kept[np.argsort((edges[kept] != focus).all(axis=1), kind="stable")]
+    kept = kept[:max_edges]
+
+    counts = [
+        counted(len(columns), graph.n_labels, "label"),
+        counted(len(kept), len(edges), "edge"),
+    ]
+    if cliques:
+        counts.append(counted(len(kept_cliques), len(cliques), "clique"))
+    caption = ", ".join(counts)
+    if focus is not None:
+        caption += ": the neighbourhood of the label in bold"
+    elif len(kept) < len(edges):
+        caption += ": the most strongly coupled" if is_weighted else ": around the busiest label"
+    elif not is_whole:
+        is_by_frequency = frequencies is not None and not len(edges)
+        caption += ": the commonest" if is_by_frequency else ": the rest have no edges"
+    return Excerpt(
+        labels=[graph.labels[column] for column in columns],
+        frequencies=None if frequencies is None else frequencies[columns],
+        edges=position[edges[kept]],
+        weights=weights[kept],
+        cliques=kept_cliques,
+        directed=directed,
+        focus=None if focus is None else int(position[focus]),
+        caption=f"{caption}. {note}" if note else caption,
+    )
+
+
+def _outwards_from_hub(edges: Array, n_labels: int) -> Array:
+    """Rank edges so that the first few form one connected piece around the busiest label."""
+    links = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(n_labels, n_labels))
+    hub = np.bincount(edges.ravel(), minlength=n_labels).argmax()
+    steps = shortest_path(links, "D", directed=False, indices=hub)
+    turn = np.argsort(np.argsort(steps, kind="stable"))
+    return np.argsort(turn[edges].max(axis=1), kind="stable")
+
+
+def counted(shown: int, total: int, noun: str) -> str:
+    """Return "3 labels", or "3 of 1,000 labels"."""
+    whole = f"{total:,} {noun}{'s' * (total != 1)}"
+    return whole if shown == total else f"{shown} of {whole}"

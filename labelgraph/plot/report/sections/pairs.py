@@ -1,0 +1,101 @@
+"""Which labels occur together: the strongest pairs, and the numbers of the heat maps."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex
+
+from labelgraph._base.types import Array
+from labelgraph.evaluation.metrics.alignment import as_target
+from labelgraph.graph.structure_learning import spanning_forest
+from labelgraph.inference.auto import cheapest_exact
+from labelgraph.labels.pair_statistics import cooccurrence
+from labelgraph.plot.canvas import SIGNED
+from labelgraph.plot.dependence import LEVEL, dependence
+from labelgraph.plot.report.study import Study
+
+_LISTED_PAIRS, _MAPPED_LABELS = 25, 24
+#: The rows of the heat maps are as many as fit in these nanoseconds of exact inference, or else in
+#: these rows times labels.
+_NANOSECONDS, _SAMPLED_CELLS = 1e9, 320_000
+_FEWEST_ROWS, _MOST_ROWS = 300, 2000
+
+
+class Pairs:
+    """Pairs of labels in all the rows, ranked by mutual information."""
+
+    def __init__(self, truth: Array) -> None:
+        self._on, self._off = np.packbits(truth.T == 1, axis=1), np.packbits(truth.T == 0, axis=1)
+        self._information = cooccurrence(truth == 1).mutual_information
+
+    def strongest(self) -> list[dict[str, Any]]:
+        """Return the leading pairs, with their rows together and the number due to chance."""
+        above = np.triu(self._information, 1)
+        pairs = np.argwhere(above > 0)
+        pairs = pairs[np.argsort(-above[*pairs.T], kind="stable")[:_LISTED_PAIRS]]
+        both, first, second, neither = self._tables(pairs)
+        by_chance = (both + first) * (both + second) / (both + first + second + neither).clip(1)
+        return [
+            {"labels": pair, "both": count, "by_chance": expected}
+            for pair, count, expected in zip(pairs.tolist(), both, by_chance, strict=True)
+            if expected > 0
+        ]
+
+    def forest(self) -> tuple[Array, Array]:
+        """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios."""
+        edges = spanning_forest(self._information)
+        both, first, second, neither = self._tables(edges) + 0.5  # keeps the ratio finite
+        return edges, np.log(both * neither / (first * second))
+
+    def _tables(self, pairs: Array) -> Array:
+        """Return (4, E): the rows with both, the first, the second and neither, of those known."""
+        states = self._on, self._off
+        cells = [first[pairs[:, 0]] & second[pairs[:, 1]] for first in states for second in states]
+        return np.bitwise_count(cells).sum(axis=2, dtype=np.int64)
+
+
+def heat_maps(study: Study) -> dict[str, Any] | None:
+    """Return the maps of ``plot.cooccurrence`` as rows of cells, or ``None`` for one label."""
+    n_labels = len(study.names)
+    if n_labels < 2:
+        return None
+    if study.has_graph:
+        X, truth = study.first(_affordable_rows(study))
+        found = dependence(as_target(truth), study.estimator, X, _MAPPED_LABELS, _MOST_ROWS)
+        columns = study.estimator.graph_.indices(found.labels).tolist()
+    else:
+        found = dependence(as_target(study.truth), max_labels=_MAPPED_LABELS)
+        columns = found.labels
+
+    maps: dict[str, tuple[Array, Array | None]] = {"observed": (found.observed, found.associated)}
+    if found.expected is not None and found.residual is not None:
+        maps |= {"expected": (found.expected, None), "residual": (found.residual, found.dependent)}
+    limit = max(np.nanmax(np.abs(values), initial=0.1) for values, _ in maps.values())
+
+    def cell(value: float, is_marked: bool) -> dict[str, Any] | None:
+        if np.isnan(value):
+            return None
+        return {"value": value, "colour": to_hex(SIGNED((1 + value / limit) / 2)), "dot": is_marked}
+
+    return {
+        "columns": columns,
+        "maps": {
+            name: np.vectorize(cell, otypes=[object])(values, False if marked is None else marked)
+            for name, (values, marked) in maps.items()
+        },
+        "approximate": found.approximate,
+        "limit": limit,
+        "level": LEVEL,
+        "n_rows": found.n_rows,
+    }
+
+
+def _affordable_rows(study: Study) -> int:
+    """Go by an estimate, not by the clock, so that the same input gives the same maps."""
+    posterior = study.estimator.posterior(study.first(1)[0])
+    potentials = posterior.potentials
+    if not (potentials.normalised or posterior.is_exact("marginals")):
+        return _FEWEST_ROWS  # sampling a field is far dearer than sampling a chain
+    cost, exact = cheapest_exact(potentials, "marginals")
+    n_rows = _NANOSECONDS / max(cost, 1) if exact else _SAMPLED_CELLS / potentials.n_labels
+    return int(np.clip(n_rows, _FEWEST_ROWS, _MOST_ROWS))

@@ -1,0 +1,176 @@
+"""Log-potentials over several labels at once.
+
+A term sends the values of the labels in its scope to one of its *cells*, and adds that cell's
+score. ``values`` is (cells,) when all rows share it and (n, cells) otherwise.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.potentials.label_sets import all_sets, set_keys
+
+#: The most labels that one dense table may span.
+MAX_TABLE_LABELS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A score that depends on the labels at the positions in ``scope``."""
+
+    scope: Array
+    values: Array
+
+    @property
+    def shared(self) -> bool:
+        """Whether every row has the same values."""
+        return self.values.ndim == 1
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether the factor stands for a constraint, which every decision rule obeys."""
+        return False
+
+    @property
+    def forbids(self) -> bool:
+        """Whether some assignment of the scope is forbidden in some row."""
+        return bool(self.forbids_in_row().any())
+
+    def forbids_in_row(self) -> Array:
+        """Return (n or 1,): whether a row forbids some assignment of the scope."""
+        return np.atleast_1d(np.isneginf(self.values).any(axis=-1))
+
+    @property
+    def structure(self) -> Hashable:
+        """Everything that an engine may compile in, as a cache key."""
+        return type(self).__name__, self.scope.tobytes(), self.values.shape[-1], self.shared
+
+    @property
+    def strides(self) -> Array:
+        """How far the cell moves when each label of the scope turns on; not for listed sets."""
+        raise NotImplementedError
+
+    def cells(self, assignments: Array) -> Array:
+        """Return the cell of each assignment (..., len(scope)); -1 where there is none."""
+        raise NotImplementedError
+
+    def assignments(self) -> Array:
+        """Return every assignment of the scope that has a cell."""
+        return all_sets(len(self.scope))
+
+    def score(self, sets: Array) -> Array:
+        """Return the (n or 1, k) scores of (n or 1, k, L) label sets."""
+        cells = self.cells(sets[..., self.scope])
+        values = np.atleast_2d(self.values)
+        scores = (
+            values.take(cells[0], 1) if len(cells) == 1 else np.take_along_axis(values, cells, 1)
+        )
+        return np.where(cells < 0, -np.inf, scores) if cells.min(initial=0) < 0 else scores
+
+    def take(self, rows: slice | Array) -> Self:
+        """Return the term for some of the rows."""
+        return self if self.shared else replace(self, values=self.values[rows])
+
+    def dense(self) -> "Table":
+        """Return the same term with a cell for every assignment."""
+        if len(self.scope) > MAX_TABLE_LABELS:
+            raise ValueError(
+                f"A term over {len(self.scope)} labels cannot be written out as a table: "
+                f"the limit is {MAX_TABLE_LABELS} labels."
+            )
+        cells = self.cells(all_sets(len(self.scope)))
+        return Table(self.scope, np.where(cells < 0, -np.inf, self.values[..., cells]))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Term):
+    """A cell for each assignment, in lexicographic order."""
+
+    @property
+    def strides(self) -> Array:
+        return 1 << np.arange(len(self.scope) - 1, -1, -1)
+
+    def cells(self, assignments: Array) -> Array:
+        return assignments @ self.strides
+
+    def dense(self) -> "Table":
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(Term):
+    """A cell for each row of ``sets`` (cells, len(scope)); other assignments are forbidden."""
+
+    sets: Array
+
+    def forbids_in_row(self) -> Array:
+        return super().forbids_in_row() | (len(self.sets) < 2 ** len(self.scope))
+
+    @property
+    def structure(self) -> Hashable:
+        return super().structure, self.sets.tobytes()
+
+    def cells(self, assignments: Array) -> Array:
+        if assignments.size == self.sets.size and (assignments.ravel() == self.sets.ravel()).all():
+            return np.arange(len(self.sets)).reshape(assignments.shape[:-1])
+        listed, wanted = set_keys(self.sets), set_keys(assignments)
+        order = np.argsort(listed)
+        nearest = order[np.searchsorted(listed[order], wanted).clip(max=len(listed) - 1)]
+        return np.where(listed[nearest] == wanted, nearest, -1)
+
+    def assignments(self) -> Array:
+        return self.sets
+
+
+@dataclass(frozen=True, eq=False)
+class Count(Term):
+    """A cell for each number of labels that have their ``counted`` value.
+
+    The last cell also serves every larger count, so "at most 3 of 1,000" has five cells.
+    """
+
+    counted: Array
+    #: The constraint that the term stands for, to be named in errors.
+    name: str = "a term on the number of labels"
+    #: The term of each constraint that was merged into this one.
+    parts: tuple["Count", ...] = ()
+    #: Stated by whoever builds the factor, since a learned one may be all zeros too. A constraint's
+    #: values are shared by the rows, and are 0 for one range of counts and -inf outside it.
+    is_rule: bool = False
+
+    @property
+    def cap(self) -> int:
+        """The count from which on all counts share a cell."""
+        return int(self.values.shape[-1]) - 1
+
+    @property
+    def strides(self) -> Array:
+        return 2 * self.counted.astype(np.int64) - 1
+
+    @cached_property
+    def possible(self) -> Array:
+        """For each count from 0 to len(scope), whether any row might allow it."""
+        counts = np.arange(len(self.scope) + 1).clip(max=self.cap)
+        return np.isfinite(self.values[counts]) if self.shared else np.ones(len(counts), bool)
+
+    @cached_property
+    def bounds(self) -> tuple[int, int]:
+        """The least and the greatest possible count; (1, 0) if there is none."""
+        counts = np.flatnonzero(self.possible)
+        return (int(counts[0]), int(counts[-1])) if len(counts) else (1, 0)
+
+    @cached_property
+    def structure(self) -> Hashable:
+        return super().structure, self.counted.tobytes(), self.possible.tobytes(), self.is_rule
+
+    def cells(self, assignments: Array) -> Array:
+        return (assignments == self.counted).sum(axis=-1).clip(max=self.cap)
+
+
+def count_of_labels_on(scope: Array, values: Array) -> Count:
+    """Return a term on how many labels of the scope are on."""
+    return Count(scope, values, np.ones(len(scope), np.int8))

@@ -1,0 +1,90 @@
+"""Label sets as arrays of 0 and 1, the last axis running over labels."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from labelgraph._base.jit import lean, plain
+from labelgraph._base.types import Array
+
+#: In evidence, a label whose value is not known. In an engine's answer, "there is no set".
+UNKNOWN = -1
+
+
+@lru_cache(maxsize=16)
+def all_sets(n_labels: int) -> Array:
+    """Return the (2**L, L) sets in lexicographic order: label 0 is the most significant bit."""
+    return sets_at(np.arange(2**n_labels), n_labels)
+
+
+def sets_at(positions: Array, n_labels: int) -> Array:
+    """Return the sets that stand at these positions in lexicographic order."""
+    return (positions[..., None] >> np.arange(n_labels - 1, -1, -1) & 1).astype(np.int8)
+
+
+def subset_sums(values: Array) -> Array:
+    """Return the total of ``values`` (..., L) over each of the 2**L sets, as (..., 2**L)."""
+    n_labels = values.shape[-1]
+    sums = np.zeros((*values.shape[:-1], 2**n_labels), values.dtype)
+    for bit in range(n_labels):
+        np.add(sums[..., : 2**bit], values[..., -1 - bit, None], out=sums[..., 2**bit : 2 << bit])
+    return sums
+
+
+def set_keys(sets: Array) -> Array:
+    """Return one comparable value for each set, which sorts as the sets do."""
+    packed = np.ascontiguousarray(np.packbits(sets > 0, axis=-1))
+    return packed.view(f"V{packed.shape[-1]}")[..., 0]
+
+
+def distinct_sets(sets: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of (n, L) in lexicographic order, and each row's place in them."""
+    _, first, places = np.unique(set_keys(sets), return_index=True, return_inverse=True)
+    return sets[first], places
+
+
+def clashes(clamps: Array, sets: Array) -> Array:
+    """Return (n, k): whether each of (n or 1, k, L) sets contradicts its row's (n, L) evidence."""
+    observed = np.flatnonzero(clamps.max(axis=0, initial=UNKNOWN) != UNKNOWN)
+    clamps, sets = clamps[:, observed], sets[..., observed]
+    if len(sets) != 1:
+        return (sets + clamps[:, None] == 1).any(axis=-1)  # only a 0 and a 1 add up to 1
+    wanted = np.hstack([clamps == 0, clamps == 1], dtype=np.float32)
+    return wanted @ np.hstack([sets[0] == 1, sets[0] == 0], dtype=np.float32).T > 0
+
+
+def unary_scores(unary: Array, sets: Array) -> Array:
+    """Return Σ_j unary_j·y_j as (n, k), for (n, L) scores and (n or 1, k, L) sets."""
+    if not any(unary.strides) and not unary[:1, :1].any():  # the blank of ``no_unary``
+        return np.zeros((len(unary), sets.shape[1]))
+
+    def total(values: Array) -> Array:
+        if len(sets) == 1:
+            return values @ sets[0].T.astype(np.float64)
+        return np.einsum("nkl,nl->nk", sets, values)
+
+    forbidden = np.isneginf(unary)
+    if not forbidden.any():
+        return total(unary)
+    # 0·inf is NaN, so forbidden labels are counted apart.
+    return np.where(total(forbidden * 1.0) > 0, -np.inf, total(np.where(forbidden, 0.0, unary)))
+
+
+def pair_scores(pairs: Array, weights: Array, sets: Array) -> Array:
+    """Return Σ weight_jk·y_j·y_k as (n or 1, k), for (E,) or (n, E) weights."""
+    weights = np.atleast_2d(weights)
+    scores = np.zeros((*np.broadcast_shapes(len(weights), len(sets)), sets.shape[1]))
+    _add_pair_scores(plain(pairs, np.int64), plain(weights), plain(sets, np.int8), scores)
+    return scores
+
+
+@lean
+def _add_pair_scores(pairs: Array, weights: Array, sets: Array, scores: Array) -> None:
+    for row in range(len(scores)):
+        row_weights, row_sets = weights[row % len(weights)], sets[row % len(sets)]
+        for place in range(len(row_sets)):
+            total = 0.0
+            for edge in range(len(pairs)):
+                both = row_sets[place, pairs[edge, 0]] & row_sets[place, pairs[edge, 1]]
+                total += row_weights[edge] if both else 0.0
+            scores[row, place] = total

@@ -1,0 +1,1 @@
+"""Training conditional random fields: likelihoods, objectives and the trainer."""

@@ -1,0 +1,1 @@
+"""Matrix products, design matrices and preconditioners of linear models."""

@@ -1,0 +1,123 @@
+"""Finding the rows that are not independent of each other: copies, clusters and stretches of time.
+
+A score is held out only if the model saw none of its row's relatives.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.potentials.label_sets import distinct_sets
+from labelgraph.splits.related.neighbour_graph import linked_pairs, merged, related_clusters
+from labelgraph.splits.related.serial import is_monotone, labels_persist, serial_dimensions
+from labelgraph.splits.related.sketch import Sketch
+
+#: Near-copies lie within this share of the spread of all rows, as a root mean square.
+COPY_RADIUS = 0.4
+#: Groups recur if the typical row shares its features, or its cluster, with this many rows.
+LARGE_CELL, LARGE_CLUSTER = 8, 20
+#: Rows that follow each other in time are cut into this many stretches.
+N_STRETCHES = 10
+
+
+class Relatives(NamedTuple):
+    """Which rows belong together. Groups are numbered from 0, in the order of their first rows."""
+
+    #: (n,), shared by rows whose features are equal or nearly so.
+    copies: Array
+    #: (n,), shared by copies, by a cluster that stands apart, and by a stretch of time.
+    groups: Array
+    #: Whether the groups are a few large categories or clusters, in which new rows will be too.
+    recur: bool
+    #: The map by which nearness was judged, and its (n, dimensions) vectors of the rows.
+    sketch: Sketch
+    vectors: Array
+    #: The dimensions in which a row is near its relatives.
+    dimensions: Array
+
+
+def find_relatives(X: Matrix, Y: Array | None = None, thorough: bool = False) -> Relatives:
+    """Find the copies, the clusters and the stretches of time among n rows.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, DataFrame or array of texts, with n rows
+    Y : int8 array of shape (n, L), optional
+        With -1 for unknown. Stretches of time, and clusters with no gap around them, need it.
+    thorough : bool, default=False
+        Equal rows are always found. By default the others are sought only if a sample shows some,
+        which can miss them where they are under a few percent of the rows.
+
+    Examples
+    --------
+    >>> find_relatives(np.array([[1.0, 2.0], [5.0, 0.0], [1.0, 2.0]])).copies.tolist()
+    [0, 1, 0]
+    """
+    sketch, vectors = Sketch.fit(X)
+    equal, firsts = numbered(_hashes(vectors))
+    everything = np.arange(vectors.shape[1])
+    distinct, on = vectors[firsts], np.zeros((len(vectors), 1), bool) if Y is None else Y == 1
+    clusters = numbered(related_clusters(distinct, on[firsts], thorough))[0]
+    copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
+    steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
+    persist = labels_persist(on[firsts])
+    if persist and len(serial := serial_dimensions(vectors[starts], on[starts])):
+        # One column that only rises may be a date, or just what the rows were sorted by.
+        recur = len(serial) == 1 and is_monotone(vectors[starts, serial[0]])
+        stretches = steps * N_STRETCHES // len(starts)
+        return Relatives(steps, stretches, recur, sketch, vectors, serial if recur else everything)
+    groups = clusters[equal]
+    recur = typical_size(groups) >= LARGE_CLUSTER or _is_categorical(equal, on)
+    return Relatives(copies, numbered(groups)[0], recur, sketch, vectors, everything)
+
+
+def typical_size(groups: Array) -> float:
+    """Return the median, over the rows, of the size of their (n,) groups."""
+    return float(np.median(np.bincount(groups)[groups]))
+
+
+def _is_categorical(equal: Array, on: Array) -> bool:
+    """Whether most rows share their features with many others, not all with the same labels."""
+    sets = distinct_sets(on.view(np.int8))[1] if typical_size(equal) >= LARGE_CELL else equal
+    return len(np.unique(equal + len(equal) * sets)) > 1.5 * (equal.max() + 1)
+
+
+def joined(groups: Array, links: Array) -> Array:
+    """Merge (n,) groups wherever their rows share an (n,) link, but none beyond a quarter of n.
+
+    Without that limit, a few common rows could tie all groups into one.
+    """
+    return numbered(merged(groups, *linked_pairs(groups, links), len(groups) // 4))[0]
+
+
+def _hashes(vectors: Array) -> Array:
+    multipliers = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
+    return np.einsum("nd,d->n", (vectors + 0).view(np.uint32), multipliers | np.uint64(1))
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """Number equal keys alike, in the order in which they first come; return those places too."""
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return np.argsort(order)[places], firsts[order]
+
+
+def _tight_parts(vectors: Array, clusters: Array, on: Array) -> Array:
+    """Keep the tight clusters, and of the others each tight part that has one label set."""
+    if clusters.max() + 1 == len(clusters):
+        return clusters
+    for parts in distinct_sets(on.view(np.int8))[1], np.arange(len(vectors)):
+        spreads = np.bincount(clusters, squared_offsets(vectors, clusters)) / np.bincount(clusters)
+        is_loose = spreads > COPY_RADIUS**2 * vectors.var(axis=0).sum()
+        clusters = numbered(clusters + len(clusters) * parts * is_loose[clusters])[0]
+    return clusters
+
+
+def squared_offsets(vectors: Array, clusters: Array) -> Array:
+    """Return each vector's (n,) squared distance from the mean of its cluster."""
+    sizes, rows = np.bincount(clusters), np.arange(len(clusters))
+    members = sparse.csr_array((1 / sizes[clusters], (clusters, rows)), (len(sizes), len(rows)))
+    offsets = vectors - (members @ vectors).astype(np.float32)[clusters]
+    return np.vecdot(offsets, offsets)

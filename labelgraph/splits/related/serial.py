@@ -1,0 +1,55 @@
+"""Telling rows that follow each other in time from rows in any other order."""
+
+import numpy as np
+
+from labelgraph._base.types import Array
+from labelgraph.potentials.label_sets import distinct_sets
+
+#: Fewer rows than this show nothing.
+MIN_ROWS = 40
+#: The least correlation between adjacent rows: of the labels, of all features, or of one feature.
+LABELS, ALL_FEATURES, ONE_FEATURE = 0.2, 0.15, 0.5
+#: The first rows that are looked at, and the most labels, and label sets, that explain features.
+MAX_ROWS, MAX_COLUMNS = 50_000, 64
+
+
+def labels_persist(on: Array) -> bool:
+    """Whether adjacent rows of (n, L) bool labels are much more alike than any two."""
+    rates = on.mean(axis=0)
+    by_accident = 2 * len(on) * rates @ (1 - rates)
+    return bool(np.count_nonzero(on[1:] != on[:-1]) < (1 - LABELS) * by_accident)
+
+
+def serial_dimensions(vectors: Array, on: Array) -> Array:
+    """Return the dimensions of (n, d) vectors in which adjacent rows are alike.
+
+    What the labels explain does not count, since rows are often just sorted by their labels.
+    """
+    if len(vectors) < MIN_ROWS:
+        return np.arange(0)
+    residuals = _unexplained(vectors[:MAX_ROWS].astype(np.float64), on[:MAX_ROWS])
+    products, variances = residuals[1:] * residuals[:-1], residuals.var(axis=0) + 1e-9
+
+    def are_correlated(products: Array, variances: Array, least: float) -> Array:
+        error = products.std(axis=0) / np.sqrt(len(products))
+        return products.mean(axis=0) > np.maximum(least * variances, 4 * error)
+
+    each = np.flatnonzero(are_correlated(products, variances, ONE_FEATURE))
+    in_all = are_correlated(products.sum(axis=1), variances.sum(), ALL_FEATURES)
+    return np.arange(vectors.shape[1]) if in_all and not len(each) else each
+
+
+def is_monotone(values: Array) -> bool:
+    """Whether the values never fall, or never rise."""
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _unexplained(vectors: Array, on: Array) -> Array:
+    """Return the residuals of a regression on the commonest labels and label sets."""
+    n_columns, sets = min(MAX_COLUMNS, len(on) // 10), distinct_sets(on.view(np.int8))[1]
+    common = np.argsort(-np.bincount(sets))[:n_columns]
+    design = np.c_[
+        np.ones(len(on)), on[:, np.argsort(-on.sum(axis=0))[:n_columns]], sets[:, None] == common
+    ]
+    return vectors - design @ np.linalg.lstsq(design.T @ design, design.T @ vectors)[0]

@@ -1,0 +1,81 @@
+"""Scoring a saved model on a file, and comparing methods or engines on one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from labelgraph.evaluation.engines.compare import compare_engines
+from labelgraph.evaluation.metrics import evaluate, label_table
+from labelgraph.evaluation.models.compare import DEFAULT_METRICS, compare_models
+from labelgraph.evaluation.models.comparison import Comparison
+from labelgraph.io.read import read_dataset
+from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
+from labelgraph.workflows.inspecting import Summary, read_for_fitting
+from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse
+from labelgraph.workflows.saved_model import FileModel
+
+DEFAULT_METHODS = ("BinaryRelevance", "ProbabilisticClassifierChain", "CRF", DEFAULT_METHOD)
+
+
+def evaluate_file(
+    saved: FileModel, path: Path, reading: dict[str, Any], metrics: Sequence[str] | None = None
+) -> Summary:
+    """Return a model's metrics on a labelled file, and a table with a row for each label."""
+    data = saved.read_labelled(path, reading)
+    X = saved.features(data.X)
+    predicted = saved.estimator.predict(X)
+    scores = evaluate(saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted)
+    return {
+        "rows": X.shape[0],
+        "metrics": scores,
+        "labels": label_table(data.Y_frame, predicted),
+        "unseen_tags": data.unseen_tags,
+    }
+
+
+def compare_methods_on_file(
+    path: Path,
+    reading: dict[str, Any],
+    methods: Sequence[str] | None = None,
+    *,
+    folds: int = 5,
+    metrics: Sequence[str] | None = None,
+    groups: str | None = None,
+    **running: Any,
+) -> Comparison:
+    """Cross-validate methods on the same folds. ``running`` goes to ``compare_models``.
+
+    ``groups`` names a column. The rows of one group stay in one fold.
+    """
+    data = read_for_fitting([path], with_row_columns(reading, groups))
+    if "sample_weight" in (keywords := fit_keywords(data)):
+        raise ValueError("Methods are compared without weights; give that column the kind ignored.")
+    models = {method: build_model(method, data) for method in methods or DEFAULT_METHODS}
+    running["groups"] = keywords.get("groups")
+    comparison = compare_models(
+        models, data.X, data.Y_frame, folds, metrics=metrics or DEFAULT_METRICS, **running
+    )
+    if len(comparison.failures) == len(comparison.folds):
+        raise ValueError(f"Every fit failed; the first with {comparison.failures['error'].iloc[0]}")
+    return comparison
+
+
+def compare_engines_on_file(
+    saved: FileModel,
+    path: Path,
+    reading: dict[str, Any],
+    engines: Sequence[str] | None = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """Compare engines on a file's rows, and score their sets if it has all their labels."""
+    data = saved.aligned(read_dataset(path, like=saved.schema, **reading))
+    is_labelled = data.Y is not None and data.Y.dtype.kind != "f"
+    return compare_engines(
+        saved.estimator,
+        saved.features(data.X),
+        data.Y if is_labelled else None,
+        {engine: parse(engine) for engine in engines} if engines else None,
+        verbose=verbose,
+    )

@@ -1,0 +1,88 @@
+"""Figures and the report of a saved model, as files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from labelgraph import plot
+from labelgraph._base.files import atomic_write
+from labelgraph._base.rows import take_rows
+from labelgraph.io.read import read_dataset
+from labelgraph.workflows.inspecting import Summary
+from labelgraph.workflows.saved_model import FileModel
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def check_picture(output: Path) -> None:
+    """Refuse a name that is not a picture's."""
+    if output.suffix.lower() not in PICTURES:
+        raise ValueError(f"Cannot write {output}: end it in {', '.join(PICTURES)}.")
+
+
+def write_figure(draw: Callable[[], Axes], output: Path) -> None:
+    """Draw a figure and write it."""
+    from matplotlib import pyplot
+
+    check_picture(output)
+    with atomic_write(output) as draft:
+        figure: Any = draw().figure
+        figure.savefig(draft, dpi=150)
+        pyplot.close(figure)
+
+
+def plot_file(
+    saved: FileModel,
+    figure: str,
+    output: Path,
+    path: Path | None,
+    reading: dict[str, Any],
+    row: int = 1,
+) -> Summary:
+    """Write one figure. All but "graph" need a data file; "explain" shows one row, from 1."""
+    model = saved.estimator
+
+    def draw() -> Axes:
+        if figure == "graph":
+            return plot.graph(model)
+        if path is None:
+            raise ValueError(f"The figure {figure!r} needs a data file after the model.")
+        if figure == "explain":
+            X = read_dataset(path, like=saved.schema, **reading).X
+            if not 1 <= row <= X.shape[0]:
+                raise ValueError(f"{path} has the rows 1 to {X.shape[0]}, and no row {row}.")
+            return plot.explain(model, saved.features(take_rows(X, slice(row - 1, row))))
+        data = saved.read_labelled(path, reading)
+        X, Y = saved.features(data.X), _truth(saved, data)
+        if figure == "cooccurrence":
+            return plot.cooccurrence(Y, model, X)
+        return (plot.calibration if figure == "calibration" else plot.confusion)(model, X, Y)
+
+    write_figure(draw, output)
+    return {"figure": figure, "output": str(output)}
+
+
+def plot_comparison(result: Any, output: Path) -> None:
+    """Draw the result of ``compare_engines`` or of ``compare_models``."""
+    draw = plot.models if hasattr(result, "folds") else plot.engines
+    write_figure(lambda: draw(result), output)
+
+
+def report_file(
+    saved: FileModel, path: Path, output: Path, reading: dict[str, Any], title: str | None = None
+) -> Summary:
+    """Write the HTML report of a model on a labelled file. Its ids name the rows."""
+    from labelgraph.plot.report import report
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"Cannot write {output}: end it in .html.")
+    data = saved.read_labelled(path, reading)
+    names = data.ids.iloc[:, 0] if data.ids.shape[1] else range(1, data.X.shape[0] + 1)
+    report(saved.model, data.X, _truth(saved, data), output, title=title, row_names=names)
+    return {"rows": data.X.shape[0], "output": str(output)}
+
+
+def _truth(saved: FileModel, data: Any) -> Any:
+    return data.Y_frame.set_axis(list(saved.estimator.label_names_), axis=1)

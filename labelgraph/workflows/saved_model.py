@@ -1,0 +1,127 @@
+"""A saved model, with the way that its training file was read."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from sklearn.pipeline import Pipeline
+
+from labelgraph._base.types import Matrix
+from labelgraph.evaluation.unwrap import final_estimator, unwrapped
+from labelgraph.io.constraint_files import read_constraints
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.labels.flags import column_notes
+from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
+from labelgraph.io.sources import Schema
+from labelgraph.labels.names import listing
+from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.persistence.archive import load, model_info
+from labelgraph.potentials.constraints import Constraint
+from labelgraph.preprocessing.kinds import FEATURE_KINDS
+from labelgraph.workflows.model_spec import parse
+
+
+@dataclass(frozen=True)
+class FileModel:
+    """A fitted model that reads files as its training file was read."""
+
+    path: Path
+    model: Any
+    #: The labelgraph estimator, inside any pipeline or search.
+    estimator: LabelGraphEstimator
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        engine: str | None = None,
+        decision: str | None = None,
+        constraints: Path | None = None,
+    ) -> Self:
+        """Load a model. An engine or a rule replaces its own; constraints add to its own."""
+        model = load(path)
+        estimator = final_estimator(model)
+        if not (isinstance(estimator, LabelGraphEstimator) and estimator.__sklearn_is_fitted__()):
+            raise ValueError(f"{path} holds no fitted labelgraph estimator.")
+        saved = cls(path, model, estimator)
+        stored = saved._stored_schema
+        if stored and not set(saved.label_names) <= set(stored["label_names"]):
+            raise ValueError(
+                f"{path} has the labels {listing(saved.label_names)}, but its schema has "
+                f"{listing(stored['label_names'])}. Fit it on dataset.Y_frame, which names them."
+            )
+        if engine:
+            estimator.engine = parse(engine)
+        if decision:
+            estimator.decision = parse(decision)
+        if constraints:
+            own = estimator.constraints or ()
+            added = read_constraints(constraints, estimator.graph_.labels)
+            estimator.constraints = [*([own] if isinstance(own, Constraint) else own), *added]
+        return saved
+
+    @property
+    def label_names(self) -> list[str]:
+        """The labels as a file spells them, in the estimator's order."""
+        return list(map(str, self.estimator.label_names_))
+
+    @property
+    def schema(self) -> Schema:
+        """How to read a file. A model saved from Python without one goes by its column names."""
+        if stored := self._stored_schema:
+            return stored
+        if not hasattr(self.model, "feature_names_in_"):
+            raise ValueError(
+                f"{self.path} does not know its columns by name. Fit it on a DataFrame, or save "
+                "it with metadata={'schema': dataset.schema}."
+            )
+        names = self.model.feature_names_in_
+        encoder = _encoder(self.model)
+        kinds = encoder.kinds_ if encoder else ["number"] * len(names)
+        # The model wants every column that it was fitted on, even one that it leaves out.
+        kinds = [kind if kind in FEATURE_KINDS else "category" for kind in kinds]
+        notations = encoder.conventions_.get("notations", {}) if encoder else {}
+        columns = [*zip(names, kinds, strict=True), *((name, "label") for name in self.label_names)]
+        return {
+            "version": SCHEMA_VERSION,
+            "format": "csv",
+            "layout": "table",
+            "label_names": self.label_names,
+            "labels": column_notes(self.label_names),
+            "columns": [{"name": name, "kind": kind, "values": []} for name, kind in columns],
+            "notations": {names[int(place)]: each for place, each in notations.items()},
+        }
+
+    @cached_property
+    def _stored_schema(self) -> Schema | None:
+        stored = model_info(self.path)["metadata"].get("schema")
+        return stored and current_schema(stored)
+
+    def aligned(self, data: Dataset) -> Dataset:
+        """Return the data with the estimator's labels, in its order."""
+        places = {name: place for place, name in enumerate(data.label_names)}
+        Y = None if data.Y is None else data.Y[:, [places[name] for name in self.label_names]]
+        return replace(data, Y=Y, schema=data.schema | {"label_names": self.label_names})
+
+    def read_labelled(self, path: Path, reading: dict[str, Any]) -> Dataset:
+        """Read a whole file that has the true labels."""
+        data = read_dataset(path, like=self.schema, **reading)
+        if data.Y is None:
+            raise ValueError(
+                f"{path} has no label column to compare the predictions with. "
+                "If they are in a second file, set labels to it."
+            )
+        return self.aligned(data)
+
+    def features(self, X: Matrix) -> Matrix:
+        """Return what the estimator gets, after any earlier steps of a pipeline."""
+        return unwrapped(self.model, X)[1]
+
+
+def _encoder(model: Any) -> Any:
+    """Return the model's ``TableEncoder``, if it reads tables itself."""
+    readers = [model[0]] if isinstance(model, Pipeline) else [model]
+    readers += getattr(readers[0], "scorers_", ())
+    encoders = (getattr(getattr(reader, "views_", None), "encoder_", None) for reader in readers)
+    return next((encoder for encoder in encoders if encoder is not None), None)
