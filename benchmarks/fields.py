@@ -31,7 +31,7 @@ from labelgraph.learners.random_fields._held_out_ridge import fit_ridge
 from labelgraph.learners.random_fields._output_code import TEMPERATURE, fit_metric
 from labelgraph.potentials.label_sets import all_sets
 from labelgraph.preprocessing.scaling import Scaling
-from labelgraph.solvers.crf.objective import FieldWeights
+from labelgraph.solvers.crf.objective import CRFWeights
 from labelgraph.solvers.mlp.losses import bounded_ranking_loss
 from labelgraph.solvers.mlp.network import Network, Training, first_weights, train_network
 from labelgraph.splits.inner import inner_folds
@@ -60,7 +60,7 @@ def chain(logits: Array, Y: Array, tied: bool) -> Row:
     def prepare() -> ChainProblem:
         return ChainProblem(Sequences(logits, None, "logit"), Y, np.arange(Y.shape[1]), 1.0, tied)
 
-    def ours(tol: float) -> FieldWeights:
+    def ours(tol: float) -> CRFWeights:
         return prepare().solve(1000, tol)[0]
 
     problem = prepare()

@@ -23,10 +23,10 @@ _TAIL_STEPS, _TAIL_END, _TAIL_DEGREE = 16, 37.0, 6
 def _tail_table() -> Array:
     """Return the Taylor coefficients of log(1 + e**-t) around the middle of each step of t."""
     t = (np.arange(int(_TAIL_END * _TAIL_STEPS) + 1) + 0.5) / _TAIL_STEPS
-    chance, columns = 1 / (1 + np.exp(t)), [np.log1p(np.exp(-t))]
+    probability, columns = 1 / (1 + np.exp(t)), [np.log1p(np.exp(-t))]
     derivative = Polynomial([0.0, -1.0])  # each derivative is a polynomial in that chance
     for power in range(1, _TAIL_DEGREE + 1):
-        columns.append(derivative(chance) / math.factorial(power) / _TAIL_STEPS**power)
+        columns.append(derivative(probability) / math.factorial(power) / _TAIL_STEPS**power)
         derivative = derivative.deriv() * Polynomial([0.0, -1.0, 1.0])
     return np.column_stack(columns)
 
@@ -110,9 +110,9 @@ def log_add(a: float, b: float) -> float:
 
 def sigmoids(log_odds: Array) -> Array:
     """Return the sigmoid of each value, several times faster than ``scipy.special.expit``."""
-    chances = np.empty(log_odds.shape)
-    _fill(plain(log_odds).ravel(), False, chances.ravel())
-    return chances
+    probabilities = np.empty(log_odds.shape)
+    _fill(plain(log_odds).ravel(), False, probabilities.ravel())
+    return probabilities
 
 
 def log_sigmoids(log_odds: Array) -> Array:

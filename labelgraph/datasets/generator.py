@@ -78,6 +78,6 @@ def _one_sample_each(posterior: Posterior, generator: np.random.Generator) -> An
         raise ValueError("This graph is too wide to be sampled exactly; use a sparser one.")
     known = np.full(posterior.potentials.unary.shape, np.nan)
     for label in range(posterior.potentials.n_labels):
-        chances = infer(posterior.potentials, evidence=known).marginals()[:, label]
-        known[:, label] = generator.random(len(known)) < chances
+        probabilities = infer(posterior.potentials, evidence=known).marginals()[:, label]
+        known[:, label] = generator.random(len(known)) < probabilities
     return known.astype(np.int64)

@@ -71,7 +71,7 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
     proved = np.ones(len(rows), bool)
     if not potentials.conditioned:
         return Answer(chosen, proved)
-    rules = potentials.take(rows).under_same_rules(gains)
+    rules = potentials.take(rows).under_same_constraints(gains)
     broken = np.flatnonzero(~rules.obeyed_by(chosen[:, None])[:, 0])
     if len(broken):
         # One term says "exactly k" and stands for the rules on size; two would multiply the cost.
@@ -79,6 +79,6 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
         allowed = (np.arange(k + 2) == k) & all(rule.possible[k] for rule in on_size)
         only_k = count_of_labels_on(np.arange(rules.n_labels), np.where(allowed, 0.0, -np.inf))
         others = (rule for rule in rules.terms if rule not in on_size)
-        sized = replace(rules.take(broken), terms=(*others, replace(only_k, is_rule=True)))
+        sized = replace(rules.take(broken), terms=(*others, replace(only_k, is_constraint=True)))
         chosen[broken], proved[broken] = run(choose_engine(sized, "map", seed), "map", sized)
     return Answer(chosen, proved)

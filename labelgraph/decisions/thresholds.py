@@ -42,16 +42,16 @@ class Threshold:
 
     def __call__(self, posterior: Posterior) -> Array:
         graph = posterior.potentials.graph
-        cuts = np.full(graph.n_labels, 0.5)
+        thresholds = np.full(graph.n_labels, 0.5)
         if isinstance(self.t, Mapping):
-            cuts[graph.indices(list(self.t))] = list(self.t.values())
+            thresholds[graph.indices(list(self.t))] = list(self.t.values())
         elif hasattr(self.t, "to_dict"):
             return Threshold(self.t.to_dict())(posterior)
-        elif np.shape(self.t) in ((), cuts.shape):
-            cuts[:] = self.t
+        elif np.shape(self.t) in ((), thresholds.shape):
+            thresholds[:] = self.t
         else:
             raise ValueError(f"Got {len(self.t)} thresholds for {graph.n_labels} labels.")
-        return best_allowed(posterior, posterior.marginals() - cuts)
+        return best_allowed(posterior, posterior.marginals() - thresholds)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from labelgraph.decisions.constrained import best_allowed
 from labelgraph.inference import Posterior
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engines.support import listed_sets
-from labelgraph.potentials import Count, Mixture, Potentials, Term
+from labelgraph.potentials import Count, Factor, Mixture, Potentials
 from labelgraph.potentials.label_sets import clashes
 
 
@@ -25,7 +25,9 @@ def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:
         weights = np.exp(potentials.log_weights.T[..., None])
         shares = sum(weight * member.map() for weight, member in zip(weights, members, strict=True))
         return best_allowed(posterior, np.subtract(shares, 0.5))
-    cliques = [term for term in potentials.terms if not (term.shared or isinstance(term, Count))]
+    cliques = [
+        factor for factor in potentials.terms if not (factor.shared or isinstance(factor, Count))
+    ]
     if len(cliques) < 2 or potentials.links or len(potentials.pairs):
         return posterior.map()
     margins, n_voters = np.zeros((2, potentials.n_labels, potentials.n_rows))
@@ -41,7 +43,7 @@ def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:
     return best_allowed(posterior, np.ascontiguousarray(gains.T))
 
 
-def _best_assignments(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
+def _best_assignments(clique: Factor, potentials: Potentials) -> tuple[Array, Array]:
     """Return a clique's best (k, n) assignments given the evidence, and (n,) whether it has any."""
     assignments, scores = clique.assignments(), clique.values
     if potentials.clamps is not None:

@@ -117,7 +117,7 @@ class Posterior:
         """
         check_constraints(potentials)
         if engine and (reason := objection(engine, potentials)):
-            if strict or objection(engine, potentials.without_rules()):
+            if strict or objection(engine, potentials.without_constraints()):
                 raise refusal(engine, potentials, None, reason)
             engine = None
         self.potentials, self.seed, self.n_jobs = potentials, seed, n_jobs

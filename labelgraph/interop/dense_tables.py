@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.names import Names, listing
-from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Table, Term
+from labelgraph.potentials import UNKNOWN, Factor, Mixture, Potentials, Table
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: The most cells in all the tables of one row.
@@ -21,7 +21,7 @@ FLOAT_RANGE = 700.0
 Kind: TypeAlias = Literal["auto", "markov", "bayesian"]
 
 
-class Factor(NamedTuple):
+class DenseTable(NamedTuple):
     """Scores over the labels at the positions in ``scope``, with an axis of length 2 for each."""
 
     scope: tuple[int, ...]
@@ -76,7 +76,7 @@ def too_large_for_tables(potentials: Potentials) -> str | None:
     return None
 
 
-def markov_factors(row: Potentials) -> list[Factor]:
+def markov_factors(row: Potentials) -> list[DenseTable]:
     """Return tables that add up to one row's score: one for each label, and no scope twice."""
     row = row.tabulated()
     own = np.column_stack([np.zeros(row.n_labels), row.unary[0]])
@@ -84,15 +84,15 @@ def markov_factors(row: Potentials) -> list[Factor]:
     own[known != UNKNOWN, 1 - known[known != UNKNOWN]] = -np.inf
     both_on = np.zeros((len(row.pairs), 2, 2))
     both_on[:, 1, 1] = row.weights.ravel()
-    factors = [Factor((label,), scores) for label, scores in enumerate(own)]
-    factors += map(Factor, map(tuple, row.pairs.tolist()), both_on)
+    factors = [DenseTable((label,), scores) for label, scores in enumerate(own)]
+    factors += map(DenseTable, map(tuple, row.pairs.tolist()), both_on)
     factors += map(_as_factor, row.terms)
     if isinstance(row, Mixture):
-        factors.append(Factor(tuple(range(row.n_labels)), _mixed(row)))
+        factors.append(DenseTable(tuple(range(row.n_labels)), _mixed(row)))
     return merged(factors)
 
 
-def conditionals(row: Potentials, kind: Kind) -> list[Factor] | None:
+def conditionals(row: Potentials, kind: Kind) -> list[DenseTable] | None:
     """Return each label's table given its parents, or ``None`` if the row is to be undirected."""
     if kind not in ("auto", "markov", "bayesian"):
         raise ValueError(f"kind must be 'auto', 'markov' or 'bayesian'; got {kind!r}.")
@@ -115,24 +115,24 @@ def conditionals(row: Potentials, kind: Kind) -> list[Factor] | None:
     return None
 
 
-def merged(factors: Iterable[Factor]) -> list[Factor]:
+def merged(factors: Iterable[DenseTable]) -> list[DenseTable]:
     """Add up the tables that cover the same labels; scopes come out ascending."""
     totals: dict[tuple[int, ...], Array] = {}
     for scope, scores in factors:
         key = tuple(sorted(scope))
         totals[key] = totals.get(key, 0.0) + scores.transpose([scope.index(j) for j in key])
-    return [Factor(*entry) for entry in totals.items()]
+    return [DenseTable(*entry) for entry in totals.items()]
 
 
-def markov_potentials(names: Names, factors: Sequence[Factor]) -> Potentials:
+def markov_potentials(names: Names, factors: Sequence[DenseTable]) -> Potentials:
     """Return the one row whose score is the sum of these tables."""
     # A constant has no label of its own, so the first one carries it.
-    tables = merged(f if f.scope else Factor((0,), np.full(2, f.scores)) for f in factors)
+    tables = merged(f if f.scope else DenseTable((0,), np.full(2, f.scores)) for f in factors)
     cliques = [[names[label] for label in scope] for scope, _ in tables]
     return _with_tables(LabelGraph.from_cliques(names, cliques), tables)
 
 
-def bayesian_potentials(names: Names, factors: Sequence[Factor]) -> Potentials:
+def bayesian_potentials(names: Names, factors: Sequence[DenseTable]) -> Potentials:
     """Return the one row of conditional tables, each of which has its own label last."""
     children = [scope[-1] for scope, _ in factors if scope]
     wrong = np.flatnonzero(np.bincount(children, minlength=len(names)) != 1)
@@ -144,13 +144,15 @@ def bayesian_potentials(names: Names, factors: Sequence[Factor]) -> Potentials:
     return _with_tables(graph, sorted(factors, key=lambda factor: factor.scope[-1]))
 
 
-def _with_tables(graph: LabelGraph, factors: Sequence[Factor]) -> Potentials:
+def _with_tables(graph: LabelGraph, factors: Sequence[DenseTable]) -> Potentials:
     terms = tuple(Table(np.array(scope), scores.ravel()) for scope, scores in factors)
     return Potentials(graph, np.zeros((1, graph.n_labels)), terms=terms)
 
 
-def _as_factor(term: Term) -> Factor:
-    return Factor(tuple(term.scope.tolist()), term.dense().values.reshape((2,) * len(term.scope)))
+def _as_factor(factor: Factor) -> DenseTable:
+    return DenseTable(
+        tuple(factor.scope.tolist()), factor.dense().values.reshape((2,) * len(factor.scope))
+    )
 
 
 def _mixed(row: Mixture) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
-    Factor,
+    DenseTable,
     Kind,
     bayesian_potentials,
     conditionals,
@@ -101,7 +101,7 @@ def _bayesian_network(names: Names, tables: Iterable[tuple[tuple[int, ...], Arra
     return network
 
 
-def _safe_to_multiply(factors: list[Factor]) -> list[Factor]:
+def _safe_to_multiply(factors: list[DenseTable]) -> list[DenseTable]:
     peaks = np.array([factor.peak for factor in factors])
     if max(peaks[peaks > 0].sum(), -peaks[peaks < 0].sum()) <= FLOAT_RANGE:
         return factors
@@ -111,10 +111,10 @@ def _safe_to_multiply(factors: list[Factor]) -> list[Factor]:
         RuntimeWarning,
         stacklevel=3,
     )
-    return [Factor(factor.scope, factor.scores - factor.peak) for factor in factors]
+    return [DenseTable(factor.scope, factor.scores - factor.peak) for factor in factors]
 
 
-def _as_weights(factors: list[Factor]) -> list[tuple[tuple[int, ...], Array]]:
+def _as_weights(factors: list[DenseTable]) -> list[tuple[tuple[int, ...], Array]]:
     if any(factor.magnitude > FLOAT_RANGE for factor in factors):
         warnings.warn(
             f"Weights too small for a float were raised to exp(-{FLOAT_RANGE:g}), so that they do "
@@ -170,7 +170,7 @@ def from_pgmpy(model: Any, on: Mapping[Hashable, Hashable] | None = None) -> Pot
     if not directed:
         return markov_potentials(names, factors)
     # A TabularCPD has its own variable first.
-    families = [Factor((*s[1:], s[0]), np.moveaxis(scores, 0, -1)) for s, scores in factors]
+    families = [DenseTable((*s[1:], s[0]), np.moveaxis(scores, 0, -1)) for s, scores in factors]
     return bayesian_potentials(names, families)
 
 
@@ -208,7 +208,9 @@ def _off_and_on(names: Names, tables: list[Any], on: Mapping[Any, Any]) -> dict[
     return states
 
 
-def _read_table(table: Any, positions: dict[Hashable, int], states: dict[Any, list[Any]]) -> Factor:
+def _read_table(
+    table: Any, positions: dict[Hashable, int], states: dict[Any, list[Any]]
+) -> DenseTable:
     weights = np.asarray(table.values, np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(
@@ -222,4 +224,4 @@ def _read_table(table: Any, positions: dict[Hashable, int], states: dict[Any, li
             )
         weights = weights if own == wanted else np.flip(weights, axis)
     with np.errstate(divide="ignore"):
-        return Factor(tuple(locate_all(table.variables, positions)), np.log(weights))
+        return DenseTable(tuple(locate_all(table.variables, positions)), np.log(weights))

@@ -20,7 +20,7 @@ from labelgraph._base.types import Array
 from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
     MAX_CELLS,
-    Factor,
+    DenseTable,
     Kind,
     bayesian_potentials,
     conditionals,
@@ -74,11 +74,11 @@ def write_uai(
         file.writelines(_lines("BAYES" if families else "MARKOV", chosen.n_labels, factors))
 
 
-def _n_copies(factor: Factor) -> int:
+def _n_copies(factor: DenseTable) -> int:
     return max(1, math.ceil(factor.magnitude / FLOAT_RANGE))
 
 
-def _split_to_fit(factors: list[Factor]) -> list[Factor]:
+def _split_to_fit(factors: list[DenseTable]) -> list[DenseTable]:
     split = [(factor, _n_copies(factor)) for factor in factors]
     n_cells = sum(factor.scores.size * count for factor, count in split)
     if max(count for _, count in split) > MAX_COPIES or n_cells > MAX_CELLS:
@@ -87,10 +87,10 @@ def _split_to_fit(factors: list[Factor]) -> list[Factor]:
             f"A score of size {largest:g} is too extreme for a UAI file. Use -inf to forbid, and "
             "evidence to force a label on."
         )
-    return [part for f, count in split for part in [Factor(f.scope, f.scores / count)] * count]
+    return [part for f, count in split for part in [DenseTable(f.scope, f.scores / count)] * count]
 
 
-def _lines(header: str, n_labels: int, factors: list[Factor]) -> Iterator[str]:
+def _lines(header: str, n_labels: int, factors: list[DenseTable]) -> Iterator[str]:
     yield f"{header}\n{n_labels}\n{' '.join('2' * n_labels)}\n{len(factors)}\n"
     for scope, _ in factors:
         yield f"{len(scope)} {' '.join(map(str, scope))}\n"
@@ -173,7 +173,7 @@ def _parse(words: _Words, labels: Labels | None) -> Potentials:
     scopes = [_scope(words, i, len(names)) for i in range(words.count("the number of tables"))]
     if (n_cells := sum(2 ** len(scope) for scope in scopes)) > MAX_CELLS + 2 * len(names):
         raise ValueError(f"its tables have {n_cells} cells, past the limit of {MAX_CELLS}.")
-    factors = [Factor(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
+    factors = [DenseTable(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
     words.finish()
     return build(names, factors)
 

@@ -54,8 +54,8 @@ def _potentials(potentials: Any) -> bool:
         and _within(potentials.pairs, n_labels)
         and potentials.weights.shape in ((n_pairs,), (n_rows, n_pairs))
         and all(
-            _within(term.scope, n_labels) and term.values.shape[:-1] in ((), (n_rows,))
-            for term in potentials.terms
+            _within(factor.scope, n_labels) and factor.values.shape[:-1] in ((), (n_rows,))
+            for factor in potentials.terms
         )
         and (links is None or links.graph.n_labels == n_labels)
         and len(getattr(links, "base", potentials.unary)) == n_rows
@@ -122,9 +122,11 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     "LabelGraph": _graph,
     "Potentials": _potentials,
     "Mixture": _mixture,
-    "Table": lambda term: term.values.shape[-1] == 2 ** len(term.scope),
-    "Listed": lambda term: term.sets.shape == (term.values.shape[-1], len(term.scope)),
-    "Count": lambda term: term.counted.shape == term.scope.shape and term.values.shape[-1] > 0,
+    "Table": lambda factor: factor.values.shape[-1] == 2 ** len(factor.scope),
+    "Listed": lambda factor: factor.sets.shape == (factor.values.shape[-1], len(factor.scope)),
+    "Count": lambda factor: (
+        factor.counted.shape == factor.scope.shape and factor.values.shape[-1] > 0
+    ),
     "LogisticLinks": _logistic_links,
     "DenseSearch": _dense_search,
     "SparseSearch": _sparse_search,

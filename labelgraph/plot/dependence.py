@@ -121,10 +121,10 @@ def in_strongest_pairs(strengths: Array, count: int) -> Array:
     return np.sort(np.argsort(-apart.max(axis=1), kind="stable")[:count])
 
 
-def _correlations(truth: Array, chances: Array, n_labels: int) -> tuple[Array, Array]:
+def _correlations(truth: Array, probabilities: Array, n_labels: int) -> tuple[Array, Array]:
     """Return the correlations of what the chances miss, and which of them are significant."""
     known = (truth != UNKNOWN).astype(float)
-    errors, variances = known * (truth - chances), known * chances * (1 - chances)
+    errors, variances = known * (truth - probabilities), known * probabilities * (1 - probabilities)
     products, squares = errors.T @ errors, errors**2
     spread = squares.T @ known
     # The products' variance under independence; the last two guard against overconfidence.

@@ -69,7 +69,7 @@ def explanation(
     """Return the numbers behind :func:`labelgraph.plot.explain`, which has the parameters."""
     model, row = unwrapped(model, _as_row(x))
     posterior = posterior_of(model, row)
-    own = posterior.potentials.without_rules()
+    own = posterior.potentials.without_constraints()
     if own.n_rows != 1:
         raise ValueError(f"explain takes one row of X; got {own.n_rows}.")
     if constraints is not None:  # the model knows how they combine with its own
@@ -130,13 +130,13 @@ def _log_odds_alone(potentials: Potentials) -> Array:
         return potentials.links.log_odds_along(np.zeros((1, 1, n_labels), np.int8))[0, 0]
     none_then_each = np.eye(n_labels + 1, n_labels, -1, np.int8)[None]
     log_odds = potentials.unary[0].copy()
-    for term in potentials.terms:
-        if isinstance(term, Listed) and len(term.scope) == n_labels and term.forbids:
+    for factor in potentials.terms:
+        if isinstance(factor, Listed) and len(factor.scope) == n_labels and factor.forbids:
             return np.full(n_labels, np.nan)
-        if not isinstance(term, Count):
-            scores = term.score(none_then_each)[0]
+        if not isinstance(factor, Count):
+            scores = factor.score(none_then_each)[0]
             with np.errstate(invalid="ignore"):  # both may be forbidden
-                log_odds[term.scope] += scores[1 + term.scope] - scores[0]
+                log_odds[factor.scope] += scores[1 + factor.scope] - scores[0]
     return np.where(np.isfinite(log_odds), log_odds, np.nan)
 
 

@@ -9,7 +9,7 @@ from labelgraph.potentials.constraints import (
     Excludes,
     Implies,
 )
-from labelgraph.potentials.factors import Count, Listed, Table, Term
+from labelgraph.potentials.factors import Count, Factor, Listed, Table
 from labelgraph.potentials.label_sets import UNKNOWN
 from labelgraph.potentials.mixture import Mixture
 from labelgraph.potentials.potentials import Potentials
@@ -23,6 +23,7 @@ __all__ = [
     "Count",
     "ExactlyOne",
     "Excludes",
+    "Factor",
     "Implies",
     "Links",
     "Listed",
@@ -30,5 +31,4 @@ __all__ = [
     "Mixture",
     "Potentials",
     "Table",
-    "Term",
 ]

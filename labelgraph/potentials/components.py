@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials.factors import Count, Term
+from labelgraph.potentials.factors import Count, Factor
 from labelgraph.potentials.potentials import NO_PAIRS, Potentials
 
 
@@ -23,7 +23,7 @@ def component_of_each_label(n_labels: int, edges: Array, scopes: list[Array]) ->
 def components(potentials: Potentials) -> list[Array]:
     """Return the positions of the labels in each connected component."""
     edges = potentials.graph.edge_index if potentials.links else potentials.pairs
-    scopes = [term.scope for term in potentials.terms]
+    scopes = [factor.scope for factor in potentials.terms]
     numbers = component_of_each_label(potentials.n_labels, edges, scopes)
     return [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
 
@@ -40,14 +40,16 @@ def select_labels(potentials: Potentials, labels: Array) -> Potentials:
         potentials.unary[:, labels],
         pairs[pairs[:, 0] >= 0],
         potentials.weights[..., pairs[:, 0] >= 0],
-        tuple(_renumbered(term, moved) for term in potentials.terms if moved[term.scope[0]] >= 0),
+        tuple(
+            _renumbered(factor, moved) for factor in potentials.terms if moved[factor.scope[0]] >= 0
+        ),
         potentials.links and potentials.links.select(labels, graph),
         None if potentials.clamps is None else potentials.clamps[:, labels],
     )
 
 
-def _renumbered(term: Term, moved: Array) -> Term:
-    if isinstance(term, Count):
-        parts = tuple(replace(part, scope=moved[part.scope]) for part in term.parts)
-        return replace(term, scope=moved[term.scope], parts=parts)
-    return replace(term, scope=moved[term.scope])
+def _renumbered(factor: Factor, moved: Array) -> Factor:
+    if isinstance(factor, Count):
+        parts = tuple(replace(part, scope=moved[part.scope]) for part in factor.parts)
+        return replace(factor, scope=moved[factor.scope], parts=parts)
+    return replace(factor, scope=moved[factor.scope])

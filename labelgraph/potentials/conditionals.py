@@ -110,15 +110,17 @@ class LogisticLinks(Links):
     base: Array
     weights: Array
     #: (L,) log-odds above which each link's own rule picks its label, where that is not 0.
-    cuts: Array | None = None
+    thresholds: Array | None = None
 
     def take(self, rows: slice | Array) -> Self:
         return replace(self, base=self.base[rows])
 
     def select(self, labels: Array, graph: LabelGraph) -> Self:
         weights = self.weights[np.ix_(labels, labels)]
-        cuts = None if self.cuts is None else self.cuts[labels]
-        return replace(self, graph=graph, base=self.base[:, labels], weights=weights, cuts=cuts)
+        thresholds = None if self.thresholds is None else self.thresholds[labels]
+        return replace(
+            self, graph=graph, base=self.base[:, labels], weights=weights, thresholds=thresholds
+        )
 
     def log_odds_table(self, label: int, parents: Array) -> Array:
         return self.base[:, label, None] + subset_sums(self.weights[parents, label])

@@ -33,13 +33,13 @@ class Constraint:
                 raise ValueError(f"{kind} needs a whole number k >= 0; got {bound!r}.")
         vars(self).update(labels=names, low=low, high=high)
 
-    def term(self, graph: LabelGraph) -> Count:
+    def factor(self, graph: LabelGraph) -> Count:
         """Return the constraint as a log-potential: 0 where it holds and -inf elsewhere."""
         scope = np.arange(graph.n_labels) if self.labels is None else graph.indices(self.labels)
         high = np.inf if self.high is None else self.high
         counts = np.arange(min(self.low if self.high is None else self.high + 1, len(scope)) + 1)
         values = np.where((self.low <= counts) & (counts <= high), 0.0, -np.inf)
-        return Count(scope, values, self._counted(len(scope)), repr(self), is_rule=True)
+        return Count(scope, values, self._counted(len(scope)), repr(self), is_constraint=True)
 
     def _counted(self, n_labels: int) -> Array:
         return np.ones(n_labels, np.int8)
@@ -181,7 +181,7 @@ class ExactlyOne(Constraint):
         return self._with_labels() or (None,)
 
 
-def constraint_terms(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
+def constraint_factors(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
     """Return the terms of one constraint, of several, or of ``None``."""
     if constraints is None:
         return ()
@@ -201,13 +201,13 @@ def constraint_terms(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
 def _terms(graph: LabelGraph, constraints: tuple[Constraint, ...]) -> tuple[Count, ...]:
     # Bounds on the same count become one term: as two, they would form a loop for the engines.
     same_count: dict[frozenset[int], list[Count]] = {}
-    for term in (constraint.term(graph) for constraint in dict.fromkeys(constraints)):
-        same_count.setdefault(frozenset(2 * term.scope + term.counted), []).append(term)
+    for factor in (constraint.factor(graph) for constraint in dict.fromkeys(constraints)):
+        same_count.setdefault(frozenset(2 * factor.scope + factor.counted), []).append(factor)
     return tuple(_merged(terms) for terms in same_count.values())
 
 
 def _merged(terms: list[Count]) -> Count:
-    counts = np.arange(max(term.cap for term in terms) + 1)
-    values = np.sum([term.values[counts.clip(max=term.cap)] for term in terms], axis=0)
-    name = " and ".join(term.name for term in terms)
+    counts = np.arange(max(factor.cap for factor in terms) + 1)
+    values = np.sum([factor.values[counts.clip(max=factor.cap)] for factor in terms], axis=0)
+    name = " and ".join(factor.name for factor in terms)
     return replace(terms[0], values=values, name=name, parts=tuple(terms))

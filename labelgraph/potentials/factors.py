@@ -19,7 +19,7 @@ MAX_TABLE_LABELS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Factor:
     """A score that depends on the labels at the positions in ``scope``."""
 
     scope: Array
@@ -31,7 +31,7 @@ class Term:
         return self.values.ndim == 1
 
     @property
-    def is_rule(self) -> bool:
+    def is_constraint(self) -> bool:
         """Whether the factor stands for a constraint, which every decision rule obeys."""
         return False
 
@@ -87,7 +87,7 @@ class Term:
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Term):
+class Table(Factor):
     """A cell for each assignment, in lexicographic order."""
 
     @property
@@ -102,7 +102,7 @@ class Table(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Listed(Term):
+class Listed(Factor):
     """A cell for each row of ``sets`` (cells, len(scope)); other assignments are forbidden."""
 
     sets: Array
@@ -127,7 +127,7 @@ class Listed(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Count(Term):
+class Count(Factor):
     """A cell for each number of labels that have their ``counted`` value.
 
     The last cell also serves every larger count, so "at most 3 of 1,000" has five cells.
@@ -140,7 +140,7 @@ class Count(Term):
     parts: tuple["Count", ...] = ()
     #: Stated by whoever builds the factor, since a learned one may be all zeros too. A constraint's
     #: values are shared by the rows, and are 0 for one range of counts and -inf outside it.
-    is_rule: bool = False
+    is_constraint: bool = False
 
     @property
     def cap(self) -> int:
@@ -165,7 +165,12 @@ class Count(Term):
 
     @cached_property
     def structure(self) -> Hashable:
-        return super().structure, self.counted.tobytes(), self.possible.tobytes(), self.is_rule
+        return (
+            super().structure,
+            self.counted.tobytes(),
+            self.possible.tobytes(),
+            self.is_constraint,
+        )
 
     def cells(self, assignments: Array) -> Array:
         return (assignments == self.counted).sum(axis=-1).clip(max=self.cap)

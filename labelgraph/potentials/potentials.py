@@ -12,9 +12,9 @@ from labelgraph.graph import LabelGraph
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.potentials.checks import checked_scores
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
-from labelgraph.potentials.constraints import constraint_terms
+from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.factors import Count, Listed, Table, Term, count_of_labels_on
+from labelgraph.potentials.factors import Count, Factor, Listed, Table, count_of_labels_on
 from labelgraph.potentials.label_sets import (
     UNKNOWN,
     clashes,
@@ -67,7 +67,7 @@ class Potentials:
     unary: Array
     pairs: Array = field(default_factory=lambda: NO_PAIRS)
     weights: Array = field(default_factory=lambda: np.empty(0))
-    terms: tuple[Term, ...] = ()
+    terms: tuple[Factor, ...] = ()
     links: Links | None = None
     clamps: Array | None = None
 
@@ -109,9 +109,9 @@ class Potentials:
         sets, _ = as_label_matrix(sets, labels=names)
         if len(distinct_sets(sets)[0]) < len(sets):
             raise ValueError("Each label set may be listed only once.")
-        term = Listed(np.arange(len(names)), checked_scores("scores", scores, len(sets)), sets)
+        factor = Listed(np.arange(len(names)), checked_scores("scores", scores, len(sets)), sets)
         graph = LabelGraph.from_cliques(names, [names])
-        return Potentials(graph, no_unary(len(term.values), graph), terms=(term,))
+        return Potentials(graph, no_unary(len(factor.values), graph), terms=(factor,))
 
     @staticmethod
     def directed(graph: LabelGraph, log_odds: Any, weights: Any) -> "Potentials":
@@ -155,20 +155,20 @@ class Potentials:
         that every decision rule must obey is the constraint ``AtMost`` or ``AtLeast``.
         """
         values = checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
-        return self.with_terms(count_of_labels_on(np.arange(self.n_labels), values))
+        return self.with_factors(count_of_labels_on(np.arange(self.n_labels), values))
 
-    def with_terms(self, *terms: Term) -> Self:
+    def with_factors(self, *terms: Factor) -> Self:
         """Return these potentials with more terms added to the score."""
         return replace(self, terms=self.terms + terms) if terms else self
 
-    def without_rules(self) -> Self:
+    def without_constraints(self) -> Self:
         """Return these potentials without their constraints."""
-        kept = tuple(term for term in self.terms if not term.is_rule)
+        kept = tuple(factor for factor in self.terms if not factor.is_constraint)
         return self if len(kept) == len(self.terms) else replace(self, terms=kept)
 
     def given(self, evidence: Mapping[Hashable, int] | Any = None, constraints: Any = None) -> Self:
         """Return the potentials conditioned on evidence and constraints (see ``infer``)."""
-        conditioned = self.with_terms(*constraint_terms(self.graph, constraints))
+        conditioned = self.with_factors(*constraint_factors(self.graph, constraints))
         if evidence is None:
             return conditioned
         clamps = read_evidence(evidence, self.graph, self.n_rows)
@@ -185,7 +185,7 @@ class Potentials:
             self,
             unary=self.unary[rows],
             weights=self.weights if self.weights.ndim == 1 else self.weights[rows],
-            terms=tuple(term.take(rows) for term in self.terms),
+            terms=tuple(factor.take(rows) for factor in self.terms),
             links=self.links and self.links.take(rows),
             clamps=None if self.clamps is None else self.clamps[rows],
         )
@@ -204,9 +204,9 @@ class Potentials:
     def score_sets(self, sets: Array) -> Array:
         """Return the (n, k) scores of (n, k, L) sets, or of (1, k, L) sets that all rows share."""
         scores = self._model_scores(sets)
-        for term in self.terms:
-            if not term.is_rule:
-                scores += term.score(sets)
+        for factor in self.terms:
+            if not factor.is_constraint:
+                scores += factor.score(sets)
         obeyed = self.obeyed_by(sets)
         return scores if obeyed.all() else np.where(obeyed, scores, -np.inf)
 
@@ -230,9 +230,9 @@ class Potentials:
         unknown = np.broadcast_to(np.int8(UNKNOWN), self.unary.shape)
         return unknown if self.clamps is None else self.clamps
 
-    def cell_values(self) -> Array:
+    def entry_values(self) -> Array:
         """Return the values of all terms side by side, as (n or 1, cells)."""
-        n_rows = 1 if all(term.shared for term in self.terms) else self.n_rows
+        n_rows = 1 if all(factor.shared for factor in self.terms) else self.n_rows
         values = [np.broadcast_to(t.values, (n_rows, t.values.shape[-1])) for t in self.terms]
         return np.concatenate([np.empty((n_rows, 0)), *values], axis=1)
 
@@ -252,7 +252,7 @@ class Potentials:
         tables = tuple(self.links.table(label) for label in range(self.n_labels))
         return replace(self, links=None, terms=tables + self.terms)
 
-    def under_same_rules(self, unary: Array) -> "Potentials":
+    def under_same_constraints(self, unary: Array) -> "Potentials":
         """Return independent (n, L) scores that are bound by this evidence and these rules."""
         graph = LabelGraph.independent(self.graph.labels)
         return Potentials(graph, unary, terms=self.rules, clamps=self.clamps)
@@ -281,7 +281,9 @@ class Potentials:
     @property
     def rules(self) -> tuple[Count, ...]:
         """The terms that stand for constraints."""
-        return tuple(term for term in self.terms if isinstance(term, Count) and term.is_rule)
+        return tuple(
+            factor for factor in self.terms if isinstance(factor, Count) and factor.is_constraint
+        )
 
     @property
     def conditioned(self) -> bool:
@@ -297,7 +299,7 @@ class Potentials:
     def structure(self) -> Hashable:
         """All that is the same for every row and not a score, as a key to compiled forms."""
         links = (type(self.links).__name__, self.graph) if self.links else None
-        terms = tuple(term.structure for term in self.terms)
+        terms = tuple(factor.structure for factor in self.terms)
         return self.n_labels, self.pairs.tobytes(), self.weights.ndim, terms, links
 
     def __repr__(self) -> str:

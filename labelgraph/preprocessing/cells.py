@@ -18,7 +18,7 @@ STRINGS = pd.StringDtype("pyarrow")
 #: stored in Arrow, so no column has this dtype by accident.
 TEXT = pd.StringDtype("python", np.nan)
 #: What stands for a missing number, date or label. Among categories, "NA" and "None" are values.
-GAPS = (
+MISSING_WORDS = (
     "",
     "?",
     "-",
@@ -70,12 +70,12 @@ def _spelled(cell: Any) -> Any:
 
 def is_missing(strings: Any) -> Array:
     """Whether each string stands for a missing value. Long texts are spared the lower-casing."""
-    missing = np.array(strings.str.len() <= max(map(len, GAPS)), bool)
-    missing[missing] = strings[missing].str.lower().isin(GAPS)
+    missing = np.array(strings.str.len() <= max(map(len, MISSING_WORDS)), bool)
+    missing[missing] = strings[missing].str.lower().isin(MISSING_WORDS)
     return missing
 
 
-def without_gaps(strings: Any) -> Any:
+def without_missing(strings: Any) -> Any:
     missing = is_missing(strings)
     return strings[~missing] if missing.any() else strings
 
@@ -115,7 +115,7 @@ def _cast(cells: Any, mark: str) -> Any:
 def truth_of(value: object) -> float | None:
     """Return 1, 0 or -1 for a spelling of yes or no, NaN for a gap, and otherwise None."""
     word = re.sub(r"(?<=\d)[.,]0*$", "", folded(value))
-    return np.nan if word in GAPS else TRUTH.get(word)
+    return np.nan if word in MISSING_WORDS else TRUTH.get(word)
 
 
 def read_truths(column: Any, cause: str) -> Array:

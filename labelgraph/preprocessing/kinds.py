@@ -15,7 +15,7 @@ from labelgraph.preprocessing.cells import (
     is_formula_error,
     is_list,
     plain_numbers,
-    without_gaps,
+    without_missing,
 )
 from labelgraph.preprocessing.dates import is_stored_date, looks_dated
 from labelgraph.preprocessing.quantities import is_sign, split_quantities
@@ -63,7 +63,7 @@ def find_kind(column: Any) -> str:
         largest = np.fmax.reduce(values, initial=-np.inf)
         if -np.inf < largest < 1e15:  # not empty, and no long codes: no need to spell the numbers
             return "id" if _counts_rows(values) else "number"
-    filled = without_gaps(as_strings(column))
+    filled = without_missing(as_strings(column))
     if filled.empty:
         return "ignored"
     if is_named_as_id(name):

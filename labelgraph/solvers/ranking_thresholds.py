@@ -25,18 +25,18 @@ class LinearCut(NamedTuple):
         return scores - np.einsum("nl,l->n", scores, self.coef)[:, None] - self.intercept
 
 
-def best_row_cuts(scores: Array, Y: Array) -> Array:
+def best_row_thresholds(scores: Array, Y: Array) -> Array:
     """Return, for each row, the cut in its sorted scores that makes the fewest errors.
 
     Of equally good cuts, the lowest wins: it finds the most labels.
     """
-    cuts, hits = _all_cuts(scores, Y)
+    thresholds, hits = _all_thresholds(scores, Y)
     sizes = np.arange(hits.shape[1])
     costs = sizes - 2 * hits - sizes / len(sizes)  # the errors, less the row's number of labels
-    return cuts[np.arange(len(Y)), costs.argmin(axis=1)]
+    return thresholds[np.arange(len(Y)), costs.argmin(axis=1)]
 
 
-def _all_cuts(scores: Array, Y: Array) -> tuple[Array, Array]:
+def _all_thresholds(scores: Array, Y: Array) -> tuple[Array, Array]:
     """Return each row's cuts that leave 0, 1, 2, ... scores above, and the hits among those.
 
     A cut lies midway between two scores, or half the scores' standard deviation beyond the first
@@ -50,48 +50,52 @@ def _all_cuts(scores: Array, Y: Array) -> tuple[Array, Array]:
     return (padded[:, :-1] + padded[:, 1:]) / 2, np.where(tied, -np.inf, hits)
 
 
-def learned_cut(scores: Array, Y: Array) -> LinearCut:
+def learned_threshold(scores: Array, Y: Array) -> LinearCut:
     """Regress the rows' best cuts on their scores (Elisseeff and Weston 2001).
 
     The scores are often of deficient rank, so it is a ridge regression, with the penalty that has
     the least leave-one-out error.
     """
-    cuts, mean = best_row_cuts(scores, Y), scores.mean(axis=0)
+    thresholds, mean = best_row_thresholds(scores, Y), scores.mean(axis=0)
     left, singular, right = np.linalg.svd(scores - mean, full_matrices=False)
     if singular[0] <= 1e-9 * np.abs(scores).max():
-        return LinearCut(np.zeros(len(mean)), float(cuts.mean()))
-    centred = cuts - cuts.mean()
+        return LinearCut(np.zeros(len(mean)), float(thresholds.mean()))
+    centred = thresholds - thresholds.mean()
     gains = singular / (singular**2 + _PENALTIES[:, None] * singular[0] ** 2)
     shares, along = gains * singular, centred @ left
-    leverages = 1 / len(cuts) + shares @ (left**2).T
+    leverages = 1 / len(thresholds) + shares @ (left**2).T
     errors = (centred - (shares * along) @ left.T) / (1 - leverages)
     coef = (gains[np.square(errors).sum(axis=1).argmin()] * along) @ right
-    return LinearCut(coef, float(cuts.mean() - mean @ coef))
+    return LinearCut(coef, float(thresholds.mean() - mean @ coef))
 
 
-def tuned_cut(scores: Array, Y: Array) -> LinearCut:
+def tuned_threshold(scores: Array, Y: Array) -> LinearCut:
     """Return the one threshold, for all rows and labels, that has the best micro-F1."""
-    (cut,) = _best_f1_cuts(scores.reshape(1, -1), Y.reshape(1, -1))
+    (cut,) = _best_f1_thresholds(scores.reshape(1, -1), Y.reshape(1, -1))
     return LinearCut(np.zeros(scores.shape[1]), float(cut))
 
 
-def label_cuts(scores: Array, Y: Array) -> LinearCut:
+def label_thresholds(scores: Array, Y: Array) -> LinearCut:
     """Return the thresholds, one for each label, that together have the best micro-F1."""
-    return LinearCut(np.zeros(scores.shape[1]), _best_f1_cuts(scores.T, Y.T))
+    return LinearCut(np.zeros(scores.shape[1]), _best_f1_thresholds(scores.T, Y.T))
 
 
-FITTED_CUTS = {"learned": learned_cut, "tuned": tuned_cut, "per_label": label_cuts}
+FITTED_THRESHOLDS = {
+    "learned": learned_threshold,
+    "tuned": tuned_threshold,
+    "per_label": label_thresholds,
+}
 
 
-def _best_f1_cuts(scores: Array, Y: Array) -> Array:
+def _best_f1_thresholds(scores: Array, Y: Array) -> Array:
     """Maximise a ratio of sums over the rows by Dinkelbach's method, which ends in a few steps."""
-    cuts, hits = _all_cuts(scores, Y)
+    thresholds, hits = _all_thresholds(scores, Y)
     rows, sizes, f1 = np.arange(len(Y)), np.arange(hits.shape[1]), 0.0
     while True:
         best = (2 * hits - f1 * sizes).argmax(axis=1)
         reached = 2 * hits[rows, best].sum() / max(best.sum() + Y.sum(), 1)
         if reached <= f1:
-            return cuts[rows, best]
+            return thresholds[rows, best]
         f1 = reached
 
 

@@ -41,7 +41,7 @@ def fit_file(
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
     data = read_for_fitting(paths, with_row_columns(reading, groups, weights))
-    rules: list[Any] = list(_hierarchy_rules(data))
+    rules: list[Any] = list(_hierarchy_constraints(data))
     rules += read_constraints(constraints, data.label_names) if constraints else []
     model = build_model(
         method or DEFAULT_METHOD,
@@ -80,7 +80,7 @@ def _addressed(model: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     return {step + keyword: values for keyword, values in keywords.items()}
 
 
-def _hierarchy_rules(data: Dataset) -> list[Implies]:
+def _hierarchy_constraints(data: Dataset) -> list[Implies]:
     """Each label implies its parent in the file's hierarchy, unless a row says otherwise."""
     if not data.hierarchy:
         return []

@@ -108,12 +108,12 @@ class Predictions:
             columns |= {f"p({name})": column for name, column in marginals}
             queries.append("marginals")
         if self.top_k:
-            best, chances = posterior.top_k(self.top_k)
+            best, probabilities = posterior.top_k(self.top_k)
             for rank in range(self.top_k):
                 spelled = self._spelled(best[:, rank])
-                spelled[chances[:, rank] == 0] = None
+                spelled[probabilities[:, rank] == 0] = None
                 columns[f"set_{rank + 1}"] = spelled
-                columns[f"probability_{rank + 1}"] = chances[:, rank]
+                columns[f"probability_{rank + 1}"] = probabilities[:, rank]
             queries.append("top_k")
         self.exact &= all(map(posterior.is_exact, queries))
         return {

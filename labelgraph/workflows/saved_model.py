@@ -122,6 +122,6 @@ class FileModel:
 def _encoder(model: Any) -> Any:
     """Return the model's ``TableEncoder``, if it reads tables itself."""
     readers = [model[0]] if isinstance(model, Pipeline) else [model]
-    readers += getattr(readers[0], "scorers_", ())
+    readers += getattr(readers[0], "base_learners_", ())
     encoders = (getattr(getattr(reader, "views_", None), "encoder_", None) for reader in readers)
     return next((encoder for encoder in encoders if encoder is not None), None)

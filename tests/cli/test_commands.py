@@ -41,14 +41,14 @@ def test_probabilities_agree_with_each_other_whatever_the_chunks(run):
     line = "predict model.lg new.csv --probabilities --top-k 9"
     assert run(line) == run(f"{line} --chunk-rows 5")
     out = table(run(line))
-    chances = out[[f"probability_{k}" for k in range(1, 10)]].to_numpy()
+    probabilities = out[[f"probability_{k}" for k in range(1, 10)]].to_numpy()
     sets = out[[f"set_{k}" for k in range(1, 10)]].to_numpy(str)
-    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(
-        (chances * (np.char.find(sets, "war") >= 0)).sum(1), out["p(war)"], 1e-4
+        (probabilities * (np.char.find(sets, "war") >= 0)).sum(1), out["p(war)"], 1e-4
     )
-    assert (out["probability"] == chances[:, 0]).all()
-    assert (chances[:, 8] == 0).all()
+    assert (out["probability"] == probabilities[:, 0]).all()
+    assert (probabilities[:, 8] == 0).all()
 
 
 def test_known_labels_and_constraints_hold(run, films):

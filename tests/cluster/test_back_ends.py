@@ -56,7 +56,7 @@ def test_where_jobs_run(context, n_jobs, releases_gil, same_process):
 def test_nested_jobs_keep_to_one_core(backend):
     model = lg.CRF(unary=lg.BinaryRelevance(Witness(), n_jobs=-1), n_jobs=2)
     with threadpool_limits(2, "blas"), parallel_config(backend=backend):
-        links = model.fit(X, Y).scorer_.model_.estimators_
+        links = model.fit(X, Y).base_learner_.model_.estimators_
     assert len({link.process_ for link in links}) == 1
     assert {(link.cores_, link.blas_threads_) for link in links} == {(1, 1)}
 

@@ -30,11 +30,11 @@ def independent(*rows, labels=None):
 def test_each_rule_maximises_its_own_expected_gain(kind, condition):
     model, (keywords, allowed) = KINDS[kind](np.random.default_rng(5)), CONDITIONS[condition]
     posterior, truth = infer(model.potentials, **keywords), Truth(model, allowed)
-    cuts = np.linspace(0.1, 0.7, 6)
+    thresholds = np.linspace(0.1, 0.7, 6)
     for decision, gains in [
         ("f1_samples", truth.probabilities @ F1),
         ("marginal", (truth.marginals - 0.5) @ SETS.T),
-        (Threshold(cuts), (truth.marginals - cuts) @ SETS.T),
+        (Threshold(thresholds), (truth.marginals - thresholds) @ SETS.T),
         (TopLabels(4), truth.marginals @ SETS.T - 100 * np.abs(SIZES - 4)),
     ]:
         gains = np.where(allowed, gains, -np.inf)

@@ -143,9 +143,10 @@ def test_f1_on_many_independent_labels_matches_the_closed_form():
     unary = np.random.default_rng(6).normal([[-4], [-1], [3]], 1.5, size=(3, 50))
     posterior = infer(Potentials.pairwise(LabelGraph.independent(50), unary))
     others = np.arange(50)
-    for chances, chosen in zip(expit(unary), decide(posterior, "f1_samples"), strict=True):
+    for probabilities, chosen in zip(expit(unary), decide(posterior, "f1_samples"), strict=True):
         by_size = [
-            p * poisson_binom.pmf(others, np.delete(chances, j)) for j, p in enumerate(chances)
+            p * poisson_binom.pmf(others, np.delete(probabilities, j))
+            for j, p in enumerate(probabilities)
         ]
         gains = 2 / (others + 2 + others[:, None]) @ np.transpose(by_size)  # (k - 1, label)
         best = np.sort(gains)[:, ::-1].cumsum(axis=1).diagonal().max()

@@ -37,8 +37,8 @@ def pgmpy_answers(network, evidence):
     free = [name for name in NAMES if name not in evidence]
     best = solver.map_query(free, evidence, show_progress=False) | evidence
     tables = solver.query(free, evidence, joint=False)
-    chances = {name: table.values[1] / table.values.sum() for name, table in tables.items()}
-    return [[best[name] for name in NAMES]], [[(chances | evidence)[name] for name in NAMES]]
+    probabilities = {name: table.values[1] / table.values.sum() for name, table in tables.items()}
+    return [[best[name] for name in NAMES]], [[(probabilities | evidence)[name] for name in NAMES]]
 
 
 @EVIDENCE

@@ -32,11 +32,11 @@ def test_equal_values_do_not_make_a_factor_a_constraint():
     constrained = CHAIN.given(constraints=AtMost(1))
     assert_allclose(scored.terms[0].values, constrained.terms[0].values)
     assert constrained.conditioned and not scored.conditioned
-    assert scored.without_rules() is scored and scored.structure != constrained.structure
+    assert scored.without_constraints() is scored and scored.structure != constrained.structure
     assert CHAIN.given(constraints=AtMost(9)).conditioned  # though it forbids nothing
 
 
 def test_format_1_counts_learn_what_they_are():
     size = {"name": "a term on the number of labels", "values": np.zeros(3)}
-    assert not migrated("Count", size, 1)["is_rule"]
-    assert migrated("Count", size | {"name": "AtMost(9)"}, 1)["is_rule"]
+    assert not migrated("Count", size, 1)["is_constraint"]
+    assert migrated("Count", size | {"name": "AtMost(9)"}, 1)["is_constraint"]

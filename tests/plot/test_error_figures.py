@@ -16,14 +16,17 @@ X, Y = make_graph_classification(200, 3, 4, return_X_y=True)
 
 def test_calibration_curves_are_scikit_learn_s():
     model = BinaryRelevance().fit(X, Y)
-    chances = model.predict_proba(X)
+    probabilities = model.predict_proba(X)
     pooled, single = plot.calibration(model, X, Y, new_axes(), labels=[2]).child_axes
     for panel, columns, n_bins in (pooled, slice(None), 10), (single, 2, 5):
         expected = calibration_curve(
-            Y[:, columns].ravel(), chances[:, columns].ravel(), n_bins=n_bins, strategy="uniform"
+            Y[:, columns].ravel(),
+            probabilities[:, columns].ravel(),
+            n_bins=n_bins,
+            strategy="uniform",
         )
         np.testing.assert_allclose(panel.lines[-1].get_data(), expected[::-1])
-    lowest = Y[chances < 0.1]
+    lowest = Y[probabilities < 0.1]
     interval = binomtest(lowest.sum(), len(lowest)).proportion_ci()
     np.testing.assert_allclose(pooled.collections[0].get_segments()[0][:, 1], interval, atol=1e-9)
 

@@ -25,10 +25,10 @@ def test_a_field_s_parts_add_up_to_the_enumerated_marginals():
     graph = LabelGraph.from_index(3, [[0, 2], [2, 1]])
     found = explanation(model_of(Potentials.pairwise(graph, [unary], weights)), [0.0], k=20)
     sets = np.array(list(product([0, 1], repeat=3)))
-    chances = softmax(sets @ unary + sets[:, 2] * (sets[:, :2] @ weights))
+    probabilities = softmax(sets @ unary + sets[:, 2] * (sets[:, :2] @ weights))
     np.testing.assert_allclose(found.from_features, unary)
-    np.testing.assert_allclose(expit(found.from_features + found.from_labels), chances @ sets)
-    np.testing.assert_allclose(found.probabilities, np.sort(chances)[::-1])
+    np.testing.assert_allclose(expit(found.from_features + found.from_labels), probabilities @ sets)
+    np.testing.assert_allclose(found.probabilities, np.sort(probabilities)[::-1])
     assert found.routes.order.tolist() == [0, 2, 1]
 
 

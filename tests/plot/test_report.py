@@ -73,11 +73,11 @@ def test_worst_errors_agree_with_enumeration(model):
     sets = np.array(list(np.ndindex(2, 2, 2, 2)))
     for row, position in zip(errors["rows"], positions, strict=True):
         weights = np.exp(model.potentials(X[[position] * 16]).score(sets))
-        chances = weights / weights.sum()
-        for found, best in zip(row["best"], np.argsort(-chances)[:4], strict=True):
-            assert found["probability"] == pytest.approx(chances[best])
+        probabilities = weights / weights.sum()
+        for found, best in zip(row["best"], np.argsort(-probabilities)[:4], strict=True):
+            assert found["probability"] == pytest.approx(probabilities[best])
             assert {label for _, label in found["labels"]} == set(np.flatnonzero(sets[best]))
-        assert np.exp(row["log_chance"]) == pytest.approx(chances[Y[position] @ (8, 4, 2, 1)])
+        assert np.exp(row["log_chance"]) == pytest.approx(probabilities[Y[position] @ (8, 4, 2, 1)])
 
 
 def test_unknown_cells_are_neither_on_nor_off(model, page_of):

@@ -69,7 +69,7 @@ def test_constraints_are_values():
 
 
 def test_a_count_over_a_thousand_labels_stays_small():
-    assert AtMost(3).term(LabelGraph.independent(1000)).values.shape == (5,)
+    assert AtMost(3).factor(LabelGraph.independent(1000)).values.shape == (5,)
 
 
 def test_every_form_of_hierarchy():

@@ -10,11 +10,11 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import f1_score
 
 from labelgraph.solvers.ranking_thresholds import (
-    best_row_cuts,
+    best_row_thresholds,
     calibration_factor,
-    label_cuts,
-    learned_cut,
-    tuned_cut,
+    label_thresholds,
+    learned_threshold,
+    tuned_threshold,
 )
 
 
@@ -27,14 +27,14 @@ def tied_scores(seed):
 def test_row_cuts_make_the_fewest_errors(seed):
     scores, Y = tied_scores(seed)
     fewest = np.min([((scores > cut) != Y).sum(axis=1) for cut in range(-1, 4)], axis=0)
-    assert_allclose(((scores > best_row_cuts(scores, Y)[:, None]) != Y).sum(axis=1), fewest)
+    assert_allclose(((scores > best_row_thresholds(scores, Y)[:, None]) != Y).sum(axis=1), fewest)
 
 
 @given(st.integers(0, 10**6))
 def test_the_tuned_cut_has_the_best_f1(seed):
     scores, Y = tied_scores(seed)
     best = max(f1_score(Y.ravel(), scores.ravel() > cut) for cut in range(-1, 3))
-    margins = tuned_cut(scores, Y).margins(scores)
+    margins = tuned_threshold(scores, Y).margins(scores)
     assert f1_score(Y.ravel(), margins.ravel() > 0) == pytest.approx(best)
 
 
@@ -43,12 +43,12 @@ def test_label_cuts_together_have_the_best_f1(seed):
     scores, Y = tied_scores(seed)
     sets = scores > np.array(list(product(range(-1, 4), repeat=4)))[:, None]
     best = (2 * (sets * Y).sum(axis=(1, 2)) / (sets + Y).sum(axis=(1, 2))).max()
-    margins = label_cuts(scores, Y).margins(scores)
+    margins = label_thresholds(scores, Y).margins(scores)
     assert f1_score(Y, margins > 0, average="micro") == pytest.approx(best)
 
 
 def test_of_two_equally_good_cuts_the_lower_wins():
-    assert best_row_cuts(np.array([[3.0, 2.0, 1.0]]), np.array([[0, 1, 0]])) == [1.5]
+    assert best_row_thresholds(np.array([[3.0, 2.0, 1.0]]), np.array([[0, 1, 0]])) == [1.5]
 
 
 def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
@@ -57,8 +57,10 @@ def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
     scores -= scores.mean(axis=1, keepdims=True)
     Y = (scores + 0.3 * random.normal(size=(80, 4)) > 0.5 * scores[:, :1]).astype(np.int8)
     penalties = np.logspace(-6, 1, 15) * np.linalg.norm(scores - scores.mean(axis=0), 2) ** 2
-    peer = RidgeCV(penalties).fit(scores, best_row_cuts(scores, Y))
-    assert_allclose(learned_cut(scores, Y).margins(scores), scores - peer.predict(scores)[:, None])
+    peer = RidgeCV(penalties).fit(scores, best_row_thresholds(scores, Y))
+    assert_allclose(
+        learned_threshold(scores, Y).margins(scores), scores - peer.predict(scores)[:, None]
+    )
 
 
 def test_calibration_recovers_the_factor_and_stays_positive_and_finite():

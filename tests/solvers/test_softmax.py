@@ -64,11 +64,11 @@ def test_larger_problems_reach_the_optimum(scale, offset, C):
     coef, intercept = fit.coef, fit.intercept + offset * fit.coef.sum(axis=0)
     # Newton's decrement, from the whole Hessian, is the gain that is left.
     norms = np.append(np.linalg.norm(X, axis=0), 1.0)
-    inputs, chances = np.c_[X, np.ones(700)] / norms, softmax(X @ coef + intercept, axis=1)
+    inputs, probabilities = np.c_[X, np.ones(700)] / norms, softmax(X @ coef + intercept, axis=1)
     penalised = np.append(np.ones(20), 0.0) / norms
-    gradient = C * inputs.T @ (chances - np.eye(8)[target])
+    gradient = C * inputs.T @ (probabilities - np.eye(8)[target])
     gradient += np.vstack([coef, intercept]) * penalised[:, None]
-    spread = chances[:, :, None] * (np.eye(8) - chances[:, None])
+    spread = probabilities[:, :, None] * (np.eye(8) - probabilities[:, None])
     hessian = C * np.einsum("ni,nj,nkl->ikjl", inputs, inputs, spread, optimize=True)
     hessian = hessian.reshape(168, 168) + np.diag(np.repeat(penalised**2, 8))
     hessian += 1e-9 * np.eye(168)
@@ -99,7 +99,7 @@ def test_derivatives_match_finite_differences():
     slopes = batch.dots(batch.gradient(here), direction)
     assert_allclose(slopes, (ahead.objective - behind.objective) / 2e-5, rtol=1e-6)
     change = (batch.gradient(ahead) - batch.gradient(behind)) / 2e-5
-    assert_allclose(batch.hessian_times(here.chances, direction), change, atol=1e-6)
+    assert_allclose(batch.hessian_times(here.probabilities, direction), change, atol=1e-6)
 
 
 def test_cross_validation_tells_noise_from_signal():

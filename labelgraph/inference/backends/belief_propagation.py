@@ -36,7 +36,7 @@ class Messages(NamedTuple):
 
     beliefs: Array  # (n, L)
     from_pairs: Array  # (n, arcs): from the arc's other label to its owner
-    from_terms: Array  # (n, slots)
+    from_factors: Array  # (n, slots)
     ahead: Array  # (n, states): see ``look_ahead``
     converged: Array  # (n,)
 
@@ -84,7 +84,7 @@ def propagate(potentials: Potentials, unary: Array, schedule: Schedule) -> Messa
         np.zeros(n_rows, bool),
     )
     weights = plain(np.atleast_2d(potentials.weights)[:, arcs.pair])
-    _propagate(arcs, weights, automata, plain(potentials.cell_values()), schedule, messages)
+    _propagate(arcs, weights, automata, plain(potentials.entry_values()), schedule, messages)
     return messages
 
 
@@ -116,7 +116,7 @@ def _receive(
 
 
 @kernel
-def _send_from_terms(
+def _send_from_factors(
     automata: Automata,
     cells: Array,
     beliefs: Array,
@@ -125,15 +125,15 @@ def _send_from_terms(
     damping: float,
     maximise: bool,
 ) -> float:
-    change, log_chance = 0.0, np.empty((len(automata.label), 2))
+    change, log_probability = 0.0, np.empty((len(automata.label), 2))
     behind = np.full(len(ahead), -np.inf)
-    for term in range(len(automata.first_slot) - 1):
-        first, last = automata.first_slot[term], automata.first_slot[term + 1] - 1
+    for factor in range(len(automata.first_slot) - 1):
+        first, last = automata.first_slot[factor], automata.first_slot[factor + 1] - 1
         for slot in range(first, last):
             cavity = _cavity(beliefs[automata.label[slot]], messages[slot])
-            log_chance[slot, 0] = -_soft_max(cavity, maximise)
-            log_chance[slot, 1] = -_soft_max(-cavity, maximise)
-        look_ahead(automata, term, cells, log_chance, maximise, ahead)
+            log_probability[slot, 0] = -_soft_max(cavity, maximise)
+            log_probability[slot, 1] = -_soft_max(-cavity, maximise)
+        look_ahead(automata, factor, cells, log_probability, maximise, ahead)
         behind[automata.first_state[first]] = 0.0
         for slot in range(first, last):
             log_odds = 0.0
@@ -142,7 +142,7 @@ def _send_from_terms(
                 for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
                     following = automata.step[state, value]
                     through, onward = behind[state] + ahead[following], behind[following]
-                    arriving = behind[state] + log_chance[slot, value]
+                    arriving = behind[state] + log_probability[slot, value]
                     total = max(total, through) if maximise else log_add(total, through)
                     behind[following] = (
                         max(onward, arriving) if maximise else log_add(onward, arriving)
@@ -183,9 +183,15 @@ def _propagate(
             pairs_moved = _send_from_pairs(
                 arcs, weights[row % len(weights)], beliefs, out.from_pairs[row], damping, maximise
             )
-            terms_moved = _send_from_terms(
-                automata, row_cells, beliefs, out.from_terms[row], out.ahead[row], damping, maximise
+            factors_moved = _send_from_factors(
+                automata,
+                row_cells,
+                beliefs,
+                out.from_factors[row],
+                out.ahead[row],
+                damping,
+                maximise,
             )
-            if max(pairs_moved, terms_moved) <= schedule.tol:
+            if max(pairs_moved, factors_moved) <= schedule.tol:
                 out.converged[row] = True
                 break

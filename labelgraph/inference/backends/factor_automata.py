@@ -16,7 +16,7 @@ from labelgraph._base.fast_math import log_add
 from labelgraph._base.jit import inline, kernel
 from labelgraph._base.types import Array
 from labelgraph.inference.engine import per_structure
-from labelgraph.potentials import Count, Potentials, Term
+from labelgraph.potentials import Count, Factor, Potentials
 
 #: The state after an assignment that a term does not list.
 DEAD = 0
@@ -53,9 +53,9 @@ def automata_for(potentials: Potentials) -> Automata:
     rank = np.argsort(label_order(potentials))
     steps, cells, first_state, labels = [np.zeros((1, 2), np.int64)], [np.array([-1])], [1], []
     first_slot, first_cell = [0], 0
-    for term in potentials.terms:
-        reading = np.argsort(rank[term.scope])
-        *layers, last_cells = (_lattice if isinstance(term, Count) else _trie)(term, reading)
+    for factor in potentials.terms:
+        reading = np.argsort(rank[factor.scope])
+        *layers, last_cells = (_lattice if isinstance(factor, Count) else _trie)(factor, reading)
         for layer in layers:
             first_state.append(first_state[-1] + len(layer))
             steps.append(np.where(layer < 0, DEAD, layer + first_state[-1]))
@@ -63,9 +63,9 @@ def automata_for(potentials: Potentials) -> Automata:
         first_state.append(first_state[-1] + len(last_cells))
         steps.append(np.full((len(last_cells), 2), DEAD))
         cells.append(first_cell + last_cells)
-        labels += [*term.scope[reading], -1]
+        labels += [*factor.scope[reading], -1]
         first_slot.append(len(labels))
-        first_cell += term.values.shape[-1]
+        first_cell += factor.values.shape[-1]
     label = np.array(labels, np.int64)
     return Automata(
         np.vstack(steps).astype(np.uint32),
@@ -77,18 +77,18 @@ def automata_for(potentials: Potentials) -> Automata:
     )
 
 
-def _lattice(term: Term, reading: Array) -> Iterator[Array]:
+def _lattice(factor: Factor, reading: Array) -> Iterator[Array]:
     """Yield each layer's steps, and then the cells of the last layer."""
-    assert isinstance(term, Count)
-    for n_read, counted in enumerate(term.counted[reading]):
-        counts = np.arange(min(n_read, term.cap) + 1)
-        yield np.minimum(counts[:, None] + (np.arange(2) == counted), term.cap)
-    yield np.arange(min(len(reading), term.cap) + 1)
+    assert isinstance(factor, Count)
+    for n_read, counted in enumerate(factor.counted[reading]):
+        counts = np.arange(min(n_read, factor.cap) + 1)
+        yield np.minimum(counts[:, None] + (np.arange(2) == counted), factor.cap)
+    yield np.arange(min(len(reading), factor.cap) + 1)
 
 
-def _trie(term: Term, reading: Array) -> Iterator[Array]:
+def _trie(factor: Factor, reading: Array) -> Iterator[Array]:
     """Yield each layer's steps, and then the cells of the last layer."""
-    assignments = term.assignments()
+    assignments = factor.assignments()
     states = np.zeros(len(assignments), np.int64)
     for position in reading:
         layer = np.full(2 * (states.max() + 1), -1)
@@ -100,47 +100,52 @@ def _trie(term: Term, reading: Array) -> Iterator[Array]:
 
 @kernel
 def look_ahead(
-    automata: Automata, term: int, cells: Array, log_chance: Array, maximise: bool, ahead: Array
+    automata: Automata,
+    factor: int,
+    cells: Array,
+    log_probability: Array,
+    maximise: bool,
+    ahead: Array,
 ) -> None:
     """Give each state of a term the best, or the log-sum, of the ways to finish from it.
 
-    ``log_chance`` (slots, 2) is added for reading a 0 or a 1 at each slot.
+    ``log_probability`` (slots, 2) is added for reading a 0 or a 1 at each slot.
     """
     ahead[DEAD] = -np.inf
-    last = automata.first_slot[term + 1] - 1
+    last = automata.first_slot[factor + 1] - 1
     for state in range(automata.first_state[last], automata.first_state[last + 1]):
         ahead[state] = cells[automata.cell[state]]
-    for slot in range(last - 1, automata.first_slot[term] - 1, -1):
+    for slot in range(last - 1, automata.first_slot[factor] - 1, -1):
         for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
-            off = log_chance[slot, 0] + ahead[automata.step[state, 0]]
-            on = log_chance[slot, 1] + ahead[automata.step[state, 1]]
+            off = log_probability[slot, 0] + ahead[automata.step[state, 0]]
+            on = log_probability[slot, 1] + ahead[automata.step[state, 1]]
             ahead[state] = max(off, on) if maximise else log_add(off, on)
 
 
 @kernel
 def best_ahead(automata: Automata, cells: Array, known: Array, ahead: Array) -> None:
     """Give each state the best score that its term can still reach under one row's evidence."""
-    log_chance = np.zeros((len(automata.label), 2))
+    log_probability = np.zeros((len(automata.label), 2))
     for slot, label in enumerate(automata.label):
         if label >= 0 and known[label] >= 0:
-            log_chance[slot, 1 - known[label]] = -np.inf
-    for term in range(len(automata.first_slot) - 1):
-        look_ahead(automata, term, cells, log_chance, True, ahead)
+            log_probability[slot, 1 - known[label]] = -np.inf
+    for factor in range(len(automata.first_slot) - 1):
+        look_ahead(automata, factor, cells, log_probability, True, ahead)
 
 
 @inline
 def start(automata: Automata, ahead: Array, at: Array) -> float:
     """Put each term's first state in ``at`` (slots,), and return the total of what is ahead."""
     total = 0.0
-    for term in range(len(automata.first_slot) - 1):
-        slot = automata.first_slot[term]
+    for factor in range(len(automata.first_slot) - 1):
+        slot = automata.first_slot[factor]
         at[slot] = automata.first_state[slot]
         total += ahead[at[slot]]
     return total
 
 
 @inline
-def term_gains(automata: Automata, ahead: Array, at: Array, label: int) -> tuple[float, float]:
+def factor_gains(automata: Automata, ahead: Array, at: Array, label: int) -> tuple[float, float]:
     """Return how what is ahead of the terms changes if a label is off, and if it is on."""
     off = on = 0.0
     for place in range(automata.first_of_label[label], automata.first_of_label[label + 1]):

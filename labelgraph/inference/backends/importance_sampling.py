@@ -8,14 +8,18 @@ from labelgraph._base.fast_math import sigmoid, softplus
 from labelgraph._base.jit import lean, plain, reduction
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import Automata, start
-from labelgraph.inference.backends.local_log_odds import Fields, asks_classifiers, fields_of
+from labelgraph.inference.backends.local_log_odds import (
+    LocalLogOdds,
+    asks_classifiers,
+    local_log_odds_of,
+)
 from labelgraph.potentials import Potentials
 
 #: This many samples are drawn side by side, so that each step is a vector loop.
 _LANES = 128
 
 
-class Steering(NamedTuple):
+class Proposal(NamedTuple):
     """How each row's samples are led towards what comes later in the order."""
 
     shift: Array  # (n, L): added to the log-odds; infinite where a label is forced
@@ -28,7 +32,7 @@ class Samples(NamedTuple):
 
     sets: Array  # (n, m, L)
     log_weights: Array  # (n, m)
-    chances: Array  # (n, L): the total of each label's conditional probability
+    probabilities: Array  # (n, L): the total of each label's conditional probability
     n_on: Array  # (n, L): how many samples have each label
 
 
@@ -44,17 +48,17 @@ class _Lanes(NamedTuple):
     on: Array
 
 
-def draw_samples(potentials: Potentials, steering: Steering | None, noise: Array) -> Samples:
+def draw_samples(potentials: Potentials, proposal: Proposal | None, noise: Array) -> Samples:
     """Draw m samples from (n or 1, L, m) noise. Only a directed model can do without steering."""
-    model, (n_rows, n_labels) = fields_of(potentials), potentials.unary.shape
+    model, (n_rows, n_labels) = local_log_odds_of(potentials), potentials.unary.shape
     shape, noise = (n_rows, noise.shape[2]), plain(noise)
     totals = np.zeros((2, n_rows, n_labels))
     samples = Samples(np.zeros((*shape, n_labels), np.int8), np.zeros(shape), *totals)
-    n_slots = 0 if steering is None else len(steering.automata.label)
+    n_slots = 0 if proposal is None else len(proposal.automata.label)
     if not (potentials.links and asks_classifiers(potentials)):
         at = np.empty((1, n_slots, _LANES), np.uint32)
         lanes = _Lanes(np.empty((_LANES, n_labels)), at, *_room(_LANES))
-        _extend(model, steering, noise, 0, np.empty((0, 0)), lanes, samples)
+        _extend(model, proposal, noise, 0, np.empty((0, 0)), lanes, samples)
         return samples
     at = np.empty((n_rows, n_slots, shape[1]), np.uint32)
     lanes = _Lanes(np.empty((0, n_labels)), at, *_room(shape[1]))
@@ -64,7 +68,7 @@ def draw_samples(potentials: Potentials, steering: Steering | None, noise: Array
         examples = np.empty(prefixes.max() + 1, np.intp)
         examples[prefixes] = np.arange(len(prefixes))
         asked = potentials.links.log_odds(label, examples // shape[1], sets[examples])[prefixes]
-        _extend(model, steering, noise, depth, asked.reshape(shape), lanes, samples)
+        _extend(model, proposal, noise, depth, asked.reshape(shape), lanes, samples)
         children = 2 * prefixes + sets[:, label]
         prefixes = (np.cumsum(np.bincount(children) > 0) - 1)[children]
     return samples
@@ -77,8 +81,8 @@ def _room(n_lanes: int) -> tuple[Array, Array, Array, Array, Array]:
 
 @lean
 def _extend(
-    model: Fields,
-    steering: Steering | None,
+    model: LocalLogOdds,
+    proposal: Proposal | None,
     noise: Array,
     first: int,
     asked: Array,
@@ -96,20 +100,20 @@ def _extend(
             sets, log_weights = samples.sets[row, some], samples.log_weights[row, some]
             field = lanes.field[: len(sets)]
             pushes.fill(0.0)
-            if steering is not None and first == 0:
-                _begin(steering.automata, steering.ahead[row], at, log_weights)
+            if proposal is not None and first == 0:
+                _begin(proposal.automata, proposal.ahead[row], at, log_weights)
             for depth in range(first, first + 1 if stepwise else n_labels):
                 label = model.order[depth]
                 thresholds, base, odds = own_noise[label, some], model.base[row, label], field
                 for lane in range(len(field)):
                     field[lane] = asked[row, lane] if stepwise else base + pushes[lane, label]
-                if steering is not None:
+                if proposal is not None:
                     odds = lanes.steered[: len(sets)]
-                    _steer(steering, row, label, at, lanes, len(sets))
+                    _steer(proposal, row, label, at, lanes, len(sets))
                     _weigh(lanes, thresholds, model.directed, log_weights)
-                    _advance(steering.automata, label, at, odds, thresholds)
-                chances, n_on = _totals(odds, thresholds)
-                samples.chances[row, label] += chances
+                    _advance(proposal.automata, label, at, odds, thresholds)
+                probabilities, n_on = _totals(odds, thresholds)
+                samples.probabilities[row, label] += probabilities
                 samples.n_on[row, label] += n_on
                 _pick(odds[: len(odds) if n_on else 0], thresholds, lanes.picked)
                 later = np.uint64(n_labels) if stepwise else model.first_reader[depth]
@@ -145,8 +149,8 @@ def _begin(automata: Automata, ahead: Array, at: Array, log_weights: Array) -> N
 
 
 @lean
-def _steer(steering: Steering, row: int, label: int, at: Array, lanes: _Lanes, width: int) -> None:
-    automata, ahead, off, on = steering.automata, steering.ahead[row], lanes.off, lanes.on
+def _steer(proposal: Proposal, row: int, label: int, at: Array, lanes: _Lanes, width: int) -> None:
+    automata, ahead, off, on = proposal.automata, proposal.ahead[row], lanes.off, lanes.on
     off.fill(0.0)
     on.fill(0.0)
     for place in range(automata.first_of_label[label], automata.first_of_label[label + 1]):
@@ -155,7 +159,7 @@ def _steer(steering: Steering, row: int, label: int, at: Array, lanes: _Lanes, w
             state = states[lane]
             off[lane] += ahead[automata.step[state, 0]] - ahead[state]
             on[lane] += ahead[automata.step[state, 1]] - ahead[state]
-    shift = steering.shift[row, label]
+    shift = proposal.shift[row, label]
     for lane in range(width):
         lanes.steered[lane] = lanes.field[lane] + shift + (on[lane] - off[lane])
 

@@ -9,7 +9,7 @@ from labelgraph._base.fast_math import exp_negative, log1p_unit, log_sums
 from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import normalise
-from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials, Term
+from labelgraph.potentials import Count, Factor, LogisticLinks, Mixture, Potentials
 from labelgraph.potentials.label_sets import subset_sums
 
 #: Products of a few numbers between e**-200 and e**200 neither overflow nor lose digits.
@@ -34,24 +34,29 @@ def joint_scores(potentials: Potentials) -> Array:
 
 def joint_probabilities(potentials: Potentials) -> tuple[Array, Array]:
     """Return the (n, 2**L) probabilities and the (n,) log Z."""
-    only_rules = len(potentials.rules) == len(potentials.terms)
-    if not (isinstance(potentials.links, LogisticLinks) and only_rules):
+    only_constraints = len(potentials.rules) == len(potentials.terms)
+    if not (isinstance(potentials.links, LogisticLinks) and only_constraints):
         return normalise(joint_scores(potentials))
     # A chain's probabilities are products of its links', which need no logarithms.
-    chances, totals = _chain_table(potentials.links, in_logs=False), np.ones(potentials.n_rows)
+    probabilities, totals = (
+        _chain_table(potentials.links, in_logs=False),
+        np.ones(potentials.n_rows),
+    )
     with np.errstate(all="ignore"):
         if not potentials.normalised:
             rest = replace(potentials, links=None)
             if not np.ptp(rest.known_labels(), 0).any():
                 rest = rest.take(slice(1))
-            chances *= np.exp(joint_scores(rest))
-            chances /= (totals := chances.sum(axis=1))[:, None]
+            probabilities *= np.exp(joint_scores(rest))
+            probabilities /= (totals := probabilities.sum(axis=1))[:, None]
         log_partition = np.log(totals)
     reach = abs(potentials.links.base).max(axis=1) + abs(potentials.links.weights).sum(axis=0).max()
     extreme = np.flatnonzero(~(np.maximum(reach, abs(log_partition)) < _SAFE_EXPONENT))
     if len(extreme):
-        chances[extreme], log_partition[extreme] = normalise(joint_scores(potentials.take(extreme)))
-    return chances, log_partition
+        probabilities[extreme], log_partition[extreme] = normalise(
+            joint_scores(potentials.take(extreme))
+        )
+    return probabilities, log_partition
 
 
 def half_scores(potentials: Potentials, half: slice) -> Array:
@@ -76,20 +81,20 @@ def interaction_scores(potentials: Potentials) -> Array:
     else:
         potentials = potentials.tabulated()
         scores = _pair_scores(potentials)
-    for term in potentials.terms:
-        table = term if isinstance(term, Count) else term.dense()
-        scores = scores + np.atleast_2d(table.values)[:, joint_cells(term, potentials.n_labels)]
+    for factor in potentials.terms:
+        table = factor if isinstance(factor, Count) else factor.dense()
+        scores = scores + np.atleast_2d(table.values)[:, joint_cells(factor, potentials.n_labels)]
     return scores
 
 
-def joint_cells(term: Term, n_labels: int) -> Array:
+def joint_cells(factor: Factor, n_labels: int) -> Array:
     """Return, for each set, its cell in a count or in the dense table of another term."""
     strides = np.zeros(n_labels, np.int32)
-    if not isinstance(term, Count):
-        strides[term.scope] = 1 << np.arange(len(term.scope))[::-1]
+    if not isinstance(factor, Count):
+        strides[factor.scope] = 1 << np.arange(len(factor.scope))[::-1]
         return subset_sums(strides)
-    strides[term.scope] = term.strides
-    return np.minimum(subset_sums(strides) + np.sum(term.counted == 0), term.cap)
+    strides[factor.scope] = factor.strides
+    return np.minimum(subset_sums(strides) + np.sum(factor.counted == 0), factor.cap)
 
 
 def _pair_scores(potentials: Potentials) -> Array:

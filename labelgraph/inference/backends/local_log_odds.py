@@ -14,10 +14,10 @@ from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
 #: These engines hold an L × L matrix of couplings.
 MAX_LABELS = 5000
 #: The most cells for one row when directed links have to be written out as tables.
-MAX_LINK_CELLS = 2**16
+MAX_CONDITIONAL_ENTRIES = 2**16
 
 
-class Fields(NamedTuple):
+class LocalLogOdds(NamedTuple):
     """The unary scores and pair weights, or the logistic links, as a kernel takes them."""
 
     order: Array  # (L,)
@@ -28,12 +28,12 @@ class Fields(NamedTuple):
     directed: bool
 
 
-def fields_of(potentials: Potentials) -> Fields:
+def local_log_odds_of(potentials: Potentials) -> LocalLogOdds:
     """Return the fields. Those of classifier links are zeros, for the caller to fill in."""
     links = potentials.links
     base = links.base if isinstance(links, LogisticLinks) else potentials.unary
     couplings = plain(potentials.coupling_matrix())
-    return Fields(*_reading_order(potentials), plain(base), couplings, links is not None)
+    return LocalLogOdds(*_reading_order(potentials), plain(base), couplings, links is not None)
 
 
 @per_structure
@@ -45,8 +45,8 @@ def _reading_order(potentials: Potentials) -> tuple[Array, Array]:
 
 def field_bytes(potentials: Potentials) -> int:
     """Return the memory that one row's fields and cell values take."""
-    n_labels, per_row = potentials.n_labels, not all(term.shared for term in potentials.terms)
-    n_cells = sum(term.values.shape[-1] for term in potentials.terms) if per_row else 0
+    n_labels, per_row = potentials.n_labels, not all(factor.shared for factor in potentials.terms)
+    n_cells = sum(factor.values.shape[-1] for factor in potentials.terms) if per_row else 0
     return 8 * (2 * n_labels + n_cells + (n_labels**2 if potentials.weights.ndim == 2 else 0))
 
 
@@ -57,7 +57,7 @@ def too_many_labels(potentials: Potentials) -> str | None:
     return f"{potentials.n_labels} labels are past its limit of {MAX_LABELS}"
 
 
-def too_many_parents(potentials: Potentials, limit: int = MAX_LINK_CELLS) -> str | None:
+def too_many_parents(potentials: Potentials, limit: int = MAX_CONDITIONAL_ENTRIES) -> str | None:
     """Object to directed links whose tables would be too large."""
     if not potentials.links:
         return None
@@ -85,18 +85,18 @@ def own_gains(field: float, directed: bool) -> tuple[float, float]:
 
 
 @reduction
-def promise(
-    fields: Array, optimism: Array, push: Array, known: Array, label: int
+def upper_bound(
+    fields: Array, upper_bounds: Array, push: Array, known: Array, label: int
 ) -> tuple[float, float]:
     """Return what the later labels can gain if a label is off, and if it is on.
 
-    ``optimism`` (L + 1,) stands for the edges between them: a score for each, and a constant.
+    ``upper_bounds`` (L + 1,) stands for the edges between them: a score for each, and a constant.
     """
-    off = on = optimism[-1]
-    fields, optimism = fields[label + 1 :], optimism[label + 1 :]
+    off = on = upper_bounds[-1]
+    fields, upper_bounds = fields[label + 1 :], upper_bounds[label + 1 :]
     push, known = push[label + 1 :], known[label + 1 :]
     for later in range(len(fields)):
-        alone = fields[later] + optimism[later]
+        alone = fields[later] + upper_bounds[later]
         pushed, value = alone + push[later], known[later]
         off += alone if value == 1 or (value != 0 and alone > 0.0) else 0.0
         on += pushed if value == 1 or (value != 0 and pushed > 0.0) else 0.0

@@ -57,7 +57,7 @@ def top_k_by_partition(
     return in_chunks(solve, potentials, _copy_bytes(potentials))
 
 
-def pair_marginals_by_clamping(engine: Engine, potentials: Potentials) -> Answer:
+def pair_marginals_by_conditioning(engine: Engine, potentials: Potentials) -> Answer:
     """Return P(y_j = 1, y_k = 1) as P(y_j = 1)·P(y_k = 1 | y_j = 1)."""
 
     def solve(chunk: Potentials) -> Answer:

@@ -32,7 +32,9 @@ def repaired(potentials: Potentials, sets: Array) -> Answer:
     lost = (found[:, 0] == UNKNOWN) & ~proved
     if lost.any():
         rest = potentials.take(broken[lost])
-        nearest, finished = run(ILP(), "map", rest.under_same_rules(_closeness(sets[broken[lost]])))
+        nearest, finished = run(
+            ILP(), "map", rest.under_same_constraints(_closeness(sets[broken[lost]]))
+        )
         possible = rest.score_sets(nearest[:, None]) > -np.inf
         found[lost] = np.where(possible, nearest, UNKNOWN)
         settled[broken[lost]] = possible[:, 0] | (finished & (nearest[:, 0] == UNKNOWN))
@@ -50,28 +52,28 @@ def rows_without_a_set(potentials: Potentials) -> Array:
     """Return the rows whose evidence contradicts the constraints."""
     if potentials.clamps is None or not potentials.rules:
         return np.empty(0, np.int64)
-    rules = potentials.under_same_rules(np.broadcast_to(0.0, potentials.unary.shape))
+    rules = potentials.under_same_constraints(np.broadcast_to(0.0, potentials.unary.shape))
     sets, settled = repaired(rules, np.maximum(potentials.clamps, 0))
     return np.flatnonzero((sets[:, 0] == UNKNOWN) & settled)
 
 
 def check_constraints(potentials: Potentials) -> None:
     """Refuse constraints that contradict each other, whatever the row."""
-    if potentials.rules and not _rules_can_hold(potentials):
-        names = _conflict(potentials, _rules_of(potentials))
+    if potentials.rules and not _constraints_can_hold(potentials):
+        names = _conflict(potentials, _constraints_of(potentials))
         raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in row 0 or any other.")
 
 
 def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleError:
     """Return the error for a row in which no set is possible, with the conflict if there is one."""
     known = potentials.known_labels()[row]
-    facts = _rules_of(potentials) + [
+    facts = _constraints_of(potentials) + [
         Count(
             np.array([label]),
             np.array([-np.inf, 0.0]),
             known[[label]],
             f"the evidence {potentials.graph.labels[label]!r} = {known[label]}",
-            is_rule=True,
+            is_constraint=True,
         )
         for label in np.flatnonzero(known != UNKNOWN)
     ]
@@ -82,18 +84,18 @@ def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleEr
     return InfeasibleError(f"In row {place}, the model gives probability 0 to {cause}.")
 
 
-def _rules_of(potentials: Potentials) -> list[Count]:
+def _constraints_of(potentials: Potentials) -> list[Count]:
     return [part for rule in potentials.rules for part in rule.parts or (rule,)]
 
 
 @per_structure
-def _rules_can_hold(potentials: Potentials) -> bool:
-    return _can_hold(potentials, _rules_of(potentials))
+def _constraints_can_hold(potentials: Potentials) -> bool:
+    return _can_hold(potentials, _constraints_of(potentials))
 
 
 def _can_hold(potentials: Potentials, rules: list[Count]) -> bool:
     nothing = np.zeros((1, potentials.n_labels), np.int8)
-    row = replace(potentials.under_same_rules(nothing * 0.0), terms=tuple(rules), clamps=None)
+    row = replace(potentials.under_same_constraints(nothing * 0.0), terms=tuple(rules), clamps=None)
     if row.obeyed_by(np.stack([nothing, nothing + 1], axis=1)).any():
         return True
     if not all(rule.possible.any() for rule in rules):

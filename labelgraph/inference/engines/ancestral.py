@@ -18,7 +18,7 @@ from labelgraph.inference.backends.enumeration import draw_positions, normalise
 from labelgraph.inference.backends.factor_automata import (
     automata_for,
 )
-from labelgraph.inference.backends.importance_sampling import Steering, draw_samples
+from labelgraph.inference.backends.importance_sampling import Proposal, draw_samples
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
     field_bytes,
@@ -162,28 +162,28 @@ def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
 
 def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     """Return the samples, the estimate of log Z, and which rows are proved to have no set."""
-    steering = None if potentials.normalised else _steering(potentials)
-    samples, n_samples = draw_samples(potentials, steering, noise), noise.shape[2]
-    marginals = samples.chances / n_samples
+    proposal = None if potentials.normalised else _proposal(potentials)
+    samples, n_samples = draw_samples(potentials, proposal, noise), noise.shape[2]
+    marginals = samples.probabilities / n_samples
     contradictory: Any = np.zeros(potentials.n_rows, bool)
     weights, log_total = normalise(samples.log_weights)
-    if steering is not None:
-        contradictory = np.isnan(steering.shift).any(axis=1)
+    if proposal is not None:
+        contradictory = np.isnan(proposal.shift).any(axis=1)
         drawn = weighted_marginals(samples.sets, weights)
         # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
         rare = (samples.n_on % n_samples == 0) & ~np.isnan(drawn)
-        for term in potentials.terms:
+        for factor in potentials.terms:
             if not rare.any():
                 break
-            rare &= ~term.forbids_in_row()[:, None]
+            rare &= ~factor.forbids_in_row()[:, None]
         marginals = np.where(rare, marginals, drawn)
     return Draws(samples.sets, weights, marginals), log_total - np.log(n_samples), contradictory
 
 
-def _steering(potentials: Potentials) -> Steering:
+def _proposal(potentials: Potentials) -> Proposal:
     automata, unary = automata_for(potentials), potentials.unary
     if potentials.links and not potentials.terms:
-        return Steering(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
+        return Proposal(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
     if potentials.links:
         # The links' log-odds along a likely set stand in for them, kept away from certainty.
         path = Greedy().map(potentials).value.clip(0)
@@ -192,4 +192,4 @@ def _steering(potentials: Potentials) -> Steering:
     shift, later = np.zeros(unary.shape), arcs.other > arcs.owner
     np.add.at(shift.T, arcs.owner[later], messages.from_pairs[:, later].T)
     shift = np.where(np.isfinite(messages.beliefs), shift, messages.beliefs)
-    return Steering(plain(shift), automata, messages.ahead)
+    return Proposal(plain(shift), automata, messages.ahead)

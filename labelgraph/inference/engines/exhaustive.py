@@ -118,8 +118,8 @@ class Exhaustive(Enumeration):
         else:
             pairs = self.pair_marginals(potentials)[:, first, second]
         cells = [
-            np.bincount(joint_cells(term, n_labels), margins.total, term.values.shape[-1])
-            for term in potentials.terms
+            np.bincount(joint_cells(factor, n_labels), margins.total, factor.values.shape[-1])
+            for factor in potentials.terms
         ]
         marginals = _marginals(margins, n_labels)
         return Expectations(margins.log_partition, marginals, pairs, np.concatenate([[], *cells]))
@@ -130,7 +130,7 @@ def _factorises(potentials: Potentials, query: str) -> bool:
         query in ("marginals", "log_partition", "expectations")
         and potentials.weights.ndim == 1
         and not (potentials.links or isinstance(potentials, Mixture))
-        and all(term.shared for term in potentials.terms)
+        and all(factor.shared for factor in potentials.terms)
     )
 
 

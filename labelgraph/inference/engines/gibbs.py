@@ -11,10 +11,10 @@ from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.inference.backends.factor_automata import grouped_by
 from labelgraph.inference.backends.local_log_odds import (
-    Fields,
+    LocalLogOdds,
     asks_classifiers,
     field_bytes,
-    fields_of,
+    local_log_odds_of,
     too_many_labels,
     too_many_parents,
 )
@@ -35,7 +35,7 @@ class _Cursors(NamedTuple):
     start: Array  # (terms,): the cursor when every label is off
     last: Array  # (terms,): the last cell, beyond which the cursor reads that cell
     cells: Array  # (n or 1, cells)
-    term: Array  # label j moves term[i] by stride[i] for i in first_of_label[j:j + 2]
+    factor: Array  # label j moves term[i] by stride[i] for i in first_of_label[j:j + 2]
     stride: Array
     first_of_label: Array
 
@@ -125,9 +125,9 @@ def _draw(
     if asks_classifiers(potentials):
         potentials = potentials.tabulated()
     starts, settled = run(Greedy(), "map", potentials)
-    sets, chances = _sweep(potentials, starts, noise, n_samples, thinning)
+    sets, probabilities = _sweep(potentials, starts, noise, n_samples, thinning)
     weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
-    return Draws(sets, weights, np.minimum(chances * weights[:, :1], 1.0)), settled
+    return Draws(sets, weights, np.minimum(probabilities * weights[:, :1], 1.0)), settled
 
 
 def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
@@ -144,13 +144,13 @@ def _sweep(
 ) -> tuple[Array, Array]:
     """Return the samples of (n or 1, sweeps, L) noise, and the totals of the labels' chances."""
     sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
-    chances, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
-    model, cursors = fields_of(potentials), _cursors(potentials)
+    probabilities, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
+    model, cursors = local_log_odds_of(potentials), _cursors(potentials)
     fields, log_odds = np.empty((2, potentials.n_labels))
     chain = _Chain(fields, log_odds, np.empty(len(fields), np.int64), cursors.start.copy())
     values = np.array(starts, np.int8, order="C")
-    _run_chains(model, cursors, chain, known, values, noise, thinning, sets, chances)
-    return sets, chances
+    _run_chains(model, cursors, chain, known, values, noise, thinning, sets, probabilities)
+    return sets, probabilities
 
 
 def _trap(potentials: Potentials) -> str | None:
@@ -159,7 +159,7 @@ def _trap(potentials: Potentials) -> str | None:
     Rules that the empty set obeys are safe, since labels can be turned off one by one; so are
     rules that the full set obeys. Both kinds together are safe only as a range for one count.
     """
-    if any(term.forbids and not term.is_rule for term in potentials.terms):
+    if any(factor.forbids and not factor.is_constraint for factor in potentials.terms):
         return "a table that forbids combinations"
     rules = [rule for rule in potentials.rules if rule.forbids]
     try:
@@ -184,15 +184,15 @@ def _trap(potentials: Potentials) -> str | None:
 
 
 def _cursors(potentials: Potentials) -> _Cursors:
-    terms = [term if isinstance(term, Count) else term.dense() for term in potentials.terms]
-    ends = np.cumsum([0, *(term.values.shape[-1] for term in terms)])
-    offsets = [np.sum(term.counted == 0) if isinstance(term, Count) else 0 for term in terms]
+    terms = [factor if isinstance(factor, Count) else factor.dense() for factor in potentials.terms]
+    ends = np.cumsum([0, *(factor.values.shape[-1] for factor in terms)])
+    offsets = [np.sum(factor.counted == 0) if isinstance(factor, Count) else 0 for factor in terms]
     nothing = np.empty(0, np.int64)
-    labels = np.concatenate([nothing, *(term.scope for term in terms)])
-    strides = np.concatenate([nothing, *(term.strides for term in terms)])
-    owners = np.repeat(np.arange(len(terms)), [len(term.scope) for term in terms])
+    labels = np.concatenate([nothing, *(factor.scope for factor in terms)])
+    strides = np.concatenate([nothing, *(factor.strides for factor in terms)])
+    owners = np.repeat(np.arange(len(terms)), [len(factor.scope) for factor in terms])
     places, first_of_label = grouped_by(labels, potentials.n_labels)
-    cells = plain(Potentials(potentials.graph, potentials.unary, terms=tuple(terms)).cell_values())
+    cells = plain(Potentials(potentials.graph, potentials.unary, terms=tuple(terms)).entry_values())
     start = ends[:-1] + np.array(offsets, np.int64)
     return _Cursors(start, ends[1:] - 1, cells, owners[places], strides[places], first_of_label)
 
@@ -215,12 +215,12 @@ def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) 
         fields[other] += sign * push[other] if push[other] > -np.inf else 0.0
         blocked[other] += 0 if push[other] > -np.inf else sign
     for place in range(cursors.first_of_label[label], cursors.first_of_label[label + 1]):
-        chain.at[cursors.term[place]] += sign * cursors.stride[place]
+        chain.at[cursors.factor[place]] += sign * cursors.stride[place]
 
 
 @lean
 def _run_chains(
-    model: Fields,
+    model: LocalLogOdds,
     cursors: _Cursors,
     chain: _Chain,
     known: Array,
@@ -228,7 +228,7 @@ def _run_chains(
     noise: Array,
     thinning: int,
     sets: Array,
-    chances: Array,
+    probabilities: Array,
 ) -> None:
     n_rows, n_samples, n_labels = sets.shape
     fields, log_odds, blocked, at = chain
@@ -238,8 +238,8 @@ def _run_chains(
             continue
         couplings = model.couplings[row % len(model.couplings)]
         cells, sample = cursors.cells[row % len(cursors.cells)], 0
-        for term in range(len(at)):
-            at[term] = cursors.start[term]
+        for factor in range(len(at)):
+            at[factor] = cursors.start[factor]
         for label in range(n_labels):
             fields[label], blocked[label] = model.base[row, label], 0
         for label in range(n_labels):
@@ -255,15 +255,15 @@ def _run_chains(
                     field += _evidence_from_children(fields, couplings[label], values, value)
                 first, end = cursors.first_of_label[label], cursors.first_of_label[label + 1]
                 for place in range(first, end):
-                    term, stride = cursors.term[place], cursors.stride[place]
-                    off, last = at[term] - value * stride, cursors.last[term]
+                    factor, stride = cursors.factor[place], cursors.stride[place]
+                    off, last = at[factor] - value * stride, cursors.last[factor]
                     field += cells[min(off + stride, last)] - cells[min(off, last)]
                 log_odds[label] = field
                 if (field > thresholds[sweep, label]) != (value == 1):
                     _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
                     values[label] = 1 - value
             if sweep == len(thresholds) - thinning * (n_samples - sample):
-                drawn, totals, sample = sets[row, sample], chances[row], sample + 1
+                drawn, totals, sample = sets[row, sample], probabilities[row], sample + 1
                 for label in range(n_labels):
                     drawn[label] = values[label]
                 for label in range(n_labels):

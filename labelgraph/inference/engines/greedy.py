@@ -5,9 +5,9 @@ import numpy as np
 from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.local_log_odds import (
-    Fields,
+    LocalLogOdds,
     field_bytes,
-    fields_of,
+    local_log_odds_of,
     too_many_labels,
 )
 from labelgraph.inference.derived.feasibility import repaired
@@ -46,19 +46,19 @@ class Greedy(Engine):
         return field_bytes(potentials)
 
     def map(self, potentials: Potentials) -> Answer:
-        if not potentials.links or not all(term.is_rule for term in potentials.terms):
+        if not potentials.links or not all(factor.is_constraint for factor in potentials.terms):
             return run(Beam(width=1), "map", potentials)
         if isinstance(potentials.links, ClassifierLinks):
             return repaired(potentials, potentials.links.own_choices())
-        sets, model = np.empty(potentials.unary.shape, np.int8), fields_of(potentials)
-        if isinstance(potentials.links, LogisticLinks) and potentials.links.cuts is not None:
-            model = model._replace(base=plain(model.base - potentials.links.cuts))
-        _follow_links(model, np.empty(potentials.n_labels), sets)
+        sets, model = np.empty(potentials.unary.shape, np.int8), local_log_odds_of(potentials)
+        if isinstance(potentials.links, LogisticLinks) and potentials.links.thresholds is not None:
+            model = model._replace(base=plain(model.base - potentials.links.thresholds))
+        _follow_conditionals(model, np.empty(potentials.n_labels), sets)
         return repaired(potentials, sets)
 
 
 @kernel
-def _follow_links(model: Fields, fields: Array, sets: Array) -> None:
+def _follow_conditionals(model: LocalLogOdds, fields: Array, sets: Array) -> None:
     for row in range(len(sets)):
         for label in range(len(fields)):
             fields[label] = model.base[row, label]

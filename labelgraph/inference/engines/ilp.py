@@ -14,7 +14,7 @@ from labelgraph.inference.engine import Answer, Engine, per_structure
 from labelgraph.potentials import UNKNOWN, Potentials
 
 MAX_VARIABLES = 2**18
-MAX_LINK_CELLS = 2**13
+MAX_CONDITIONAL_ENTRIES = 2**13
 #: HiGHS stops at an absolute gap of 1e-6; scaling the scores brings that down to the tie rule's.
 SCALE = 1e3
 
@@ -63,7 +63,7 @@ class ILP(Engine):
     def objection(self, potentials: Potentials) -> str | None:
         if (size := n_variables(potentials)) > MAX_VARIABLES:
             return f"it would have about {size} variables, past its limit of {MAX_VARIABLES}"
-        return too_many_parents(potentials, MAX_LINK_CELLS)
+        return too_many_parents(potentials, MAX_CONDITIONAL_ENTRIES)
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         return 2**20  # small chunks share slow rows out evenly between threads
@@ -85,9 +85,9 @@ class ILP(Engine):
 def n_variables(potentials: Potentials) -> int:
     """Estimate the size of one row's program."""
     arcs = sum(
-        term.values.shape[-1] * min(2 * len(term.scope), 2 * 2 ** len(term.scope))
-        for term in potentials.terms
-        if not term.is_rule
+        factor.values.shape[-1] * min(2 * len(factor.scope), 2 * 2 ** len(factor.scope))
+        for factor in potentials.terms
+        if not factor.is_constraint
     )
     return potentials.n_labels + len(potentials.pairs) + arcs
 
@@ -99,7 +99,7 @@ class RowSolver:
         self.row, self.proved = row, True
         self.limits = {"node_limit": engine.budget, "time_limit": engine.max_seconds}
         self.program = _program(row)
-        earned = np.append(row.without_rules().cell_values()[0], 0.0)[self.program.arc_cells]
+        earned = np.append(row.without_constraints().entry_values()[0], 0.0)[self.program.arc_cells]
         gains = np.concatenate([row.unary[0], row.weights.ravel(), earned])
         self.allowed = gains > -np.inf
         self.costs = np.where(self.allowed, -SCALE * gains, 0.0)
@@ -151,7 +151,7 @@ class RowSolver:
 
 @per_structure
 def _program(potentials: Potentials) -> _Program:
-    automata = automata_for(potentials.without_rules())
+    automata = automata_for(potentials.without_constraints())
     n_labels, n_pairs = potentials.n_labels, len(potentials.pairs)
     sources, values = np.nonzero(automata.step != DEAD)
     targets = automata.step[sources, values]

@@ -10,7 +10,7 @@ from labelgraph.inference.backends.circuit import evaluate as kernels
 from labelgraph.inference.backends.circuit.planning import MAX_OPERATIONS, circuit_for, plan_for
 from labelgraph.inference.derived.conditioning import (
     clamped,
-    pair_marginals_by_clamping,
+    pair_marginals_by_conditioning,
     top_k_by_partition,
 )
 from labelgraph.inference.derived.f1_moments import reciprocal_series
@@ -74,7 +74,9 @@ class JunctionTree(Engine):
         return plan.operations * (repeats + (4 if potentials.links else 0))
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        n_values = len(potentials.pairs) + sum(term.values.shape[-1] for term in potentials.terms)
+        n_values = len(potentials.pairs) + sum(
+            factor.values.shape[-1] for factor in potentials.terms
+        )
         n_tabulated = int(plan_for(potentials).operations) if potentials.links else 0
         n_copies = len(reciprocal_series(potentials.n_labels)[0]) if query == "f1_moments" else 1
         return 16 * n_copies * (potentials.n_labels + n_values + n_tabulated)
@@ -82,7 +84,7 @@ class JunctionTree(Engine):
     def map(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
             return (potentials.unary > TIE).view(np.int8)
-        free = potentials.without_rules()
+        free = potentials.without_constraints()
         if free is potentials or 4 * plan_for(free).operations > plan_for(potentials).operations:
             return _best_set(potentials.tabulated())[0]
         # Rules make the circuit much larger, and most best sets obey them anyway.
@@ -103,7 +105,7 @@ class JunctionTree(Engine):
         return _add_up(potentials, potentials.n_labels).probabilities
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        return pair_marginals_by_clamping(JunctionTree(), potentials.tabulated())
+        return pair_marginals_by_conditioning(JunctionTree(), potentials.tabulated())
 
     def size_marginals(self, potentials: Potentials) -> Array:
         if _size_operations(potentials) > MAX_OPERATIONS:
@@ -182,7 +184,7 @@ def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
 
 
 def _add_up_all(potentials: Potentials) -> kernels.Sums:
-    n_cells = sum(term.values.shape[-1] for term in potentials.terms)
+    n_cells = sum(factor.values.shape[-1] for factor in potentials.terms)
     return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + n_cells)
 
 
@@ -196,19 +198,19 @@ def _size_marginals(potentials: Potentials, cap: int) -> Array:
     n_rows, n_labels = potentials.n_rows, potentials.n_labels
     cap = min(cap, n_labels + 1)
     size = count_of_labels_on(np.arange(n_labels), np.zeros((n_rows, cap + 1)))
-    counted = potentials.with_terms(size)
-    chances = _add_up_all(counted).probabilities[:, -cap - 1 :]
+    counted = potentials.with_factors(size)
+    probabilities = _add_up_all(counted).probabilities[:, -cap - 1 :]
     joint = np.zeros((n_rows, n_labels, n_labels + 1))
-    joint[np.isnan(chances[:, 0])] = np.nan
-    overflows = chances[:, cap] > NEGLIGIBLE
+    joint[np.isnan(probabilities[:, 0])] = np.nan
+    overflows = probabilities[:, cap] > NEGLIGIBLE
     if overflows.any():
         joint[overflows] = _size_marginals(potentials.take(overflows.nonzero()[0]), 2 * cap)
 
     for total in range(1, cap):
-        rows = np.flatnonzero((chances[:, total] > NEGLIGIBLE) & ~overflows)
+        rows = np.flatnonzero((probabilities[:, total] > NEGLIGIBLE) & ~overflows)
         if len(rows):
             only = np.where(np.arange(cap + 1) == total, 0.0, -np.inf)
             fixed = replace(size, values=np.broadcast_to(only, (len(rows), cap + 1)))
-            given = _add_up(potentials.take(rows).with_terms(fixed), n_labels).probabilities
-            joint[rows, :, total] = chances[rows, total, None] * given
+            given = _add_up(potentials.take(rows).with_factors(fixed), n_labels).probabilities
+            joint[rows, :, total] = probabilities[rows, total, None] * given
     return joint

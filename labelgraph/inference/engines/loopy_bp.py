@@ -13,7 +13,7 @@ from labelgraph.inference.backends.belief_propagation import (
 )
 from labelgraph.inference.backends.factor_automata import automata_for
 from labelgraph.inference.backends.local_log_odds import too_many_parents
-from labelgraph.inference.derived.conditioning import pair_marginals_by_clamping
+from labelgraph.inference.derived.conditioning import pair_marginals_by_conditioning
 from labelgraph.inference.derived.feasibility import repaired
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engine import Answer, Engine
@@ -74,7 +74,7 @@ class LoopyBP(Engine):
         return Answer(marginals, messages.converged | impossible)
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        return pair_marginals_by_clamping(self, potentials.tabulated())
+        return pair_marginals_by_conditioning(self, potentials.tabulated())
 
     def log_partition(self, potentials: Potentials) -> Answer:
         tables = potentials.tabulated()
@@ -112,7 +112,7 @@ def _bethe(tables: Potentials, messages: Messages) -> Array:
     )
     pairs = np.logaddexp(off, on + other_side).sum(axis=1) / 2
     reading = automata.label >= 0
-    term_divergence = cavities(automata.label[reading], messages.from_terms[:, reading])[2]
+    factor_divergence = cavities(automata.label[reading], messages.from_factors[:, reading])[2]
     terms = messages.ahead[:, automata.first_state[automata.first_slot[:-1]]].sum(axis=1)
     own = independent_free_energy(tables.unary, expit(messages.beliefs))
-    return own + pairs + pair_divergence + terms + term_divergence
+    return own + pairs + pair_divergence + terms + factor_divergence

@@ -16,7 +16,7 @@ from labelgraph.inference.backends.belief_propagation import (
 )
 from labelgraph.inference.backends.factor_automata import Automata, automata_for
 from labelgraph.inference.backends.local_log_odds import too_many_parents
-from labelgraph.inference.derived.conditioning import pair_marginals_by_clamping
+from labelgraph.inference.derived.conditioning import pair_marginals_by_conditioning
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engine import Answer, Engine
 from labelgraph.inference.engines.loopy_bp import independent_free_energy
@@ -78,7 +78,7 @@ class MeanField(Engine):
         return Answer(fit.marginals, fit.converged)
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        return pair_marginals_by_clamping(self, potentials.tabulated())
+        return pair_marginals_by_conditioning(self, potentials.tabulated())
 
     def log_partition(self, potentials: Potentials) -> Answer:
         fit = self._fit(potentials)
@@ -92,7 +92,7 @@ class MeanField(Engine):
     def _fit(self, potentials: Potentials) -> _Fit:
         tables, n_rows = potentials.tabulated(), potentials.n_rows
         arcs, unary = arcs_for(tables), with_evidence(tables.unary, tables)
-        weights, cells = np.atleast_2d(tables.weights)[:, arcs.pair], tables.cell_values()
+        weights, cells = np.atleast_2d(tables.weights)[:, arcs.pair], tables.entry_values()
         fit = _Fit(np.empty(unary.shape), np.zeros(n_rows), np.zeros(n_rows, bool))
         settings = int(self.max_iter), float(self.tol)
         _ascend(unary, arcs, plain(weights), automata_for(tables), plain(cells), *settings, fit)
@@ -149,12 +149,15 @@ def _ascend(
                     for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
                         off, on = automata.step[state, 0], automata.step[state, 1]
                         field += reached[state] * (ahead[on] - ahead[off])
-                chance = sigmoid(field)
-                change, marginals[label] = max(change, abs(chance - marginals[label])), chance
+                probability = sigmoid(field)
+                change, marginals[label] = (
+                    max(change, abs(probability - marginals[label])),
+                    probability,
+                )
                 for slot in automata.slots[first:end]:
                     for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
-                        reached[automata.step[state, 0]] += reached[state] * (1 - chance)
-                        reached[automata.step[state, 1]] += reached[state] * chance
+                        reached[automata.step[state, 0]] += reached[state] * (1 - probability)
+                        reached[automata.step[state, 1]] += reached[state] * probability
             if change <= tol:
                 fit.converged[row] = True
                 break

@@ -12,7 +12,7 @@ from labelgraph.inference.engine import Engine, per_structure
 from labelgraph.inference.errors import EngineError
 from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
-    Factor,
+    DenseTable,
     largest_finite,
     markov_factors,
     too_large_for_tables,
@@ -92,7 +92,7 @@ class Pgmpy(Engine):
 
 
 def _largest_score(potentials: Potentials) -> float:
-    scores = [potentials.unary, potentials.weights, *(term.values for term in potentials.terms)]
+    scores = [potentials.unary, potentials.weights, *(factor.values for factor in potentials.terms)]
     if isinstance(potentials.links, LogisticLinks):
         scores += [potentials.links.base, potentials.links.weights]
     return max(map(largest_finite, scores))
@@ -111,7 +111,7 @@ def _plan(potentials: Potentials) -> tuple[float, list[_Component]]:
         if size > BLOCK and not whole:
             part = select_labels(empty, labels)
             families = part.graph.clique_index if part.links else ()
-            scopes: list[Any] = [*families, *(term.scope for term in part.terms)]
+            scopes: list[Any] = [*families, *(factor.scope for factor in part.terms)]
             elimination = elimination_order(size, scopes, 30, edges=part.pairs)
             order, widest = labels[elimination.order], min(size, elimination.width + 1 + BLOCK)
         step = size if widest == size else BLOCK
@@ -134,15 +134,17 @@ def _solve(potentials: Potentials, solver: _Solver) -> tuple[Array, Array]:
     return log_weights, values
 
 
-def _by_component(row: Potentials) -> Iterator[tuple[_Component, list[Factor]]]:
-    starting_at: list[list[Factor]] = [[] for _ in range(row.n_labels)]
+def _by_component(row: Potentials) -> Iterator[tuple[_Component, list[DenseTable]]]:
+    starting_at: list[list[DenseTable]] = [[] for _ in range(row.n_labels)]
     for factor in markov_factors(row):
         starting_at[factor.scope[0]].append(factor)
     for component in _plan(row)[1]:
         yield component, [factor for label in component.order for factor in starting_at[label]]
 
 
-def _checked(solver: _Solver, component: _Component, factors: list[Factor]) -> tuple[float, Array]:
+def _checked(
+    solver: _Solver, component: _Component, factors: list[DenseTable]
+) -> tuple[float, Array]:
     """Solve with no weight above 1, so that nothing overflows, and look out for underflow."""
     names = range(max(component.order) + 1)
     peaks = [factor.peak for factor in factors]

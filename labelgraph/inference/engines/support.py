@@ -115,7 +115,7 @@ def listed_sets(potentials: Potentials) -> Any:
     if isinstance(potentials, Mixture):
         lists = [listed_sets(member) for member in potentials.members]
         return None if any(sets is None for sets in lists) else distinct_sets(np.vstack(lists))[0]
-    for term in potentials.terms:
-        if isinstance(term, Listed) and len(term.scope) == potentials.n_labels:
-            return distinct_sets(term.sets[:, np.argsort(term.scope)])[0]
+    for factor in potentials.terms:
+        if isinstance(factor, Listed) and len(factor.scope) == potentials.n_labels:
+            return distinct_sets(factor.sets[:, np.argsort(factor.scope)])[0]
     return None

@@ -10,7 +10,7 @@ class _ForestEngine(JunctionTree):
     """A forest is its own junction tree."""
 
     def objection(self, potentials: Potentials) -> str | None:
-        if (width := plan_for(potentials.without_rules()).treewidth) > 1:
+        if (width := plan_for(potentials.without_constraints()).treewidth) > 1:
             return f"it needs a chain, a tree or a forest, and this graph's treewidth is {width}"
         return super().objection(potentials)
 

@@ -21,7 +21,7 @@ from labelgraph.io.labels.paths import leaves
 from labelgraph.io.labels.separators import vote
 from labelgraph.io.labels.spreading import as_vector, vector_width
 from labelgraph.io.labels.tag_sets import TagSets, find_syntax, opened, split
-from labelgraph.preprocessing.cells import GAPS, plain_numbers, truth_of
+from labelgraph.preprocessing.cells import MISSING_WORDS, plain_numbers, truth_of
 from labelgraph.preprocessing.spelling import folded
 
 #: The rows that rule most columns out, and those on which a list of tags is compared.
@@ -114,7 +114,7 @@ class _Labels:
         words = np.array([flag_word(cell) for cell in cells.values])
         counts = Counter[str]()
         for word, count in zip(words.tolist(), cells.counts.tolist(), strict=True):
-            counts[word] += 0 if word in GAPS else count
+            counts[word] += 0 if word in MISSING_WORDS else count
         n_slips = sum(count for _, count in counts.most_common()[2:])
         if n_slips > max(1, len(column) // 100):
             return None

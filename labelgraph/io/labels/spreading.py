@@ -16,7 +16,7 @@ from labelgraph.io.labels.literals import FaultyCell
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
 from labelgraph.io.sources import match_names
-from labelgraph.preprocessing.cells import GAPS
+from labelgraph.preprocessing.cells import MISSING_WORDS
 
 _SAMPLE = 200
 _PAIR = re.compile(
@@ -93,7 +93,7 @@ def spread_objects(cells: Cells, names: Sequence[str]) -> Cells:
     def items(cell: Any) -> list[Any]:
         if isinstance(cell, dict):
             return [cell.get(key) or "" for key in keys]
-        if cell and not (isinstance(cell, str) and cell.lower() in GAPS):
+        if cell and not (isinstance(cell, str) and cell.lower() in MISSING_WORDS):
             raise FaultyCell(
                 "is not an object with a yes or no for each label, as other cells are."
             )

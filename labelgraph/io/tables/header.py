@@ -109,8 +109,10 @@ def read_header(
         twice = [name.rpartition(" (")[0] for name in sorted(repeated)]
         raise ValueError(f"line {line}: the header has {listing(twice)} more than once.")
     # A rule under the header, or a row of units that gives none.
-    is_rule = width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
-    return names, head[at + is_rule]
+    is_constraint = (
+        width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
+    )
+    return names, head[at + is_constraint]
 
 
 def _starts_with_title(head: list[Row], width: int) -> bool:

@@ -38,7 +38,7 @@ def has_edge_weights(potentials: Potentials) -> bool:
     """Whether the potentials hold one weight for each edge, which says all about that edge."""
     if potentials.links:
         return isinstance(potentials.links, LogisticLinks)
-    has_tables = any(not isinstance(term, Count) for term in potentials.terms)
+    has_tables = any(not isinstance(factor, Count) for factor in potentials.terms)
     is_pairwise = np.array_equal(potentials.pairs, potentials.graph.edge_index)
     return is_pairwise and not has_tables and not isinstance(potentials, Mixture)
 

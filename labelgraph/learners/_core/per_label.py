@@ -26,7 +26,7 @@ from labelgraph.solvers.logistic.fit import fit_logistic
 _LINEAR = ("LogisticRegression", "LogisticRegressionCV", "LinearSVC")
 
 
-class LinkedEstimator(WeightedEstimator):
+class PerLabelEstimator(WeightedEstimator):
     """Fits link j on x and the true values of label j's parents in ``graph_``.
 
     Linear links, built-in or wrapped, end up as ``coef_``, ``intercept_`` and ``label_coef_``,
@@ -48,7 +48,7 @@ class LinkedEstimator(WeightedEstimator):
         linear = kind.__name__ in _LINEAR and kind.__module__.startswith("sklearn.")
         return self.estimator is not None and not linear
 
-    def _fit_links(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
+    def _fit_conditionals(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
         """Fit the links. If linear, return their parents' weights: (L, L), or (0, L) if none."""
         if self.estimator is not None:
             return self._fit_wrapped(X, Y, sample_weight)
@@ -77,7 +77,17 @@ class LinkedEstimator(WeightedEstimator):
             )
         folds = calibration_folds(self.estimator, X, Y, self.seed_) if self._calibrates else None
         jobs = [
-            partial(_fit_link, self.estimator, X, Y, self.graph_, label, sample_weight, seed, folds)
+            partial(
+                _fit_conditional,
+                self.estimator,
+                X,
+                Y,
+                self.graph_,
+                label,
+                sample_weight,
+                seed,
+                folds,
+            )
             for label, seed in enumerate(spawn_seeds(self.seed_, Y.shape[1]))
         ]
         fitted = run_jobs(jobs, self.n_jobs, description="Fitting labels", verbose=self.verbose)
@@ -128,7 +138,7 @@ def _parents(graph: LabelGraph, label: int) -> Array:
     return parents_of(graph, label) if graph.directed else np.empty(0, np.int64)
 
 
-def _fit_link(
+def _fit_conditional(
     estimator: Any,
     X: Matrix,
     Y: Array,

@@ -21,7 +21,7 @@ class Holdout(NamedTuple):
     singles: Array = np.empty(0, np.intp)
 
 
-class Scorer(Protocol):
+class BaseLearner(Protocol):
     """Gives (K, n, L) features, in pairs: a score on the scale of log-odds, then of probability."""
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:

@@ -12,9 +12,9 @@ from labelgraph.graph import LabelGraph
 from labelgraph.learners._stacking.base_learner import trust_equally
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.objective import field_potentials
-from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign, ScoreProblem, centred_on
-from labelgraph.solvers.crf.trainer import FieldFit, FieldTrainer, blank_potentials
+from labelgraph.solvers.crf.objective import crf_potentials
+from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign, ScoreObjective, centred_on
+from labelgraph.solvers.crf.trainer import CRFFit, CRFTrainer, blank_potentials
 from labelgraph.solvers.lbfgs import descend
 
 
@@ -33,25 +33,25 @@ class ScoreField(NamedTuple):
         log_odds = self.alone(features)
         if self.together is None:
             return log_odds
-        chances = expit(log_odds)
-        unary = self.together(_with_context(features, chances))
-        return centred_on(self.potentials(unary), chances).unary
+        probabilities = expit(log_odds)
+        unary = self.together(_with_context(features, probabilities))
+        return centred_on(self.potentials(unary), probabilities).unary
 
     def potentials(self, unary: Array) -> Potentials:
         """Return the potentials that have these unary scores."""
         couplings = self.couplings
-        return field_potentials(couplings, unary, couplings.weights, couplings.cell_values()[0])
+        return crf_potentials(couplings, unary, couplings.weights, couplings.entry_values()[0])
 
 
-def fit_score_field(
+def fit_calibrated_crf(
     features: Array,
-    trainer: FieldTrainer,
+    trainer: CRFTrainer,
     choose_shape: Callable[[Array], Potentials],
     shrinkage: float,
-) -> tuple[ScoreField, FieldFit]:
+) -> tuple[ScoreField, CRFFit]:
     """Fit to (K, n, L) held-out scores. ``choose_shape`` gets the labels' own probabilities."""
     Y, prior = trainer.Y, trust_equally(len(features))
-    problem_of = partial(ScoreProblem, shrinkage=shrinkage, coupling_C=trainer.coupling_C)
+    problem_of = partial(ScoreObjective, shrinkage=shrinkage, coupling_C=trainer.coupling_C)
     design = ScoreDesign(features, Y, trainer.row_weights)
     shape = blank_potentials(LabelGraph.independent(Y.shape[1]))
     problem = problem_of(design, shape, loss_of_rows(shape, Y, trainer.row_weights), prior)
@@ -60,28 +60,30 @@ def fit_score_field(
         precondition = problem.preconditioner(Y, expit(design.scores(linear)))
         vector, n_iter = descend(problem, linear.ravel(), precondition, trainer.max_iter, tol)
         linear = problem.unpack(vector).linear
-    alone, chances = Combination.of(design, linear), expit(design.scores(linear))
+    alone, probabilities = Combination.of(design, linear), expit(design.scores(linear))
 
-    shape = choose_shape(chances)
+    shape = choose_shape(probabilities)
     if not (len(shape.pairs) or shape.terms):
-        return ScoreField(alone, None, shape), FieldFit(
-            problem.unpack(vector), "likelihood", n_iter
-        )
+        return ScoreField(alone, None, shape), CRFFit(problem.unpack(vector), "likelihood", n_iter)
     del problem, precondition, design  # they hold a copy of the features
-    design = ScoreDesign(_with_context(features, chances), Y, trainer.row_weights)
-    build = partial(problem_of, design, prior=np.append(prior, [0.0, 0.0]), chances=chances)
-    fit = trainer.couple(build, shape, np.insert(linear, [-1, -1], 0.0, axis=0), chances)
-    couplings = field_potentials(
+    design = ScoreDesign(_with_context(features, probabilities), Y, trainer.row_weights)
+    build = partial(
+        problem_of, design, prior=np.append(prior, [0.0, 0.0]), probabilities=probabilities
+    )
+    fit = trainer.couple(build, shape, np.insert(linear, [-1, -1], 0.0, axis=0), probabilities)
+    couplings = crf_potentials(
         shape, shape.unary, fit.weights.pairs.copy(), fit.weights.cells.copy()
     )
     return ScoreField(alone, Combination.of(design, fit.weights.linear), couplings), fit
 
 
-def _with_context(features: Array, chances: Array) -> Array:
+def _with_context(features: Array, probabilities: Array) -> Array:
     """Add, for each label, the total and the largest of the other labels' probabilities."""
-    second, first = np.partition(np.pad(chances, ((0, 0), (1, 0))), -2, axis=1)[:, -2:].T[..., None]
+    second, first = np.partition(np.pad(probabilities, ((0, 0), (1, 0))), -2, axis=1)[:, -2:].T[
+        ..., None
+    ]
     context = (
-        chances.sum(axis=1, keepdims=True) - chances,
-        np.where(chances == first, second, first),
+        probabilities.sum(axis=1, keepdims=True) - probabilities,
+        np.where(probabilities == first, second, first),
     )
     return np.concatenate([features, context], dtype=features.dtype)

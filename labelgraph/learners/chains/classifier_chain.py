@@ -10,11 +10,11 @@ from labelgraph.decisions import Decision
 from labelgraph.graph.chain_graph import chain_graph
 from labelgraph.inference import Engine
 from labelgraph.learners._core.memory_estimate import LINEAR
-from labelgraph.learners._core.per_label import LinkedEstimator
+from labelgraph.learners._core.per_label import PerLabelEstimator
 from labelgraph.potentials import LogisticLinks, Potentials
 
 
-class ClassifierChain(LinkedEstimator):
+class ClassifierChain(PerLabelEstimator):
     """Each label is predicted from x and the labels before it, greedily.
 
     The links define P(y | x) = Π_j P(y_j | x, parents of j), so ``predict_proba`` gives true
@@ -96,7 +96,7 @@ class ClassifierChain(LinkedEstimator):
         self.graph_, self.order_ = chain_graph(
             self.order, graph, Y, self._labels, sample_weight, self.seed_
         )
-        if (label_coef := self._fit_links(X, Y, sample_weight)) is not None:
+        if (label_coef := self._fit_conditionals(X, Y, sample_weight)) is not None:
             self.label_coef_ = label_coef if len(label_coef) else np.zeros((Y.shape[1],) * 2)
 
     def _potentials(self, X: Matrix) -> Potentials:
@@ -106,8 +106,10 @@ class ClassifierChain(LinkedEstimator):
         if (sigmoids := self._sigmoids) is None:
             links = LogisticLinks(self.graph_, scores, weights)
         else:
-            cuts = np.asarray(sigmoids.intercept)
-            links = LogisticLinks(self.graph_, sigmoids(scores), weights * sigmoids.slope, cuts)
+            thresholds = np.asarray(sigmoids.intercept)
+            links = LogisticLinks(
+                self.graph_, sigmoids(scores), weights * sigmoids.slope, thresholds
+            )
         return Potentials.from_links(links, X.shape[0])
 
 

@@ -12,8 +12,8 @@ from labelgraph._base.progress import progress
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners._stacking.base_learner import (
+    BaseLearner,
     Holdout,
-    Scorer,
     from_estimates,
     regression_targets,
 )
@@ -186,7 +186,7 @@ def _add_held_out(
                     hits[word, label] = all_hits[word, label]
 
 
-class Portfolio:
+class Ensemble:
     """Chooses scorers by the size and the kind of the features, and pools their features."""
 
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
@@ -195,23 +195,23 @@ class Portfolio:
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
         self.views_, self.n_labels_ = Views().fit(X), Y.shape[1]
         views = self.views_(X)
-        self.scorers_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
+        self.base_learners_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
         features = [
-            scorer.fit(views[name], Y, seed, weights, holdout).astype(np.float32)
-            for name, scorer in progress(self.scorers_, "Fitting scorers", self.verbose)
+            base_learner.fit(views[name], Y, seed, weights, holdout).astype(np.float32)
+            for name, base_learner in progress(self.base_learners_, "Fitting scorers", self.verbose)
         ]
         shape = 2, len(Y) + len(holdout.singles), Y.shape[1]
         return np.concatenate(features) if features else np.zeros(shape, np.float32)
 
     def __call__(self, X: Matrix) -> Array:
         views = self.views_(X)
-        features = [scorer(views[name]) for name, scorer in self.scorers_]
+        features = [base_learner(views[name]) for name, base_learner in self.base_learners_]
         return np.concatenate(features) if features else np.zeros((2, X.shape[0], self.n_labels_))
 
     def _choose(
         self, views: dict[str, Matrix], n_rows: int, n_labels: int
-    ) -> list[tuple[str, Scorer]]:
-        chosen: list[tuple[str, Scorer]] = []
+    ) -> list[tuple[str, BaseLearner]]:
+        chosen: list[tuple[str, BaseLearner]] = []
         large = n_rows > kernel_ridge.MAX_EXACT_ROWS
         n_basis = kernel_ridge.N_LANDMARKS if large else n_rows
         for (name, distance), settings in KERNELS.items():

@@ -11,7 +11,7 @@ from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign
 _MAX_ITER, _TOLERANCE = 30, 1e-6
 
 
-def fit_blend(
+def fit_meta_learner(
     held_out: Array, Y: Array, row_weights: Array, prior: Array, seen: Array | None
 ) -> Combination:
     """Return a logistic regression on (K, n, L) held-out scores, whose weights all labels share.
@@ -49,12 +49,12 @@ def _regress(design: ScoreDesign, Y: Array, prior: Array, signed: bool) -> Combi
         return loss + design.prior_pull * np.sum((weights - prior) ** 2) / 2, expit(scores)
 
     weights, intercept = prior / 2, design.base_rates(Y)
-    value, chances = evaluate(weights, intercept)
+    value, probabilities = evaluate(weights, intercept)
     for _ in range(_MAX_ITER):
         # A Newton step with the intercepts eliminated is a least-squares problem.
         curvatures, gradient = (
-            counted * chances * (1 - chances),
-            design.gradient(counted * (chances - (Y == 1))),
+            counted * probabilities * (1 - probabilities),
+            design.gradient(counted * (probabilities - (Y == 1))),
         )
         mixed = design.gradient(curvatures)
         slopes = mixed[:-1] / (mixed[-1] + 1e-9)
@@ -81,7 +81,7 @@ def _regress(design: ScoreDesign, Y: Array, prior: Array, signed: bool) -> Combi
             intercept + length * shift,
             value - trial[0],
         )
-        value, chances = trial
+        value, probabilities = trial
         if gain <= _TOLERANCE * value:
             break
     return Combination.of(design, np.vstack([np.tile(weights[:, None], Y.shape[1]), intercept]))

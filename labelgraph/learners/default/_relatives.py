@@ -102,7 +102,7 @@ class Nearness(NamedTuple):
         return from_estimates(rates[None])
 
 
-class RelativeBlend(NamedTuple):
+class RelativeMetaLearner(NamedTuple):
     """The meta-learner for rows with a relative in training, and when it applies."""
 
     blend: Combination

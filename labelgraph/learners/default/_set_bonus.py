@@ -45,11 +45,11 @@ class SetBonus(NamedTuple):
         scores = field.score_sets(self.sets[None]) + (changes - log_partition)
         scores += self.bonus
         log_total = np.logaddexp(0.0, normalise(scores.copy())[1])[:, None]
-        blank, term = (
+        blank, factor = (
             no_unary(field.n_rows, field.graph),
             Listed(np.arange(field.n_labels), scores, self.sets),
         )
-        members = field, Potentials(field.graph, blank, terms=(term,))
+        members = field, Potentials(field.graph, blank, terms=(factor,))
         log_weights = -np.hstack([log_partition + log_total, log_total])
         return Mixture(field.graph, blank, members=members, log_weights=log_weights)
 

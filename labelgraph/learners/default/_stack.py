@@ -12,13 +12,13 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.engine import row_chunks
 from labelgraph.learners._stacking.base_learner import (
+    BaseLearner,
     Holdout,
-    Scorer,
     regression_targets,
     trust_equally,
 )
-from labelgraph.learners.default._meta_learner import fit_blend
-from labelgraph.learners.default._relatives import Nearness, RelativeBlend
+from labelgraph.learners.default._meta_learner import fit_meta_learner
+from labelgraph.learners.default._relatives import Nearness, RelativeMetaLearner
 from labelgraph.learners.default._training_rows import TrainingRows
 from labelgraph.potentials import UNKNOWN
 from labelgraph.solvers.crf.on_scores import FEW_ROWS, Combination
@@ -52,19 +52,19 @@ class Stack(NamedTuple):
     """The fitted meta-learners."""
 
     blend: Combination
-    relative_blend: RelativeBlend | None
+    relative_meta_learner: RelativeMetaLearner | None
     #: What the CRF learns from: rows scored without, and with, their relatives. It would not hold
     #: for a sort that it had not seen. The first is most like new rows.
     held_out: tuple[HeldOut, ...]
 
 
-def scores_of(scorers: Sequence[Scorer], X: Matrix) -> Array:
+def scores_of(base_learners: Sequence[BaseLearner], X: Matrix) -> Array:
     """Return the (K, n, L) scores that fitted base learners give."""
-    return np.concatenate([scorer(X) for scorer in scorers])
+    return np.concatenate([base_learner(X) for base_learner in base_learners])
 
 
 def fit_stack(
-    scorers: Sequence[Scorer], X: Matrix, Y: Array, training: TrainingRows, seed: int
+    base_learners: Sequence[BaseLearner], X: Matrix, Y: Array, training: TrainingRows, seed: int
 ) -> Stack:
     """Fit the base learners in place, then a meta-learner for new groups and one for known ones."""
     kept, weights = training.kept, training.weights
@@ -74,9 +74,9 @@ def fit_stack(
     holdout = Holdout(training.groups, singles if training.have_relatives.any() else singles[:0])
     features = X if np.array_equal(kept, np.arange(len(Y))) else take_rows(X, kept)
     inputs = features, Y[kept], seed, weights if np.ptp(weights) > 1e-9 else None, holdout
-    scores = np.concatenate([scorer.fit(*inputs) for scorer in scorers])
+    scores = np.concatenate([base_learner.fit(*inputs) for base_learner in base_learners])
     scores, alone = np.split(scores, [len(kept)], axis=1)
-    blend, held_out = _for_new_groups(scorers, X, Y, training, scores, seed)
+    blend, held_out = _for_new_groups(base_learners, X, Y, training, scores, seed)
     if not len(related):
         return Stack(blend, None, (held_out,))
 
@@ -89,7 +89,9 @@ def fit_stack(
     # The base learners never saw a repeat, so what they say of it is held out as it stands.
     repeats = np.flatnonzero(~is_kept)
     for chunk in row_chunks(len(repeats), 16 * len(scores) * Y.shape[1]) if len(repeats) else ():
-        near_scores[:-2, repeats[chunk]] = scores_of(scorers, take_rows(X, rows[repeats[chunk]]))
+        near_scores[:-2, repeats[chunk]] = scores_of(
+            base_learners, take_rows(X, rows[repeats[chunk]])
+        )
     targets, own = regression_targets(Y[kept]), np.where(is_kept, related, 0)
     nearness = Nearness.fit(training, targets, seed)
     near_scores[-2:] = nearness.held_out(
@@ -97,7 +99,7 @@ def fit_stack(
     )
 
     def seen(X: Matrix) -> Array:
-        return np.concatenate([scores_of(scorers, X), nearness(X)[1]])
+        return np.concatenate([scores_of(base_learners, X), nearness(X)[1]])
 
     near = _meta_learner(
         near_scores, X, Y, rows, related_weights, seen if len(rows) >= MANY_GROUPS else None
@@ -106,11 +108,16 @@ def fit_stack(
     if not recur:  # these rows repeat the others' labels, so they are little more evidence
         related_weights *= min(1, SECOND_LOOK * held_out.weights.sum() / related_weights.sum())
     both = held_out, HeldOut(rows, near(near_scores), related_weights, np.arange(len(rows)))
-    return Stack(blend, RelativeBlend(near, nearness, recur), both[::-1] if recur else both)
+    return Stack(blend, RelativeMetaLearner(near, nearness, recur), both[::-1] if recur else both)
 
 
 def _for_new_groups(
-    scorers: Sequence[Scorer], X: Matrix, Y: Array, training: TrainingRows, scores: Array, seed: int
+    base_learners: Sequence[BaseLearner],
+    X: Matrix,
+    Y: Array,
+    training: TrainingRows,
+    scores: Array,
+    seed: int,
 ) -> tuple[Combination, HeldOut]:
     """Fit a meta-learner to the (K, n, L) scores that the kept rows got without their groups."""
     kept, weights, groups = training.kept, training.weights, training.groups
@@ -120,7 +127,7 @@ def _for_new_groups(
     if training.have_relatives.mean() >= MANY_RELATED:
         first = fit(shares * evidence[sample], None)
         evidence /= _design_effects(first(scores), scores[::2].mean(axis=0), Y[kept], groups)
-    seen = partial(scores_of, scorers) if groups.max() + 1 >= MANY_GROUPS else None
+    seen = partial(scores_of, base_learners) if groups.max() + 1 >= MANY_GROUPS else None
     blend = fit(shares * evidence[sample], seen)
     return blend, HeldOut(kept, blend(scores), evidence, groups)
 
@@ -135,7 +142,7 @@ def _meta_learner(
 ) -> Combination:
     """Fit to the rows' held-out scores. Negative weights need a way to ``score`` them again."""
     seen = score(take_rows(X, rows[:SEEN_ROWS])) if score else None
-    return fit_blend(scores, Y[rows], weights, trust_equally(len(scores)), seen)
+    return fit_meta_learner(scores, Y[rows], weights, trust_equally(len(scores)), seen)
 
 
 def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:

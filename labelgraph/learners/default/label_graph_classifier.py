@@ -18,15 +18,15 @@ from labelgraph.inference.engine import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
-from labelgraph.learners._stacking.base_learner import Scorer, from_log_odds
-from labelgraph.learners._stacking.calibrated_crf import fit_score_field
+from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odds
+from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
-from labelgraph.learners.default._base_learners import Portfolio
+from labelgraph.learners.default._base_learners import Ensemble
 from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._training_rows import training_rows
 from labelgraph.potentials import UNKNOWN, Potentials
-from labelgraph.solvers.crf.trainer import FieldTrainer, blank_potentials, undirected_graph
+from labelgraph.solvers.crf.trainer import CRFTrainer, blank_potentials, undirected_graph
 from labelgraph.splits.inputs import group_numbers
 
 #: How strongly each label's calibration is drawn towards that of all labels.
@@ -68,7 +68,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     ----------
     blend_ : Combination
         The weights by which the learners' scores become one for each label.
-    relative_blend_ : RelativeBlend or None
+    relative_meta_learner_ : RelativeMetaLearner or None
         The same for a new row with a copy or another relative in training, if many rows had one.
     field_ : ScoreField
         Its ``couplings`` hold the pair weights and the term on the number of labels.
@@ -145,15 +145,15 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self._check_job(X, Y)
         given = None if groups is None else group_numbers(groups, len(Y))
         training = training_rows(X, Y, sample_weight, given)
-        self.scorers_: tuple[Scorer, ...] = tuple(
-            Portfolio(self.n_jobs, self.verbose)
+        self.base_learners_: tuple[BaseLearner, ...] = tuple(
+            Ensemble(self.n_jobs, self.verbose)
             if isinstance(estimator, str) and estimator == "default"
             else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
             for estimator in self._estimators
         )
-        stack = fit_stack(self.scorers_, X, Y, training, self.seed_)
-        self.blend_, self.relative_blend_ = stack.blend, stack.relative_blend
-        return self._fit_bonus(self._fit_field(stack.held_out, Y), stack.held_out[0], Y)
+        stack = fit_stack(self.base_learners_, X, Y, training, self.seed_)
+        self.blend_, self.relative_meta_learner_ = stack.blend, stack.relative_meta_learner
+        return self._fit_bonus(self._fit_crf(stack.held_out, Y), stack.held_out[0], Y)
 
     def _check_job(self, X: Matrix, Y: Array) -> None:
         if not self._estimators:
@@ -165,7 +165,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
 
-    def _fit_field(self, held_out: tuple[HeldOut, ...], Y: Array) -> Potentials:
+    def _fit_crf(self, held_out: tuple[HeldOut, ...], Y: Array) -> Potentials:
         """Fit the CRF to a sample of the log-odds, and return its potentials of the first rows."""
         rows, log_odds, weights, _ = map(np.concatenate, zip(*held_out, strict=True))
         sample, shares = sample_rows(Y[rows], self.seed_)
@@ -174,11 +174,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
             "verbose": self.verbose,
             "seed": self.seed_,
         }
-        trainer = FieldTrainer(Y[rows[sample]], shares * weights[sample], COUPLING_C, **settings)
+        trainer = CRFTrainer(Y[rows[sample]], shares * weights[sample], COUPLING_C, **settings)
         if isinstance(self.graph, str) and self.graph == "auto":
             trainer.objective = "likelihood"
         features, shape_of = from_log_odds(log_odds[sample]), partial(self._choose_shape, trainer)
-        self.field_, _ = fit_score_field(features, trainer, shape_of, SHRINKAGE)
+        self.field_, _ = fit_calibrated_crf(features, trainer, shape_of, SHRINKAGE)
         self.graph_ = self.field_.couplings.graph
         return self._field(held_out[0].log_odds)
 
@@ -196,23 +196,23 @@ class LabelGraphClassifier(LabelGraphEstimator):
         reference = self._held_out(potentials_of, len(rows), weights)
         return Reference(reference.potentials, reference.weights, rows[reference.rows])
 
-    def _choose_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
+    def _choose_shape(self, trainer: CRFTrainer, probabilities: Array) -> Potentials:
         Y, labels, name = trainer.Y, self._labels, self.graph if isinstance(self.graph, str) else ""
-        sizes = np.where(Y == UNKNOWN, chances, Y).sum(axis=1)
+        sizes = np.where(Y == UNKNOWN, probabilities, Y).sum(axis=1)
         n_sizes = min(int(np.quantile(sizes, 0.99)) + 2, len(labels) + 1, MAX_SIZE + 1)
         if name == "independent" or len(labels) < 3 or np.median(sizes) >= MAX_SIZE:
             n_sizes = 0
         if name != "auto":
-            graph = undirected_graph(self.graph, Y, chances, labels, trainer.row_weights)
+            graph = undirected_graph(self.graph, Y, probabilities, labels, trainer.row_weights)
             return blank_potentials(graph, n_sizes=n_sizes)
-        for shape in _richest_first(Y, chances, labels, n_sizes):
+        for shape in _richest_first(Y, probabilities, labels, n_sizes):
             if cheapest_exact(shape, "expectations")[0] <= ROW_BUDGET:
                 break
         return shape
 
     def _log_odds(self, X: Matrix) -> tuple[Array, Array]:
         """Return the meta-learners' (n, L) log-odds, and each row's share of the bonus."""
-        scores, relative = scores_of(self.scorers_, X), self.relative_blend_
+        scores, relative = scores_of(self.base_learners_, X), self.relative_meta_learner_
         log_odds, whole = self.blend_(scores), np.ones(X.shape[0])
         if relative is None:
             return log_odds, whole
@@ -240,20 +240,20 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
 
 def _richest_first(
-    Y: Array, chances: Array, labels: tuple[Any, ...], n_sizes: int
+    Y: Array, probabilities: Array, labels: tuple[Any, ...], n_sizes: int
 ) -> Iterator[Potentials]:
     if len(labels) <= 20:
         yield blank_potentials(LabelGraph.full(labels), n_sizes=n_sizes)
     tree = LabelGraph.from_index(
-        labels, spanning_forest(_dependence(Y, chances), 2 * np.log(len(labels)))
+        labels, spanning_forest(_dependence(Y, probabilities), 2 * np.log(len(labels)))
     )
     yield blank_potentials(tree, n_sizes=n_sizes)
     yield blank_potentials(tree)
 
 
-def _dependence(Y: Array, chances: Array) -> Array:
+def _dependence(Y: Array, probabilities: Array) -> Array:
     """Return (L, L) score-test statistics for a coupling between labels, given their scores."""
     known = Y != UNKNOWN
-    residuals = np.where(known, Y - chances, 0.0).astype(np.float32)
-    variances = (known * chances * (1 - chances)).astype(np.float32)
+    residuals = np.where(known, Y - probabilities, 0.0).astype(np.float32)
+    variances = (known * probabilities * (1 - probabilities)).astype(np.float32)
     return (residuals.T @ residuals) ** 2 / (variances.T @ variances + 1 / COUPLING_C)

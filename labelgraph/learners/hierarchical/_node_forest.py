@@ -31,7 +31,7 @@ class NodeForest(NamedTuple):
         grown.fit(X, targets[:, 0] if len(base_rates) == 1 else targets)
         return cls(base_rates, Forest.of(grown), np.packbits(out_of_bag(grown, len(targets)), 1))
 
-    def chances(self, X: Matrix, places: Array | None = None) -> Array:
+    def probabilities(self, X: Matrix, places: Array | None = None) -> Array:
         """Return the (n, c) probabilities of the targets, given ``tree_features``.
 
         ``places`` says which of the forest's training rows each row is, or -1. A tree does not

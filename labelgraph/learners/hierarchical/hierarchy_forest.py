@@ -215,7 +215,9 @@ class HierarchyForest(LabelGraphEstimator):
 
         def out_of_bag(hierarchy: int, branch: Branch) -> Array:
             trained_on = metas[hierarchy][branch.parent]
-            return branch.model.chances(X, np.where(trained_on, trained_on.cumsum() - 1, -1)[rows])
+            return branch.model.probabilities(
+                X, np.where(trained_on, trained_on.cumsum() - 1, -1)[rows]
+            )
 
         return with_marginals(self.graph_, self._along_paths(X.shape[0], out_of_bag))
 
@@ -266,7 +268,7 @@ def _fit_branch(
 
 def _probabilities(model: Any, X: Matrix) -> Array:
     if isinstance(model, NodeForest):
-        return model.chances(X)
+        return model.probabilities(X)
     if isinstance(model, ConstantClassifier):  # its node follows the parent
         return model.predict(X)[:, None]
     return expit(classifier_log_odds(model, X))[:, None]

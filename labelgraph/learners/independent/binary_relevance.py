@@ -9,12 +9,12 @@ from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners._core.memory_estimate import LINEAR
-from labelgraph.learners._core.per_label import LinkedEstimator
+from labelgraph.learners._core.per_label import PerLabelEstimator
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.conditionals import classifier_log_odds
 
 
-class BinaryRelevance(LinkedEstimator):
+class BinaryRelevance(PerLabelEstimator):
     """Independent labels: one binary classifier each, on a graph with no edges.
 
     NaN in Y leaves that row out for that label.
@@ -79,7 +79,7 @@ class BinaryRelevance(LinkedEstimator):
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> None:
         LINEAR.check(self, X, Y)
         self.graph_ = LabelGraph.independent(self._labels)
-        self._fit_links(X, Y, sample_weight)
+        self._fit_conditionals(X, Y, sample_weight)
 
     def _potentials(self, X: Matrix) -> Potentials:
         if hasattr(self, "coef_"):

@@ -158,10 +158,10 @@ class CHF(StackedEstimator, WeightedEstimator):
         if not self._is_logistic:
             return super()._potentials(X)
         # A linear stage needs no copy of X with the probabilities beside it.
-        chances = sigmoids(self.first_stage_._potentials(X).unary)
+        probabilities = sigmoids(self.first_stage_._potentials(X).unary)
         n_features = X.shape[1]
         scores = linear_scores(X, second.coef_.T[:n_features], second.intercept_)
-        return Potentials(self.graph_, scores + chances @ second.coef_.T[n_features:])
+        return Potentials(self.graph_, scores + probabilities @ second.coef_.T[n_features:])
 
     def _second_inputs(self, X: Matrix) -> Matrix:
         return self._appended(X, self.first_stage_._potentials(X).unary)

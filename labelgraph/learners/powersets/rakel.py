@@ -20,7 +20,7 @@ from labelgraph.learners.powersets._subsets import (
     random_partition,
     random_subsets,
 )
-from labelgraph.potentials import Listed, Potentials, Table, Term
+from labelgraph.potentials import Factor, Listed, Potentials, Table
 from labelgraph.potentials.conditionals import CERTAIN
 from labelgraph.potentials.label_sets import all_sets
 
@@ -159,7 +159,7 @@ class RAkEL(CliqueEstimator):
         """P(y) ∝ Π_j mean_c P_c(y_j) · Π_c (P_c(y_c) / Π_j P_c(y_j))**weight_c."""
         largest, constant = self._largest_dense, self._constant_log_odds_
         unary, on_total, off_total = np.zeros((3, self.graph_.n_labels, len(scores[0])))
-        terms: list[Term] = []
+        terms: list[Factor] = []
         for place, scope, sets in self._varying_cliques():
             weight = self.clique_weights_[place]
             log_probs, on, off = _normalise(scores[place].T, sets)
@@ -183,10 +183,10 @@ def _normalise(scores: Array, sets: Array) -> tuple[Array, Array, Array]:
     powers = np.exp(scores)
     total = powers.sum(axis=0)
     scores -= np.log(total)
-    chances = np.vstack([sets.T, 1 - sets.T], dtype=np.float64) @ powers
-    chances /= total
-    np.maximum(chances, np.exp(-CERTAIN), out=chances)
-    return scores, chances[: sets.shape[1]], chances[sets.shape[1] :]
+    probabilities = np.vstack([sets.T, 1 - sets.T], dtype=np.float64) @ powers
+    probabilities /= total
+    np.maximum(probabilities, np.exp(-CERTAIN), out=probabilities)
+    return scores, probabilities[: sets.shape[1]], probabilities[sets.shape[1] :]
 
 
 def _with_unseen(log_probs: Array, sets: Array, on: Array, off: Array, penalty: float) -> Array:

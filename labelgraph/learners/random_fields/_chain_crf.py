@@ -11,7 +11,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import ForwardBackward
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.objective import FieldProblem, FieldWeights
+from labelgraph.solvers.crf.objective import CRFObjective, CRFWeights
 from labelgraph.solvers.lbfgs import descend
 from labelgraph.solvers.linalg.design import Design, diagonal_preconditioner
 from labelgraph.solvers.linalg.preconditioner import Preconditioner
@@ -72,7 +72,7 @@ class Sequences(Design):
         return diagonal_preconditioner(means, totals, spreads, np.broadcast_to(C, len(totals)))
 
 
-class ChainProblem(FieldProblem):
+class ChainProblem(CRFObjective):
     """-Σ log P(y | sequence) + (the squares of all state and transition weights)/C.
 
     That is CRFsuite's objective with c2 = 1/C, except that each position has a free intercept.
@@ -100,11 +100,11 @@ class ChainProblem(FieldProblem):
         copies = max(len(order) - 1, 1) if tied else 1
         super().__init__(sequences, blank, loss_of, np.full(len(order), C), 2 * C * copies)
 
-    def value(self, weights: FieldWeights) -> float:
+    def value(self, weights: CRFWeights) -> float:
         """Return the objective."""
         return self(np.append(weights.linear, weights.pairs))[0]
 
-    def solve(self, max_iter: int, tol: float) -> tuple[FieldWeights, int]:
+    def solve(self, max_iter: int, tol: float) -> tuple[CRFWeights, int]:
         """Return the best weights, by L-BFGS and forward-backward, and the iterations."""
         start = np.zeros(len(self.penalty))
         linear = self.unpack(start).linear

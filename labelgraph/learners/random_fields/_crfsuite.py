@@ -9,7 +9,7 @@ from scipy import sparse
 
 from labelgraph._base.limits import check_limit
 from labelgraph.learners.random_fields._chain_crf import ChainProblem
-from labelgraph.solvers.crf.objective import FieldWeights
+from labelgraph.solvers.crf.objective import CRFWeights
 
 #: The most transitions and feature values that CRFsuite may have to visit in one pass.
 MAX_PASS = 10**9
@@ -56,7 +56,7 @@ class SuiteTrainer:
             ]
             self.trainer.append(items, list(map(self._tag, problem.order, Y[row])))
 
-    def solve(self, max_iter: int, tol: float) -> tuple[FieldWeights, int]:
+    def solve(self, max_iter: int, tol: float) -> tuple[CRFWeights, int]:
         """Return the weights, to CRFsuite's six decimals, and the iterations."""
         import pycrfsuite
 
@@ -74,7 +74,7 @@ class SuiteTrainer:
     def _tag(self, label: int, value: int) -> str:
         return f"{value}" if self.problem.tied else f"{label}={value}"
 
-    def _read(self, model: Any) -> FieldWeights:
+    def _read(self, model: Any) -> CRFWeights:
         weights = self.problem.unpack(np.zeros(len(self.problem.penalty)))
         for (name, tag), weight in model.state_features.items():
             label, feature = map(int, name.split())

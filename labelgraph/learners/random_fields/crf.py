@@ -18,15 +18,15 @@ from labelgraph.learners._core.base import WeightedEstimator
 from labelgraph.learners._core.folds import folds_for
 from labelgraph.learners._core.memory_estimate import DESCENT, Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
-from labelgraph.learners._stacking.calibrated_crf import fit_score_field
+from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners._stacking.given_scores import GivenScores
 from labelgraph.potentials import Potentials
-from labelgraph.solvers.crf.objective import FieldProblem, field_potentials
+from labelgraph.solvers.crf.objective import CRFObjective, crf_potentials
 from labelgraph.solvers.crf.trainer import (
     OBJECTIVES,
-    FieldFit,
-    FieldTrainer,
+    CRFFit,
+    CRFTrainer,
     blank_potentials,
     undirected_graph,
 )
@@ -138,7 +138,7 @@ class CRF(WeightedEstimator):
     @property
     def _takes_features_as_given(self) -> bool:
         if self.__sklearn_is_fitted__():
-            return isinstance(getattr(self, "scorer_", None), CrossFitted)
+            return isinstance(getattr(self, "base_learner_", None), CrossFitted)
         return not (self.unary is None or isinstance(self.unary, str))
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
@@ -147,18 +147,18 @@ class CRF(WeightedEstimator):
         (linear if self.unary is None else Footprint(cell=115, pair=32)).check(self, X, Y)
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
-        trainer = FieldTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
+        trainer = CRFTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
         if self.unary is None:
             self._keep(self._fit_on_features(X, trainer, sample_weight))
             return None
         unary = self._fit_on_scores(X, trainer, sample_weight)
         return self._held_out(lambda rows: self._field(unary[rows]), len(Y), sample_weight)
 
-    def _keep(self, fit: FieldFit) -> None:
+    def _keep(self, fit: CRFFit) -> None:
         weights, self.objective_, self.n_iter_ = fit
         self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()
 
-    def _fit_on_features(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> FieldFit:
+    def _fit_on_features(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> CRFFit:
         columns = Columns.of(X)
         X = columns.narrowed(X)
         if self.couplings_depend_on_x:  # the graph hardly depends on the chances, so look now
@@ -171,12 +171,14 @@ class CRF(WeightedEstimator):
             n_jobs=self.n_jobs,
             folds=folds_for(self.C, X, trainer.Y, self.seed_),
         )
-        chances = linear_scores(X, start.coef, start.intercept)
-        expit(chances, out=chances)
-        shape = self._learn_shape(trainer, chances)
-        build = partial(FieldProblem, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
+        probabilities = linear_scores(X, start.coef, start.intercept)
+        expit(probabilities, out=probabilities)
+        shape = self._learn_shape(trainer, probabilities)
+        build = partial(CRFObjective, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
         with one_blas_thread():
-            fit = trainer.couple(build, shape, np.vstack([start.coef, start.intercept]), chances)
+            fit = trainer.couple(
+                build, shape, np.vstack([start.coef, start.intercept]), probabilities
+            )
         labels, edges = np.split(fit.weights.linear, [len(start.C)], axis=1)
         self.coef_, self.intercept_ = columns.widened(labels[:-1].copy()).T, labels[-1].copy()
         if not edges.size:
@@ -184,7 +186,7 @@ class CRF(WeightedEstimator):
         self.edge_coef_ = columns.widened(edges[:-1].copy()).T
         return fit._replace(weights=fit.weights._replace(pairs=edges[-1]))
 
-    def _check_edge_weights(self, X: Matrix, trainer: FieldTrainer, width: int) -> None:
+    def _check_edge_weights(self, X: Matrix, trainer: CRFTrainer, width: int) -> None:
         graph = undirected_graph(self.graph, trainer.Y, np.zeros(1), self._labels, None)
         n_edges, (n_rows, n_used) = len(graph.edge_index), X.shape
         check_memory(
@@ -193,23 +195,23 @@ class CRF(WeightedEstimator):
             "a sparser graph, or couplings_depend_on_x=False",
         )
 
-    def _fit_on_scores(self, X: Matrix, trainer: FieldTrainer, weights: Array | None) -> Array:
+    def _fit_on_scores(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> Array:
         """Fit, and return the held-out unary scores of the training rows."""
-        self.scorer_: GivenScores | CrossFitted
+        self.base_learner_: GivenScores | CrossFitted
         if isinstance(self.unary, str):
             names = getattr(self, "feature_names_in_", None)
-            self.scorer_ = GivenScores(self.unary, self._labels, names)
+            self.base_learner_ = GivenScores(self.unary, self._labels, names)
         else:
-            self.scorer_ = CrossFitted(self.unary, self.n_jobs, self.verbose, self._labels)
-        features = self.scorer_.fit(X, trainer.Y, self.seed_, weights)
+            self.base_learner_ = CrossFitted(self.unary, self.n_jobs, self.verbose, self._labels)
+        features = self.base_learner_.fit(X, trainer.Y, self.seed_, weights)
         learn_shape = partial(self._learn_shape, trainer)
-        self.field_, fit = fit_score_field(features, trainer, learn_shape, SHRINKAGE)
+        self.field_, fit = fit_calibrated_crf(features, trainer, learn_shape, SHRINKAGE)
         self._keep(fit)
         return self.field_.unary(features)
 
-    def _learn_shape(self, trainer: FieldTrainer, chances: Array) -> Potentials:
+    def _learn_shape(self, trainer: CRFTrainer, probabilities: Array) -> Potentials:
         weights = trainer.row_weights
-        self.graph_ = undirected_graph(self.graph, trainer.Y, chances, self._labels, weights)
+        self.graph_ = undirected_graph(self.graph, trainer.Y, probabilities, self._labels, weights)
         conditional = self.couplings_depend_on_x and len(self.graph_.edge_index) > 0
         return blank_potentials(self.graph_, conditional)
 
@@ -227,8 +229,8 @@ class CRF(WeightedEstimator):
         check_real(self.coupling_C, "coupling_C")
 
     def _potentials(self, X: Matrix) -> Potentials:
-        if hasattr(self, "scorer_"):
-            return self._field(self.field_.unary(self.scorer_(X)))
+        if hasattr(self, "base_learner_"):
+            return self._field(self.field_.unary(self.base_learner_(X)))
         scores = linear_scores(X, self.coef_.T, self.intercept_)
         if hasattr(self, "edge_coef_"):
             scores = np.hstack([scores, linear_scores(X, self.edge_coef_.T, self.edge_weights_)])
@@ -238,7 +240,7 @@ class CRF(WeightedEstimator):
         if not (hasattr(self, "edge_coef_") or len(self.clique_weights_)):
             return Potentials(self.graph_, scores, self.graph_.edge_index, self.edge_weights_)
         shape = blank_potentials(self.graph_, hasattr(self, "edge_coef_"))
-        return field_potentials(shape, scores, self.edge_weights_, self.clique_weights_)
+        return crf_potentials(shape, scores, self.edge_weights_, self.clique_weights_)
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.unary)

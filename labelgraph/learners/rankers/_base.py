@@ -20,7 +20,11 @@ from labelgraph.learners._core.folds import MIN_ROWS, N_CALIBRATION_FOLDS, enoug
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.calibration import Sigmoids, fit_sigmoids
 from labelgraph.solvers.constant_labels import constant_log_odds
-from labelgraph.solvers.ranking_thresholds import FITTED_CUTS, LinearCut, calibration_factor
+from labelgraph.solvers.ranking_thresholds import (
+    FITTED_THRESHOLDS,
+    LinearCut,
+    calibration_factor,
+)
 from labelgraph.splits.inner import group_folds, related_rows
 from labelgraph.splits.related.copies import numbered
 
@@ -68,7 +72,7 @@ class Ranker(LabelGraphEstimator):
     #: Whether the loss sees only differences between a row's scores, and leaves their level free.
     _trains_on_pairs: ClassVar[bool] = True
     #: A subclass that adds a name here computes its margins in ``_margins``.
-    _threshold_names: ClassVar[tuple[str, ...]] = tuple(FITTED_CUTS)
+    _threshold_names: ClassVar[tuple[str, ...]] = tuple(FITTED_THRESHOLDS)
 
     def _fit_scores(self, X: Matrix, Y: Array, groups: Array) -> None:
         """Fit the scorer, and set its attributes.
@@ -162,11 +166,11 @@ class Ranker(LabelGraphEstimator):
 
     def _fit_threshold(self, scores: Array, Y: Array) -> Array:
         """Set ``threshold_`` from held-out scores, and return their margins over it."""
-        if isinstance(self.threshold, str) and self.threshold in FITTED_CUTS:
+        if isinstance(self.threshold, str) and self.threshold in FITTED_THRESHOLDS:
             # A level that training leaves free differs between the copies and the final model.
             free = self._trains_on_pairs and not self.anchored_
             level = LinearCut(np.full(Y.shape[1], free / Y.shape[1]), 0.0)
-            coef, intercept = FITTED_CUTS[self.threshold](level.margins(scores), Y)
+            coef, intercept = FITTED_THRESHOLDS[self.threshold](level.margins(scores), Y)
             self.threshold_ = LinearCut(coef + level.coef * (1 - coef.sum()), intercept)
         elif isinstance(self.threshold, Real):
             self.threshold_ = LinearCut(np.zeros(Y.shape[1]), float(self.threshold))

@@ -17,7 +17,7 @@ from labelgraph.learners.rankers._svm_base import SupportVectorRanker
 from labelgraph.learners.rankers._twin_qp import NARROW, PlaneSolver, Pull
 from labelgraph.solvers.kernel_functions import with_ones
 from labelgraph.solvers.linalg.empty_columns import Columns
-from labelgraph.solvers.ranking_thresholds import FITTED_CUTS
+from labelgraph.solvers.ranking_thresholds import FITTED_THRESHOLDS
 
 
 class MLTSVM(SupportVectorRanker):
@@ -64,7 +64,7 @@ class MLTSVM(SupportVectorRanker):
     """
 
     _trains_on_pairs: ClassVar[bool] = False
-    _threshold_names: ClassVar[tuple[str, ...]] = (*FITTED_CUTS, "distance")
+    _threshold_names: ClassVar[tuple[str, ...]] = (*FITTED_THRESHOLDS, "distance")
 
     def __init__(
         self,

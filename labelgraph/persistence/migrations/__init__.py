@@ -7,13 +7,13 @@ next. Objects are migrated from the inside out, so the values that it sees are a
 from collections.abc import Callable
 from typing import Any
 
-from labelgraph.persistence.migrations import default_model, estimators, potentials, tables
+from labelgraph.persistence.migrations import estimators, potentials, stacking, tables
 
 State = dict[str, Any]
 
 #: By the format version that they read, and then by the stable name of a class.
 MIGRATIONS: dict[int, dict[str, Callable[[State], State]]] = {
-    1: potentials.FROM_1 | tables.FROM_1 | estimators.FROM_1 | default_model.FROM_1
+    1: potentials.FROM_1 | tables.FROM_1 | estimators.FROM_1 | stacking.FROM_1
 }
 
 

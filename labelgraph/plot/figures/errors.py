@@ -69,7 +69,7 @@ def calibration(
     check_scalar(n_bins, "n_bins", Integral, min_val=2)
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"calibration needs predict_proba, which {type(model).__name__} lacks.")
-    chances = label_scores(model, X)
+    probabilities = label_scores(model, X)
     truth, graph = _truth_for(model, X, Y)
     commonest = np.argsort(-(truth == 1).sum(axis=0), kind="stable")[:6]
     columns = commonest if labels is None else graph.indices(labels)
@@ -85,7 +85,7 @@ def calibration(
     width = _LEFT + _SIDE + step * -(-len(columns) // 2) + _GAP
     sheet = Sheet(ax, width, _TOP + _SIDE + 38, caption, names)
     pooled = sheet.panel(_LEFT, _TOP, _SIDE, _SIDE, "All labels")
-    _draw_reliability(sheet, pooled, chances, truth, n_bins, INK)
+    _draw_reliability(sheet, pooled, probabilities, truth, n_bins, INK)
     pooled.set_xlabel("predicted probability", **sheet.type)
     pooled.set_ylabel("share that is on", **sheet.type)
     for place, (column, name) in enumerate(zip(columns, names, strict=True)):
@@ -94,7 +94,9 @@ def calibration(
         panel.title.set(fontsize=sheet.font.get_size())
         panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         bins = max(2, n_bins // 2)
-        _draw_reliability(sheet, panel, chances[:, column], truth[:, column], bins, PALETTE[0])
+        _draw_reliability(
+            sheet, panel, probabilities[:, column], truth[:, column], bins, PALETTE[0]
+        )
     return sheet.ax
 
 
@@ -201,12 +203,12 @@ def _approximation(model: Any, X: Matrix, query: str, subject: str) -> str:
 
 
 def _draw_reliability(
-    sheet: Sheet, panel: Axes, chances: Array, truth: Array, n_bins: int, colour: str
+    sheet: Sheet, panel: Axes, probabilities: Array, truth: Array, n_bins: int, colour: str
 ) -> None:
     known = truth != UNKNOWN
-    bins = (chances[known] * n_bins).astype(int).clip(max=n_bins - 1)
+    bins = (probabilities[known] * n_bins).astype(int).clip(max=n_bins - 1)
     totals = np.array(
-        [np.bincount(bins, values) for values in (None, chances[known], truth[known])]
+        [np.bincount(bins, values) for values in (None, probabilities[known], truth[known])]
     )
     sizes, predicted, on = totals[:, totals[0] > 0]
     # Clopper and Pearson's interval, which is sound in a bin of one row too.

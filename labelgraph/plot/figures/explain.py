@@ -160,8 +160,8 @@ def _draw_sets(sheet: Sheet, panel: Axes, found: Explanation, shown: Array) -> N
     sets = found.sets[:, shown]
     for value, colour in enumerate([FAINT, SLATE]):
         panel.plot(*np.nonzero(sets == value), "o", color=colour, mew=0, ms=11 * sheet.scale)
-    chances = [f"{p:.3f}" if p >= 1e-3 else f"{p:.0e}" for p in found.probabilities]
-    panel.set_xticks(range(len(sets)), chances)
+    probabilities = [f"{p:.3f}" if p >= 1e-3 else f"{p:.0e}" for p in found.probabilities]
+    panel.set_xticks(range(len(sets)), probabilities)
     panel.set_xlim(-0.5, len(sets) - 0.5)
     panel.set_xlabel("probability", **sheet.type)
     panel.spines["left"].set_visible(False)
@@ -209,8 +209,8 @@ def _draw_trellis(
         keys[f"{name}: probability {route.probability:.3g}"] = style
         type_style = sheet.styled(color=colour, ha="center", va="center")
         type_style["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-        for step, chance in enumerate([] if route.steps is None else route.steps[order]):
-            panel.text(step, values[step] + 0.24 * side, f"{chance:.2f}", **type_style)
+        for step, probability in enumerate([] if route.steps is None else route.steps[order]):
+            panel.text(step, values[step] + 0.24 * side, f"{probability:.2f}", **type_style)
     sheet.name_columns(panel, [names[label] for label in order], rotation=30)
     panel.set(xlim=(-0.4, len(order) - 0.6), ylim=(-0.4, 1.4))
     panel.set_yticks([0, 1], ["off", "on"], color=MUTED)

@@ -247,8 +247,8 @@ def _draw_footer(
             label = f"in {100 * part.frequencies[node]:.3g}% of rows"
             add(label, color=SLATE, marker="o", ls="", mew=0, ms=2 * radii[node] * scale)
     if part.marginals is not None:
-        for chance, fill in enumerate(["white", SLATE]):
-            add(f"P(on) = {chance}", marker="o", ls="", ms=11 * scale, mfc=fill, mec=SLATE)
+        for probability, fill in enumerate(["white", SLATE]):
+            add(f"P(on) = {probability}", marker="o", ls="", ms=11 * scale, mfc=fill, mec=SLATE)
     if part.cliques:
         add("clique", marker="s", ls="", ms=7 * scale, mfc="white", mec=SLATE)
 

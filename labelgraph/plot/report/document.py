@@ -24,7 +24,9 @@ def render(sections: dict[str, Any]) -> str:
     library = library.partition("//# sourceMappingURL")[0]
     scripts = [library, _own("report.js")]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(number=_number, count=_count, duration=_duration, chance=_chance)
+    environment.filters.update(
+        number=_number, count=_count, duration=_duration, probability=_chance
+    )
     return environment.from_string(_own("report.html")).render(
         sections,
         style=_own("report.css"),

@@ -43,11 +43,11 @@ def loss_of_rows(
     return lambda rows: Likelihood(shape, Y[rows], row_weights[rows], engine, n_jobs)
 
 
-def cell_counts(shape: Potentials, Y: Array, row_weights: Array) -> Array:
+def entry_counts(shape: Potentials, Y: Array, row_weights: Array) -> Array:
     """Return the weight of the rows that fall in each cell of each term."""
     counts = [
-        np.bincount(term.cells(Y[:, term.scope]), row_weights, term.values.shape[-1])
-        for term in shape.terms
+        np.bincount(factor.cells(Y[:, factor.scope]), row_weights, factor.values.shape[-1])
+        for factor in shape.terms
     ]
     return np.concatenate([[], *counts])
 
@@ -73,12 +73,12 @@ class Likelihood:
             self.pairs = pair_sums(labels, Y.astype(np.float64), shape.pairs) / 2
         else:
             self.pairs = labels[:, first] * Y[:, second]
-        self.cells = cell_counts(shape, Y, row_weights)
+        self.cells = entry_counts(shape, Y, row_weights)
 
     def __call__(self, potentials: Potentials) -> Loss:
         value, unary, pairs, cells = self._log_partition(potentials, self.row_weights)
         value -= self.labels @ potentials.unary.take(self.places)
-        value -= np.vdot(self.pairs, potentials.weights) + self.cells @ potentials.cell_values()[0]
+        value -= np.vdot(self.pairs, potentials.weights) + self.cells @ potentials.entry_values()[0]
         unary.ravel()[self.places] -= self.labels
         pairs, cells = pairs - self.pairs, cells - self.cells
         if len(rows := self.partial):
@@ -117,7 +117,7 @@ class PseudoLikelihood:
     def __call__(self, potentials: Potentials) -> Loss:
         residuals = plain(potentials.unary + self._from_pairs(potentials))
         if self.flips is not None:
-            residuals += (self.flips @ potentials.cell_values()[0]).reshape(residuals.shape)
+            residuals += (self.flips @ potentials.entry_values()[0]).reshape(residuals.shape)
         value = _log_loss_in_place(residuals, self.Y, self.row_weights)
         cells = np.empty(0) if self.flips is None else residuals.ravel() @ self.flips
         return Loss(value, residuals, self._to_pairs(potentials, residuals), cells)
@@ -146,17 +146,17 @@ class PseudoLikelihood:
 def _flip_matrix(shape: Potentials, Y: Array) -> sparse.csr_array:
     """Return the (n·L, cells) matrix from cell values to what they add to each label's log-odds."""
     blocks = []
-    for term in shape.terms:
-        values = Y[:, term.scope].astype(np.int64)
-        here = (values == getattr(term, "counted", 1)) @ np.abs(term.strides)
-        off = here[:, None] - values * term.strides
-        places = (np.arange(len(Y))[:, None] * Y.shape[1] + term.scope).ravel()
-        size = Y.size, term.values.shape[-1]
+    for factor in shape.terms:
+        values = Y[:, factor.scope].astype(np.int64)
+        here = (values == getattr(factor, "counted", 1)) @ np.abs(factor.strides)
+        off = here[:, None] - values * factor.strides
+        places = (np.arange(len(Y))[:, None] * Y.shape[1] + factor.scope).ravel()
+        size = Y.size, factor.values.shape[-1]
         on_cells, off_cells = (
             sparse.csr_array(
                 (np.ones(len(places)), (places, cells.clip(max=size[1] - 1).ravel())), size
             )
-            for cells in (off + term.strides, off)
+            for cells in (off + factor.strides, off)
         )
         blocks.append(on_cells - off_cells)
     return sparse.hstack(blocks, format="csr")

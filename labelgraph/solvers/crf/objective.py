@@ -10,7 +10,7 @@ from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.rows import even_blocks
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
-from labelgraph.solvers.crf.likelihoods import Loss, LossOfRows, cell_counts
+from labelgraph.solvers.crf.likelihoods import Loss, LossOfRows, entry_counts
 from labelgraph.solvers.lbfgs import Preconditioner
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.pair_sums import pair_sums
@@ -19,7 +19,7 @@ from labelgraph.solvers.linalg.pair_sums import pair_sums
 BLOCK_SCORES = 2**18
 
 
-class FieldWeights(NamedTuple):
+class CRFWeights(NamedTuple):
     """The parameters of a field."""
 
     #: (d + 1, L), intercepts last; followed by a column for each pair, if couplings depend on x.
@@ -36,21 +36,21 @@ class Block(NamedTuple):
     loss: Callable[[Potentials], Loss]
 
 
-def field_potentials(shape: Potentials, scores: Array, pairs: Array, cells: Array) -> Potentials:
+def crf_potentials(shape: Potentials, scores: Array, pairs: Array, cells: Array) -> Potentials:
     """Fill the pairs and terms of ``shape`` with values; ``scores`` is (n, L) or (n, L + E)."""
-    n_labels, ends = shape.n_labels, np.cumsum([term.values.shape[-1] for term in shape.terms])
+    n_labels, ends = shape.n_labels, np.cumsum([factor.values.shape[-1] for factor in shape.terms])
     values = np.split(cells, ends[:-1].astype(int))
     return replace(
         shape,
         unary=scores[:, :n_labels],
         weights=pairs if scores.shape[1] == n_labels else scores[:, n_labels:],
         terms=tuple(
-            replace(term, values=own) for term, own in zip(shape.terms, values, strict=False)
+            replace(factor, values=own) for factor, own in zip(shape.terms, values, strict=False)
         ),
     )
 
 
-class FieldProblem:
+class CRFObjective:
     """A loss plus |weights|²/(2C), over the parameters in one flat vector.
 
     ``C`` (L,) goes with each label's feature weights, and ``coupling_C`` with all that joins
@@ -71,7 +71,7 @@ class FieldProblem:
         self.column_C, self.coupling_C = np.append(C, np.full(n_own, coupling_C)), coupling_C
         self.linear_shape = design.X.shape[1] + 1, len(self.column_C)
         n_pairs = len(shape.pairs) - n_own
-        self.ends = np.cumsum([np.prod(self.linear_shape), n_pairs, shape.cell_values().shape[1]])
+        self.ends = np.cumsum([np.prod(self.linear_shape), n_pairs, shape.entry_values().shape[1]])
         self.penalty = np.full(self.ends[-1], 1 / coupling_C)
         linear = self.unpack(self.penalty).linear
         linear[:-1], linear[-1, : len(C)] = 1 / self.column_C, 0.0
@@ -84,25 +84,25 @@ class FieldProblem:
         blocks = even_blocks(self.design.X.shape[0], most)
         self.blocks = [Block(rows, loss_of(rows)) for rows in blocks]
 
-    def unpack(self, vector: Array) -> FieldWeights:
+    def unpack(self, vector: Array) -> CRFWeights:
         """Return views of the parts of a flat vector."""
         linear, pairs, cells = np.split(vector, self.ends[:-1])
-        return FieldWeights(linear.reshape(self.linear_shape), pairs, cells)
+        return CRFWeights(linear.reshape(self.linear_shape), pairs, cells)
 
     def potentials(self, vector: Array, rows: slice = slice(None)) -> Potentials:
         """Return the potentials of training rows."""
         linear, pairs, cells = self.unpack(vector)
-        return field_potentials(self.shape, self.design.take(rows).scores(linear), pairs, cells)
+        return crf_potentials(self.shape, self.design.take(rows).scores(linear), pairs, cells)
 
     def _loss(self, vector: Array, block: Block) -> Loss:
         return block.loss(self.potentials(vector, block.rows))
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
-        def by_weights(block: Block) -> tuple[float, FieldWeights]:
+        def by_weights(block: Block) -> tuple[float, CRFWeights]:
             value, scores, pairs, cells = self._loss(vector, block)
             if pairs.ndim == 2:
                 scores, pairs = np.hstack([scores, pairs]), np.empty(0)
-            return value, FieldWeights(self.design.take(block.rows).gradient(scores), pairs, cells)
+            return value, CRFWeights(self.design.take(block.rows).gradient(scores), pairs, cells)
 
         value, gradient = self._penalty(vector)
         for own_value, parts in run_threaded(by_weights, self.blocks, self.n_jobs):
@@ -115,7 +115,7 @@ class FieldProblem:
         gradient = self.penalty * vector
         return gradient @ vector / 2, gradient
 
-    def preconditioner(self, Y: Array, chances: Array) -> Preconditioner:
+    def preconditioner(self, Y: Array, probabilities: Array) -> Preconditioner:
         """Return an approximate inverse Hessian, from (n, L) probabilities of the labels.
 
         A constant label keeps its weights, and its pairs keep theirs.
@@ -126,22 +126,22 @@ class FieldProblem:
         pair_varies = varies[first] & varies[second]
 
         def filled(rows: slice) -> Array:
-            return np.where(Y[rows] >= 0, Y[rows], chances[rows])
+            return np.where(Y[rows] >= 0, Y[rows], probabilities[rows])
 
         blocks = [block.rows for block in self.blocks]
         centres, means = self._centres(sum(row_weights[r] @ filled(r) for r in blocks) / total)
         variances = np.empty(Y.shape)
 
         def measure(rows: slice) -> tuple[Array, Array]:
-            own, labels = chances[rows], filled(rows)
+            own, labels = probabilities[rows], filled(rows)
             variances[rows] = own * (1 - own) * row_weights[rows, None] * (Y[rows] >= 0)
             offsets = labels - np.broadcast_to(centres, Y.shape)[rows]
             spreads = pair_sums(variances[rows], offsets**2, self.shape.pairs) / 2
-            return spreads, cell_counts(self.shape, labels > 0.5, row_weights[rows])
+            return spreads, entry_counts(self.shape, labels > 0.5, row_weights[rows])
 
         spreads, counts = zip(*run_threaded(measure, blocks, self.n_jobs), strict=True)
         pair_curvature, seen = np.sum(spreads, axis=0) + 1 / self.coupling_C, np.sum(counts, axis=0)
-        cell_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
+        entry_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
         shared = self.shape.weights.ndim == 1
         moves = varies if shared else np.append(varies, pair_varies)
         solve_linear = self._linear_solver(
@@ -152,7 +152,7 @@ class FieldProblem:
             gradient, result = self.unpack(vector), np.empty_like(vector)
             step = self.unpack(result)
             step.linear[:] = solve_linear(gradient.linear)
-            step.cells[:] = gradient.cells / cell_curvature
+            step.cells[:] = gradient.cells / entry_curvature
             if shared:
                 # Work on centred labels: otherwise every pair weight also acts as two intercepts.
                 pulls = gradient.linear[-1]

@@ -11,7 +11,7 @@ from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.crf.likelihoods import Loss, LossOfRows
-from labelgraph.solvers.crf.objective import Block, FieldProblem, varying_labels
+from labelgraph.solvers.crf.objective import Block, CRFObjective, varying_labels
 from labelgraph.solvers.lbfgs import Preconditioner
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.pair_sums import pair_sums
@@ -87,21 +87,21 @@ class Combination(NamedTuple):
         return np.einsum("knl,kl->nl", features, self.weights) + self.intercept
 
 
-def centred_on(potentials: Potentials, chances: Array) -> Potentials:
+def centred_on(potentials: Potentials, probabilities: Array) -> Potentials:
     """Turn each θ·y_j·y_k into θ·(y_j - p_j)·(y_k - p_k), up to a constant."""
     size = potentials.n_labels, potentials.n_labels
     upper = sparse.csr_array((potentials.weights, tuple(potentials.pairs.T)), size)
-    return replace(potentials, unary=potentials.unary - chances @ (upper + upper.T))
+    return replace(potentials, unary=potentials.unary - probabilities @ (upper + upper.T))
 
 
-class ScoreProblem(FieldProblem):
+class ScoreObjective(CRFObjective):
     """A field in which each label's weights are shrunk towards weights that all labels share.
 
     So a rare label borrows its calibration from the others. The shared weights are not stored:
     their best value is a weighted mean of the labels' weights and of ``prior`` (K,).
 
     A score is already a marginal: it includes what the other labels' scores imply. So a coupling
-    acts on how far each label is from its ``chances`` (n, L), and not on the label itself.
+    acts on how far each label is from its ``probabilities`` (n, L), and not on the label itself.
     """
 
     design: ScoreDesign
@@ -114,10 +114,10 @@ class ScoreProblem(FieldProblem):
         prior: Array,
         shrinkage: float,
         coupling_C: float,
-        chances: Array | None = None,
+        probabilities: Array | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.chances = chances
+        self.probabilities = probabilities
         super().__init__(
             design, shape, loss_of, np.full(shape.n_labels, np.inf), coupling_C, n_jobs
         )
@@ -126,17 +126,19 @@ class ScoreProblem(FieldProblem):
 
     def potentials(self, vector: Array, rows: slice = slice(None)) -> Potentials:
         plain = super().potentials(vector, rows)
-        return plain if self.chances is None else centred_on(plain, self.chances[rows])
+        return plain if self.probabilities is None else centred_on(plain, self.probabilities[rows])
 
     def _loss(self, vector: Array, block: Block) -> Loss:
         loss = super()._loss(vector, block)
-        if self.chances is None:
+        if self.probabilities is None:
             return loss
-        shifts = pair_sums(self.chances[block.rows], loss.unary, self.shape.pairs)
+        shifts = pair_sums(self.probabilities[block.rows], loss.unary, self.shape.pairs)
         return loss._replace(weights=loss.weights - shifts)
 
     def _centres(self, means: Array) -> tuple[Array, Array]:
-        return np.zeros(1) if self.chances is None else self.chances, np.zeros(len(means))
+        return np.zeros(1) if self.probabilities is None else self.probabilities, np.zeros(
+            len(means)
+        )
 
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         value, gradient = super()._penalty(vector)

@@ -14,7 +14,7 @@ from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.engines.gibbs import redraw
 from labelgraph.potentials import UNKNOWN, Potentials, Table
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.objective import FieldProblem, FieldWeights
+from labelgraph.solvers.crf.objective import CRFObjective, CRFWeights
 from labelgraph.solvers.lbfgs import descend
 
 OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
@@ -28,10 +28,10 @@ EM_SWEEPS = 10
 
 
 def undirected_graph(
-    graph: Any, Y: Array, chances: Array, labels: tuple[Any, ...], weights: Array | None
+    graph: Any, Y: Array, probabilities: Array, labels: tuple[Any, ...], weights: Array | None
 ) -> LabelGraph:
     """Return the graph that ``graph=`` asks for; an unknown label counts as its likelier value."""
-    resolved = resolve_graph(graph, np.where(Y == UNKNOWN, chances > 0.5, Y), labels, weights)
+    resolved = resolve_graph(graph, np.where(Y == UNKNOWN, probabilities > 0.5, Y), labels, weights)
     return LabelGraph.from_index(labels, resolved.edge_index) if resolved.directed else resolved
 
 
@@ -65,16 +65,16 @@ def likelihood_engine(shape: Potentials, n_rows: int, objective: str = "auto") -
     )
 
 
-class FieldFit(NamedTuple):
-    """The outcome of ``FieldTrainer.couple``."""
+class CRFFit(NamedTuple):
+    """The outcome of ``CRFTrainer.couple``."""
 
-    weights: FieldWeights
+    weights: CRFWeights
     objective: str
     n_iter: int
 
 
 @dataclass
-class FieldTrainer:
+class CRFTrainer:
     """The training labels, which may be -1 for unknown, and how to fit a field to them."""
 
     Y: Array
@@ -88,20 +88,26 @@ class FieldTrainer:
     seed: int = 0
 
     def couple(
-        self, build: Callable[..., FieldProblem], shape: Potentials, linear: Array, chances: Array
-    ) -> FieldFit:
+        self,
+        build: Callable[..., CRFObjective],
+        shape: Potentials,
+        linear: Array,
+        probabilities: Array,
+    ) -> CRFFit:
         """Fit the whole field, from the independent model's linear weights and probabilities."""
         engine = likelihood_engine(shape, len(self.Y), self.objective)
         generator, unknown = np.random.default_rng(self.seed), self.Y == UNKNOWN
         filled = self.Y
         if not engine and unknown.any():
-            filled = np.where(unknown, generator.random(chances.shape) < chances, self.Y)
+            filled = np.where(
+                unknown, generator.random(probabilities.shape) < probabilities, self.Y
+            )
         loss_of = loss_of_rows(shape, filled, self.row_weights, engine, self.n_jobs)
         problem = build(shape, loss_of, n_jobs=self.n_jobs)
         vector, n_iter = np.zeros(len(problem.penalty)), 1
         problem.unpack(vector).linear[:, : shape.n_labels] = linear
         if len(shape.pairs) or shape.terms:
-            precondition = problem.preconditioner(self.Y, chances)
+            precondition = problem.preconditioner(self.Y, probabilities)
             # The pseudo-likelihood needs whole rows, so it is maximised by stochastic EM: the gaps
             # are drawn afresh, given each row's known labels, from the field as fitted so far.
             for _ in range(0 if engine else _em_rounds(unknown.mean())):
@@ -113,7 +119,7 @@ class FieldTrainer:
                 problem, vector, precondition, self.max_iter, self.tol, self.verbose
             )
         objective = "likelihood" if engine else "pseudolikelihood"
-        return FieldFit(problem.unpack(vector), objective, n_iter)
+        return CRFFit(problem.unpack(vector), objective, n_iter)
 
 
 def _em_rounds(share_unknown: float) -> int:

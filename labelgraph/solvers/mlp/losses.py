@@ -73,14 +73,14 @@ def _fill_ranking_losses(
         log_losses[row, 0] = highest_off - lowest_on
     terms = derivatives.reshape(-1)
     for place in range(len(terms)):  # one long loop, which vectorises however few the labels are
-        term = terms[place]
-        terms[place] = exp_negative(term) if term == term else term
+        factor = terms[place]
+        terms[place] = exp_negative(factor) if factor == factor else factor
     for row in range(n_rows):
         total_on, total_off, n_on = 0.0, 0.0, 0
         for label in range(n_labels):
-            term, on = derivatives[row, label], is_on[row, label]
-            total_on += term if on else 0.0
-            total_off += 0.0 if on else term
+            factor, on = derivatives[row, label], is_on[row, label]
+            total_on += factor if on else 0.0
+            total_off += 0.0 if on else factor
             n_on += on
         total_on, total_off = max(total_on, 1.0), max(total_off, 1.0)
         n_pairs = max(n_on * (n_labels - n_on), 1) if averaged else 1

@@ -35,13 +35,13 @@ def minimise(batch: SoftmaxBatch, weights: Array, tolerance: float) -> tuple[Arr
     lean = np.full(len(active), _MAX_LEAN / 4 if batch.features.design.uses_gram else _MAX_LEAN)
     for _ in range(_MAX_STEPS):
         gradient = batch.gradient(point)
-        weights, objective, chances, curvature = point[:4]
+        weights, objective, probabilities, curvature = point[:4]
         del point  # the residuals are as large as the chances, and no longer needed
-        batch.lean_to_truth(chances, lean)
-        precondition = batch.preconditioner(chances, curvature)
-        step = _newton_step(batch, chances, gradient, precondition, objective, active)
+        batch.lean_to_truth(probabilities, lean)
+        precondition = batch.preconditioner(probabilities, curvature)
+        step = _newton_step(batch, probabilities, gradient, precondition, objective, active)
         slope = batch.dots(gradient, step)
-        del chances, gradient, precondition
+        del probabilities, gradient, precondition
         promise = -slope / 2
         active &= promise > np.maximum(tolerance * objective * _FASTEST_RATE, rounding)
         if not active.any():
@@ -61,7 +61,7 @@ def minimise(batch: SoftmaxBatch, weights: Array, tolerance: float) -> tuple[Arr
 
 def _newton_step(
     batch: SoftmaxBatch,
-    chances: Array,
+    probabilities: Array,
     gradient: Array,
     precondition: Callable[[Array], Array],
     objective: Array,
@@ -75,7 +75,7 @@ def _newton_step(
     moving = active & (size > 0)
     for _ in range(_MAX_CONJUGATE_STEPS):
         stop_if_interrupted()
-        change = batch.hessian_times(chances, direction)
+        change = batch.hessian_times(probabilities, direction)
         curvature = batch.dots(direction, change)
         moving &= curvature > 0
         length = batch.for_classes(_ratio(size, curvature, moving))

@@ -64,7 +64,7 @@ class Point(NamedTuple):
 
     weights: Array  #: (d + 1, M), the intercepts last
     objective: Array  #: (G,), the loss plus |w|² / (2 C)
-    chances: Array  #: (M, n)
+    probabilities: Array  #: (M, n)
     curvature: Array  #: (M,), the weighted loss's second derivatives, summed over the rows
     residuals: Array  #: (M, n), its derivatives by the scores
 
@@ -111,27 +111,29 @@ class SoftmaxBatch:
         """Return the objectives' derivatives by the weights."""
         return self._penalised(point.residuals, point.weights)
 
-    def lean_to_truth(self, chances: Array, shares: Array) -> None:
+    def lean_to_truth(self, probabilities: Array, shares: Array) -> None:
         """Move a share of each problem's chances to the true classes, in place."""
-        rows = np.arange(chances.shape[1])
-        for own, truth, share in zip(self._by_problem(chances), self.targets, shares, strict=True):
+        rows = np.arange(probabilities.shape[1])
+        for own, truth, share in zip(
+            self._by_problem(probabilities), self.targets, shares, strict=True
+        ):
             own *= 1 - float(share)
             own[truth, rows] += share
 
-    def hessian_times(self, chances: Array, direction: Array) -> Array:
+    def hessian_times(self, probabilities: Array, direction: Array) -> Array:
         """Return how the gradient changes along a direction."""
         changes = self.features.scores(direction, self.float32)
-        _curve(changes, chances, self.starts, self.row_weights)
+        _curve(changes, probabilities, self.starts, self.row_weights)
         return self._penalised(changes, direction)
 
-    def preconditioner(self, chances: Array, curvature: Array) -> Callable[[Array], Array]:
+    def preconditioner(self, probabilities: Array, curvature: Array) -> Callable[[Array], Array]:
         """Return a rough inverse Hessian, which treats each class as if it were alone."""
         design = self.features.design
         if design.uses_gram:
             solve = design.preconditioner(curvature / design.sample_weight.sum() + 1e-100, self.C)
         else:
-            curvatures = np.subtract(1, chances, dtype=np.float64)
-            curvatures *= chances
+            curvatures = np.subtract(1, probabilities, dtype=np.float64)
+            curvatures *= probabilities
             for own, weights in zip(self._by_problem(curvatures), self.row_weights, strict=True):
                 own *= weights
             curvatures += 1e-100
@@ -143,12 +145,14 @@ class SoftmaxBatch:
 
     def _softmax(self, weights: Array) -> tuple[Array, Array, Array, Array]:
         scores = self.features.scores(weights, self.float32)
-        chances, curvature = np.empty_like(scores), np.empty(len(scores))
+        probabilities, curvature = np.empty_like(scores), np.empty(len(scores))
         totals, gaps = np.zeros((2, *self.targets.shape))
-        _exponentiate(scores, self.starts, self.targets, chances, totals, gaps)
-        _normalise(chances, self.starts, self.targets, self.row_weights, totals, scores, curvature)
+        _exponentiate(scores, self.starts, self.targets, probabilities, totals, gaps)
+        _normalise(
+            probabilities, self.starts, self.targets, self.row_weights, totals, scores, curvature
+        )
         gaps += np.log(totals, out=totals)
-        return gaps, chances, curvature, scores
+        return gaps, probabilities, curvature, scores
 
     def _penalised(self, residuals: Array, weights: Array) -> Array:
         gradient = self.features.gradient(residuals)
@@ -186,7 +190,7 @@ def _exponentiate(
 
 @reduction
 def _normalise(
-    chances: Array,
+    probabilities: Array,
     starts: Array,
     targets: Array,
     row_weights: Array,
@@ -195,7 +199,7 @@ def _normalise(
     curvature: Array,
 ) -> None:
     """Divide the powers by their totals, and fill in the last two arrays."""
-    shares = np.empty(chances.shape[1])
+    shares = np.empty(probabilities.shape[1])
     for problem in range(len(targets)):
         weights, truth = row_weights[problem], targets[problem]
         for row in range(len(shares)):
@@ -203,23 +207,23 @@ def _normalise(
         for column in range(starts[problem], starts[problem + 1]):
             own, total = column - starts[problem], 0.0
             for row in range(len(shares)):
-                chance = chances[column, row] * shares[row]
-                chances[column, row] = chance
-                residuals[column, row] = weights[row] * (chance - (truth[row] == own))
-                total += weights[row] * chance * (1.0 - chance)
+                probability = probabilities[column, row] * shares[row]
+                probabilities[column, row] = probability
+                residuals[column, row] = weights[row] * (probability - (truth[row] == own))
+                total += weights[row] * probability * (1.0 - probability)
             curvature[column] = total
 
 
 @kernel
-def _curve(changes: Array, chances: Array, starts: Array, row_weights: Array) -> None:
+def _curve(changes: Array, probabilities: Array, starts: Array, row_weights: Array) -> None:
     """Turn changes of the scores into changes of the residuals, in place."""
     n_rows = changes.shape[1]
     for problem in range(len(row_weights)):
         mean, weights = np.zeros(n_rows), row_weights[problem]
         for column in range(starts[problem], starts[problem + 1]):
             for row in range(n_rows):
-                mean[row] += np.float64(chances[column, row]) * changes[column, row]
+                mean[row] += np.float64(probabilities[column, row]) * changes[column, row]
         for column in range(starts[problem], starts[problem + 1]):
             for row in range(n_rows):
                 excess = changes[column, row] - mean[row]
-                changes[column, row] = weights[row] * chances[column, row] * excess
+                changes[column, row] = weights[row] * probabilities[column, row] * excess

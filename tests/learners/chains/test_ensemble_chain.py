@@ -52,9 +52,9 @@ def test_one_chain_on_all_rows_is_a_classifier_chain():
 def test_a_label_that_is_constant_only_inside_a_bootstrap(base):
     labels = np.column_stack([Y[:, :2], np.arange(100) == 0])
     model = EnsembleClassifierChain(base).fit(X, labels)
-    chances = np.array([chain.predict_proba(X[:1])[0, 2] for chain in model.chains_])
-    assert 0 < np.isclose(chances, 1 / 202).sum() < 10
-    assert_allclose(model.predict_proba(X[:1])[0, 2], chances.mean())
+    probabilities = np.array([chain.predict_proba(X[:1])[0, 2] for chain in model.chains_])
+    assert 0 < np.isclose(probabilities, 1 / 202).sum() < 10
+    assert_allclose(model.predict_proba(X[:1])[0, 2], probabilities.mean())
     assert model.predict(X, evidence={2: 1})[:, 2].all()
 
 

@@ -14,7 +14,7 @@ from labelgraph.learners.default._base_learners import Keywords
 from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.on_scores import ScoreDesign, ScoreProblem
+from labelgraph.solvers.crf.on_scores import ScoreDesign, ScoreObjective
 from labelgraph.solvers.crf.trainer import blank_potentials
 
 RNG = np.random.default_rng(0)
@@ -73,13 +73,13 @@ def test_keywords_equal_counting_without_each_group():
 def test_gradients_match_finite_differences(exact, monkeypatch):
     monkeypatch.setattr("labelgraph.solvers.crf.objective.BLOCK_SCORES", 30)  # two blocks
     shape, weights = blank_potentials(LabelGraph.full(3), n_sizes=3), RNG.uniform(0, 2, 40)
-    labels, chances = np.where(X > 1, np.int8(-1), Y), RNG.random(Y.shape)
+    labels, probabilities = np.where(X > 1, np.int8(-1), Y), RNG.random(Y.shape)
     if exact:
         loss = loss_of_rows(shape, labels, weights, Exhaustive())
     else:
         loss = loss_of_rows(shape, Y, weights)
     design = ScoreDesign(RNG.normal(size=(4, 40, 3)), labels, weights)
-    problem = ScoreProblem(design, shape, loss, RNG.normal(size=4), 3.0, 0.5, chances)
+    problem = ScoreObjective(design, shape, loss, RNG.normal(size=4), 3.0, 0.5, probabilities)
     point = RNG.normal(size=len(problem.penalty))
     assert_allclose(
         problem(point)[1], approx_fprime(point, lambda v: problem(v)[0], 1e-7), atol=1e-3

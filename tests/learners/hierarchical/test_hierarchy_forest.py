@@ -28,15 +28,17 @@ EDGES = [("animal", "pet"), ("pet", "cat"), ("pet", "dog")]
 
 
 def test_a_score_is_the_product_along_the_path():
-    def chance(target, rows):
+    def probability(target, rows):
         return LogisticRegression().fit(X[rows], target[rows]).predict_proba(X)[:, 1]
 
     everywhere, pet = np.ones(120, bool), TAGS.cat | TAGS.dog
-    animal = chance(TAGS.animal, everywhere)
-    to_pet = animal * chance(pet, TAGS.animal > 0)
-    expected = [animal, *(to_pet * chance(TAGS[name], pet > 0) for name in ("cat", "dog"))]
+    animal = probability(TAGS.animal, everywhere)
+    to_pet = animal * probability(pet, TAGS.animal > 0)
+    expected = [animal, *(to_pet * probability(TAGS[name], pet > 0) for name in ("cat", "dog"))]
     model = HierarchyForest(LogisticRegression(), hierarchy=NESTED).fit(X, TAGS)
-    assert_allclose(model.predict_proba(X).T, [*expected, chance(TAGS.oak, everywhere)], atol=1e-8)
+    assert_allclose(
+        model.predict_proba(X).T, [*expected, probability(TAGS.oak, everywhere)], atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("estimator", [None, DummyClassifier()], ids=str)
@@ -166,8 +168,10 @@ def test_labels_that_occur_together_become_siblings():
 def test_a_forests_chances_are_scikit_learns():
     node = NodeForest.grow(tree_features(X), Y, 20, seed=0)
     peer = RandomForestRegressor(20, max_features="sqrt", oob_score=True, random_state=0).fit(X, Y)
-    assert_allclose(node.chances(tree_features(X)), peer.predict(X), atol=0.005)
-    assert_allclose(node.chances(tree_features(X), np.arange(120)), peer.oob_prediction_, atol=0.04)
+    assert_allclose(node.probabilities(tree_features(X)), peer.predict(X), atol=0.005)
+    assert_allclose(
+        node.probabilities(tree_features(X), np.arange(120)), peer.oob_prediction_, atol=0.04
+    )
 
 
 def test_training_potentials_are_out_of_bag():

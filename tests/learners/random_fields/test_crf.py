@@ -19,7 +19,7 @@ from labelgraph import (
     make_graph_classification,
 )
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.objective import FieldProblem
+from labelgraph.solvers.crf.objective import CRFObjective
 from labelgraph.solvers.crf.trainer import blank_potentials
 from labelgraph.solvers.linalg.design import Design
 
@@ -37,7 +37,7 @@ def test_gradients_match_finite_differences(engine, conditional, monkeypatch):
     )
     monkeypatch.setattr("labelgraph.solvers.crf.objective.BLOCK_SCORES", 100)  # several blocks
     loss = loss_of_rows(shape, labels, WEIGHTS, engine)
-    problem = FieldProblem(Design(X, WEIGHTS), shape, loss, np.arange(1.0, 5), 0.5)
+    problem = CRFObjective(Design(X, WEIGHTS), shape, loss, np.arange(1.0, 5), 0.5)
     point = np.random.default_rng(1).normal(size=len(problem.penalty))
     expected = approx_fprime(point, lambda vector: problem(vector)[0], 1e-7)
     assert_allclose(problem(point)[1], expected, atol=1e-4)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.potentials import Count, Term
+from labelgraph.potentials import Count, Factor
 
 #: The first two nodes of a circuit hold the constants 0 and -inf. Then come the scores of each
 #: label being off and being on, the pair weights, the cells of the terms, and the operations.
@@ -44,13 +44,13 @@ class _Relation(NamedTuple):
     seen: Counter[int]
 
 
-def is_running_total(term: Term) -> bool:
+def is_running_total(factor: Factor) -> bool:
     """Whether a term is compiled as a running total, which adds no edges between its labels."""
-    return isinstance(term, Count) and len(term.scope) > LARGEST_TABULATED_COUNT
+    return isinstance(factor, Count) and len(factor.scope) > LARGEST_TABULATED_COUNT
 
 
 def compile_circuit(
-    n_labels: int, pairs: Array, terms: tuple[Term, ...], order: Array, limit: int
+    n_labels: int, pairs: Array, terms: tuple[Factor, ...], order: Array, limit: int
 ) -> tuple[Circuit, int]:
     """Return the circuit that eliminates labels in ``order``, and its widest message."""
     compiler = _Compiler(n_labels, pairs, terms, limit)
@@ -73,23 +73,23 @@ def compile_circuit(
 
 
 class _Compiler:
-    def __init__(self, n_labels: int, pairs: Array, terms: tuple[Term, ...], limit: int) -> None:
+    def __init__(self, n_labels: int, pairs: Array, terms: tuple[Factor, ...], limit: int) -> None:
         self.n_labels, self.pairs, self.terms, self.limit = n_labels, pairs, terms, limit
         self.first_pair = FIRST_LABEL + 2 * n_labels
-        widths = [term.values.shape[-1] for term in terms]
+        widths = [factor.values.shape[-1] for factor in terms]
         self.first_cell = self.first_pair + len(pairs) + np.cumsum([0, *widths])
         self.n_inputs = self.n_nodes = int(self.first_cell[-1])
         self.operations = [np.empty((3, 0), np.int64)]
         self.widest = 1
         self.totals = {
-            n_labels + index: term
-            for index, term in enumerate(terms)
-            if isinstance(term, Count) and is_running_total(term)
+            n_labels + index: factor
+            for index, factor in enumerate(terms)
+            if isinstance(factor, Count) and is_running_total(factor)
         }
-        self.sizes = {variable: len(term.scope) for variable, term in self.totals.items()}
+        self.sizes = {variable: len(factor.scope) for variable, factor in self.totals.items()}
         self.counted: list[dict[int, int]] = [{} for _ in range(n_labels)]
-        for variable, term in self.totals.items():
-            for label, value in zip(term.scope, term.counted, strict=True):
+        for variable, factor in self.totals.items():
+            for label, value in zip(factor.scope, factor.counted, strict=True):
                 self.counted[label][variable] = value
 
     def factors(self) -> list[_Relation]:
@@ -99,13 +99,13 @@ class _Compiler:
             _Relation(pair, both, np.array([FREE, FREE, FREE, self.first_pair + edge]), Counter())
             for edge, pair in enumerate(self.pairs.tolist())
         ]
-        for index, term in enumerate(self.terms):
-            if not is_running_total(term):
-                states = term.assignments()
-                if isinstance(term, Count):
-                    states = states[term.possible[(states == term.counted).sum(axis=1)]]
-                nodes = self._cell_nodes(index, term.cells(states))
-                factors.append(_Relation(term.scope.tolist(), states, nodes, Counter()))
+        for index, factor in enumerate(self.terms):
+            if not is_running_total(factor):
+                states = factor.assignments()
+                if isinstance(factor, Count):
+                    states = states[factor.possible[(states == factor.counted).sum(axis=1)]]
+                nodes = self._cell_nodes(index, factor.cells(states))
+                factors.append(_Relation(factor.scope.tolist(), states, nodes, Counter()))
         return factors
 
     def label(self, label: int) -> _Relation:
@@ -160,10 +160,10 @@ class _Compiler:
         """Cap the totals, drop hopeless states, add ``addend``, and score the complete totals."""
         states, keep = relation.states, np.ones(len(relation.nodes), bool)
         for variable, seen in relation.seen.items():
-            term, column = self.totals[variable], relation.variables.index(variable)
-            counts = states[:, column] = np.minimum(states[:, column], term.cap)
-            possible_below = np.append(0, np.cumsum(term.possible))
-            keep &= possible_below[counts + len(term.scope) - seen + 1] > possible_below[counts]
+            factor, column = self.totals[variable], relation.variables.index(variable)
+            counts = states[:, column] = np.minimum(states[:, column], factor.cap)
+            possible_below = np.append(0, np.cumsum(factor.possible))
+            keep &= possible_below[counts + len(factor.scope) - seen + 1] > possible_below[counts]
         nodes = relation.nodes[keep]
         nodes = nodes if addend is None else self._add(nodes, addend[keep])
         relation = relation._replace(states=states[keep], nodes=nodes)
@@ -175,7 +175,7 @@ class _Compiler:
         return relation
 
     def _cell_nodes(self, index: int, cells: Array) -> Array:
-        if self.terms[index].is_rule:
+        if self.terms[index].is_constraint:
             return np.full(len(cells), FREE)
         return self.first_cell[index] + cells
 

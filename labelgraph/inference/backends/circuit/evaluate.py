@@ -73,7 +73,7 @@ def draw(circuit: Circuit, potentials: Potentials, n_samples: int, seeds: Array)
 
 def _inputs(potentials: Potentials) -> _Inputs:
     clamps = np.empty((0, 0)) if potentials.clamps is None else potentials.clamps
-    weights, cells = np.atleast_2d(potentials.weights), potentials.cell_values()
+    weights, cells = np.atleast_2d(potentials.weights), potentials.entry_values()
     return _Inputs(plain(potentials.unary), plain(clamps, np.int8), plain(weights), plain(cells))
 
 

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 @per_structure
 def _elimination(potentials: Potentials) -> tuple[Array, Array]:
     scopes: list[Array | tuple[int, ...]] = [
-        term.scope for term in potentials.terms if not is_running_total(term)
+        factor.scope for factor in potentials.terms if not is_running_total(factor)
     ]
     if potentials.links:
         scopes += potentials.graph.clique_index

@@ -11,15 +11,15 @@ from labelgraph.inference.backends.factor_automata import (
     advance,
     automata_for,
     best_ahead,
+    factor_gains,
     start,
-    term_gains,
 )
 from labelgraph.inference.backends.local_log_odds import (
-    Fields,
+    LocalLogOdds,
     field_bytes,
-    fields_of,
+    local_log_odds_of,
     own_gains,
-    promise,
+    upper_bound,
 )
 from labelgraph.potentials import ClassifierLinks, Potentials
 
@@ -46,7 +46,7 @@ def search_breadth_first(
     potentials: Potentials, width: int, floor: Array | None = None
 ) -> Frontier:
     """Return the last frontier. Prefixes that score below a row's ``floor`` (n,) are left out."""
-    model, automata = fields_of(potentials), automata_for(potentials)
+    model, automata = local_log_odds_of(potentials), automata_for(potentials)
     n_rows, n_labels = model.base.shape
     known, ahead = plain(potentials.known_labels(), np.int8), np.empty((n_rows, len(automata.step)))
     frontier = Frontier(
@@ -57,7 +57,7 @@ def search_breadth_first(
         np.full(n_rows, -np.inf),
     )
     frontier.fields[:, 0] = model.base
-    _begin(automata, plain(potentials.cell_values()), known, ahead, frontier)
+    _begin(automata, plain(potentials.entry_values()), known, ahead, frontier)
     floor = np.full(n_rows, -np.inf) if floor is None else plain(floor)
     if not isinstance(potentials.links, ClassifierLinks):
         _extend(model, model.order, automata, ahead, known, floor, frontier)
@@ -87,7 +87,7 @@ def _copy(array: Array, source: int, target: int) -> None:
 
 @kernel
 def _extend(
-    model: Fields,
+    model: LocalLogOdds,
     labels: Array,
     automata: Automata,
     ahead: Array,
@@ -105,18 +105,18 @@ def _extend(
         for label in labels:
             n_children = 0
             for place in range(width):
-                gains = promises = (0.0, 0.0)
+                gains = upper_bounds = (0.0, 0.0)
                 if scores[place] > -np.inf:
                     own = own_gains(fields[place, label], model.directed)
-                    terms = term_gains(automata, ahead[row], at[place], label)
+                    terms = factor_gains(automata, ahead[row], at[place], label)
                     gains = own[0] + terms[0], own[1] + terms[1]
                     if not model.directed:
-                        promises = promise(
+                        upper_bounds = upper_bound(
                             fields[place], zeros, couplings[label], known[row], label
                         )
                 for value in range(2):
                     score = scores[place] + gains[value]
-                    rank = score + promises[value]
+                    rank = score + upper_bounds[value]
                     if known[row, label] == 1 - value or score < floor[row] or rank == -np.inf:
                         score = rank = -np.inf
                     children[2 * place + value], ranks[2 * place + value] = score, -rank

@@ -12,10 +12,15 @@ from labelgraph.inference.backends.factor_automata import (
     advance,
     automata_for,
     best_ahead,
+    factor_gains,
     start,
-    term_gains,
 )
-from labelgraph.inference.backends.local_log_odds import Fields, fields_of, own_gains, promise
+from labelgraph.inference.backends.local_log_odds import (
+    LocalLogOdds,
+    local_log_odds_of,
+    own_gains,
+    upper_bound,
+)
 from labelgraph.inference.backends.search.lp_bound import Relaxation, relax, relaxation_for
 from labelgraph.inference.backends.search.unit_propagation import (
     Caps,
@@ -60,7 +65,7 @@ class _Path(NamedTuple):
 
 def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
     """Return the k best sets that ``budget`` nodes a row find, and whether they are proved."""
-    n_rows, n_labels, fields = potentials.n_rows, potentials.n_labels, fields_of(potentials)
+    n_rows, n_labels, fields = potentials.n_rows, potentials.n_labels, local_log_odds_of(potentials)
     path = _Path(
         np.zeros(n_labels, np.int8),
         np.empty((n_labels + 1, n_labels)),
@@ -81,7 +86,7 @@ def _guards(potentials: Potentials) -> _Guards:
     automata, caps, n_labels = automata_for(potentials), caps_for(potentials), potentials.n_labels
     return _Guards(
         plain(potentials.known_labels(), np.int8),
-        plain(potentials.cell_values()),
+        plain(potentials.entry_values()),
         relaxation_for(potentials),
         automata,
         np.empty(len(automata.step)),
@@ -117,7 +122,7 @@ def _can_win(bound: float, values: Array, last: Array, last_score: float) -> boo
 
 @lean
 def _search(
-    model: Fields,
+    model: LocalLogOdds,
     guards: _Guards | None,
     path: _Path,
     budget: int,
@@ -147,21 +152,23 @@ def _search(
                 label, n_on[depth] = order[depth], level
                 field = fields[level, label]
                 off, on = own_gains(field, guards is None or model.directed)
-                off, on, off_promise, on_promise = off + score, on + score, -0.0, -0.0
+                off, on, off_bound, on_bound = off + score, on + score, -0.0, -0.0
                 if guards is not None:
                     guards.marks[depth], known = trail_length, guards.trail.values
-                    off_gain, on_gain = term_gains(guards.automata, guards.ahead, guards.at, label)
+                    off_gain, on_gain = factor_gains(
+                        guards.automata, guards.ahead, guards.at, label
+                    )
                     off = -np.inf if known[label] == 1 else off + off_gain
                     on = -np.inf if known[label] == 0 else on + on_gain
                     if not model.directed:
-                        optimism, push = guards.relaxation.optimism[label], couplings[label]
-                        off_promise, on_promise = promise(
-                            fields[level], optimism, push, known, label
+                        upper_bounds, push = guards.relaxation.upper_bounds[label], couplings[label]
+                        off_bound, on_bound = upper_bound(
+                            fields[level], upper_bounds, push, known, label
                         )
-                value = field > 0 if guards is None else on + on_promise > off + off_promise
+                value = field > 0 if guards is None else on + on_bound > off + off_bound
                 score, other_score[depth] = (on, off) if value else (off, on)
-                bound = score + (on_promise if value else off_promise)
-                other_bound[depth] = other_score[depth] + (off_promise if value else on_promise)
+                bound = score + (on_bound if value else off_bound)
+                other_bound[depth] = other_score[depth] + (off_bound if value else on_bound)
             else:
                 if descending:
                     insert(best[row], best_scores[row], values, score)

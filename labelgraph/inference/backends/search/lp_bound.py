@@ -26,7 +26,7 @@ class Relaxation(NamedTuple):
     shares: Array  # (E,)
     beliefs: Array  # (L,): each label's field with its shares
     #: (L, L + 1): row j holds what the edges after label j add to each label, then a constant.
-    optimism: Array
+    upper_bounds: Array
 
 
 def relaxation_for(potentials: Potentials) -> Relaxation:
@@ -40,8 +40,8 @@ def relaxation_for(potentials: Potentials) -> Relaxation:
 
 @lean
 def relax(relaxation: Relaxation, unary: Array, couplings: Array, known: Array) -> int:
-    """Choose one row's shares by coordinate descent, fill in ``optimism``, and count the steps."""
-    pairs, n_sweeps, shares, beliefs, optimism = relaxation
+    """Choose one row's shares by coordinate descent, fill in the bounds, and count the steps."""
+    pairs, n_sweeps, shares, beliefs, upper_bounds = relaxation
     for label in range(len(beliefs)):
         sure = _SURE if known[label] == 1 else -_SURE
         beliefs[label] = min(max(unary[label], -_SURE), _SURE) if known[label] == UNKNOWN else sure
@@ -58,16 +58,16 @@ def relax(relaxation: Relaxation, unary: Array, couplings: Array, known: Array) 
             shares[edge] += step
             beliefs[j] += sign * step
             beliefs[k] -= step
-    optimism.fill(0.0)
+    upper_bounds.fill(0.0)
     for edge in range(len(pairs)):
         j, k, share = pairs[edge, 0], pairs[edge, 1], shares[edge]
         if j:
-            weight, added = couplings[j, k], optimism[j - 1]
+            weight, added = couplings[j, k], upper_bounds[j - 1]
             added[j] += share if weight > 0 else -share
             added[k] += max(weight, 0.0) - share
             added[-1] += 0.0 if weight > 0 else share
-    for label in range(len(optimism) - 2, -1, -1):
-        here, later = optimism[label, label + 1 :], optimism[label + 1, label + 1 :]
+    for label in range(len(upper_bounds) - 2, -1, -1):
+        here, later = upper_bounds[label, label + 1 :], upper_bounds[label + 1, label + 1 :]
         for other in range(len(here)):
             here[other] += later[other]
     return 8 * n_sweeps * len(pairs)

@@ -51,16 +51,16 @@ def _add_best_sets(
         warnings.simplefilter("ignore", ApproximationWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
         sets, probabilities = posterior.top_k(k)
-        log_chances = posterior.log_prob(truth == 1)
-    for row, own_sets, own_probabilities, own_truth, log_chance in zip(
-        rows, sets, probabilities, truth, log_chances, strict=True
+        log_probabilities = posterior.log_prob(truth == 1)
+    for row, own_sets, own_probabilities, own_truth, log_probability in zip(
+        rows, sets, probabilities, truth, log_probabilities, strict=True
     ):
         row["best"] = [
             {"probability": float(probability)} | _marked(labels, own_truth)
             for labels, probability in zip(own_sets, own_probabilities, strict=True)
             if probability > 0
         ]
-        row["log_chance"] = None if row["n_unknown"] else float(log_chance)
+        row["log_chance"] = None if row["n_unknown"] else float(log_probability)
     return {
         "is_ranked": True,
         "exact_order": posterior.is_exact("top_k"),

@@ -1,0 +1,22 @@
+"""Migrations of the default model, of the CRF on scores, and of their parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+State = dict[str, Any]
+_NEW_NAMES = {"scorer_": "base_learner_", "scorers_": "base_learners_"}
+
+
+def _renamed(state: State) -> State:
+    return {_NEW_NAMES.get(name, name): value for name, value in state.items()}
+
+
+def _default_model(state: State) -> State:
+    return _renamed(state) | {"relative_meta_learner_": None} if "blend_" in state else state
+
+
+FROM_1: dict[str, Callable[[State], State]] = {
+    "CRF": _renamed,
+    "LabelGraphClassifier": _default_model,
+    "Portfolio": _renamed,
+}
