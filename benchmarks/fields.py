@@ -24,12 +24,12 @@ from benchmarks.paper import SCALED_SETS, SETS
 from benchmarks.peers import time_peer
 from labelgraph import BPMLL, MLCRF, MMOC, compare_models
 from labelgraph._base.types import Array
+from labelgraph.labels.sets import all_sets
 from labelgraph.learners._core.folds import rows_of_folds
 from labelgraph.learners.random_fields._chain_crf import ChainProblem, Sequences
 from labelgraph.learners.random_fields._crfsuite import SuiteTrainer
 from labelgraph.learners.random_fields._held_out_ridge import fit_ridge
 from labelgraph.learners.random_fields._output_code import TEMPERATURE, fit_metric
-from labelgraph.potentials.label_sets import all_sets
 from labelgraph.preprocessing.scaling import Scaling
 from labelgraph.solvers.crf.objective import CRFWeights
 from labelgraph.solvers.mlp.losses import bounded_ranking_loss

@@ -1,12 +1,12 @@
 """Decision rules by name."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
+from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Array
 from labelgraph.decisions.f1_samples import best_f1_sets
 from labelgraph.decisions.own import Choices, own_rule
@@ -54,9 +54,7 @@ def check_decision(decision: Decision) -> None:
     """Refuse anything that is not a decision rule."""
     if callable(decision) or (isinstance(decision, str) and decision in DECISIONS):
         return
-    hint = "".join(
-        f" Did you mean {near!r}?" for near in get_close_matches(str(decision), DECISIONS, 1)
-    )
+    hint = did_you_mean(decision, DECISIONS)
     raise ValueError(
         f"Unknown decision {decision!r}.{hint} The rules are {', '.join(DECISIONS)}, "
         "Threshold(t) and TopLabels(k)."

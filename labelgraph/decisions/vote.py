@@ -8,7 +8,7 @@ from labelgraph.inference import Posterior
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engines.support import listed_sets
 from labelgraph.potentials import Count, Factor, Mixture, Potentials
-from labelgraph.potentials.label_sets import clashes
+from labelgraph.potentials.set_scores import clashes
 
 
 def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:

@@ -1,11 +1,11 @@
 """Engines by name, and the checks on one that a user names."""
 
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
 from sklearn.utils import check_scalar
 
+from labelgraph._base.suggestions import did_you_mean
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
@@ -71,7 +71,7 @@ def as_engine(engine: Any) -> Engine | None:
         return None
     if engine not in ENGINES:
         names = ["auto", *ENGINES]
-        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(engine, names, 1))
+        hint = did_you_mean(engine, names)
         raise ValueError(f"Unknown engine {engine!r}.{hint} The engines are {', '.join(names)}.")
     return ENGINES[engine]()
 

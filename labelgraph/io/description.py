@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import rel_entr
 
-from labelgraph._base.types import Array, Matrix
+from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.repeated_rows import first_alike, first_equal
-from labelgraph.labels.matrix import MISSING, as_label_matrix
+from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import Labels, Names, as_names
+from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables, strongest_pairs
+from labelgraph.labels.sets import UNKNOWN, set_counts
 
 #: Dependencies are sought among this many of the most frequent labels.
 MOST_PAIRED = 1000
-_ROUNDING = 1e-12
 
 
 class Dependency(NamedTuple):
@@ -153,7 +153,7 @@ def describe(Y: Matrix, labels: Labels | None = None, *, n_dependencies: int = 5
     counts = on.sum(axis=0).astype(int)
     ratios = counts.max() / counts[counts > 0] if counts.any() else np.ones(1)
     complete = on[np.diff(unknown.indptr) == 0]
-    repeats = _set_counts(complete)
+    repeats = set_counts(complete)
     return Description(
         n_rows=n_rows,
         n_labels=n_labels,
@@ -199,40 +199,18 @@ def _cells(Y: Matrix, labels: Labels | None) -> tuple[Matrix, Matrix, Names]:
             names = as_label_matrix(on[:0], labels=labels)[1]
             return on, sparse.csr_array(on.shape), names or as_names(on.shape[1])
     matrix, names = as_label_matrix(Y, allow_missing=True, labels=labels)
-    on, unknown = (sparse.csr_array(matrix == cell, dtype=np.float64) for cell in (1, MISSING))
+    on, unknown = (sparse.csr_array(matrix == cell, dtype=np.float64) for cell in (1, UNKNOWN))
     return on, unknown, names or as_names(matrix.shape[1])
-
-
-def _set_counts(on: Matrix) -> Array:
-    """Return how often each distinct row occurs, comparing rows of one size at a time."""
-    sizes = np.diff(on.indptr)
-    counts: list[Any] = [np.zeros(0, int)]
-    for size in np.unique(sizes):
-        sets = on.indices[on.indptr[:-1][sizes == size, None] + np.arange(size)]
-        counts.append(np.unique(sets, axis=0, return_counts=True)[1] if size else [len(sets)])
-    return np.concatenate(counts)
 
 
 def _strongest(on: Matrix, unknown: Matrix, names: Names, count: int) -> tuple[Dependency, ...]:
     kept = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:MOST_PAIRED])
     on, unknown = on[:, kept], unknown[:, kept]
-    a, b = np.triu_indices(len(kept), 1)
-    gaps = unknown.sum(axis=0)
-    rows = np.maximum(on.shape[0] - gaps[a] - gaps[b] + (unknown.T @ unknown).toarray()[a, b], 1)
-    on_while_known = on.sum(axis=0)[:, None] - (on.T @ unknown).toarray()
-    p, q = on_while_known[a, b] / rows, on_while_known[b, a] / rows
-    both = (on.T @ on).toarray()[a, b] / rows
-    joint = np.maximum([both, p - both, q - both, 1 - p - q + both], 0)
-    by_chance = np.array([p * q, p * (1 - q), (1 - p) * q, (1 - p) * (1 - q)])
-    spread = np.sqrt(by_chance[0] * by_chance[3])
-    information = np.where(spread > 0, rel_entr(joint, by_chance).sum(axis=0), 0)
+    tables = known_pair_tables(cooccurrence(on), on, unknown)
+    information = tables.mutual_information()
+    pairs = strongest_pairs(information, count)
+    found = kept[pairs].tolist(), information[*pairs.T], tables.at(pairs).correlation()
     return tuple(
-        Dependency(
-            names[kept[a[pair]]],
-            names[kept[b[pair]]],
-            float(information[pair]),
-            float((both[pair] - by_chance[0, pair]) / spread[pair]),
-        )
-        for pair in np.argsort(-information, kind="stable")[:count]
-        if information[pair] > _ROUNDING
+        Dependency(names[first], names[second], float(nats), float(correlation))
+        for (first, second), nats, correlation in zip(*found, strict=True)
     )

@@ -13,11 +13,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
 from labelgraph.io.formats.libsvm_lines import looks_like_libsvm
 from labelgraph.labels.names import listing
@@ -240,7 +240,6 @@ def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, st
     """As ``match_names``, but every name must be there."""
     found = match_names(wanted, present)
     if missing := [name for name in wanted if name not in found]:
-        close = get_close_matches(missing[0], present, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(present, 8)}."
-        raise ValueError(f"there is no column {listing(missing)}. {hint}")
+        hint = did_you_mean(missing[0], present) or f" The columns are {listing(present, 8)}."
+        raise ValueError(f"there is no column {listing(missing)}.{hint}")
     return found

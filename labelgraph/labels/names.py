@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from difflib import get_close_matches
 from typing import TypeAlias
 
 import numpy as np
 
+from labelgraph._base.suggestions import nearest
 from labelgraph._base.types import Array
 
 Names: TypeAlias = tuple[Hashable, ...]
@@ -51,9 +51,8 @@ def locate(name: Hashable, positions: Mapping[Hashable, int], where: str = "") -
     """Return a name's column, or refuse it and suggest the nearest known name."""
     if name in positions:
         return positions[name]
-    spellings = {str(known).casefold(): known for known in positions}
-    (nearest,) = get_close_matches(str(name).casefold(), spellings, n=1, cutoff=0)
-    raise ValueError(f"Unknown label {name!r}{where}; the nearest is {spellings[nearest]!r}.")
+    (near,) = nearest(name, positions, cutoff=0)
+    raise ValueError(f"Unknown label {name!r}{where}; the nearest is {near!r}.")
 
 
 def locate_all(names: Iterable[Hashable], positions: Mapping[Hashable, int]) -> list[int]:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import entr
 
 from labelgraph._base.limits import check_memory
@@ -16,6 +18,53 @@ _ROUNDING = 1e-12
 _BLOCK_VALUES = 2**21
 #: The counts, one statistic, and the two copies that a search for a structure makes of that.
 _PAIR_BYTES = 32
+
+
+class PairTables(NamedTuple):
+    """The 2×2 tables of some pairs of labels, as counts of rows that broadcast together."""
+
+    both: Array
+    #: The rows with the first label, whatever the second is; and the other way round.
+    first: Array
+    second: Array
+    total: Array
+
+    def at(self, pairs: Array) -> "PairTables":
+        """Return, from (L, L) tables, those of the (E, 2) pairs."""
+        return PairTables(*(counts[*pairs.T] for counts in np.broadcast_arrays(*self)))
+
+    def expected(self) -> Array:
+        """Return the rows that would have both labels, were they independent."""
+        return self.first * self.second / self._divisor()
+
+    def correlation(self) -> Array:
+        """Return the φ coefficient; 0 where a label is constant."""
+        both, first, second = self._shares()
+        spread = np.sqrt(np.maximum(first * (1 - first) * second * (1 - second), 0))
+        return np.divide(both - first * second, spread, out=np.zeros_like(both), where=spread > 0)
+
+    def log_odds_ratio(self) -> Array:
+        """Return the log odds ratio, kept finite by half a row more in each entry."""
+        only_first, only_second = self.first - self.both, self.second - self.both
+        neither = self.total - self.first - only_second
+        agreeing = (self.both + 0.5) * (neither + 0.5)
+        return np.log(agreeing / ((only_first + 0.5) * (only_second + 0.5)))
+
+    def mutual_information(self) -> Array:
+        """Return the mutual information in nats; 0 where it is within rounding of that."""
+        both, first, second = self._shares()
+        only_one = _entropy(second - both) + _entropy(first - both)
+        joint = _entropy(both) + only_one + _entropy(1 - (first + second) + both)
+        apart = (_entropy(first) + _entropy(1 - first)) + (_entropy(second) + _entropy(1 - second))
+        gain = apart - joint
+        return np.where(gain > _ROUNDING, gain, 0.0)
+
+    def _shares(self) -> tuple[Array, Array, Array]:
+        total = self._divisor()
+        return self.both / total, self.first / total, self.second / total
+
+    def _divisor(self) -> Array:
+        return np.where(self.total > 0, self.total, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +98,10 @@ class Cooccurrence:
     @cached_property
     def mutual_information(self) -> Array:
         """Mutual information in nats, of shape (L, L); the diagonal is each label's entropy."""
-        on, information = self.frequencies, np.empty(self.counts.shape)
-        entropy = _entropy_term(on) + _entropy_term(1 - on)
+        on, information = self.counts.diagonal(), np.empty(self.counts.shape)
         for rows in _blocks(len(on), len(on)):
-            both, own = self.counts[rows] / self.total, on[rows, None]
-            only_one = _entropy_term(on - both) + _entropy_term(own - both)
-            joint_entropy = _entropy_term(both) + only_one + _entropy_term(1 - (own + on) + both)
-            gain = (entropy[rows, None] + entropy) - joint_entropy
-            information[rows] = np.where(gain > _ROUNDING, gain, 0.0)
+            tables = PairTables(self.counts[rows], on[rows, None], on, np.array(self.total))
+            information[rows] = tables.mutual_information()
         return information
 
 
@@ -88,22 +133,37 @@ def cooccurrence(
     1.33
     """
     on, names = labels_on(Y, labels=labels)
-    (n_rows, n_labels), weights = on.shape, row_weights(sample_weight, on.shape[0])
+    n_labels, weights = on.shape[1], row_weights(sample_weight, on.shape[0])
     check_memory(
         f"Relating every pair of {n_labels:,} labels",
         _PAIR_BYTES * n_labels**2,
         "the commoner labels only, or a model that learns no structure, such as BinaryRelevance",
     )
-    if on.nnz < _SPARSE_BELOW * n_rows * n_labels:
-        counts = (on.T @ on.multiply(weights[:, None])).toarray()
-    else:
-        counts = np.zeros((n_labels, n_labels))
-        for rows in _blocks(n_rows, n_labels):
-            block = on[rows].toarray()
-            counts += block.T @ (block * weights[rows, None])
+    counts = _count_together(on, on, weights)
     # Weighted sums can round differently on the two sides of the diagonal.
     counts = counts.astype(np.int64) if sample_weight is None else np.maximum(counts, counts.T)
     return Cooccurrence(names or as_names(n_labels), counts, float(weights.sum()))
+
+
+def known_pair_tables(statistics: Cooccurrence, on: Matrix, unknown: Matrix) -> PairTables:
+    """Return the (L, L) tables of all pairs, each over the rows in which both labels are known.
+
+    ``on`` and ``unknown`` are (n, L) masks, and ``statistics`` is ``cooccurrence(on)``.
+    """
+    first, total = statistics.counts.diagonal()[:, None], np.array(statistics.total)
+    if unknown.sum():
+        on, unknown, ones = sparse.csr_array(on), sparse.csr_array(unknown), np.ones(on.shape[0])
+        first = first - _count_together(on, unknown, ones)
+        neither_known = _count_together(unknown, unknown, ones)
+        n_unknown = neither_known.diagonal()
+        total = total - n_unknown[:, None] - n_unknown + neither_known
+    return PairTables(statistics.counts, first, first.T, total)
+
+
+def strongest_pairs(strengths: Array, count: int) -> Array:
+    """Return the (at most ``count``, 2) pairs whose (L, L) strength is highest and above 0."""
+    pairs = np.argwhere(np.triu(strengths > 0, 1))
+    return pairs[np.argsort(-strengths[*pairs.T], kind="stable")[:count]]
 
 
 def row_weights(sample_weight: Array | None, n_rows: int) -> Array:
@@ -120,10 +180,23 @@ def row_weights(sample_weight: Array | None, n_rows: int) -> Array:
     return weights
 
 
+def _count_together(left: sparse.csr_array, right: sparse.csr_array, weights: Array) -> Array:
+    """Return (L, L): the weight of the rows that have a column of one mask and one of the other."""
+    n_rows, n_labels = left.shape
+    if left.nnz * right.nnz < (_SPARSE_BELOW * n_rows * n_labels) ** 2:
+        return (left.T @ right.multiply(weights[:, None])).toarray()
+    counts = np.zeros((n_labels, n_labels))
+    for rows in _blocks(n_rows, n_labels):
+        block = left[rows].toarray()
+        other = block if right is left else right[rows].toarray()
+        counts += block.T @ (other * weights[rows, None])
+    return counts
+
+
 def _blocks(n_rows: int, width: int) -> list[slice]:
     step = max(1, _BLOCK_VALUES // max(width, 1))
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
-def _entropy_term(probability: Array) -> Array:
+def _entropy(probability: Array) -> Array:
     return entr(np.maximum(probability, 0.0))

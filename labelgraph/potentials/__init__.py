@@ -1,5 +1,6 @@
 """Batches of log-potentials on a graph; constraints and evidence as potentials."""
 
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import (
     AtLeast,
@@ -10,7 +11,6 @@ from labelgraph.potentials.constraints import (
     Implies,
 )
 from labelgraph.potentials.factors import Count, Factor, Listed, Table
-from labelgraph.potentials.label_sets import UNKNOWN
 from labelgraph.potentials.mixture import Mixture
 from labelgraph.potentials.potentials import Potentials
 

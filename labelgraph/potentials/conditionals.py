@@ -11,8 +11,8 @@ from labelgraph._base.fast_math import log_sigmoids
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
+from labelgraph.labels.sets import all_sets, first_of_each_set, subset_sums
 from labelgraph.potentials.factors import Table
-from labelgraph.potentials.label_sets import all_sets, set_keys, subset_sums
 
 #: The log-odds that stand for a classifier's probability of exactly 0 or 1. They are finite, so
 #: that evidence or a constraint can still overrule a decision tree.
@@ -150,8 +150,7 @@ class ClassifierLinks(Links):
         rows, values = self.rows[rows], sets[:, parents]
         # Samples and beams share most of their prefixes: ask about each one once.
         row_bits = np.unpackbits(rows.astype(np.uint32)[:, None].view(np.uint8), axis=1)
-        keys = set_keys(np.hstack([row_bits, values > 0]))
-        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        first, places = first_of_each_set(np.hstack([row_bits, values > 0]))
         return self._ask(label, parents, rows[first], values[first])[places]
 
     def log_odds_table(self, label: int, parents: Array) -> Array:

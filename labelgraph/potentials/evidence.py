@@ -8,7 +8,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials.label_sets import UNKNOWN
+from labelgraph.labels.sets import UNKNOWN
 
 
 def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.potentials.label_sets import all_sets, set_keys
+from labelgraph.labels.sets import all_sets, set_keys
 
 #: The most labels that one dense table may span.
 MAX_TABLE_LABELS = 20

@@ -10,18 +10,13 @@ import numpy as np
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.sets import UNKNOWN, distinct_sets
 from labelgraph.potentials.checks import checked_scores
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.factors import Count, Factor, Listed, Table, count_of_labels_on
-from labelgraph.potentials.label_sets import (
-    UNKNOWN,
-    clashes,
-    distinct_sets,
-    pair_scores,
-    unary_scores,
-)
+from labelgraph.potentials.set_scores import clashes, pair_scores, unary_scores
 
 NO_PAIRS = np.empty((0, 2), np.int64)
 

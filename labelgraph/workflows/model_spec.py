@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable
-from difflib import get_close_matches
 from inspect import signature
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
 import labelgraph
+from labelgraph._base.suggestions import did_you_mean
 from labelgraph.io.dataset import Dataset
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
@@ -113,6 +113,6 @@ def _public_class(name: str) -> Any:
     public = {known.lower(): known for known in CLASSES if known in dir(labelgraph)}
     key = name.lower().replace("_", "")
     if key not in public:
-        hints = (f" Did you mean {public[near]}?" for near in get_close_matches(key, public, 1))
-        raise ValueError(f"There is no method {name!r}.{''.join(hints)} See labelgraph fit --help.")
+        hint = did_you_mean(name, public.values())
+        raise ValueError(f"There is no method {name!r}.{hint} See labelgraph fit --help.")
     return class_named(public[key])

@@ -20,8 +20,8 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners.default.label_graph_classifier import LabelGraphClassifier
-from labelgraph.potentials.label_sets import distinct_sets
 from labelgraph.workflows.saved_model import FileModel
 
 #: A chunk has at most this many rows, and about this many cells in its label sets.

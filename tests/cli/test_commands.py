@@ -156,7 +156,7 @@ def test_a_model_saved_from_python_goes_by_its_column_names(run, films):
         ("fit films.csv --labels genre -o m.lg", 1, "'genres'"),
         ("fit films.csv --labels genres -o films.csv", 1, "also an input"),
         ("fit films.csv --labels genres -o new.csv", 1, "is not a model"),
-        ("fit films.csv --labels genres -o m.lg --method Rakl", 1, "Did you mean RAkEL"),
+        ("fit films.csv --labels genres -o m.lg --method Rakl", 1, "Did you mean 'RAkEL'"),
         ("fit films.csv --labels genres -o m.lg --method CRF(D=1)", 1, "'D'"),
         ("fit films.csv --labels genres -o m.lg --method os.getcwd()", 1, "not a name"),
         ("predict new.csv model.lg", 1, "not a labelgraph model"),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from labelgraph import LabelGraph, Potentials, infer, read_uai, write_uai
 from labelgraph.interop import uai
-from labelgraph.potentials.label_sets import all_sets
+from labelgraph.labels.sets import all_sets
 from tests.inference.models import CONDITIONS, KINDS, Truth
 
 PAIR = "MARKOV\n2\n2 2\n2\n1 0\n2 1 0\n\n2\n1 10\n\n4\n1 2\n0 4\n"

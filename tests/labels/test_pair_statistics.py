@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from labelgraph.labels.pair_statistics import cooccurrence
+from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables
 
 
 @pytest.mark.parametrize("density", [0.02, 0.6])
@@ -37,3 +37,20 @@ def test_blocks_change_nothing(monkeypatch):
     monkeypatch.setattr("labelgraph.labels.pair_statistics._BLOCK_VALUES", 20)
     blocked = cooccurrence(Y)
     assert (blocked.counts == Y.T @ Y).all() and (blocked.mutual_information == whole).all()
+
+
+@pytest.mark.parametrize(("density", "hidden"), [(0.04, 0.02), (0.5, 0.3), (0.5, 0)])
+def test_each_pair_is_judged_on_the_rows_where_both_are_known(density, hidden):
+    rng = np.random.default_rng(0)
+    Y = rng.random((900, 4)) < density
+    Y[:400, 1] = Y[:400, 0]
+    unknown = rng.random(Y.shape) < hidden
+    on, pairs = Y & ~unknown, np.array([[0, 1], [3, 1], [2, 3]])
+    tables = known_pair_tables(cooccurrence(on), on, unknown).at(pairs)
+    for place, pair in enumerate(pairs):
+        a, b = Y[~unknown[:, pair].any(axis=1)][:, pair].T
+        n = np.bincount(2 * a + b, minlength=4) + 0.5
+        assert tables.mutual_information()[place] == pytest.approx(mutual_info_score(a, b))
+        assert tables.correlation()[place] == pytest.approx(np.corrcoef(a, b)[0, 1])
+        assert tables.expected()[place] == pytest.approx(a.sum() * b.mean())
+        assert tables.log_odds_ratio()[place] == pytest.approx(np.log(n[0] * n[3] / n[1] / n[2]))

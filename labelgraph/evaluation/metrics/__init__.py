@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
 from labelgraph.evaluation.metrics.ranking import (
@@ -46,7 +47,7 @@ from labelgraph.evaluation.unwrap import (
     posterior_of,
 )
 from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
-from labelgraph.labels.matrix import MISSING
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners._core.dask_predict import refuse_lazy
 
 __all__ = [
@@ -118,7 +119,7 @@ def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
     truth, _ = read_truth(Y_true, potentials.graph.labels)
     if len(truth) != potentials.n_rows:
         raise ValueError(f"Y_true has {len(truth)} rows, but the model got {potentials.n_rows}.")
-    known = truth != MISSING
+    known = truth != UNKNOWN
     if not known.any():
         raise ValueError("Y_true has no known cell to score.")
     exact = posterior.is_exact("log_prob")
@@ -190,11 +191,8 @@ def metric_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
         metrics = METRICS if metrics == "all" else [metrics]
     names = tuple(dict.fromkeys(metrics))
     if not names or not set(names) <= set(METRICS):
-        # Decision rules and scikit-learn's scorers have the words the other way round: f1_micro.
-        turned = ("_".join(str(name).split("_")[::-1]) for name in names)
-        hint = "".join(
-            f" Did you mean {name!r}?" for name in turned if name in METRICS and name not in names
-        )
+        unused = [name for name in METRICS if name not in names]
+        hint = "".join(did_you_mean(name, unused) for name in names if name not in METRICS)
         raise ValueError(
             f"metrics must be 'all' or some of {', '.join(METRICS)}; got {names}.{hint}"
         )

@@ -7,8 +7,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.labels.matrix import MISSING, as_label_matrix
+from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import Names, as_names, is_numbered, match
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.splits.inputs import as_columns
 
 
@@ -22,13 +23,13 @@ class Paired(NamedTuple):
 
 
 def read_truth(Y: Matrix, labels: Names | None = None) -> tuple[Array, Names | None]:
-    """Return Y as (n, L) int8 with ``MISSING`` for unknown cells, and its label names."""
+    """Return Y as (n, L) int8 with ``UNKNOWN`` for unknown cells, and its label names."""
     return as_label_matrix(as_columns(Y), allow_missing=True, labels=labels)
 
 
 def as_target(truth: Array, names: Names | None = None) -> Matrix:
     """Undo ``read_truth``: give unknown cells NaN again, and named labels a DataFrame."""
-    unknown = truth == MISSING
+    unknown = truth == UNKNOWN
     values = np.where(unknown, np.nan, truth) if unknown.any() else truth.astype(np.int64)
     if names is None or is_numbered(names):
         return values
@@ -75,7 +76,7 @@ def _paired(truth: Array, answer: Array, names: Names | None, answer_name: str) 
             f"Y_true has the shape {truth.shape}, but {answer_name} has {answer.shape}. (Lists of "
             "names have a column for each name in them; evaluate(model, X, Y) uses the model's.)"
         )
-    known = truth != MISSING
+    known = truth != UNKNOWN
     rows = known.any(axis=1)
     if not rows.any():
         raise ValueError("Y_true has no known cell to score.")

@@ -9,8 +9,8 @@ from labelgraph._base.fast_math import exp_negative, log1p_unit, log_sums
 from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import normalise
+from labelgraph.labels.sets import subset_sums
 from labelgraph.potentials import Count, Factor, LogisticLinks, Mixture, Potentials
-from labelgraph.potentials.label_sets import subset_sums
 
 #: Products of a few numbers between e**-200 and e**200 neither overflow nor lose digits.
 _SAFE_EXPONENT = 200.0

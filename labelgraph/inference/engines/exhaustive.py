@@ -15,9 +15,9 @@ from labelgraph.inference.backends.joint_table import (
     joint_scores,
 )
 from labelgraph.inference.expectations import Expectations
+from labelgraph.labels.sets import all_sets, sets_at
 from labelgraph.potentials import ClassifierLinks, Listed, Mixture, Potentials
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
-from labelgraph.potentials.label_sets import all_sets, sets_at
 
 MAX_LABELS = 25
 

@@ -18,9 +18,9 @@ from labelgraph.interop.dense_tables import (
     too_large_for_tables,
 )
 from labelgraph.interop.pgmpy_models import load_pgmpy, markov_network
+from labelgraph.labels.sets import sets_at
 from labelgraph.potentials import UNKNOWN, LogisticLinks, Mixture, Potentials
 from labelgraph.potentials.components import components, select_labels
-from labelgraph.potentials.label_sets import sets_at
 
 #: Labels are asked about this many at a time, since each query eliminates all the others again.
 BLOCK = 8

@@ -10,8 +10,8 @@ from labelgraph.inference.backends.enumeration import Enumeration
 from labelgraph.inference.derived.f1_moments import f1_moments_of, with_every_size
 from labelgraph.inference.engine import per_structure
 from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.sets import distinct_sets, set_keys
 from labelgraph.potentials import Listed, Mixture, Potentials
-from labelgraph.potentials.label_sets import distinct_sets, set_keys
 
 
 class Support(Enumeration):

@@ -24,6 +24,7 @@ from labelgraph.inference.engines.support import listed_sets
 from labelgraph.inference.registry import as_engine
 from labelgraph.inference.shortfalls import Shortfalls
 from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.blocks import gather, split_rows
 from labelgraph.learners._core.couplings import coupling_table
 from labelgraph.learners._core.dask_predict import is_lazy, predict_lazily, refuse_lazy
@@ -31,7 +32,6 @@ from labelgraph.learners._core.inputs import check_finite, read_features, read_t
 from labelgraph.learners._core.jupyter import DrawsItsGraph
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.label_sets import distinct_sets
 
 if TYPE_CHECKING:
     import pandas as pd

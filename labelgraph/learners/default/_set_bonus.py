@@ -15,8 +15,8 @@ from scipy.optimize import minimize
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import infer
 from labelgraph.inference.backends.enumeration import normalise
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.potentials import UNKNOWN, Listed, Mixture, Potentials
-from labelgraph.potentials.label_sets import distinct_sets
 from labelgraph.potentials.potentials import no_unary
 
 #: Beyond this many distinct sets, the rarest are left out.

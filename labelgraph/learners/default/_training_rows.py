@@ -11,7 +11,7 @@ import numpy as np
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
-from labelgraph.potentials.label_sets import distinct_sets
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.splits.inner import holdable
 from labelgraph.splits.related.copies import (
     LARGE_CELL,

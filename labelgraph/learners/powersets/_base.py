@@ -14,12 +14,12 @@ from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Choices
 from labelgraph.graph import LabelGraph
+from labelgraph.labels.sets import distinct_sets, sets_at
 from labelgraph.learners._core.base import WeightedEstimator
 from labelgraph.learners._core.folds import folds_for
 from labelgraph.learners._core.margins import calibration_folds, class_scores, fit_and_calibrate
 from labelgraph.learners._core.wrapping import check_classifier, with_input_tags
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.label_sets import distinct_sets, sets_at
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.linalg.empty_columns import Columns
 from labelgraph.solvers.linalg.products import linear_scores

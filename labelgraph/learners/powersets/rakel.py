@@ -12,6 +12,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
+from labelgraph.labels.sets import all_sets
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners.powersets._base import CliqueEstimator
 from labelgraph.learners.powersets._subsets import (
@@ -22,7 +23,6 @@ from labelgraph.learners.powersets._subsets import (
 )
 from labelgraph.potentials import Factor, Listed, Potentials, Table
 from labelgraph.potentials.conditionals import CERTAIN
-from labelgraph.potentials.label_sets import all_sets
 
 #: Where subsets form cycles: the least log-odds of the best assignment against an unseen one.
 UNSEEN_PENALTY = 5.0

@@ -14,8 +14,8 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import read_truth
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.inference import ApproximationWarning
-from labelgraph.labels.matrix import MISSING
 from labelgraph.labels.names import Names, as_names, is_numbered
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.splits.inputs import take
 
@@ -29,7 +29,7 @@ class Study:
 
     estimator: Any  # out of its pipelines and searches
     names: list[str]
-    all_truth: Array  # (n, L), with MISSING for unknown cells
+    all_truth: Array  # (n, L), with UNKNOWN for unknown cells
     rows: Array  # (m,), positions among the n, shuffled so that the first few are a fair sample
     X: Matrix  # m rows, as the estimator takes them
     predicted: Array  # (m, L)
@@ -71,7 +71,7 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if n_rows != len(truth):
         raise ValueError(f"X has {n_rows} rows but Y has {len(truth)}.")
-    labelled = np.flatnonzero((truth != MISSING).any(axis=1))
+    labelled = np.flatnonzero((truth != UNKNOWN).any(axis=1))
     if not len(labelled):
         raise ValueError("Y has no known cell to report on.")
     limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // len(names)))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.potentials.label_sets import distinct_sets
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.splits.related.neighbour_graph import linked_pairs, merged, related_clusters
 from labelgraph.splits.related.serial import is_monotone, labels_persist, serial_dimensions
 from labelgraph.splits.related.sketch import Sketch

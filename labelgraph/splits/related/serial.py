@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.potentials.label_sets import distinct_sets
+from labelgraph.labels.sets import distinct_sets
 
 #: Fewer rows than this show nothing.
 MIN_ROWS = 40

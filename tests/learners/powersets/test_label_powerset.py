@@ -8,8 +8,8 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.svm import SVC, LinearSVC
 
 from labelgraph import AtLeast, InfeasibleError, LabelPowerset
+from labelgraph.labels.sets import all_sets
 from labelgraph.learners.powersets import _base as cliques
-from labelgraph.potentials.label_sets import all_sets
 from tests.learners.estimators import LINE, SWAP, small_data
 from tests.solvers.peers import logistic_regression
 

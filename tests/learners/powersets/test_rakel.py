@@ -12,8 +12,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import AtLeast, BinaryRelevance, LabelGraph, LabelPowerset, RAkEL
+from labelgraph.labels.sets import all_sets
 from labelgraph.learners.powersets._subsets import random_partition, random_subsets
-from labelgraph.potentials.label_sets import all_sets
 from tests.learners.estimators import LINE, SWAP, small_data
 
 X, Y = small_data(150, 6)

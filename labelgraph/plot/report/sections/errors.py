@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import ApproximationWarning, EngineError
-from labelgraph.labels.matrix import MISSING
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.plot.report.study import Study
 from labelgraph.splits.inputs import take
 
@@ -19,14 +19,14 @@ def worst_errors(
 ) -> dict[str, Any]:
     """Rank the rows by their number of wrong labels, and then by position."""
     truth = study.truth
-    n_wrong = ((truth != study.predicted) & (truth != MISSING)).sum(axis=1)
+    n_wrong = ((truth != study.predicted) & (truth != UNKNOWN)).sum(axis=1)
     worst = np.lexsort((study.rows, -n_wrong))[: min(n_errors, np.count_nonzero(n_wrong))]
     rows = [
         {
             "position": int(study.rows[row]),
             "name": None if row_names is None else str(row_names[study.rows[row]]),
             "n_wrong": int(n_wrong[row]),
-            "n_unknown": int((truth[row] == MISSING).sum()),
+            "n_unknown": int((truth[row] == UNKNOWN).sum()),
             "truth": np.flatnonzero(truth[row] == 1).tolist(),
             "predicted": _marked(study.predicted[row], truth[row]),
         }
@@ -70,7 +70,7 @@ def _add_best_sets(
 
 def _marked(labels: Array, truth: Array) -> dict[str, Any]:
     """Sort a set's labels by what the truth says of them."""
-    verdicts = {"right": 1, "extra": 0, "unknown": MISSING}
+    verdicts = {"right": 1, "extra": 0, "unknown": UNKNOWN}
     return {
         "labels": [
             (verdict, label)

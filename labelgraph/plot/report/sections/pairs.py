@@ -9,7 +9,8 @@ from labelgraph._base.types import Array
 from labelgraph.evaluation.metrics.alignment import as_target
 from labelgraph.graph.structure_learning import spanning_forest
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.labels.pair_statistics import cooccurrence
+from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables, strongest_pairs
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.plot.canvas import SIGNED
 from labelgraph.plot.dependence import LEVEL, dependence
 from labelgraph.plot.report.study import Study
@@ -25,16 +26,16 @@ class Pairs:
     """Pairs of labels in all the rows, ranked by mutual information."""
 
     def __init__(self, truth: Array) -> None:
-        self._on, self._off = np.packbits(truth.T == 1, axis=1), np.packbits(truth.T == 0, axis=1)
-        self._information = cooccurrence(truth == 1).mutual_information
+        on = truth == 1
+        statistics = cooccurrence(on)
+        self._information = statistics.mutual_information
+        self._tables = known_pair_tables(statistics, on, truth == UNKNOWN)
 
     def strongest(self) -> list[dict[str, Any]]:
         """Return the leading pairs, with their rows together and the number due to chance."""
-        above = np.triu(self._information, 1)
-        pairs = np.argwhere(above > 0)
-        pairs = pairs[np.argsort(-above[*pairs.T], kind="stable")[:_LISTED_PAIRS]]
-        both, first, second, neither = self._tables(pairs)
-        by_chance = (both + first) * (both + second) / (both + first + second + neither).clip(1)
+        pairs = strongest_pairs(self._information, _LISTED_PAIRS)
+        tables = self._tables.at(pairs)
+        both, by_chance = tables.both, tables.expected()
         return [
             {"labels": pair, "both": count, "by_chance": expected}
             for pair, count, expected in zip(pairs.tolist(), both, by_chance, strict=True)
@@ -44,14 +45,7 @@ class Pairs:
     def forest(self) -> tuple[Array, Array]:
         """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios."""
         edges = spanning_forest(self._information)
-        both, first, second, neither = self._tables(edges) + 0.5  # keeps the ratio finite
-        return edges, np.log(both * neither / (first * second))
-
-    def _tables(self, pairs: Array) -> Array:
-        """Return (4, E): the rows with both, the first, the second and neither, of those known."""
-        states = self._on, self._off
-        cells = [first[pairs[:, 0]] & second[pairs[:, 1]] for first in states for second in states]
-        return np.bitwise_count(cells).sum(axis=2, dtype=np.int64)
+        return edges, self._tables.at(edges).log_odds_ratio()
 
 
 def heat_maps(study: Study) -> dict[str, Any] | None:

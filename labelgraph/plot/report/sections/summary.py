@@ -6,7 +6,7 @@ import numpy as np
 
 from labelgraph.evaluation import metrics
 from labelgraph.evaluation.metrics.alignment import as_target
-from labelgraph.labels.matrix import MISSING
+from labelgraph.labels.sets import UNKNOWN, distinct_sets
 from labelgraph.plot.report.study import Study
 from labelgraph.plot.text import short_names
 
@@ -21,13 +21,13 @@ _SCORES = {
 
 def data_summary(study: Study) -> dict[str, Any]:
     """Describe every row of Y. Figures about whole sets use the rows with no unknown cell."""
-    on, unknown = study.all_truth == 1, study.all_truth == MISSING
+    on, unknown = study.all_truth == 1, study.all_truth == UNKNOWN
     facts = {"Rows": f"{len(on):,}", "Labels": f"{on.shape[1]:,}"}
     complete = on[~unknown.any(axis=1)]
     if len(complete):
-        sizes, packed = complete.sum(axis=1), np.ascontiguousarray(np.packbits(complete, axis=1))
+        sizes = complete.sum(axis=1)
         facts["Labels per row"] = f"{sizes.mean():.2f}"
-        facts["Distinct label sets"] = f"{len(np.unique(packed.view(f'V{packed.shape[1]}'))):,}"
+        facts["Distinct label sets"] = f"{len(distinct_sets(complete)[0]):,}"
         facts["Rows with no label"] = f"{(sizes == 0).sum():,}"
     facts["Labels in < 10 rows"] = f"{(on.sum(axis=0) < 10).sum():,}"
     if unknown.any():
@@ -44,7 +44,7 @@ def scores(study: Study) -> dict[str, float]:
 def label_records(study: Study) -> list[dict[str, Any]]:
     """Return each label's frequency and metrics, with ``None`` for any 0/0."""
     table = metrics.label_table(as_target(study.truth), study.predicted)
-    counts, known = (study.all_truth == 1).sum(axis=0), (study.all_truth != MISSING).sum(axis=0)
+    counts, known = (study.all_truth == 1).sum(axis=0), (study.all_truth != UNKNOWN).sum(axis=0)
     table = table.assign(
         name=study.names,
         short=short_names(study.names),

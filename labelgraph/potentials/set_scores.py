@@ -1,46 +1,10 @@
-"""Label sets as arrays of 0 and 1, the last axis running over labels."""
-
-from functools import lru_cache
+"""What evidence, unary scores and pair weights each make of given label sets."""
 
 import numpy as np
 
 from labelgraph._base.jit import lean, plain
 from labelgraph._base.types import Array
-
-#: In evidence, a label whose value is not known. In an engine's answer, "there is no set".
-UNKNOWN = -1
-
-
-@lru_cache(maxsize=16)
-def all_sets(n_labels: int) -> Array:
-    """Return the (2**L, L) sets in lexicographic order: label 0 is the most significant bit."""
-    return sets_at(np.arange(2**n_labels), n_labels)
-
-
-def sets_at(positions: Array, n_labels: int) -> Array:
-    """Return the sets that stand at these positions in lexicographic order."""
-    return (positions[..., None] >> np.arange(n_labels - 1, -1, -1) & 1).astype(np.int8)
-
-
-def subset_sums(values: Array) -> Array:
-    """Return the total of ``values`` (..., L) over each of the 2**L sets, as (..., 2**L)."""
-    n_labels = values.shape[-1]
-    sums = np.zeros((*values.shape[:-1], 2**n_labels), values.dtype)
-    for bit in range(n_labels):
-        np.add(sums[..., : 2**bit], values[..., -1 - bit, None], out=sums[..., 2**bit : 2 << bit])
-    return sums
-
-
-def set_keys(sets: Array) -> Array:
-    """Return one comparable value for each set, which sorts as the sets do."""
-    packed = np.ascontiguousarray(np.packbits(sets > 0, axis=-1))
-    return packed.view(f"V{packed.shape[-1]}")[..., 0]
-
-
-def distinct_sets(sets: Array) -> tuple[Array, Array]:
-    """Return the distinct rows of (n, L) in lexicographic order, and each row's place in them."""
-    _, first, places = np.unique(set_keys(sets), return_index=True, return_inverse=True)
-    return sets[first], places
+from labelgraph.labels.sets import UNKNOWN
 
 
 def clashes(clamps: Array, sets: Array) -> Array:
