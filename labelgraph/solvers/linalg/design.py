@@ -11,7 +11,7 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.linalg.preconditioner import Preconditioner, inverse_root
 from labelgraph.solvers.linalg.products import linear_scores, transposed_product
-from labelgraph.solvers.linalg.tiles import centred_gram
+from labelgraph.solvers.linalg.simd import centred_gram
 
 _MAX_GRAM_FEATURES = 2048
 _MAX_GRAM_WORK_PER_ENTRY = 4000  # multiplications; about what a few dozen iterations cost

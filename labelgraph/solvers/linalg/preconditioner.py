@@ -1,4 +1,4 @@
-"""Rough inverses of the Hessian of a penalised linear model, one a label."""
+"""Rough inverses of the Hessian of a penalised linear model, one per label."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def precondition(matrices: Preconditioner, label: int, vector: Array, free: Arra
     """Multiply a vector in place by a label's matrix, within the entries where ``free`` is 1.
 
     The leading block of a triangular root is the root of the leading block. So one root serves
-    every link of a full chain as well as a root of its own would.
+    every conditional of a full chain as well as a root of its own would.
     """
     centre, scale = matrices.centre[label], matrices.scale[label]
     d = len(centre)
