@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, log_softmax, logit
 
 from labelgraph._base.types import Array
 from labelgraph.solvers.lbfgs import descend
-from labelgraph.solvers.ranking_thresholds import calibration_factor, soft_targets
 
 #: The prior variances of a label's own log-slope and intercept, and of the trends that all share.
 _SLOPE_VARIANCE, _INTERCEPT_VARIANCE, _TREND_VARIANCE = 0.1, 0.5, 4.0
@@ -15,6 +15,8 @@ _SLOPE_VARIANCE, _INTERCEPT_VARIANCE, _TREND_VARIANCE = 0.1, 0.5, 4.0
 _LEAST_SPREAD = 0.05
 #: The gain in log-likelihood that one more parameter needs, at the 1% level.
 _SIGNIFICANT = 3.3
+#: The least and the greatest log-odds that a margin of typical size may be given.
+_FACTOR_RANGE = (1e-2, 1e2)
 
 
 class Sigmoids(NamedTuple):
@@ -152,3 +154,23 @@ def _log_loss(log_odds: Array, targets: Array, weights: Array | None = None) -> 
     if weights is None:
         return float(losses.sum()), residuals
     return float(weights @ losses.sum(axis=1)), weights[:, None] * residuals
+
+
+def soft_targets(Y: Array) -> Array:
+    """Soften labels as in Platt (1999), so that separable margins give a finite calibration."""
+    n_on = np.count_nonzero(Y)
+    return np.where(Y > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
+
+
+def calibration_factor(margins: Array, Y: Array) -> float:
+    """Return the positive a for which σ(a·margin) has the least log-loss."""
+    size = max(np.abs(margins).mean(), 1e-3)  # margins that are all rounding must stay near zero
+    targets, scaled = soft_targets(Y).ravel(), margins.ravel() / size
+
+    def slope(factor: float) -> float:
+        return float(scaled @ (expit(factor * scaled) - targets))
+
+    least, greatest = _FACTOR_RANGE
+    if slope(least) >= 0:
+        return float(least / size)
+    return float((greatest if slope(greatest) <= 0 else brentq(slope, least, greatest)) / size)

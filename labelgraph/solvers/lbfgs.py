@@ -35,7 +35,7 @@ def descend(
     """Return the minimiser of a function that gives its value and gradient, and the iterations.
 
     It stops when the next step expects to gain less than ``tol`` times the value, twice running.
-    It warns if it runs out of iterations, or if no step gives the gain that the gradient promises.
+    It warns if it runs out of iterations, or if no step gives the gain that the gradient predicts.
     """
     point, (value, gradient) = start, objective(start)
     n_small, first_value = 0, value

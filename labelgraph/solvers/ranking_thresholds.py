@@ -1,17 +1,13 @@
-"""Where to cut a row of label scores, and how far to trust the margin over that cut."""
+"""Thresholds that turn a ranker's label scores into label sets."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit
 
 from labelgraph._base.types import Array
 
 #: Ridge penalties to try, as shares of the scores' largest squared singular value.
 _PENALTIES = np.logspace(-6, 1, 15)
-#: The least and the greatest log-odds that a margin of typical size may be given.
-_FACTOR_RANGE = (1e-2, 1e2)
 
 
 class LinearCut(NamedTuple):
@@ -26,9 +22,9 @@ class LinearCut(NamedTuple):
 
 
 def best_row_thresholds(scores: Array, Y: Array) -> Array:
-    """Return, for each row, the cut in its sorted scores that makes the fewest errors.
+    """Return, for each row, the threshold in its sorted scores that makes the fewest errors.
 
-    Of equally good cuts, the lowest wins: it finds the most labels.
+    Of equally good thresholds, the lowest wins: it finds the most labels.
     """
     thresholds, hits = _all_thresholds(scores, Y)
     sizes = np.arange(hits.shape[1])
@@ -37,10 +33,10 @@ def best_row_thresholds(scores: Array, Y: Array) -> Array:
 
 
 def _all_thresholds(scores: Array, Y: Array) -> tuple[Array, Array]:
-    """Return each row's cuts that leave 0, 1, 2, ... scores above, and the hits among those.
+    """Return each row's thresholds that leave 0, 1, 2, ... scores above, and their true positives.
 
-    A cut lies midway between two scores, or half the scores' standard deviation beyond the first
-    or last. No cut separates equal scores: there the hits are -inf.
+    A threshold lies midway between two scores, or half the scores' standard deviation beyond the
+    first or last. None separates equal scores: there the true positives are -inf.
     """
     order = np.argsort(-scores, axis=1)
     ranked, reach = np.take_along_axis(scores, order, axis=1), scores.std() or 1.0
@@ -51,7 +47,7 @@ def _all_thresholds(scores: Array, Y: Array) -> tuple[Array, Array]:
 
 
 def learned_threshold(scores: Array, Y: Array) -> LinearCut:
-    """Regress the rows' best cuts on their scores (Elisseeff and Weston 2001).
+    """Regress the rows' best thresholds on their scores (Elisseeff and Weston 2001).
 
     The scores are often of deficient rank, so it is a ridge regression, with the penalty that has
     the least leave-one-out error.
@@ -71,8 +67,8 @@ def learned_threshold(scores: Array, Y: Array) -> LinearCut:
 
 def tuned_threshold(scores: Array, Y: Array) -> LinearCut:
     """Return the one threshold, for all rows and labels, that has the best micro-F1."""
-    (cut,) = _best_f1_thresholds(scores.reshape(1, -1), Y.reshape(1, -1))
-    return LinearCut(np.zeros(scores.shape[1]), float(cut))
+    (threshold,) = _best_f1_thresholds(scores.reshape(1, -1), Y.reshape(1, -1))
+    return LinearCut(np.zeros(scores.shape[1]), float(threshold))
 
 
 def label_thresholds(scores: Array, Y: Array) -> LinearCut:
@@ -97,23 +93,3 @@ def _best_f1_thresholds(scores: Array, Y: Array) -> Array:
         if reached <= f1:
             return thresholds[rows, best]
         f1 = reached
-
-
-def soft_targets(Y: Array) -> Array:
-    """Soften labels as in Platt (1999), so that separable margins give a finite calibration."""
-    n_on = np.count_nonzero(Y)
-    return np.where(Y > 0, (n_on + 1) / (n_on + 2), 1 / (Y.size - n_on + 2))
-
-
-def calibration_factor(margins: Array, Y: Array) -> float:
-    """Return the positive a for which σ(a·margin) has the least log-loss."""
-    size = max(np.abs(margins).mean(), 1e-3)  # margins that are all rounding must stay near zero
-    targets, scaled = soft_targets(Y).ravel(), margins.ravel() / size
-
-    def slope(factor: float) -> float:
-        return float(scaled @ (expit(factor * scaled) - targets))
-
-    least, greatest = _FACTOR_RANGE
-    if slope(least) >= 0:
-        return float(least / size)
-    return float((greatest if slope(greatest) <= 0 else brentq(slope, least, greatest)) / size)

@@ -20,8 +20,8 @@ def loss(sizes, engine):
 
 @pytest.mark.parametrize("n_sizes", [1, 3, 6])
 def test_a_size_factor_at_zeros_has_its_gradient(n_sizes):
-    gradient = loss(np.zeros(n_sizes), JunctionTree()).cells
-    assert_allclose(gradient, loss(np.zeros(n_sizes), Exhaustive()).cells, atol=1e-9)
+    gradient = loss(np.zeros(n_sizes), JunctionTree()).entries
+    assert_allclose(gradient, loss(np.zeros(n_sizes), Exhaustive()).entries, atol=1e-9)
     steps = 1e-5 * np.eye(n_sizes)
     rises = [loss(step, Exhaustive()).value - loss(-step, Exhaustive()).value for step in steps]
     assert_allclose(gradient, np.array(rises) / 2e-5, atol=1e-5)

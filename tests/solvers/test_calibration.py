@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from labelgraph.solvers.calibration import fit_sigmoids
+from labelgraph.solvers.calibration import calibration_factor, fit_sigmoids
 
 RANDOM = np.random.default_rng(0)
 MARGINS = RANDOM.normal(size=(6000, 3))
@@ -28,3 +29,12 @@ def test_the_sign_is_kept_unless_the_rows_contradict_it():
         return fit_sigmoids(margins, y, y.mean(axis=0), keep_sign=True).intercept
 
     assert intercept(0) < -2 and intercept(1) == 0
+
+
+def test_calibration_recovers_the_factor_and_stays_positive_and_finite():
+    random = np.random.default_rng(0)
+    margins = 1e-3 * random.normal(size=(5000, 4))
+    Y = random.random(margins.shape) < expit(2500 * margins)
+    assert calibration_factor(margins, Y) == pytest.approx(2500, rel=0.05)
+    assert 0 < calibration_factor(margins, ~Y) < 20
+    assert 2500 < calibration_factor(margins, margins > 0) < np.inf

@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.special import expit
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import f1_score
 
 from labelgraph.solvers.ranking_thresholds import (
     best_row_thresholds,
-    calibration_factor,
     label_thresholds,
     learned_threshold,
     tuned_threshold,
@@ -61,12 +59,3 @@ def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
     assert_allclose(
         learned_threshold(scores, Y).margins(scores), scores - peer.predict(scores)[:, None]
     )
-
-
-def test_calibration_recovers_the_factor_and_stays_positive_and_finite():
-    random = np.random.default_rng(0)
-    margins = 1e-3 * random.normal(size=(5000, 4))
-    Y = random.random(margins.shape) < expit(2500 * margins)
-    assert calibration_factor(margins, Y) == pytest.approx(2500, rel=0.05)
-    assert 0 < calibration_factor(margins, ~Y) < 20
-    assert 2500 < calibration_factor(margins, margins > 0) < np.inf

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers.logistic.fit import N_FOLDS
+from labelgraph.solvers.logistic.cv import N_FOLDS
 from labelgraph.splits.inner import inner_folds
 
 N_CALIBRATION_FOLDS = 4

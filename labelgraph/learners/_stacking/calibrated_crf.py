@@ -12,9 +12,9 @@ from labelgraph.graph import LabelGraph
 from labelgraph.learners._stacking.base_learner import trust_equally
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.objective import crf_potentials
 from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign, ScoreObjective, centred_on
-from labelgraph.solvers.crf.trainer import CRFFit, CRFTrainer, blank_potentials
+from labelgraph.solvers.crf.template import blank_potentials, crf_potentials
+from labelgraph.solvers.crf.trainer import CRFFit, CRFTrainer
 from labelgraph.solvers.lbfgs import descend
 
 
@@ -70,9 +70,9 @@ def fit_calibrated_crf(
     build = partial(
         problem_of, design, prior=np.append(prior, [0.0, 0.0]), probabilities=probabilities
     )
-    fit = trainer.couple(build, shape, np.insert(linear, [-1, -1], 0.0, axis=0), probabilities)
+    fit = trainer.fit(build, shape, np.insert(linear, [-1, -1], 0.0, axis=0), probabilities)
     couplings = crf_potentials(
-        shape, shape.unary, fit.weights.pairs.copy(), fit.weights.cells.copy()
+        shape, shape.unary, fit.weights.pairs.copy(), fit.weights.entries.copy()
     )
     return ScoreField(alone, Combination.of(design, fit.weights.linear), couplings), fit
 

@@ -26,7 +26,8 @@ from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._training_rows import training_rows
 from labelgraph.potentials import UNKNOWN, Potentials
-from labelgraph.solvers.crf.trainer import CRFTrainer, blank_potentials, undirected_graph
+from labelgraph.solvers.crf.template import blank_potentials, undirected_graph
+from labelgraph.solvers.crf.trainer import CRFTrainer
 from labelgraph.splits.inputs import group_numbers
 
 #: How strongly each label's calibration is drawn towards that of all labels.

@@ -81,7 +81,7 @@ class SuiteTrainer:
             sign = (tag == self._tag(label, 1)) - (tag == self._tag(label, 0))
             weights.linear[feature, label] += sign * weight
         weights.linear[-1] *= self.constant
-        for edge, (first, second) in enumerate(self.problem.shape.pairs):
+        for edge, (first, second) in enumerate(self.problem.template.pairs):
             neither, second_only, first_only, both = (
                 model.transitions.get((self._tag(first, a), self._tag(second, b)), 0.0)
                 for a, b in np.ndindex(2, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.lbfgs import descend
 from labelgraph.solvers.linalg.design import Design
-from labelgraph.solvers.logistic.fit import C_GRID
+from labelgraph.solvers.logistic.cv import C_GRID
 
 _MAX_ITER = 2000
 _TOLERANCE, _FOLD_TOLERANCE = 1e-8, 1e-4

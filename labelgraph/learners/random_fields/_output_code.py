@@ -128,7 +128,7 @@ class AllSets:
     def __call__(self, Q: Array) -> tuple[float, Array]:
         loss = self.likelihood(violations(self.graph, self.means, self.Y, Q))
         derivatives = 2 * self.means.T @ loss.unary - np.diag(loss.unary.sum(axis=0))
-        derivatives[*self.graph.edge_index.T] -= 2 * loss.weights
+        derivatives[*self.graph.edge_index.T] -= 2 * loss.pairwise
         return TEMPERATURE * loss.value, derivatives
 
 

@@ -22,13 +22,12 @@ from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners._stacking.given_scores import GivenScores
 from labelgraph.potentials import Potentials
-from labelgraph.solvers.crf.objective import CRFObjective, crf_potentials
+from labelgraph.solvers.crf.objective import CRFObjective
+from labelgraph.solvers.crf.template import blank_potentials, crf_potentials, undirected_graph
 from labelgraph.solvers.crf.trainer import (
     OBJECTIVES,
     CRFFit,
     CRFTrainer,
-    blank_potentials,
-    undirected_graph,
 )
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.empty_columns import Columns
@@ -156,7 +155,7 @@ class CRF(WeightedEstimator):
 
     def _keep(self, fit: CRFFit) -> None:
         weights, self.objective_, self.n_iter_ = fit
-        self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.cells.copy()
+        self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.entries.copy()
 
     def _fit_on_features(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> CRFFit:
         columns = Columns.of(X)
@@ -176,9 +175,7 @@ class CRF(WeightedEstimator):
         shape = self._learn_shape(trainer, probabilities)
         build = partial(CRFObjective, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
         with one_blas_thread():
-            fit = trainer.couple(
-                build, shape, np.vstack([start.coef, start.intercept]), probabilities
-            )
+            fit = trainer.fit(build, shape, np.vstack([start.coef, start.intercept]), probabilities)
         labels, edges = np.split(fit.weights.linear, [len(start.C)], axis=1)
         self.coef_, self.intercept_ = columns.widened(labels[:-1].copy()).T, labels[-1].copy()
         if not edges.size:

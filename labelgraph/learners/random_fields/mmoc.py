@@ -22,7 +22,8 @@ from labelgraph.potentials import Potentials
 from labelgraph.solvers.calibration import fit_sigmoids
 from labelgraph.solvers.linalg.empty_columns import Columns
 from labelgraph.solvers.linalg.products import linear_scores
-from labelgraph.solvers.logistic.fit import N_FOLDS, fit_logistic
+from labelgraph.solvers.logistic.cv import N_FOLDS
+from labelgraph.solvers.logistic.fit import fit_logistic
 from labelgraph.splits.inner import inner_folds
 
 #: The most labels. Time grows with their square or faster.

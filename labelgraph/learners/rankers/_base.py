@@ -18,12 +18,11 @@ from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.dask_predict import is_lazy, predict_lazily
 from labelgraph.learners._core.folds import MIN_ROWS, N_CALIBRATION_FOLDS, enough_folds
 from labelgraph.potentials import Potentials
-from labelgraph.solvers.calibration import Sigmoids, fit_sigmoids
+from labelgraph.solvers.calibration import Sigmoids, calibration_factor, fit_sigmoids
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.ranking_thresholds import (
     FITTED_THRESHOLDS,
     LinearCut,
-    calibration_factor,
 )
 from labelgraph.splits.inner import group_folds, related_rows
 from labelgraph.splits.related.copies import numbered

@@ -1,4 +1,4 @@
-"""The losses of a random field, with their gradients by its potentials."""
+"""A CRF's negative log-likelihood and pseudo-likelihood, with their gradients by the potentials."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,8 +22,8 @@ class Loss(NamedTuple):
 
     value: float
     unary: Array  # (n, L)
-    weights: Array  # shaped like the pair weights
-    cells: Array  # (cells,)
+    pairwise: Array  # (E,), or (n, E) if the pairwise potentials depend on x
+    entries: Array  # the table entries of all higher-order factors
 
 
 #: Returns the loss of a block of rows, as a function of their potentials.
@@ -31,7 +31,7 @@ LossOfRows = Callable[[slice], Callable[[Potentials], Loss]]
 
 
 def loss_of_rows(
-    shape: Potentials,
+    template: Potentials,
     Y: Array,
     row_weights: Array,
     engine: Engine | None = None,
@@ -39,62 +39,63 @@ def loss_of_rows(
 ) -> LossOfRows:
     """Return the likelihood by an exact engine, or without one the pseudo-likelihood."""
     if engine is None:
-        return lambda rows: PseudoLikelihood(shape, Y[rows], row_weights[rows])
-    return lambda rows: Likelihood(shape, Y[rows], row_weights[rows], engine, n_jobs)
+        return lambda rows: PseudoLikelihood(template, Y[rows], row_weights[rows])
+    return lambda rows: Likelihood(template, Y[rows], row_weights[rows], engine, n_jobs)
 
 
-def entry_counts(shape: Potentials, Y: Array, row_weights: Array) -> Array:
-    """Return the weight of the rows that fall in each cell of each term."""
+def entry_counts(template: Potentials, Y: Array, row_weights: Array) -> Array:
+    """Return the weight of the rows that fall in each table entry of each factor."""
     counts = [
         np.bincount(factor.cells(Y[:, factor.scope]), row_weights, factor.values.shape[-1])
-        for factor in shape.terms
+        for factor in template.terms
     ]
     return np.concatenate([[], *counts])
 
 
 class Likelihood:
-    """-Σ log P(y | x). Its gradient is the expected features minus the observed ones.
+    """-Σ log P(y | x) = Σ log Z(x) - score(x, y).
 
-    ``shape`` is any potentials with the pairs and the terms that will be scored. Where Y is -1
-    the label is summed out: what is observed is then an expectation given the known labels.
+    Its gradient is the expected sufficient statistics minus the empirical ones. ``template`` is
+    any potentials with the factors that will be scored. A label that is -1 in Y is marginalised
+    out: the row's score is then the log-partition function given its known labels.
     """
 
     def __init__(
-        self, shape: Potentials, Y: Array, row_weights: Array, engine: Engine, n_jobs: int | None
+        self, template: Potentials, Y: Array, row_weights: Array, engine: Engine, n_jobs: int | None
     ) -> None:
         self.engine, self.row_weights, self.n_jobs = engine, row_weights, n_jobs
         self.partial = np.flatnonzero((Y == UNKNOWN).any(axis=1))
-        self.clamps = Y[self.partial]
+        self.evidence = Y[self.partial]
         Y, row_weights = Y.clip(0), row_weights * (Y != UNKNOWN).all(axis=1)
-        (first, second), labels = shape.pairs.T, Y * row_weights[:, None]
+        (first, second), labels = template.pairs.T, Y * row_weights[:, None]
         #: Where the labels that are on stand in a flat (n, L) array, and their rows' weights.
-        self.places, self.labels = np.flatnonzero(labels), labels[labels > 0]
-        if shape.weights.ndim == 1:
-            self.pairs = pair_sums(labels, Y.astype(np.float64), shape.pairs) / 2
+        self.places, self.label_counts = np.flatnonzero(labels), labels[labels > 0]
+        if template.weights.ndim == 1:
+            self.pair_counts = pair_sums(labels, Y.astype(np.float64), template.pairs) / 2
         else:
-            self.pairs = labels[:, first] * Y[:, second]
-        self.cells = entry_counts(shape, Y, row_weights)
+            self.pair_counts = labels[:, first] * Y[:, second]
+        self.entry_counts = entry_counts(template, Y, row_weights)
 
     def __call__(self, potentials: Potentials) -> Loss:
-        value, unary, pairs, cells = self._log_partition(potentials, self.row_weights)
-        value -= self.labels @ potentials.unary.take(self.places)
-        value -= np.vdot(self.pairs, potentials.weights) + self.cells @ potentials.entry_values()[0]
-        unary.ravel()[self.places] -= self.labels
-        pairs, cells = pairs - self.pairs, cells - self.cells
+        value, unary, pairs, entries = self._log_partition(potentials, self.row_weights)
+        value -= self.label_counts @ potentials.unary.take(self.places)
+        by_factors = self.entry_counts @ potentials.entry_values()[0]
+        value -= np.vdot(self.pair_counts, potentials.weights) + by_factors
+        unary.ravel()[self.places] -= self.label_counts
+        pairs, entries = pairs - self.pair_counts, entries - self.entry_counts
         if len(rows := self.partial):
             given = self._log_partition(
-                clamped(potentials, rows, self.clamps), self.row_weights[rows]
+                clamped(potentials, rows, self.evidence), self.row_weights[rows]
             )
-            value, cells = value - given.value, cells - given.cells
+            value, entries = value - given.value, entries - given.entries
             unary[rows] -= given.unary
-            pairs[rows if pairs.ndim == 2 else slice(None)] -= given.weights
-        return Loss(value, unary, pairs, cells)
+            pairs[rows if pairs.ndim == 2 else slice(None)] -= given.pairwise
+        return Loss(value, unary, pairs, entries)
 
     def _log_partition(self, potentials: Potentials, row_weights: Array) -> Loss:
-        expected, by_row = (
-            expect(self.engine, potentials, row_weights, self.n_jobs),
-            row_weights[:, None],
-        )
+        """Return Σ log Z, whose derivatives are the expected sufficient statistics."""
+        expected = expect(self.engine, potentials, row_weights, self.n_jobs)
+        by_row = row_weights[:, None]
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
         value = float(row_weights @ expected.log_partition)
         return Loss(
@@ -105,22 +106,22 @@ class Likelihood:
 class PseudoLikelihood:
     """-Σ_j log P(y_j | x, the other true labels), which needs no inference (Besag 1975)."""
 
-    def __init__(self, shape: Potentials, Y: Array, row_weights: Array) -> None:
-        """Y may have -1 for unknown only where no pair or term reads it."""
+    def __init__(self, template: Potentials, Y: Array, row_weights: Array) -> None:
+        """Y may have -1 for unknown only where no edge or factor reads it."""
         self.Y, self.row_weights = plain(Y, np.int8), plain(row_weights)
         self.labels = sparse.csr_array(Y == 1, dtype=np.float64)
-        self.flips = _flip_matrix(shape, Y) if shape.terms else None
-        edges, ones = np.arange(len(shape.pairs)), np.ones(len(shape.pairs))
+        self.flips = _flip_matrix(template, Y) if template.terms else None
+        edges, ones = np.arange(len(template.pairs)), np.ones(len(template.pairs))
         size = len(edges), Y.shape[1]
-        self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in shape.pairs.T]
+        self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in template.pairs.T]
 
     def __call__(self, potentials: Potentials) -> Loss:
         residuals = plain(potentials.unary + self._from_pairs(potentials))
         if self.flips is not None:
             residuals += (self.flips @ potentials.entry_values()[0]).reshape(residuals.shape)
         value = _log_loss_in_place(residuals, self.Y, self.row_weights)
-        cells = np.empty(0) if self.flips is None else residuals.ravel() @ self.flips
-        return Loss(value, residuals, self._to_pairs(potentials, residuals), cells)
+        entries = np.empty(0) if self.flips is None else residuals.ravel() @ self.flips
+        return Loss(value, residuals, self._to_pairs(potentials, residuals), entries)
 
     def _from_pairs(self, potentials: Potentials) -> Array | float:
         """Return what the other labels add to each label's log-odds."""
@@ -133,7 +134,7 @@ class PseudoLikelihood:
         return second @ self.ends[0] + first @ self.ends[1]
 
     def _to_pairs(self, potentials: Potentials, residuals: Array) -> Array:
-        """Return the derivatives by the pair weights, from those by the log-odds."""
+        """Return the derivatives by the pairwise weights, from those by the log-odds."""
         first, second = potentials.pairs.T
         if not len(first):
             return np.empty(0)
@@ -143,22 +144,22 @@ class PseudoLikelihood:
         return residuals[:, first] * self.Y[:, second] + residuals[:, second] * self.Y[:, first]
 
 
-def _flip_matrix(shape: Potentials, Y: Array) -> sparse.csr_array:
-    """Return the (n·L, cells) matrix from cell values to what they add to each label's log-odds."""
+def _flip_matrix(template: Potentials, Y: Array) -> sparse.csr_array:
+    """Return the (n·L, entries) matrix from table entries to their part in the labels' log-odds."""
     blocks = []
-    for factor in shape.terms:
+    for factor in template.terms:
         values = Y[:, factor.scope].astype(np.int64)
         here = (values == getattr(factor, "counted", 1)) @ np.abs(factor.strides)
         off = here[:, None] - values * factor.strides
         places = (np.arange(len(Y))[:, None] * Y.shape[1] + factor.scope).ravel()
         size = Y.size, factor.values.shape[-1]
-        on_cells, off_cells = (
+        when_on, when_off = (
             sparse.csr_array(
-                (np.ones(len(places)), (places, cells.clip(max=size[1] - 1).ravel())), size
+                (np.ones(len(places)), (places, entries.clip(max=size[1] - 1).ravel())), size
             )
-            for cells in (off + factor.strides, off)
+            for entries in (off + factor.strides, off)
         )
-        blocks.append(on_cells - off_cells)
+        blocks.append(when_on - when_off)
     return sparse.hstack(blocks, format="csr")
 
 

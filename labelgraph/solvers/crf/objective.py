@@ -1,7 +1,6 @@
-"""Fitting a random field whose scores are linear in the features."""
+"""The L2-penalised objective of a CRF whose potentials are linear in the features."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from labelgraph._base.rows import even_blocks
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import Loss, LossOfRows, entry_counts
+from labelgraph.solvers.crf.template import crf_potentials
 from labelgraph.solvers.lbfgs import Preconditioner
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.pair_sums import pair_sums
@@ -20,58 +20,50 @@ BLOCK_SCORES = 2**18
 
 
 class CRFWeights(NamedTuple):
-    """The parameters of a field."""
+    """The parameters of a CRF."""
 
-    #: (d + 1, L), intercepts last; followed by a column for each pair, if couplings depend on x.
+    #: (d + 1, L), intercepts last; then one column per edge, if pairwise potentials depend on x.
     linear: Array
-    #: (E,), or empty if couplings depend on x.
+    #: (E,), or empty if pairwise potentials depend on x.
     pairs: Array
-    cells: Array
+    #: The table entries of all higher-order factors, side by side.
+    entries: Array
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some of the training rows, and their loss."""
 
     rows: slice
     loss: Callable[[Potentials], Loss]
 
 
-def crf_potentials(shape: Potentials, scores: Array, pairs: Array, cells: Array) -> Potentials:
-    """Fill the pairs and terms of ``shape`` with values; ``scores`` is (n, L) or (n, L + E)."""
-    n_labels, ends = shape.n_labels, np.cumsum([factor.values.shape[-1] for factor in shape.terms])
-    values = np.split(cells, ends[:-1].astype(int))
-    return replace(
-        shape,
-        unary=scores[:, :n_labels],
-        weights=pairs if scores.shape[1] == n_labels else scores[:, n_labels:],
-        terms=tuple(
-            replace(factor, values=own) for factor, own in zip(shape.terms, values, strict=False)
-        ),
-    )
-
-
 class CRFObjective:
-    """A loss plus |weights|²/(2C), over the parameters in one flat vector.
+    """The negative log-likelihood plus |weights|²/(2C), over the parameters in one flat vector.
 
-    ``C`` (L,) goes with each label's feature weights, and ``coupling_C`` with all that joins
-    labels. Only the labels' intercepts are free of penalty.
+    ``C`` (L,) goes with each label's unary weights, and ``coupling_C`` with the pairwise and
+    higher-order ones. Only the labels' intercepts are free of penalty.
     """
 
     def __init__(
         self,
         design: Design,
-        shape: Potentials,
+        template: Potentials,
         loss_of: LossOfRows,
         C: Array,
         coupling_C: float,
         n_jobs: int | None = None,
     ) -> None:
-        self.design, self.shape, self.n_jobs = design, shape, n_jobs
-        n_own = len(shape.pairs) if shape.weights.ndim == 2 else 0
-        self.column_C, self.coupling_C = np.append(C, np.full(n_own, coupling_C)), coupling_C
+        self.design, self.template, self.n_jobs = design, template, n_jobs
+        n_conditional = len(template.pairs) if template.weights.ndim == 2 else 0
+        self.column_C, self.coupling_C = (
+            np.append(C, np.full(n_conditional, coupling_C)),
+            coupling_C,
+        )
         self.linear_shape = design.X.shape[1] + 1, len(self.column_C)
-        n_pairs = len(shape.pairs) - n_own
-        self.ends = np.cumsum([np.prod(self.linear_shape), n_pairs, shape.entry_values().shape[1]])
+        n_pairs = len(template.pairs) - n_conditional
+        self.ends = np.cumsum(
+            [np.prod(self.linear_shape), n_pairs, template.entry_values().shape[1]]
+        )
         self.penalty = np.full(self.ends[-1], 1 / coupling_C)
         linear = self.unpack(self.penalty).linear
         linear[:-1], linear[-1, : len(C)] = 1 / self.column_C, 0.0
@@ -82,30 +74,32 @@ class CRFObjective:
         # Each block has a gradient of its own, which should be small beside its scores.
         most = max(BLOCK_SCORES // len(self.column_C), 4 * self.linear_shape[0])
         blocks = even_blocks(self.design.X.shape[0], most)
-        self.blocks = [Block(rows, loss_of(rows)) for rows in blocks]
+        self.blocks = [RowBlock(rows, loss_of(rows)) for rows in blocks]
 
     def unpack(self, vector: Array) -> CRFWeights:
         """Return views of the parts of a flat vector."""
-        linear, pairs, cells = np.split(vector, self.ends[:-1])
-        return CRFWeights(linear.reshape(self.linear_shape), pairs, cells)
+        linear, pairs, entries = np.split(vector, self.ends[:-1])
+        return CRFWeights(linear.reshape(self.linear_shape), pairs, entries)
 
     def potentials(self, vector: Array, rows: slice = slice(None)) -> Potentials:
         """Return the potentials of training rows."""
-        linear, pairs, cells = self.unpack(vector)
-        return crf_potentials(self.shape, self.design.take(rows).scores(linear), pairs, cells)
+        linear, pairs, entries = self.unpack(vector)
+        return crf_potentials(self.template, self.design.take(rows).scores(linear), pairs, entries)
 
-    def _loss(self, vector: Array, block: Block) -> Loss:
+    def _loss(self, vector: Array, block: RowBlock) -> Loss:
         return block.loss(self.potentials(vector, block.rows))
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
-        def by_weights(block: Block) -> tuple[float, CRFWeights]:
-            value, scores, pairs, cells = self._loss(vector, block)
+        """Return the objective and its gradient."""
+
+        def loss_and_gradient(block: RowBlock) -> tuple[float, CRFWeights]:
+            value, scores, pairs, entries = self._loss(vector, block)
             if pairs.ndim == 2:
                 scores, pairs = np.hstack([scores, pairs]), np.empty(0)
-            return value, CRFWeights(self.design.take(block.rows).gradient(scores), pairs, cells)
+            return value, CRFWeights(self.design.take(block.rows).gradient(scores), pairs, entries)
 
         value, gradient = self._penalty(vector)
-        for own_value, parts in run_threaded(by_weights, self.blocks, self.n_jobs):
+        for own_value, parts in run_threaded(loss_and_gradient, self.blocks, self.n_jobs):
             value += own_value
             for total, part in zip(self.unpack(gradient), parts, strict=True):
                 total += part
@@ -118,31 +112,32 @@ class CRFObjective:
     def preconditioner(self, Y: Array, probabilities: Array) -> Preconditioner:
         """Return an approximate inverse Hessian, from (n, L) probabilities of the labels.
 
-        A constant label keeps its weights, and its pairs keep theirs.
+        It is block diagonal, with the pairwise features centred so that they hardly interact with
+        the intercepts. A constant label keeps its weights, and its edges keep theirs.
         """
-        row_weights, n_labels = self.design.sample_weight, self.shape.n_labels
-        (first, second), total = self.shape.pairs.T, row_weights.sum()
+        row_weights, n_labels = self.design.sample_weight, self.template.n_labels
+        (first, second), total = self.template.pairs.T, row_weights.sum()
         varies = varying_labels(Y, row_weights)
         pair_varies = varies[first] & varies[second]
 
-        def filled(rows: slice) -> Array:
+        def completed(rows: slice) -> Array:
             return np.where(Y[rows] >= 0, Y[rows], probabilities[rows])
 
         blocks = [block.rows for block in self.blocks]
-        centres, means = self._centres(sum(row_weights[r] @ filled(r) for r in blocks) / total)
+        centres, means = self._centres(sum(row_weights[r] @ completed(r) for r in blocks) / total)
         variances = np.empty(Y.shape)
 
         def measure(rows: slice) -> tuple[Array, Array]:
-            own, labels = probabilities[rows], filled(rows)
+            own, labels = probabilities[rows], completed(rows)
             variances[rows] = own * (1 - own) * row_weights[rows, None] * (Y[rows] >= 0)
             offsets = labels - np.broadcast_to(centres, Y.shape)[rows]
-            spreads = pair_sums(variances[rows], offsets**2, self.shape.pairs) / 2
-            return spreads, entry_counts(self.shape, labels > 0.5, row_weights[rows])
+            spreads = pair_sums(variances[rows], offsets**2, self.template.pairs) / 2
+            return spreads, entry_counts(self.template, labels > 0.5, row_weights[rows])
 
         spreads, counts = zip(*run_threaded(measure, blocks, self.n_jobs), strict=True)
         pair_curvature, seen = np.sum(spreads, axis=0) + 1 / self.coupling_C, np.sum(counts, axis=0)
         entry_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
-        shared = self.shape.weights.ndim == 1
+        shared = self.template.weights.ndim == 1
         moves = varies if shared else np.append(varies, pair_varies)
         solve_linear = self._linear_solver(
             variances, pair_curvature[: 0 if shared else None], moves
@@ -152,12 +147,14 @@ class CRFObjective:
             gradient, result = self.unpack(vector), np.empty_like(vector)
             step = self.unpack(result)
             step.linear[:] = solve_linear(gradient.linear)
-            step.cells[:] = gradient.cells / entry_curvature
+            step.entries[:] = gradient.entries / entry_curvature
             if shared:
                 # Work on centred labels: otherwise every pair weight also acts as two intercepts.
-                pulls = gradient.linear[-1]
+                by_intercept = gradient.linear[-1]
                 centred = (
-                    gradient.pairs - means[second] * pulls[first] - means[first] * pulls[second]
+                    gradient.pairs
+                    - means[second] * by_intercept[first]
+                    - means[first] * by_intercept[second]
                 )
                 step.pairs[:] = centred / pair_curvature * pair_varies
                 step.linear[-1] -= np.bincount(first, means[second] * step.pairs, n_labels)
@@ -167,7 +164,7 @@ class CRFObjective:
         return precondition
 
     def _centres(self, means: Array) -> tuple[Array, Array]:
-        """Return what pairs measure the labels from, and the (L,) part that intercepts make up."""
+        """Return the centres of the labels in pairwise features, and the (L,) intercepts' part."""
         return means, means
 
     def _linear_solver(

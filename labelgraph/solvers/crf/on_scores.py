@@ -1,4 +1,4 @@
-"""Fitting a random field whose unary potentials combine other models' scores for each label."""
+"""A CRF whose unary potentials combine other models' scores for each label."""
 
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -11,25 +11,25 @@ from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.crf.likelihoods import Loss, LossOfRows
-from labelgraph.solvers.crf.objective import Block, CRFObjective, varying_labels
+from labelgraph.solvers.crf.objective import CRFObjective, RowBlock, varying_labels
 from labelgraph.solvers.lbfgs import Preconditioner
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.pair_sums import pair_sums
 
-#: The pull of the shared weights towards their prior.
+#: The precision of the shared weights' Gaussian prior.
 SHARED_PENALTY = 5.0
 # A held-out score lacks its own row's label, so it leans the other way by about 1/n. On few rows,
 # or with no signal, a free fit would learn to read the label from that. Two things prevent it:
 #: below about this many rows the prior takes over, ...
 FEW_ROWS = 100
-#: ... and a score that hardly varies is not blown up: the least spread of log-odds, and of chances.
+#: ... and a score that hardly varies is not blown up: least spreads of log-odds and probabilities.
 LEAST_SPREADS = 1.0, 0.1
 
 
 class ScoreDesign(Design):
     """Label j sees only its own K scores, standardised. Weights are (K + 1, L), intercepts last.
 
-    ``features`` is (K, n, L): log-odds and chances by turns. A constant label sees nothing.
+    ``features`` is (K, n, L): log-odds and probabilities by turns. A constant label sees nothing.
     """
 
     def __init__(self, features: Array, Y: Array, row_weights: Array) -> None:
@@ -95,13 +95,15 @@ def centred_on(potentials: Potentials, probabilities: Array) -> Potentials:
 
 
 class ScoreObjective(CRFObjective):
-    """A field in which each label's weights are shrunk towards weights that all labels share.
+    """A CRF in which each label's weights w_j are shrunk towards weights w that all labels share.
+
+        loss + (shrinkage·Σ_j |w_j - w|² + prior_pull·|w - prior|² + |θ, φ|²/coupling_C) / 2
 
     So a rare label borrows its calibration from the others. The shared weights are not stored:
     their best value is a weighted mean of the labels' weights and of ``prior`` (K,).
 
-    A score is already a marginal: it includes what the other labels' scores imply. So a coupling
-    acts on how far each label is from its ``probabilities`` (n, L), and not on the label itself.
+    A score is already a marginal: it includes what the other labels' scores imply. So a pairwise
+    weight acts on each label's residual from its ``probabilities`` (n, L), not on the label itself.
     """
 
     design: ScoreDesign
@@ -109,7 +111,7 @@ class ScoreObjective(CRFObjective):
     def __init__(
         self,
         design: ScoreDesign,
-        shape: Potentials,
+        template: Potentials,
         loss_of: LossOfRows,
         prior: Array,
         shrinkage: float,
@@ -119,7 +121,7 @@ class ScoreObjective(CRFObjective):
     ) -> None:
         self.probabilities = probabilities
         super().__init__(
-            design, shape, loss_of, np.full(shape.n_labels, np.inf), coupling_C, n_jobs
+            design, template, loss_of, np.full(template.n_labels, np.inf), coupling_C, n_jobs
         )
         self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
         self.prior_pull = design.prior_pull
@@ -128,17 +130,16 @@ class ScoreObjective(CRFObjective):
         plain = super().potentials(vector, rows)
         return plain if self.probabilities is None else centred_on(plain, self.probabilities[rows])
 
-    def _loss(self, vector: Array, block: Block) -> Loss:
+    def _loss(self, vector: Array, block: RowBlock) -> Loss:
         loss = super()._loss(vector, block)
         if self.probabilities is None:
             return loss
-        shifts = pair_sums(self.probabilities[block.rows], loss.unary, self.shape.pairs)
-        return loss._replace(weights=loss.weights - shifts)
+        shifts = pair_sums(self.probabilities[block.rows], loss.unary, self.template.pairs)
+        return loss._replace(pairwise=loss.pairwise - shifts)
 
     def _centres(self, means: Array) -> tuple[Array, Array]:
-        return np.zeros(1) if self.probabilities is None else self.probabilities, np.zeros(
-            len(means)
-        )
+        centres = np.zeros(1) if self.probabilities is None else self.probabilities
+        return centres, np.zeros(len(means))
 
     def _penalty(self, vector: Array) -> tuple[float, Array]:
         value, gradient = super()._penalty(vector)
@@ -148,9 +149,8 @@ class ScoreObjective(CRFObjective):
         deviations = slopes - shared[:, None]
         self.unpack(gradient).linear[:-1] = self.shrinkage * deviations
         squares = self.shrinkage * np.sum(deviations**2)
-        return value + (
-            squares + self.prior_pull * np.sum((shared - self.prior) ** 2)
-        ) / 2, gradient
+        squares += self.prior_pull * np.sum((shared - self.prior) ** 2)
+        return value + squares / 2, gradient
 
     def _linear_solver(
         self, variances: Array, pair_curvature: Array, moves: Array

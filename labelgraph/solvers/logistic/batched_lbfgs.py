@@ -20,6 +20,8 @@ from labelgraph.solvers.linalg.vectors import add_multiple, dot
 from labelgraph.solvers.logistic.objective import Batch, search_lines
 
 MEMORY = 10
+_BATCH_BYTES = 2**29
+_MAX_BATCH = 16
 _ROUND_LENGTH = 30
 _MAX_ITERATIONS = 10_000
 _STALLED_SLOPE = 1e-4  # share of the objective; to stall on a steeper slope is a failure
@@ -28,7 +30,7 @@ _STALLED_SLOPE = 1e-4  # share of the objective; to stall on a steeper slope is 
 class Tolerance(NamedTuple):
     """A problem is solved once both of these are below the given share of its objective."""
 
-    expected: float  #: the decrease that the next step promises
+    expected: float  #: the decrease that the quadratic model predicts for the next step
     bound: float  #: C |gradient|² / 2, which by strong convexity bounds the decrease that is left
 
 
@@ -38,6 +40,13 @@ class _History(NamedTuple):
     steps: Array  #: (k, MEMORY, d + 1)
     changes: Array  #: (k, MEMORY, d + 1), what each step added to the gradient
     scales: Array  #: (k, MEMORY), 1 / (step · change), or 0 to ignore the pair
+
+
+def batches(problems: Array, n: int, d: int) -> list[Array]:
+    """Split problems into batches whose state fits in the memory budget."""
+    bytes_each = 8 * (5 * n + (2 * MEMORY + 8) * d)
+    size = min(max(_BATCH_BYTES // bytes_each, 1), _MAX_BATCH)
+    return [problems[start : start + size] for start in range(0, len(problems), size)]
 
 
 def minimise(design: Design, batch: Batch, C: Array, tolerance: Tolerance) -> bool:

@@ -14,26 +14,21 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.empty_columns import Columns
-from labelgraph.solvers.logistic.batched_lbfgs import MEMORY, Tolerance, minimise
+from labelgraph.solvers.logistic.batched_lbfgs import Tolerance, batches, minimise
+from labelgraph.solvers.logistic.cv import choose_C, folds_or_default
 from labelgraph.solvers.logistic.objective import Batch
-
-C_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
-N_FOLDS = 5
 
 _TINY_WORK = 10**5  # stored entries of X times labels
 _TINY_TOLERANCE = Tolerance(expected=1e-24, bound=1e-12)
 _TOLERANCE = Tolerance(expected=1e-7, bound=1e-4)
-_CV_TOLERANCE = Tolerance(expected=1e-5, bound=1e-2)
-_BATCH_BYTES = 2**29
-_MAX_BATCH = 16
 
 
 class LogisticFit(NamedTuple):
-    """The weights of one logistic regression a label."""
+    """The weights of one logistic regression per label."""
 
     coef: Array  #: (d, L)
     intercept: Array  #: (L,)
-    #: (L, L); [k, j] is the weight of label k as an input of link j. (0, L) without parents.
+    #: (L, L); [k, j] is the weight of label k as an input of label j. (0, L) without parents.
     label_coef: Array
     C: Array  #: (L,), the value used for each label
 
@@ -48,7 +43,7 @@ def fit_logistic(
     n_jobs: int | None = None,
     folds: Array | None = None,
 ) -> LogisticFit:
-    """Fit an L2 logistic regression for each label, or for each link of a chain.
+    """Fit an L2 logistic regression for each label, or for each conditional of a chain.
 
     Each minimises the objective of scikit-learn's ``LogisticRegression``: C times the weighted
     log-loss, plus half the squared norm of all weights but the intercept. A label with one class
@@ -66,7 +61,7 @@ def fit_logistic(
     sample_weight : ndarray of shape (n,), optional
         Non-negative row weights.
     parents : bool ndarray of shape (L, L), optional
-        Where [k, j] is true, column k of Y is an input of link j.
+        Where [k, j] is true, column k of Y is an input of label j.
     n_jobs : int, optional
         Threads, or joblib's workers, for the blocks of labels. The result does not depend on it.
     folds : int ndarray of shape (n,), optional
@@ -92,7 +87,7 @@ def fit_logistic(
     if not tune and (isinstance(C, bool) or not isinstance(C, Real) or not 0 < float(C) < np.inf):
         raise ValueError(f'C must be a positive finite number or "cv", not {C!r}.')
     if parents is not None and (Y < 0).any():
-        raise ValueError("The links of a chain cannot be fitted on unknown labels.")
+        raise ValueError("The conditionals of a chain cannot be fitted on unknown labels.")
     columns = Columns.of(X)
     X = columns.narrowed(X)
     (n, d), L = X.shape, Y.shape[1]
@@ -115,8 +110,10 @@ def fit_logistic(
     labels = labels[np.lexsort((np.count_nonzero(targets == 1, axis=1)[labels], depth[labels]))]
     tolerance = _TINY_TOLERANCE if (X.size + n + d) * L <= _TINY_WORK else _TOLERANCE
     folds = folds_or_default(folds, n) if tune else None
-    features = Design(X, sample_weight) if parents is None else _Links(X, Y, sample_weight, parents)
-    blocks = _batches(labels, n, d)
+    features = (
+        Design(X, sample_weight) if parents is None else _ChainInputs(X, Y, sample_weight, parents)
+    )
+    blocks = batches(labels, n, d)
 
     def store(position: int, solved: _Solved) -> bool:
         block = blocks[position]
@@ -134,8 +131,8 @@ def fit_logistic(
     return fit._replace(coef=columns.widened(fit.coef))
 
 
-class _Links(NamedTuple):
-    """The inputs of a chain's links: X, and the columns of Y that are their parents."""
+class _ChainInputs(NamedTuple):
+    """The inputs of a chain's conditionals: X, and the columns of Y that are their parents."""
 
     X: Matrix
     Y: Array
@@ -143,7 +140,7 @@ class _Links(NamedTuple):
     parents: Array
 
     def design(self, block: Array) -> tuple[Design, Array]:
-        """Return the design of some links, and the labels that it has after the features."""
+        """Return the design of some conditionals, and the labels that it has after the features."""
         inputs = np.flatnonzero(self.parents[:, block].any(axis=1))
         inputs = inputs[np.argsort(self.parents.sum(axis=0)[inputs], kind="stable")]
         return Design(_append_columns(self.X, self.Y[:, inputs]), self.sample_weight), inputs
@@ -159,7 +156,7 @@ class _Solved(NamedTuple):
 
 
 def _fit_block(
-    features: Design | _Links,
+    features: Design | _ChainInputs,
     targets: Array,
     C: Array,
     folds: Array | None,
@@ -173,46 +170,13 @@ def _fit_block(
     else:
         design, inputs = features.design(block)
         free = np.hstack([free[:, :-1], features.parents[inputs][:, block].T, free[:, -1:]])
-    C = C[block] if folds is None else _choose_C(design, targets[block], free, folds)
+    C = C[block] if folds is None else choose_C(design, targets[block], free, folds)
     batch = Batch.start(targets[block], design.sample_weight, free)
     converged = minimise(design, batch, C, tolerance)
     return _Solved(batch.weights, inputs, C, converged)
-
-
-def _batches(problems: Array, n: int, d: int) -> list[Array]:
-    """Split problems into batches whose state fits in the memory budget."""
-    bytes_each = 8 * (5 * n + (2 * MEMORY + 8) * d)
-    size = min(max(_BATCH_BYTES // bytes_each, 1), _MAX_BATCH)
-    return [problems[start : start + size] for start in range(0, len(problems), size)]
 
 
 def _append_columns(X: Matrix, columns: Array) -> Matrix:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_matrix(columns, dtype=X.dtype)], format="csr")
     return np.hstack([X, columns], dtype=np.float64)
-
-
-def folds_or_default(folds: Array | None, n_rows: int) -> Array:
-    """Return (n,) folds that are numbered from 0, with none empty."""
-    return np.arange(n_rows) % N_FOLDS if folds is None else np.unique_inverse(folds)[1]
-
-
-def _choose_C(design: Design, targets: Array, free: Array, folds: Array) -> Array:
-    """Return each label's C with the least held-out log-loss."""
-    # A class that lies all in one fold cannot be both learned and validated, so C stays 1.
-    n_folds = folds.max() + 1
-    in_fold = folds[:, None] == np.arange(n_folds)
-    testable = np.all([((targets == value) @ in_fold).sum(axis=1) > 1 for value in (0, 1)], axis=0)
-    losses = np.zeros((len(targets), n_folds, len(C_GRID)))
-    problems = np.argwhere(np.repeat(testable[:, None], n_folds, axis=1))
-    for labels, fold in (part.T for part in _batches(problems, *design.X.shape)):
-        truth = targets[labels]
-        held_out = (folds == fold[:, None]) & (truth >= 0)
-        batch = Batch.start(np.where(held_out, -1, truth), design.sample_weight, free[labels])
-        problem, row = np.nonzero(held_out)
-        sign, weight = 1 - 2 * truth[problem, row], design.sample_weight[row]
-        for step, C in enumerate(C_GRID):
-            minimise(design, batch, np.full(len(labels), C), _CV_TOLERANCE)
-            loss = weight * np.logaddexp(0, sign * batch.scores[problem, row])
-            losses[labels, fold, step] = np.bincount(problem, loss, len(labels))
-    return np.where(testable, np.take(C_GRID, losses.sum(axis=1).argmin(axis=1)), 1.0)

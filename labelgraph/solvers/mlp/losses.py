@@ -71,16 +71,16 @@ def _fill_ranking_losses(
                 lowest_on - score if is_on[row, label] else score - highest_off
             )
         log_losses[row, 0] = highest_off - lowest_on
-    terms = derivatives.reshape(-1)
-    for place in range(len(terms)):  # one long loop, which vectorises however few the labels are
-        factor = terms[place]
-        terms[place] = exp_negative(factor) if factor == factor else factor
+    powers = derivatives.reshape(-1)
+    for place in range(len(powers)):  # one long loop, which vectorises however few the labels are
+        power = powers[place]
+        powers[place] = exp_negative(power) if power == power else power
     for row in range(n_rows):
         total_on, total_off, n_on = 0.0, 0.0, 0
         for label in range(n_labels):
-            factor, on = derivatives[row, label], is_on[row, label]
-            total_on += factor if on else 0.0
-            total_off += 0.0 if on else factor
+            power, on = derivatives[row, label], is_on[row, label]
+            total_on += power if on else 0.0
+            total_off += 0.0 if on else power
             n_on += on
         total_on, total_off = max(total_on, 1.0), max(total_off, 1.0)
         n_pairs = max(n_on * (n_labels - n_on), 1) if averaged else 1

@@ -70,23 +70,23 @@ class NeighbourSearch:
         asked = asked.tocsr() if sparse.issparse(asked) else np.asarray(asked)
         self._check(k, asked, among_themselves)
         found, rows = np.empty((asked.shape[0], k), np.int64), self._rows(self.X)
-        step = int(np.clip(_BLOCK_VALUES // self._values_a_query(), 1, _BLOCK_ROWS))
+        step = int(np.clip(_BLOCK_VALUES // self._values_per_query(), 1, _BLOCK_ROWS))
 
         def search(start: int) -> None:
             block = self._converted(asked[start : start + step])
             bounds = self._lower_bounds(block)
             if among_themselves:
                 np.fill_diagonal(bounds[:, start : start + len(bounds)], np.inf)
-            gaps, result = np.zeros(block.shape[1]), found[start : start + step]
-            select_nearest(bounds, self.scale**2, self._rows(block), rows, gaps, result)
+            differences, result = np.zeros(block.shape[1]), found[start : start + step]
+            select_nearest(bounds, self.scale**2, self._rows(block), rows, differences, result)
 
         run_threaded(search, range(0, len(found) if k else 0, step), n_jobs)
         return found
 
     def distances(self, queries: Matrix, rows: Array) -> Array:
         """Return the (m,) distance from each query to its own one of the ``rows``."""
-        gaps = self._converted(queries) - self.X[rows]
-        return np.sqrt((gaps * gaps).sum(axis=1))
+        differences = self._converted(queries) - self.X[rows]
+        return np.sqrt((differences * differences).sum(axis=1))
 
     def _check(self, k: int, queries: Matrix, among_themselves: bool) -> None:
         check_scalar(k, "k", Integral, min_val=0)
@@ -98,7 +98,7 @@ class NeighbourSearch:
         job, instead = f"A search with k={k} for {n_queries:,} rows", "a smaller k"
         check_limit(job, n_queries * int(k), "neighbours", MAX_NEIGHBOURS, instead)
 
-    def _values_a_query(self) -> int:
+    def _values_per_query(self) -> int:
         raise NotImplementedError
 
     def _converted(self, X: Matrix) -> Matrix:
@@ -134,7 +134,7 @@ class DenseSearch(NeighbourSearch):
         extended[:, norm_column] = np.vecdot(values, values) * (1 - rounding) - _UNDERFLOW
         return extended
 
-    def _values_a_query(self) -> int:
+    def _values_per_query(self) -> int:
         return sum(self.X.shape)
 
     def _converted(self, X: Matrix) -> Array:
@@ -157,7 +157,7 @@ class SparseSearch(NeighbourSearch):
         self.scale = _scale_of(self.X.data)
         self.norms = np.ravel(self.X.power(2).sum(axis=1))
 
-    def _values_a_query(self) -> int:
+    def _values_per_query(self) -> int:
         return self.X.shape[0]
 
     def _converted(self, X: Matrix) -> Matrix:

@@ -22,12 +22,12 @@ class Rows(NamedTuple):
 
 @kernel
 def select_nearest(
-    bounds: Array, unit: float, queries: Rows, rows: Rows, gaps: Array, found: Array
+    bounds: Array, unit: float, queries: Rows, rows: Rows, scratch: Array, found: Array
 ) -> None:
     """Fill (m, k) ``found``, given that ``unit * bounds`` is at most each squared distance.
 
     The rows are dealt into lanes. One vectorised pass finds each lane's least bound, and then only
-    about k lanes need a closer look. ``gaps`` is (d,) zeros to work in.
+    about k lanes need a closer look. ``scratch`` is (d,) zeros to work in.
     """
     n_rows, k = bounds.shape[1], found.shape[1]
     n_lanes = min(n_rows, 32 * (int((n_rows * k) ** 0.5) // 32 + 1))
@@ -39,10 +39,10 @@ def select_nearest(
         for lane in range(n_lanes):
             if unit * least[lane] < distances[0]:
                 _replace_farthest(distances, nearest, k, unit * least[lane], lane)
-        # At least k rows have bounds up to this cut. Measuring them first rules out most others.
-        cut = distances[0]
+        # At least k rows have bounds up to this radius. Measuring them first rules out most others.
+        radius = distances[0]
         _empty_heap(distances, nearest)
-        for low, high in (-np.inf, cut), (cut, np.inf):
+        for low, high in (-np.inf, radius), (radius, np.inf):
             for lane in range(n_lanes):
                 if unit * least[lane] > min(high, distances[0]):
                     continue
@@ -52,7 +52,7 @@ def select_nearest(
                         continue
                     if distances[0] == 0 and row > nearest[0]:  # one more of many duplicates
                         continue
-                    distance = _squared_distance(queries, query, rows, row, gaps)
+                    distance = _squared_distance(queries, query, rows, row, scratch)
                     if _before(distance, row, distances[0], nearest[0]):
                         _replace_farthest(distances, nearest, k, distance, row)
         for size in range(k - 1, 0, -1):
@@ -97,29 +97,29 @@ def _replace_farthest(distances: Array, rows: Array, size: int, distance: float,
 
 
 @inline
-def _squared_distance(left: Rows, a: int, right: Rows, b: int, gaps: Array) -> float:
-    """Return the squared distance of two rows. ``gaps`` holds a zero for each sparse column."""
+def _squared_distance(left: Rows, a: int, right: Rows, b: int, scratch: Array) -> float:
+    """Return the squared distance of two rows. ``scratch`` holds a zero for each sparse column."""
     i, i_end, j, j_end = left.starts[a], left.starts[a + 1], right.starts[b], right.starts[b + 1]
     if left.dense:
-        return _squared_gap(left.values[i:i_end], right.values[j:j_end])
+        return _dense_distance(left.values[i:i_end], right.values[j:j_end])
     for at in range(i, i_end):
-        gaps[left.columns[at]] = left.values[at]
+        scratch[left.columns[at]] = left.values[at]
     total = 0.0
     for at in range(j, j_end):
-        total += (gaps[right.columns[at]] - right.values[at]) ** 2
-        gaps[right.columns[at]] = 0.0
+        total += (scratch[right.columns[at]] - right.values[at]) ** 2
+        scratch[right.columns[at]] = 0.0
     for at in range(i, i_end):
-        total += gaps[left.columns[at]] ** 2
-        gaps[left.columns[at]] = 0.0
+        total += scratch[left.columns[at]] ** 2
+        scratch[left.columns[at]] = 0.0
     return total
 
 
 @reduction
-def _squared_gap(a: Array, b: Array) -> float:
+def _dense_distance(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
-        gap = a[i] - b[i]
-        total += gap * gap
+        difference = a[i] - b[i]
+        total += difference * difference
     return total
 
 

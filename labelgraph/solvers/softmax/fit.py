@@ -10,14 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.parallel.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
-from labelgraph.solvers.logistic.fit import C_GRID, fit_logistic, folds_or_default
+from labelgraph.solvers.logistic.cv import folds_or_default
+from labelgraph.solvers.logistic.fit import fit_logistic
+from labelgraph.solvers.softmax.cv import choose_C
 from labelgraph.solvers.softmax.newton_cg import minimise
 from labelgraph.solvers.softmax.objective import Features, SoftmaxBatch
 
 _TINY_WORK = 10**5  # stored entries of X times classes
 _TINY_TOLERANCE = 1e-11
 _TOLERANCE = 2e-5
-_CV_TOLERANCE = 1e-3
 _BATCH_CLASSES = 256
 _BATCH_VALUES = 2**22  # classes times (rows + features)
 
@@ -135,7 +136,7 @@ def _fit_batch(
     """Return some problems' weights with the intercepts last, their C, and if they converged."""
     targets = targets[problems]
     if C == "cv":
-        strengths = _choose_C(
+        strengths = choose_C(
             features, targets, weights, folds_or_default(folds, len(weights)), tiny
         )
     else:
@@ -147,37 +148,9 @@ def _fit_batch(
     return best, strengths, converged
 
 
-def _batches(sizes: Array, values_a_class: int) -> list[Array]:
+def _batches(sizes: Array, values_per_class: int) -> list[Array]:
     """Group the problems of three or more classes into batches that take little memory."""
-    n_classes = min(_BATCH_CLASSES, max(_BATCH_VALUES // values_a_class, 1))
+    n_classes = min(_BATCH_CLASSES, max(_BATCH_VALUES // values_per_class, 1))
     problems = np.flatnonzero(sizes > 2)
     numbers = (sizes[problems].cumsum() - sizes[problems]) // n_classes
     return np.split(problems, np.flatnonzero(np.diff(numbers)) + 1)
-
-
-def _choose_C(
-    features: Features, targets: Array, weights: Array, dealt: Array, exact: bool
-) -> Array:
-    """Return each problem's C with the least held-out log-loss, or 1 if none can be held out."""
-    folds = np.array([_held_out_in(dealt, target, weights) for target in targets])
-    losses = np.full((len(C_GRID), len(targets)), np.inf)
-    solutions: dict[int, Array] = {}
-    for step, C in enumerate(C_GRID):
-        losses[step], strengths = 0.0, np.full(len(targets), C)
-        for fold in range(dealt.max() + 1):
-            batch = SoftmaxBatch(features, targets, weights * (folds != fold), strengths, exact)
-            start = solutions[fold] if step else batch.intercepts_only()
-            solutions[fold], _ = minimise(batch, start, _CV_TOLERANCE)
-            losses[step] += (batch.losses(solutions[fold]) * (folds == fold)) @ weights
-        # Weaker penalties cost the most to try, and once they overfit clearly they go on to.
-        if (losses[step] >= 1.01 * losses.min(axis=0)).all():
-            break
-    return np.where((folds >= 0).any(axis=1), np.take(C_GRID, losses.argmin(axis=0)), 1.0)
-
-
-def _held_out_in(folds: Array, target: Array, weights: Array) -> Array:
-    """Return each row's fold. A class that lies all in one gets -1, so that every fit sees it."""
-    counted = weights > 0
-    occurs = np.zeros((int(target.max()) + 1, folds.max() + 1), bool)
-    occurs[target[counted], folds[counted]] = True
-    return np.where(counted & (occurs.sum(axis=1) > 1)[target], folds, -1)

@@ -3,9 +3,9 @@
 Unlike L-BFGS it keeps no history, which for thousands of classes would take gigabytes. Each
 problem has its own step lengths; the batch moves in lock step only to share the products with X.
 
-Where a row's true class has a tiny chance p, Newton's step raises its score by 1/p instead of
-log(1/p). So the Hessian is taken at chances that lean towards the truth, less and less as the
-optimum nears. With rare classes that saves more than half of the passes.
+Where a row's true class has a tiny probability p, Newton's step raises its score by 1/p instead of
+log(1/p). So the Hessian is taken at probabilities that lean towards the truth, less and less as
+the optimum nears. With rare classes that saves more than half of the passes.
 """
 
 from collections.abc import Callable
@@ -30,28 +30,28 @@ def minimise(batch: SoftmaxBatch, weights: Array, tolerance: float) -> tuple[Arr
     A problem is solved when its next step should gain less than ``tolerance`` times its objective.
     """
     point, active = batch.at(weights), np.ones(len(batch.sizes), bool)
-    last_promise, rounding = np.zeros(len(active)), 1e-14 * batch.row_weights.sum(axis=1)
+    last_predicted, rounding = np.zeros(len(active)), 1e-14 * batch.row_weights.sum(axis=1)
     # With a Gram matrix the preconditioner inverts the first Hessian as it is, so lean less.
     lean = np.full(len(active), _MAX_LEAN / 4 if batch.features.design.uses_gram else _MAX_LEAN)
     for _ in range(_MAX_STEPS):
         gradient = batch.gradient(point)
         weights, objective, probabilities, curvature = point[:4]
-        del point  # the residuals are as large as the chances, and no longer needed
+        del point  # the residuals are as large as the probabilities, and no longer needed
         batch.lean_to_truth(probabilities, lean)
         precondition = batch.preconditioner(probabilities, curvature)
         step = _newton_step(batch, probabilities, gradient, precondition, objective, active)
         slope = batch.dots(gradient, step)
         del probabilities, gradient, precondition
-        promise = -slope / 2
-        active &= promise > np.maximum(tolerance * objective * _FASTEST_RATE, rounding)
+        predicted = -slope / 2  # the decrease of the quadratic model
+        active &= predicted > np.maximum(tolerance * objective * _FASTEST_RATE, rounding)
         if not active.any():
             return weights + step, True
         point = _search_lines(batch, weights, step, objective, slope, active)
-        # Where the step did as promised, expect the gains to go on shrinking at the same rate.
-        rate = _ratio(promise, np.maximum(last_promise, promise), active).clip(_FASTEST_RATE)
-        as_promised = abs(objective - point.objective - promise) < promise / 4
-        active &= ~(as_promised & (promise * rate <= tolerance * objective))
-        last_promise, lean = promise, np.clip(promise / objective, 0, _MAX_LEAN)
+        # Where the step did as predicted, expect the gains to go on shrinking at the same rate.
+        rate = _ratio(predicted, np.maximum(last_predicted, predicted), active).clip(_FASTEST_RATE)
+        as_predicted = abs(objective - point.objective - predicted) < predicted / 4
+        active &= ~(as_predicted & (predicted * rate <= tolerance * objective))
+        last_predicted, lean = predicted, np.clip(predicted / objective, 0, _MAX_LEAN)
         if not active.any():
             return point.weights, True
         if not (point.objective < objective)[active].any():
@@ -103,11 +103,11 @@ def _search_lines(
     length = np.ones(len(slope))
     for _ in range(_MAX_TRIALS):
         point = batch.at(weights + batch.for_classes(length) * step)
-        gain, promise = objective - point.objective, -length * slope
-        too_long = active & ~(gain >= _SUFFICIENT_DECREASE * promise)
+        gain, predicted = objective - point.objective, -length * slope
+        too_long = active & ~(gain >= _SUFFICIENT_DECREASE * predicted)
         if not too_long.any():
             return point
         del point
-        lowest = np.nan_to_num(_ratio(promise, 2 * (promise - gain), too_long))  # of a parabola
+        lowest = np.nan_to_num(_ratio(predicted, 2 * (predicted - gain), too_long))  # of a parabola
         length[too_long] *= lowest[too_long].clip(0.1, 0.5)
     return batch.at(weights + batch.for_classes(length * ~too_long) * step)

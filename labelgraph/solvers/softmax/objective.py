@@ -112,7 +112,7 @@ class SoftmaxBatch:
         return self._penalised(point.residuals, point.weights)
 
     def lean_to_truth(self, probabilities: Array, shares: Array) -> None:
-        """Move a share of each problem's chances to the true classes, in place."""
+        """Move a share of each problem's probabilities to the true classes, in place."""
         rows = np.arange(probabilities.shape[1])
         for own, truth, share in zip(
             self._by_problem(probabilities), self.targets, shares, strict=True
@@ -146,13 +146,13 @@ class SoftmaxBatch:
     def _softmax(self, weights: Array) -> tuple[Array, Array, Array, Array]:
         scores = self.features.scores(weights, self.float32)
         probabilities, curvature = np.empty_like(scores), np.empty(len(scores))
-        totals, gaps = np.zeros((2, *self.targets.shape))
-        _exponentiate(scores, self.starts, self.targets, probabilities, totals, gaps)
+        totals, losses = np.zeros((2, *self.targets.shape))
+        _exponentiate(scores, self.starts, self.targets, probabilities, totals, losses)
         _normalise(
             probabilities, self.starts, self.targets, self.row_weights, totals, scores, curvature
         )
-        gaps += np.log(totals, out=totals)
-        return gaps, probabilities, curvature, scores
+        losses += np.log(totals, out=totals)
+        return losses, probabilities, curvature, scores
 
     def _penalised(self, residuals: Array, weights: Array) -> Array:
         gradient = self.features.gradient(residuals)
@@ -167,9 +167,9 @@ class SoftmaxBatch:
 
 @kernel
 def _exponentiate(
-    scores: Array, starts: Array, targets: Array, powers: Array, totals: Array, gaps: Array
+    scores: Array, starts: Array, targets: Array, powers: Array, totals: Array, losses: Array
 ) -> None:
-    """Fill in e**(score - best score), its totals, and how far the true class is behind."""
+    """Fill in e**(score - best score), its totals, and the true class's deficit as ``losses``."""
     n_rows = scores.shape[1]
     best = np.empty(n_rows, scores.dtype)
     for problem in range(len(targets)):
@@ -185,7 +185,7 @@ def _exponentiate(
                 powers[column, row] = power
                 totals[problem, row] += power
         for row in range(n_rows):
-            gaps[problem, row] = best[row] - scores[first + targets[problem, row], row]
+            losses[problem, row] = best[row] - scores[first + targets[problem, row], row]
 
 
 @reduction

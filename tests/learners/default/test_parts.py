@@ -15,7 +15,7 @@ from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
 from labelgraph.solvers.crf.on_scores import ScoreDesign, ScoreObjective
-from labelgraph.solvers.crf.trainer import blank_potentials
+from labelgraph.solvers.crf.template import blank_potentials
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(40, 3)), RNG.integers(2, size=(40, 3)).astype(np.int8)

@@ -20,7 +20,7 @@ from labelgraph import (
 )
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
 from labelgraph.solvers.crf.objective import CRFObjective
-from labelgraph.solvers.crf.trainer import blank_potentials
+from labelgraph.solvers.crf.template import blank_potentials
 from labelgraph.solvers.linalg.design import Design
 
 X, Y = make_graph_classification(60, 3, 4, return_X_y=True)
