@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import Posterior
-from labelgraph.learners._stacking.cross_fitted import label_probabilities
+from labelgraph.labels.probabilities import label_probabilities
 
 
 def final_estimator(model: Any) -> Any:

@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Matrix
-from labelgraph.learners._core.dask_predict import refuse_lazy
-from labelgraph.learners._core.inputs import read_features
+from labelgraph.learners._core.features import read_features
 from labelgraph.preprocessing.feature_views import Views
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.

@@ -45,7 +45,7 @@ CLASSES: dict[str, str] = {
     **_in("potentials", "Mixture", "Potentials"),
     **_in("potentials.conditionals", "ClassifierLinks", "LogisticLinks"),
     **_in("potentials.factors", "Count", "Listed", "Table"),
-    **_in("learners.hierarchical.hierarchy_forest", "Branch"),
+    **_in("learners.hierarchical._branches", "Branch"),
     **_in("learners._core.margins", "Calibrated"),
     **_in("learners._core.neighbourhood", "Neighbourhood"),
     **_in("learners.hierarchical._node_forest", "NodeForest"),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.image import AxesImage
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -116,3 +117,13 @@ class Sheet:
         for text in legend.texts:
             text.set(color=INK, **PLAIN)
         self.ax.add_artist(legend)
+
+
+def heat_map(panel: Axes, values: Array, colours: Any, low: float, high: float) -> AxesImage:
+    """Fill a panel with cells, grey where NaN, and no ticks."""
+    image = panel.imshow(
+        values, colours, vmin=low, vmax=high, aspect="auto", interpolation="none", origin="upper"
+    )
+    panel.set(facecolor=FAINT, xticks=[], yticks=[], autoscale_on=False)
+    panel.spines[:].set(visible=True, color=FAINT)
+    return image

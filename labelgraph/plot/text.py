@@ -73,3 +73,9 @@ def _installed_families() -> list[str]:
 def _lacking(font: FontProperties, characters: set[str]) -> set[str]:
     face = font_manager.get_font(font_manager.findfont(font))
     return {character for character in characters if not face.get_char_index(ord(character))}
+
+
+def counted(shown: int, total: int, noun: str) -> str:
+    """Return "3 labels", or "3 of 1,000 labels"."""
+    whole = f"{total:,} {noun}{'s' * (total != 1)}"
+    return whole if shown == total else f"{shown} of {whole}"

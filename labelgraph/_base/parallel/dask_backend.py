@@ -87,3 +87,19 @@ def _labelgraph_job(rest: Sealed, shared: dict[int, Sealed]) -> Sealed:
     for place, argument in shared.items():
         arguments[place] = argument.value
     return Sealed(run(partial(job.func, *arguments, **job.keywords)))
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether this is a Dask collection. Asking does not import Dask."""
+    return hasattr(type(value), "__dask_graph__")
+
+
+def refuse_lazy(**inputs: Any) -> None:
+    """Refuse the Dask collections among these inputs, which NumPy would silently load whole."""
+    for name, value in inputs.items():
+        if is_lazy(value):
+            raise TypeError(
+                f"{name} is a Dask collection, which this call would have to load whole. Pass "
+                f"{name}.compute() if it fits in memory, or else a sample of its rows. Only "
+                "predict, predict_proba and decision_function work block by block, on a Dask X."
+            )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.engines.table import tabulate
@@ -15,9 +16,9 @@ from labelgraph.evaluation.engines.timing import Trial, within_budget
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.inference import ENGINES, ILP, Engine, Posterior, infer
 from labelgraph.inference.engines.ilp import n_variables
+from labelgraph.inference.engines.support import with_default_sets
 from labelgraph.inference.registry import as_engine, objection
-from labelgraph.learners._core.base import LabelGraphEstimator
-from labelgraph.learners._core.dask_predict import refuse_lazy
+from labelgraph.learners import LabelGraphEstimator
 from labelgraph.potentials import Potentials
 
 if TYPE_CHECKING:
@@ -116,7 +117,8 @@ def compare_engines(
 
         def posterior_of(n_rows: int) -> Posterior:
             rows = potentials.take(slice(n_rows))
-            return model._posterior(rows, engine or "auto", None, (), None)
+            chosen = with_default_sets(engine, rows, lambda: model.label_sets_)
+            return Posterior(rows, chosen, whole.seed, whole.n_jobs)
 
         return within_budget(posterior_of, query, potentials.n_rows, seconds)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
@@ -48,7 +49,6 @@ from labelgraph.evaluation.unwrap import (
 )
 from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
 from labelgraph.labels.sets import UNKNOWN
-from labelgraph.learners._core.dask_predict import refuse_lazy
 
 __all__ = [
     "average_precision",

@@ -17,6 +17,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
+from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics import metric_names
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
@@ -24,7 +25,6 @@ from labelgraph.evaluation.models.comparison import TIMES, Comparison
 from labelgraph.evaluation.models.run_folds import Data, Trial, run_trials
 from labelgraph.evaluation.models.significance import check_baseline
 from labelgraph.evaluation.unwrap import final_estimator
-from labelgraph.learners._core.dask_predict import refuse_lazy
 from labelgraph.learners._core.repeated_rows import LEAST_DISTINCT
 from labelgraph.splits import MultilabelStratifiedKFold
 from labelgraph.splits.inner import related_rows

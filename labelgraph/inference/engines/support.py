@@ -1,5 +1,6 @@
 """Inference over a list of label sets."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import Enumeration
 from labelgraph.inference.derived.f1_moments import f1_moments_of, with_every_size
-from labelgraph.inference.engine import per_structure
+from labelgraph.inference.engine import Engine, per_structure
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import distinct_sets, set_keys
 from labelgraph.potentials import Listed, Mixture, Potentials
@@ -119,3 +120,11 @@ def listed_sets(potentials: Potentials) -> Any:
         if isinstance(factor, Listed) and len(factor.scope) == potentials.n_labels:
             return distinct_sets(factor.sets[:, np.argsort(factor.scope)])[0]
     return None
+
+
+def with_default_sets(
+    engine: Engine | None, potentials: Potentials, sets: Callable[[], Array]
+) -> Engine | None:
+    """Give a ``Support`` engine the ``sets()`` if neither it nor the potentials list any."""
+    is_bare = isinstance(engine, Support) and engine.sets is None
+    return Support(sets()) if is_bare and listed_sets(potentials) is None else engine

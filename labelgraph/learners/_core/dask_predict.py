@@ -8,29 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.parallel.dask_backend import Sealed, as_node
+from labelgraph._base.parallel.dask_backend import Sealed, as_node, is_lazy
 from labelgraph._base.parallel.jobs import one_core
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import check_decision
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.registry import as_engine
+from labelgraph.learners._core.call import Call
 from labelgraph.potentials import Potentials
-
-
-def is_lazy(value: Any) -> bool:
-    """Whether this is a Dask collection. Asking does not import Dask."""
-    return hasattr(type(value), "__dask_graph__")
-
-
-def refuse_lazy(**inputs: Any) -> None:
-    """Refuse the Dask collections among these inputs, which NumPy would silently load whole."""
-    for name, value in inputs.items():
-        if is_lazy(value):
-            raise TypeError(
-                f"{name} is a Dask collection, which this call would have to load whole. Pass "
-                f"{name}.compute() if it fits in memory, or else a sample of its rows. Only "
-                "predict, predict_proba and decision_function work block by block, on a Dask X."
-            )
 
 
 def predict_lazily(model: Any, method: str, X: Any, **keywords: Any) -> Any:
@@ -61,10 +45,10 @@ def _check_keywords(
     evidence: Any = None,
     constraints: Any = None,
 ) -> None:
-    as_engine(model.engine if engine is None else engine)
+    call = Call(model, engine, evidence, constraints)
     check_decision(model.decision if decision is None else decision)
     blank = Potentials(LabelGraph.independent(model._labels), np.zeros((1, len(model._labels))))
-    blank.given(evidence, model._with_own_constraints(constraints))
+    blank.given(evidence, call.constraints)
 
 
 class BlockPredictor:

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from labelgraph._base.limits import check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.matrix import WORKING_BYTES
@@ -47,12 +45,3 @@ class Footprint(NamedTuple):
 
 #: One linear model a label: the least that any method holds.
 LINEAR = Footprint(cell=WORKING_BYTES, weight=8)
-
-
-def forest_bytes(Y: Array, n_children: int, n_trees: int) -> float:
-    """Return about how large the trees down a balanced hierarchy of the labels grow."""
-    depth = max(1, int(np.ceil(np.log(Y.shape[1]) / np.log(n_children))))
-    # A row is in the root, and at each further level in at most one node for each of its labels.
-    n_on = Y.sum(axis=1, dtype=np.int64)
-    visits = len(Y) + sum(np.minimum(n_on, n_children**level).sum() for level in range(1, depth))
-    return 25.0 * n_trees * visits

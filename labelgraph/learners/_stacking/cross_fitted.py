@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logit
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.multioutput import MultiOutputRegressor
@@ -14,6 +13,7 @@ from sklearn.utils import get_tags
 from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.probabilities import label_probabilities
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.per_label import named_targets
 from labelgraph.learners._core.wrapping import check_classifier, seeded_clone, weight_keyword
@@ -139,12 +139,3 @@ def _features(model: Any, X: Matrix, n_labels: int) -> Array:
     if is_regressor(model):
         return from_estimates(np.reshape(model.predict(X), (1, -1, n_labels)))
     return from_log_odds(logit(label_probabilities(model, X)))
-
-
-def label_probabilities(model: Any, X: Matrix) -> Array:
-    """Return a multi-label classifier's ``predict_proba`` as one (n, L) array."""
-    scores, classes = model.predict_proba(X), getattr(model, "classes_", [])
-    if isinstance(scores, list):  # a column for each class that a label had in training
-        classes = classes if len(classes) else [np.arange(2)] * len(scores)
-        return np.column_stack([p @ (c == 1) for p, c in zip(scores, classes, strict=True)])
-    return scores.toarray() if sparse.issparse(scores) else np.asarray(scores)

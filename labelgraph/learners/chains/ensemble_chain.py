@@ -15,7 +15,8 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.graph.chain_graph import is_directed
 from labelgraph.inference import Engine
-from labelgraph.learners._core.base import REFERENCE_ROWS, LabelGraphEstimator
+from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners._core.learner import REFERENCE_ROWS
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.per_label import named_targets
 from labelgraph.learners._core.repeated_rows import reference_without_copies

@@ -45,3 +45,12 @@ class NodeForest(NamedTuple):
             n_voters = may_vote.sum(axis=1, keepdims=True)
         votes = self.forest.votes(X, may_vote) + _BASE_RATE_VOTE * self.base_rates
         return votes / (n_voters + _BASE_RATE_VOTE)
+
+
+def forest_bytes(Y: Array, n_children: int, n_trees: int) -> float:
+    """Return about how large the trees down a balanced hierarchy of the labels grow."""
+    depth = max(1, int(np.ceil(np.log(Y.shape[1]) / np.log(n_children))))
+    # A row is in the root, and at each further level in at most one node for each of its labels.
+    n_on = Y.sum(axis=1, dtype=np.int64)
+    visits = len(Y) + sum(np.minimum(n_on, n_children**level).sum() for level in range(1, depth))
+    return 25.0 * n_trees * visits

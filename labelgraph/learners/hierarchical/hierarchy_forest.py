@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import Tags, check_scalar
 
 from labelgraph._base.parallel.jobs import run_jobs
-from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
@@ -18,17 +17,19 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.margins import (
-    Calibrated,
-    calibrated,
     calibration_folds,
-    fit_and_calibrate,
 )
-from labelgraph.learners._core.memory_estimate import Footprint, forest_bytes
+from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.repeated_rows import reference_without_copies
 from labelgraph.learners._core.wrapping import (
-    ConstantClassifier,
     check_classifier,
     with_input_tags,
+)
+from labelgraph.learners.hierarchical._branches import (
+    Branch,
+    branch_jobs,
+    branch_probabilities,
+    following_predict,
 )
 from labelgraph.learners.hierarchical._hierarchy import (
     families,
@@ -37,24 +38,13 @@ from labelgraph.learners.hierarchical._hierarchy import (
     learned_hierarchy,
     meta_labels,
 )
-from labelgraph.learners.hierarchical._node_forest import NodeForest
+from labelgraph.learners.hierarchical._node_forest import forest_bytes
 from labelgraph.learners.hierarchical._potentials import each_on_its_own, with_marginals
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.conditionals import CERTAIN, classifier_log_odds
+from labelgraph.potentials.conditionals import CERTAIN
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.linalg.empty_columns import Columns
 from labelgraph.solvers.packed_forest import tree_features
-
-#: One forest serves at most this many children: its trees hold a value for each in every node.
-_CHILDREN_A_FOREST = 8
-
-
-class Branch(NamedTuple):
-    """A model of some of a node's children, given that the node is on."""
-
-    parent: int  #: a position in the hierarchy, or -1 for the root
-    children: Array
-    model: Any  #: a ``NodeForest``, or the classifier of a single child
 
 
 class HierarchyForest(LabelGraphEstimator):
@@ -160,36 +150,30 @@ class HierarchyForest(LabelGraphEstimator):
         self._constant_log_odds_ = constant_log_odds(closed.view(np.int8))
 
         self._columns_ = None if self._wraps_ else Columns.of(X).used
-        inputs, width = self._inputs(X), 1 if self._wraps_ else _CHILDREN_A_FOREST
+        inputs = self._inputs(X)
+        self._fit_branches(inputs, Y, seeds, calibration_folds(self.estimator, X, Y, self.seed_))
+        if self._wraps_:
+            return None
+        return reference_without_copies(self, X, Y) or self._held_out(
+            partial(self._out_of_bag, inputs, Y), len(Y)
+        )
+
+    def _fit_branches(self, X: Matrix, Y: Array, seeds: list[int], folds: Array | None) -> None:
         n_trees = -(-self.n_estimators // len(self.hierarchies_))
-        folds, jobs, counts = calibration_folds(self.estimator, X, Y, self.seed_), [], []
-        for hierarchy, seed in zip(self.hierarchies_, seeds, strict=False):
-            on = meta_labels(hierarchy, Y)
-            parts = [
-                (parent, some)
-                for parent, children in families(hierarchy)
-                for some in np.array_split(children, -(-len(children) // width))
-            ]
-            counts.append(len(parts))
-            jobs += [
-                partial(_fit_branch, self.estimator, inputs, on, *part, n_trees, own_seed, folds)
-                for part, own_seed in zip(parts, spawn_seeds(seed, len(parts)), strict=True)
-            ]
+        jobs = [
+            branch_jobs(self.estimator, X, Y, hierarchy, n_trees, seed, folds)
+            for hierarchy, seed in zip(self.hierarchies_, seeds, strict=False)
+        ]
         fitted = iter(
             run_jobs(
-                jobs,
+                [job for own in jobs for job in own],
                 self.n_jobs,
                 releases_gil=not self._wraps_,
                 description="Fitting nodes",
                 verbose=self.verbose,
             )
         )
-        self.branches_ = tuple(tuple(next(fitted) for _ in range(count)) for count in counts)
-        if self._wraps_:
-            return None
-        return reference_without_copies(self, X, Y) or self._held_out(
-            partial(self._out_of_bag, inputs, Y), len(Y)
-        )
+        self.branches_ = tuple(tuple(next(fitted) for _ in own) for own in jobs)
 
     def _inputs(self, X: Matrix) -> Matrix:
         if self._columns_ is None:
@@ -200,11 +184,11 @@ class HierarchyForest(LabelGraphEstimator):
         return with_marginals(self.graph_, self._known_marginals(X))
 
     def _known_marginals(self, X: Matrix) -> Array:
-        return self._path_products(X, _probabilities).clip(expit(-CERTAIN), expit(CERTAIN))
+        return self._path_products(X, branch_probabilities).clip(expit(-CERTAIN), expit(CERTAIN))
 
     def _choices(self, X: Matrix) -> Potentials:
-        products = self._path_products(X, _following_predict if self._wraps_ else _probabilities)
-        return each_on_its_own(self.graph_, products)
+        ask = following_predict if self._wraps_ else branch_probabilities
+        return each_on_its_own(self.graph_, self._path_products(X, ask))
 
     def _path_products(self, X: Matrix, ask: Callable[[Any, Matrix], Array]) -> Array:
         X = self._inputs(X)
@@ -242,41 +226,3 @@ class HierarchyForest(LabelGraphEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.estimator)
-
-
-def _fit_branch(
-    estimator: Any,
-    X: Matrix,
-    on: Array,
-    parent: int,
-    children: Array,
-    n_trees: int,
-    seed: int,
-    folds: Array | None,
-) -> Branch:
-    rows = np.flatnonzero(on[parent])
-    X, targets = take_rows(X, rows), on[np.ix_(children, rows)].T
-    if estimator is None:
-        model: Any = NodeForest.grow(X, targets, n_trees, seed)
-    elif len(rows):
-        y, folds = targets[:, 0].astype(np.int8), None if folds is None else folds[rows]
-        model = calibrated(*fit_and_calibrate(estimator, X, y, None, seed, folds))
-    else:
-        model = ConstantClassifier(0)
-    return Branch(parent, children, model)
-
-
-def _probabilities(model: Any, X: Matrix) -> Array:
-    if isinstance(model, NodeForest):
-        return model.probabilities(X)
-    if isinstance(model, ConstantClassifier):  # its node follows the parent
-        return model.predict(X)[:, None]
-    return expit(classifier_log_odds(model, X))[:, None]
-
-
-def _following_predict(classifier: Any, X: Matrix) -> Array:
-    """Return the probabilities, or the classifier's prediction where it goes against them."""
-    if isinstance(classifier, Calibrated):  # the rule is that of the bare margins
-        classifier = classifier.classifier
-    probabilities, chosen = _probabilities(classifier, X), classifier.predict(X).reshape(-1, 1)
-    return np.where((probabilities > 0.5) == chosen, probabilities, chosen)

@@ -1,34 +1,27 @@
 """A conditional random field over the labels."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 
-from labelgraph._base.limits import check_memory
 from labelgraph._base.parallel.threads import one_blas_thread
-from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.inference import Engine
 from labelgraph.learners._core.base import WeightedEstimator
 from labelgraph.learners._core.folds import folds_for
-from labelgraph.learners._core.memory_estimate import DESCENT, Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners._stacking.given_scores import GivenScores
+from labelgraph.learners.random_fields._crf_checks import check_settings, check_size
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.objective import CRFObjective
 from labelgraph.solvers.crf.template import blank_potentials, crf_potentials, undirected_graph
-from labelgraph.solvers.crf.trainer import (
-    OBJECTIVES,
-    CRFFit,
-    CRFTrainer,
-)
+from labelgraph.solvers.crf.trainer import CRFFit, CRFTrainer
 from labelgraph.solvers.linalg.design import Design
 from labelgraph.solvers.linalg.empty_columns import Columns
 from labelgraph.solvers.linalg.products import linear_scores
@@ -41,6 +34,10 @@ SHRINKAGE = 5.0
 class CRF(WeightedEstimator):
     """A random field: score(x, y) = Σ_j y_j·(w_j·x + b_j) + Σ_edges θ_jk·y_j·y_k.
 
+    P(y | x) is proportional to exp score(x, y), and fitting maximises
+
+        Σ_i log P(y_i | x_i) - ‖w‖²/(2·C) - ‖θ‖²/(2·coupling_C).
+
     A clique of three or more labels also gets a table with a weight for each of its assignments.
     NaN in Y is unknown: the likelihood sums over it, and the pseudo-likelihood samples it.
 
@@ -52,7 +49,7 @@ class CRF(WeightedEstimator):
     unary : None, "logits", "probabilities" or estimator, default=None
         Where each label's own score comes from. By default it is linear in X. With ``"logits"``
         or ``"probabilities"``, X is another model's (n, L) scores on rows that it was not trained
-        on, and the field learns their calibration. An estimator is cross-fitted to get such scores.
+        on, and the CRF learns their calibration. An estimator is cross-fitted to get such scores.
     C : float or "cv", default=1.0
         The inverse penalty on the feature weights; ``"cv"`` takes, for each label, the value that
         cross-validation picks for it alone.
@@ -141,99 +138,78 @@ class CRF(WeightedEstimator):
         return not (self.unary is None or isinstance(self.unary, str))
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
-        self._check_parameters()
-        linear = Footprint(cell=22, weight=8, used_weight=DESCENT, pair=32)
-        (linear if self.unary is None else Footprint(cell=115, pair=32)).check(self, X, Y)
+        check_settings(self)
+        check_size(self, X, Y)
         row_weights = np.ones(len(Y)) if sample_weight is None else sample_weight
         settings = self.coupling_C, self.objective, self.max_iter, self.tol
         trainer = CRFTrainer(Y, row_weights, *settings, self.n_jobs, self.verbose, self.seed_)
         if self.unary is None:
-            self._keep(self._fit_on_features(X, trainer, sample_weight))
+            self._fit_on_features(X, trainer, sample_weight)
             return None
-        unary = self._fit_on_scores(X, trainer, sample_weight)
-        return self._held_out(lambda rows: self._field(unary[rows]), len(Y), sample_weight)
+        return self._fit_on_scores(X, trainer, sample_weight)
 
-    def _keep(self, fit: CRFFit) -> None:
-        weights, self.objective_, self.n_iter_ = fit
-        self.edge_weights_, self.clique_weights_ = weights.pairs.copy(), weights.entries.copy()
-
-    def _fit_on_features(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> CRFFit:
+    def _fit_on_features(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> None:
         columns = Columns.of(X)
-        X = columns.narrowed(X)
-        if self.couplings_depend_on_x:  # the graph hardly depends on the chances, so look now
-            self._check_edge_weights(X, trainer, columns.width)
-        start = fit_logistic(
-            X,
-            trainer.Y,
-            C=self.C,
-            sample_weight=weights,
-            n_jobs=self.n_jobs,
-            folds=folds_for(self.C, X, trainer.Y, self.seed_),
-        )
-        probabilities = linear_scores(X, start.coef, start.intercept)
+        X, Y = columns.narrowed(X), trainer.Y
+
+        # 1. With θ = 0, the model is one logistic regression per label.
+        folds = folds_for(self.C, X, Y, self.seed_)
+        alone = fit_logistic(X, Y, C=self.C, sample_weight=weights, n_jobs=self.n_jobs, folds=folds)
+        probabilities = linear_scores(X, alone.coef, alone.intercept)
         expit(probabilities, out=probabilities)
-        shape = self._learn_shape(trainer, probabilities)
-        build = partial(CRFObjective, Design(X, weights), C=start.C, coupling_C=self.coupling_C)
+
+        # 2. The graph says which θ may differ from 0.
+        shape = self._learn_graph(trainer, probabilities)
+
+        # 3. From there, w, b and θ maximise the penalised likelihood together.
+        objective = partial(CRFObjective, Design(X, weights), C=alone.C, coupling_C=self.coupling_C)
+        start = np.vstack([alone.coef, alone.intercept])
         with one_blas_thread():
-            fit = trainer.fit(build, shape, np.vstack([start.coef, start.intercept]), probabilities)
-        labels, edges = np.split(fit.weights.linear, [len(start.C)], axis=1)
-        self.coef_, self.intercept_ = columns.widened(labels[:-1].copy()).T, labels[-1].copy()
-        if not edges.size:
-            return fit
-        self.edge_coef_ = columns.widened(edges[:-1].copy()).T
-        return fit._replace(weights=fit.weights._replace(pairs=edges[-1]))
+            fit = trainer.fit(objective, shape, start, probabilities)
+        self._keep_couplings(fit)
+        labels, edges = np.split(fit.weights.linear, [Y.shape[1]], axis=1)
+        self.coef_, self.intercept_ = _coef_and_intercept(labels, columns)
+        if edges.size:
+            self.edge_coef_, self.edge_weights_ = _coef_and_intercept(edges, columns)
 
-    def _check_edge_weights(self, X: Matrix, trainer: CRFTrainer, width: int) -> None:
-        graph = undirected_graph(self.graph, trainer.Y, np.zeros(1), self._labels, None)
-        n_edges, (n_rows, n_used) = len(graph.edge_index), X.shape
-        check_memory(
-            f"couplings_depend_on_x with {n_edges:,} edges, {n_rows:,} rows and {width:,} features",
-            n_edges * (64 * n_rows + DESCENT * n_used + 8 * width),
-            "a sparser graph, or couplings_depend_on_x=False",
-        )
+    def _fit_on_scores(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> Reference:
+        # 1. A base learner scores rows that it did not see.
+        self.base_learner_ = self._new_base_learner()
+        scores = self.base_learner_.fit(X, trainer.Y, self.seed_, weights)
 
-    def _fit_on_scores(self, X: Matrix, trainer: CRFTrainer, weights: Array | None) -> Array:
-        """Fit, and return the held-out unary scores of the training rows."""
-        self.base_learner_: GivenScores | CrossFitted
+        # 2 and 3. The same stages as on features, with each label's scores as its only features.
+        learn_graph = partial(self._learn_graph, trainer)
+        self.field_, fit = fit_calibrated_crf(scores, trainer, learn_graph, SHRINKAGE)
+        self._keep_couplings(fit)
+        unary = self.field_.unary(scores)
+        return self._held_out(lambda rows: self._coupled(unary[rows]), len(unary), weights)
+
+    def _new_base_learner(self) -> GivenScores | CrossFitted:
         if isinstance(self.unary, str):
-            names = getattr(self, "feature_names_in_", None)
-            self.base_learner_ = GivenScores(self.unary, self._labels, names)
-        else:
-            self.base_learner_ = CrossFitted(self.unary, self.n_jobs, self.verbose, self._labels)
-        features = self.base_learner_.fit(X, trainer.Y, self.seed_, weights)
-        learn_shape = partial(self._learn_shape, trainer)
-        self.field_, fit = fit_calibrated_crf(features, trainer, learn_shape, SHRINKAGE)
-        self._keep(fit)
-        return self.field_.unary(features)
+            return GivenScores(self.unary, self._labels, getattr(self, "feature_names_in_", None))
+        return CrossFitted(self.unary, self.n_jobs, self.verbose, self._labels)
 
-    def _learn_shape(self, trainer: CRFTrainer, probabilities: Array) -> Potentials:
+    def _learn_graph(self, trainer: CRFTrainer, probabilities: Array) -> Potentials:
+        """Set ``graph_``, and return potentials on it with every weight 0."""
         weights = trainer.row_weights
         self.graph_ = undirected_graph(self.graph, trainer.Y, probabilities, self._labels, weights)
         conditional = self.couplings_depend_on_x and len(self.graph_.edge_index) > 0
         return blank_potentials(self.graph_, conditional)
 
-    def _check_parameters(self) -> None:
-        if self.objective not in OBJECTIVES:
-            raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
-        if isinstance(self.unary, str) and self.unary not in ("logits", "probabilities"):
-            raise ValueError(
-                f'unary must be "logits", "probabilities" or an estimator; got {self.unary!r}.'
-            )
-        if self.couplings_depend_on_x and self.unary is not None:
-            raise ValueError("couplings_depend_on_x needs the features themselves, so unary=None.")
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        check_real(self.tol, "tol", zero=True)
-        check_real(self.coupling_C, "coupling_C")
+    def _keep_couplings(self, fit: CRFFit) -> None:
+        (_, pairs, tables), self.objective_, self.n_iter_ = fit
+        self.edge_weights_, self.clique_weights_ = pairs.copy(), tables.copy()
 
     def _potentials(self, X: Matrix) -> Potentials:
         if hasattr(self, "base_learner_"):
-            return self._field(self.field_.unary(self.base_learner_(X)))
+            return self._coupled(self.field_.unary(self.base_learner_(X)))
         scores = linear_scores(X, self.coef_.T, self.intercept_)
         if hasattr(self, "edge_coef_"):
             scores = np.hstack([scores, linear_scores(X, self.edge_coef_.T, self.edge_weights_)])
-        return self._field(scores)
+        return self._coupled(scores)
 
-    def _field(self, scores: Array) -> Potentials:
+    def _coupled(self, scores: Array) -> Potentials:
+        """Add θ to (n, L) unary scores, which any couplings that depend on x follow."""
         if not (hasattr(self, "edge_coef_") or len(self.clique_weights_)):
             return Potentials(self.graph_, scores, self.graph_.edge_index, self.edge_weights_)
         shape = blank_potentials(self.graph_, hasattr(self, "edge_coef_"))
@@ -241,3 +217,8 @@ class CRF(WeightedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.unary)
+
+
+def _coef_and_intercept(linear: Array, columns: Columns) -> tuple[Array, Array]:
+    """Split (used + 1, k) weights into (k, d) for all the features, and the (k,) intercepts."""
+    return columns.widened(linear[:-1].copy()).T, linear[-1].copy()

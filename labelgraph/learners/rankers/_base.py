@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from labelgraph._base.parallel.dask_backend import is_lazy
 from labelgraph._base.parallel.jobs import Job, run_jobs
 from labelgraph._base.parallel.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
@@ -15,7 +16,7 @@ from labelgraph.decisions import Reference, TopLabels
 from labelgraph.decisions.thresholds import largest
 from labelgraph.graph import LabelGraph
 from labelgraph.learners._core.base import LabelGraphEstimator
-from labelgraph.learners._core.dask_predict import is_lazy, predict_lazily
+from labelgraph.learners._core.dask_predict import predict_lazily
 from labelgraph.learners._core.folds import MIN_ROWS, N_CALIBRATION_FOLDS, enough_folds
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.calibration import Sigmoids, calibration_factor, fit_sigmoids

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.extmath import row_norms
 
 from labelgraph._base.parameters import check_real
 from labelgraph._base.types import Array, Matrix
@@ -13,26 +12,24 @@ from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners.rankers._base import ThresholdRule
 from labelgraph.learners.rankers._dual_ascent import (
     HingeFit,
-    Rows,
     Stopping,
     count_pairs,
-    solve_hinge,
 )
+from labelgraph.learners.rankers._rank_dual import solve_kernel, solve_linear
 from labelgraph.learners.rankers._svm_base import SupportVectorRanker
-from labelgraph.solvers.kernel_functions import inner_products, with_ones
-
-#: Plain ascent is quick while C times a row's squared length stays below this.
-_STIFFNESS = 10.0
-#: With more features than this, they are damped one by one rather than along principal axes.
-_MAX_ROTATED = 512
+from labelgraph.solvers.kernel_functions import with_ones
 
 
 class RankSVM(SupportVectorRanker):
     """Scores that put each row's labels above the labels that it lacks, with a large margin.
 
-    It minimises ½·Σ_k ‖w_k‖² + C·Σ_i mean max(0, 1 - f_k(x_i) + f_l(x_i)), the mean being over the
-    labels k that row i has and the labels l that it lacks. The bias is the weight of a constant
-    feature. Rows with no labels or with all labels inform only the threshold.
+    Label k has the score f_k(x) = w_k·φ(x), whose bias is the weight of a constant feature.
+
+    1. The scores minimise ½·Σ_k ‖w_k‖² + C·Σ_i mean max(0, 1 - f_k(x_i) + f_l(x_i)), the mean being
+       over the labels k that row i has and the labels l that it lacks.
+    2. A threshold t(x) is fitted to held-out scores, and the labels with f_k(x) > t(x) are on.
+
+    Rows with no labels or with all labels inform only the threshold.
 
     Parameters
     ----------
@@ -107,31 +104,14 @@ class RankSVM(SupportVectorRanker):
             Footprint(cell).check(self, X, Y, 12 * len(Y) ** 2, 'kernel="linear"')
 
     def _fit_scaled(self, X: Matrix, Y: Array, stopping: Stopping) -> list[HingeFit]:
+        """Maximise the dual, which has a variable α_ikl for each label k on and l off in row i.
+
+            maximise    Σ α_ikl - ½·Σ_k ‖w_k‖²,  where  w_k = Σ_i β_ik·φ(x_i)
+            subject to  0 ≤ α_ikl ≤ C / (the number of row i's pairs)
+
+        β_ik is the sum of row i's α with k as the label that is on, less those with k as the other.
+        """
         bounds = self.C / np.maximum(count_pairs(Y), 1)
         if self.kernel == "linear":
-            return [self._fit_linear(with_ones(X), Y, bounds, stopping)]
-        gram = self.kernel_(X, X)
-        gram += 1
-        fit = solve_hinge(Rows.gram(gram), Y, bounds, stopping, verbose=self.verbose)
-        weights = np.column_stack([fit.dual_coef.T, fit.dual_coef.sum(axis=0)])
-        return [fit._replace(weights=weights)]
-
-    def _fit_linear(self, X: Matrix, Y: Array, bounds: Array, stopping: Stopping) -> HingeFit:
-        n_rows, width = X.shape
-        if self.C * row_norms(X, squared=True).mean() <= _STIFFNESS:
-            return solve_hinge(Rows.of(X), Y, bounds, stopping, verbose=self.verbose)
-        # A rotation changes no norm, and gathers each large direction into one column to damp.
-        axes = np.linalg.eigh(inner_products(X.T, X.T))[1] if width <= _MAX_ROTATED else None
-        X = X if axes is None else X @ axes
-        stiffness = self.C * (X * X).sum(axis=0) / n_rows
-        rows = Rows.of(X, metric=_damping(stiffness))
-        fit = solve_hinge(rows, Y, bounds, stopping, proximal=True, verbose=self.verbose)
-        return fit if axes is None else fit._replace(weights=fit.weights @ axes.T)
-
-
-def _damping(stiffness: Array) -> Array:
-    """Return the factors that cap the columns' stiffness at one level, to a total of _STIFFNESS."""
-    ranked = np.sort(stiffness)
-    below = np.append(0, ranked[:-1].cumsum())
-    level = ((_STIFFNESS - below) / np.arange(len(ranked), 0, -1)).max()
-    return level / np.maximum(stiffness, level)
+            return [solve_linear(with_ones(X), Y, self.C, bounds, stopping, self.verbose)]
+        return [solve_kernel(self.kernel_(X, X), Y, bounds, stopping, self.verbose)]

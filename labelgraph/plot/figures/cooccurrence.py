@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.plot.canvas import FAINT, INK, SIGNED, Sheet, widest
+from labelgraph.plot.canvas import INK, SIGNED, Sheet, heat_map, widest
 from labelgraph.plot.dependence import LEVEL, Dependence, dependence
 from labelgraph.plot.text import short_names
 
@@ -79,16 +78,6 @@ def cooccurrence(
     sheet.ax.figure.colorbar(image, cax=bar).outline.set_visible(False)
     bar.set_ylabel("correlation", **sheet.type)
     return sheet.ax
-
-
-def heat_map(panel: Axes, values: Array, colours: Any, low: float, high: float) -> AxesImage:
-    """Fill a panel with cells, grey where NaN, and no ticks."""
-    image = panel.imshow(
-        values, colours, vmin=low, vmax=high, aspect="auto", interpolation="none", origin="upper"
-    )
-    panel.set(facecolor=FAINT, xticks=[], yticks=[], autoscale_on=False)
-    panel.spines[:].set(visible=True, color=FAINT)
-    return image
 
 
 def _caption(found: Dependence) -> str:

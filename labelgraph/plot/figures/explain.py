@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.learners._core.couplings import edge_weights
+from labelgraph.inference.couplings import edge_measure, edge_weights
 from labelgraph.plot.canvas import (
     ATTRACTS,
     FAINT,
@@ -24,8 +24,8 @@ from labelgraph.plot.canvas import (
 from labelgraph.plot.explanation import Explanation, Routes, explanation
 from labelgraph.plot.figures.graph import Drawing
 from labelgraph.plot.graph_layout.contents import weights_note
-from labelgraph.plot.graph_layout.subgraph import Excerpt, counted
-from labelgraph.plot.text import short_names
+from labelgraph.plot.graph_layout.subgraph import Excerpt
+from labelgraph.plot.text import counted, short_names
 
 _TOP, _COLUMN, _BARS, _TRELLIS = 30.0, 36.0, 220.0, 96.0
 _ROW_HEIGHTS = np.array([21.0, 42.0])  # the least and the most
@@ -136,6 +136,7 @@ def _excerpt(found: Explanation, columns: Array) -> Excerpt:
     caption = counted(len(strongest), n_edges, "edge")
     if len(strongest) < n_edges:
         caption += ": those that weigh most in this row"
+    note = weights_note(edge_measure(found.potentials)) if len(weights) else ""
     return Excerpt(
         labels=[graph.labels[column] for column in columns],
         frequencies=None,
@@ -144,7 +145,7 @@ def _excerpt(found: Explanation, columns: Array) -> Excerpt:
         cliques=[],
         directed=graph.directed,
         focus=None,
-        caption=f"{caption}. {weights_note(found.potentials) if len(weights) else ''}",
+        caption=f"{caption}. {note}",
         marginals=found.marginals[columns],
     )
 

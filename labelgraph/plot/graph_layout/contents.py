@@ -7,9 +7,6 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.graph import LabelGraph
-from labelgraph.inference import infer
-from labelgraph.learners._core.couplings import has_edge_weights
-from labelgraph.potentials import Potentials
 
 
 class Contents(NamedTuple):
@@ -48,14 +45,10 @@ def contents(source: Any) -> Contents:
         [graph.indices(couplings[end].tolist()) for end in ("source", "target")]
     )
     weights = couplings["weight"].to_numpy(dtype=float)
-    potentials = getattr(model, "_coupled_potentials", None)
-    note = weights_note(potentials) if potentials and len(edges) else ""
+    note = weights_note(couplings.attrs.get("measure", "weight"))
     return Contents(graph, frequencies, edges, weights, graph.directed, note)
 
 
-def weights_note(potentials: Potentials) -> str:
+def weights_note(measure: str) -> str:
     """Say what an edge shows, where the model has no weight of its own for it."""
-    if has_edge_weights(potentials):
-        return ""
-    is_exact = infer(potentials.take(slice(1))).is_exact("pair_marginals")
-    return f"An edge is the pair's {'' if is_exact else 'approximate '}log odds ratio given x."
+    return "" if measure == "weight" else f"An edge is the pair's {measure} given x."

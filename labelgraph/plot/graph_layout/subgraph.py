@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from labelgraph._base.types import Array
 from labelgraph.plot.graph_layout.contents import contents
+from labelgraph.plot.text import counted
 
 _MOST_EDGES = 100
 
@@ -111,9 +112,3 @@ def _outwards_from_hub(edges: Array, n_labels: int) -> Array:
     steps = shortest_path(links, "D", directed=False, indices=hub)
     turn = np.argsort(np.argsort(steps, kind="stable"))
     return np.argsort(turn[edges].max(axis=1), kind="stable")
-
-
-def counted(shown: int, total: int, noun: str) -> str:
-    """Return "3 labels", or "3 of 1,000 labels"."""
-    whole = f"{total:,} {noun}{'s' * (total != 1)}"
-    return whole if shown == total else f"{shown} of {whole}"

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from labelgraph._base.files import atomic_write, check_writable
+from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Matrix
-from labelgraph.learners._core.dask_predict import refuse_lazy
 from labelgraph.plot.report.document import render
 from labelgraph.plot.report.sections.engines import engine_comparison
 from labelgraph.plot.report.sections.errors import worst_errors

@@ -16,7 +16,7 @@ from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.inference import ApproximationWarning
 from labelgraph.labels.names import Names, as_names, is_numbered
 from labelgraph.labels.sets import UNKNOWN
-from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners import LabelGraphEstimator
 from labelgraph.splits.inputs import take
 
 #: By default, at most this many rows are predicted, and about this many rows times labels.

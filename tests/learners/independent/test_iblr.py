@@ -53,6 +53,6 @@ def test_a_tree_has_no_dependencies_to_show():
 
 
 def test_thresholds_come_from_the_sampled_rows(monkeypatch):
-    monkeypatch.setattr("labelgraph.learners._core.base.REFERENCE_ROWS", 30)
+    monkeypatch.setattr("labelgraph.learners._core.learner.REFERENCE_ROWS", 30)
     reference = IBLR().fit(X, Y)._reference_
     assert reference.potentials.n_rows == len(reference.weights) == 30

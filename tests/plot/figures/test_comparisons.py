@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from labelgraph import CRF, Comparison, compare_engines, make_graph_classification, plot
-from labelgraph.plot.figures.models import indistinguishable
+from labelgraph.plot.figures.critical_difference import indistinguishable
 from tests.plot.drawing import assert_legible, caption_of, new_axes
 
 

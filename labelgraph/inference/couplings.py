@@ -1,4 +1,4 @@
-"""The sign and strength of each edge of a fitted model."""
+"""The sign and strength of each edge, read from potentials."""
 
 from typing import TYPE_CHECKING
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference import infer
 from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.posterior import infer
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials
 
 if TYPE_CHECKING:
@@ -31,10 +31,19 @@ def coupling_table(graph: LabelGraph, potentials: Potentials) -> "pd.DataFrame":
         "strength": np.abs(weights),
     }
     table = pd.DataFrame(columns).infer_objects()
+    table.attrs["measure"] = edge_measure(potentials)
     return table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
-def has_edge_weights(potentials: Potentials) -> bool:
+def edge_measure(potentials: Potentials) -> str:
+    """Say what ``edge_weights`` gives: ``"weight"``, or an exact or approximate log odds ratio."""
+    if not len(potentials.graph.edge_index) or _has_edge_weights(potentials):
+        return "weight"
+    is_exact = infer(potentials.take(slice(1))).is_exact("pair_marginals")
+    return "log odds ratio" if is_exact else "approximate log odds ratio"
+
+
+def _has_edge_weights(potentials: Potentials) -> bool:
     """Whether the potentials hold one weight for each edge, which says all about that edge."""
     if potentials.links:
         return isinstance(potentials.links, LogisticLinks)
@@ -47,7 +56,7 @@ def edge_weights(edges: Array, potentials: Potentials) -> Array:
     """Return a signed log-odds for each of (E, 2) edges."""
     if not len(edges):
         return np.empty(0)
-    if not has_edge_weights(potentials):
+    if not _has_edge_weights(potentials):
         return _pooled_log_odds_ratios(edges, potentials)
     if isinstance(potentials.links, LogisticLinks):
         return potentials.links.weights[*edges.T]

@@ -1,0 +1,151 @@
+"""What a method defines, and how ``fit`` calls it. The users' side is in ``base.py``."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.rows import take_rows
+from labelgraph._base.seeds import as_seed
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Choices, Decision, Reference, check_decision
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import Engine
+from labelgraph.inference.derived.feasibility import check_constraints
+from labelgraph.inference.registry import as_engine
+from labelgraph.labels.sets import distinct_sets
+from labelgraph.learners._core.features import check_finite, read_features
+from labelgraph.learners._core.targets import read_targets, read_weights
+from labelgraph.potentials import UNKNOWN, Potentials
+
+#: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
+REFERENCE_ROWS = 2500
+
+
+class Learner(BaseEstimator):
+    """The hooks of an estimator. Only ``_fit`` and ``_potentials`` must be defined."""
+
+    engine: str | Engine
+    decision: Decision
+    constraints: Any
+    n_jobs: int | None
+    random_state: Any
+    graph_: LabelGraph
+    #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
+    _learns_from_partial_labels = False
+    #: Whether scikit-learn's checks may expect ``predict`` to be the rounded probabilities.
+    _rounds_marginals = True
+    #: The most rows in a block of ``predict``: fewer where each takes long, so threads share them.
+    _block_rows = 2**16
+
+    def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
+        """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``.
+
+        Return held-out potentials of training rows (see ``_held_out``), or None if there are none.
+        """
+        raise NotImplementedError
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        """Return the potentials of checked features."""
+        raise NotImplementedError
+
+    def _choices(self, X: Matrix) -> Choices | Potentials | None:
+        """Return what the method itself picks, for ``decision="own"``, if the posterior cannot say.
+
+        A method whose rule is to maximise a score of its own returns that, to be searched.
+        """
+        return None
+
+    def _known_marginals(self, X: Matrix) -> Array | None:
+        """Return the (n, L) marginals of the potentials, if they are known without inference."""
+        return None
+
+    @property
+    def _takes_features_as_given(self) -> bool:
+        """Whether X goes unconverted to a wrapped estimator."""
+        return False
+
+    @property
+    def _coupled_potentials(self) -> Potentials:
+        """The potentials whose edges ``couplings`` describes."""
+        return self._reference_.potentials
+
+    # The rest serves the hooks, and is not overridden.
+
+    @property
+    def label_sets_(self) -> Array:
+        """The distinct label sets of the training rows, as (S, L); unknown labels are off."""
+        unpacked = np.unpackbits(self._packed_sets_, axis=1, count=len(self.label_names_))
+        return distinct_sets(unpacked.view(np.int8))[0]
+
+    @property
+    def _labels(self) -> tuple[Any, ...]:
+        return tuple(self.label_names_)
+
+    def _held_out(
+        self,
+        potentials_of: Callable[[Array], Potentials],
+        n_rows: int,
+        weights: Array | None = None,
+    ) -> Reference:
+        """Return the potentials of a sample of the training rows; none that weighs 0 is in it."""
+        weights = np.ones(n_rows) if weights is None else weights
+        rows = np.flatnonzero(weights)
+        if len(rows) > REFERENCE_ROWS:
+            rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:REFERENCE_ROWS])
+        return Reference(potentials_of(rows), weights[rows], rows)
+
+    def _features(self, X: Matrix, check_values: bool = True) -> Matrix:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        refuse_lazy(X=X)
+        X = read_features(self, X, False, self._takes_features_as_given)
+        if check_values:
+            check_finite(self, X, self._takes_features_as_given)
+        return X
+
+    def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> Self:
+        """Check the inputs and fit. ``more`` goes to ``_fit`` as it is."""
+        refuse_lazy(X=X, y=Y, sample_weight=sample_weight, **more)
+        as_engine(self.engine)
+        check_decision(self.decision)
+        # A fit that fails leaves the previous one whole, and one that succeeds leaves none of it.
+        fitted = object.__new__(type(self))
+        fitted.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
+        fitted._fit_afresh(X, Y, sample_weight, **more)
+        self.__dict__ = fitted.__dict__
+        return self
+
+    def _fit_afresh(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> None:
+        X = read_features(self, X, True, self._takes_features_as_given)
+        check_finite(self, X, self._takes_features_as_given)
+        n_rows = X.shape[0]
+        Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
+        if len(names) > 2 and hasattr(self, "decision_function"):
+            self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs
+        weights = read_weights(sample_weight, n_rows)
+        self.label_names_ = np.fromiter(names, object, len(names))
+        self.seed_ = as_seed(self.random_state)
+        if self.constraints is not None:
+            blank = Potentials(LabelGraph.independent(names), np.zeros((1, len(names))))
+            check_constraints(blank.given(constraints=self.constraints))
+        reference = self._fit(X, Y, weights, **more)
+        if reference is None:
+            seen = self._held_out(
+                lambda rows: self._potentials(take_rows(X, rows)), n_rows, weights
+            )
+            reference = Reference(seen.potentials, seen.weights)
+
+        shares = np.ones(n_rows) if weights is None else weights
+        totals: Any = shares.sum()
+        if Y.min() == UNKNOWN:
+            Y, totals = Y.clip(0), np.maximum(shares @ (Y != UNKNOWN), 1e-300)
+        self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / totals
+        self._packed_sets_ = np.packbits(Y if weights is None else Y[weights > 0], axis=1)
+        self._reference_ = reference
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_reference_")

@@ -1,0 +1,109 @@
+"""Reliability diagrams: how often labels are on, against their predicted probability."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import betaincinv
+from sklearn.utils import check_scalar
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.unwrap import has_posterior, label_scores
+from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, Sheet, widest
+from labelgraph.plot.inputs import approximation_note, truth_for
+from labelgraph.plot.text import counted, short_names
+from labelgraph.potentials import UNKNOWN
+
+_SIDE, _SMALL, _GAP, _TOP, _LEFT = 250.0, 108.0, 34.0, 28.0, 50.0
+
+
+def calibration(
+    model: Any,
+    X: Matrix,
+    Y: Matrix,
+    ax: Axes | None = None,
+    *,
+    labels: Iterable[Hashable] | None = None,
+    n_bins: int = 10,
+) -> Axes:
+    """Draw how often labels are on against their predicted probability, pooled and one by one.
+
+    Parameters
+    ----------
+    model : fitted estimator with ``predict_proba``
+    X, Y : features and label sets that the model was not fitted on
+        Unknown labels in Y are skipped.
+    ax : matplotlib Axes, optional
+        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+    labels : list of names, optional
+        Those that get a panel of their own; by default the six commonest.
+    n_bins : int, default=10
+        Equal intervals of probability. A single label has half as many.
+
+    Returns
+    -------
+    matplotlib Axes
+        Its ``child_axes`` are the pooled curve and then each label's.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from labelgraph import BinaryRelevance, make_graph_classification
+    >>> X, Y = make_graph_classification(200, graph=3, return_X_y=True)
+    >>> model = BinaryRelevance().fit(X[:100], Y[:100])
+    >>> len(calibration(model, X[100:], Y[100:], Figure().subplots()).child_axes)
+    4
+    """
+    check_scalar(n_bins, "n_bins", Integral, min_val=2)
+    if not hasattr(model, "predict_proba"):
+        raise TypeError(f"calibration needs predict_proba, which {type(model).__name__} lacks.")
+    probabilities = label_scores(model, X)
+    truth, graph = truth_for(model, X, Y)
+    commonest = np.argsort(-(truth == 1).sum(axis=0), kind="stable")[:6]
+    columns = commonest if labels is None else graph.indices(labels)
+    names = short_names(graph.labels[column] for column in columns)
+    caption = f"{len(truth):,} rows. Bars are 95% intervals; on the diagonal, probabilities hold."
+    if len(columns) < graph.n_labels:
+        caption += f" Panels for {counted(len(columns), graph.n_labels, 'label')}"
+        caption += ": the commonest." if labels is None else "."
+    if has_posterior(model):
+        caption += approximation_note(model, X, "marginals", "probabilities")
+
+    step = max(_SMALL + _GAP, widest(["", *names]) + 8)
+    width = _LEFT + _SIDE + step * -(-len(columns) // 2) + _GAP
+    sheet = Sheet(ax, width, _TOP + _SIDE + 38, caption, names)
+    pooled = sheet.panel(_LEFT, _TOP, _SIDE, _SIDE, "All labels")
+    _draw_reliability(sheet, pooled, probabilities, truth, n_bins, INK)
+    pooled.set_xlabel("predicted probability", **sheet.type)
+    pooled.set_ylabel("share that is on", **sheet.type)
+    for place, (column, name) in enumerate(zip(columns, names, strict=True)):
+        left = _LEFT + _SIDE + _GAP + step * (place // 2)
+        panel = sheet.panel(left, _TOP + (_SIDE - _SMALL) * (place % 2), _SMALL, _SMALL, name)
+        panel.title.set(fontsize=sheet.font.get_size())
+        panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        bins = max(2, n_bins // 2)
+        _draw_reliability(
+            sheet, panel, probabilities[:, column], truth[:, column], bins, PALETTE[0]
+        )
+    return sheet.ax
+
+
+def _draw_reliability(
+    sheet: Sheet, panel: Axes, probabilities: Array, truth: Array, n_bins: int, colour: str
+) -> None:
+    known = truth != UNKNOWN
+    bins = (probabilities[known] * n_bins).astype(int).clip(max=n_bins - 1)
+    totals = np.array(
+        [np.bincount(bins, values) for values in (None, probabilities[known], truth[known])]
+    )
+    sizes, predicted, on = totals[:, totals[0] > 0]
+    # Clopper and Pearson's interval, which is sound in a bin of one row too.
+    low = np.where(on > 0, betaincinv(on.clip(1), sizes - on + 1, 0.025), 0)
+    high = np.where(on < sizes, betaincinv(on + 1, (sizes - on).clip(1), 0.975), 1)
+    panel.plot([0, 1], [0, 1], "--", color=NEUTRAL, lw=0.8 * sheet.scale)
+    panel.vlines(predicted / sizes, low, high, colour, lw=sheet.scale, alpha=0.5)
+    line: dict[str, Any] = {"color": colour, "lw": 1.3 * sheet.scale, "ms": 3.5 * sheet.scale}
+    panel.plot(predicted / sizes, on / sizes, "o-", **line)
+    panel.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
