@@ -23,7 +23,7 @@ from labelgraph.inference.derived.feasibility import (
 )
 from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Answer, Engine, row_chunks, run
-from labelgraph.inference.errors import EngineError
+from labelgraph.inference.errors import EngineError, Shortfalls
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
     known_query,
@@ -31,7 +31,6 @@ from labelgraph.inference.queries import (
     rows_marked_impossible,
 )
 from labelgraph.inference.registry import as_engine, for_member, objection, refusal
-from labelgraph.inference.shortfalls import Shortfalls
 from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².
@@ -220,13 +219,15 @@ class Posterior:
             self._check_conditions(query, value, engine)
         if len(missing) and (settled[missing[0]] or self._searched is not None):
             raise EngineError(
-                f"The decision rule found no allowed set for row {self._place(missing[0])} "
-                "within its budget. Use fewer constraints, or decision='map'."
+                "the decision rule found no allowed set within its budget. "
+                "Use fewer constraints, or decision='map'.",
+                self._place(missing[0]),
             )
         if len(missing):
             raise EngineError(
-                f"The engine {engine.name!r} found no set for row {self._place(missing[0])} "
-                "within its budget. Give it a larger one, or use another engine."
+                f"the engine {engine.name!r} found no set within its budget. "
+                "Give it a larger one, or use another engine.",
+                self._place(missing[0]),
             )
         if not settled.all():
             self._report_unsettled(query, engine, np.flatnonzero(~settled))

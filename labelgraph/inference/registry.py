@@ -99,4 +99,5 @@ def refusal(engine: Engine, potentials: Potentials, query: str | None, reason: s
     able = [name for name, other in ENGINES.items() if not objection(other(), potentials, query)]
     task = f"answer {public_name(query)!r}" if query else "be used here"
     others = ", ".join(repr(name) for name in ["auto", *able] if name != engine.name)
-    return EngineError(f"The engine {engine.name!r} cannot {task}: {reason}. These can: {others}.")
+    message = f"The engine {engine.name!r} cannot {task}: {reason}. These can: {others}."
+    return EngineError(message, reason=f"{reason}.")

@@ -11,6 +11,7 @@ from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Matrix
 from labelgraph.learners._core.features import read_features
 from labelgraph.preprocessing.feature_views import Views
+from labelgraph.preprocessing.table_encoder import TableEncoder
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
 VARIANCE_BESIDE_TEXT = 0.25
@@ -48,6 +49,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.views_ = Views().fit(read_features(self, X, True, True))
         return self
 
+    def table_encoder(self) -> TableEncoder | None:
+        """Return how the columns are read, or None if ``fit`` was given a numeric matrix."""
+        return self.views_.encoder_
+
     def transform(self, X: Matrix) -> Matrix:
         """Return a numeric matrix with a row for each of X's."""
         check_is_fitted(self)
@@ -59,7 +64,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             return measured
         if not self.tfidf:
             return views["all"]
-        encoder = self.views_.encoder_
+        encoder = self.table_encoder()
         if self.for_distances and encoder is not None and "text" in encoder.kinds_:
             measured = measured * np.sqrt(VARIANCE_BESIDE_TEXT / max(1, measured.shape[1]))
         return sparse.hstack([sparse.csr_array(measured), views["tfidf"]], format="csr")

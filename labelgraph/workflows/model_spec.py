@@ -60,24 +60,27 @@ def build_model(method: str, data: Dataset, **settings: Any) -> Any:
 
 def _features_for(model: LabelGraphEstimator, data: Dataset) -> TableFeatures | None:
     """Return the step in front of a model, unless it reads tables itself or X holds scores."""
-    if get_tags(model).input_tags.string or isinstance(getattr(model, "unary", None), str):
+    if get_tags(model).input_tags.string or model.takes_scores:
         return None
-    by_neighbours = isinstance(model, labelgraph.IBLR | labelgraph.MLkNN)
+    by_neighbours = model.feature_use == "distances"
     return TableFeatures(for_distances=by_neighbours, tfidf=by_neighbours or _has_text(data))
 
 
 def _suitable_C(cls: type, features: TableFeatures | None, data: Dataset) -> float | None:
     """Return the inverse penalty of a logistic regression on what ``features`` makes of X."""
-    scales_itself = issubclass(cls, labelgraph.MLCRF | labelgraph.RankSVM)
-    if features is None or scales_itself or "C" not in signature(cls).parameters:
+    if features is None or not issubclass(cls, LabelGraphEstimator):
+        return None
+    if cls.feature_use == "rescaled" or "C" not in signature(cls).parameters:
         return None
     if _has_text(data):
         return UNIT_ROW_C
     row = clone(features).fit(data.X).transform(data.X[:1])
     if sparse.issparse(row):
         return UNIT_ROW_C if features.tfidf else None
-    # A row of d standardised features has a squared length of d. IBLR's are its neighbours' labels.
-    return None if cls is labelgraph.IBLR else min(1.0, float(f"{UNIT_ROW_C / row.shape[1]:.2g}"))
+    if cls.feature_use == "distances":  # the regression is on the neighbours' labels
+        return None
+    # A row of d standardised features has a squared length of d.
+    return min(1.0, float(f"{UNIT_ROW_C / row.shape[1]:.2g}"))
 
 
 def _has_text(data: Dataset) -> bool:

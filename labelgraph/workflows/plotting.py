@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from labelgraph import plot
 from labelgraph._base.files import atomic_write
 from labelgraph._base.rows import take_rows
+from labelgraph.evaluation.models.comparison import Comparison
 from labelgraph.io.read import read_dataset
 from labelgraph.workflows.inspecting import Summary
 from labelgraph.workflows.saved_model import FileModel
@@ -66,7 +67,7 @@ def plot_file(
 
 def plot_comparison(result: Any, output: Path) -> None:
     """Draw the result of ``compare_engines`` or of ``compare_models``."""
-    draw = plot.models if hasattr(result, "folds") else plot.engines
+    draw = plot.models if isinstance(result, Comparison) else plot.engines
     write_figure(lambda: draw(result), output)
 
 

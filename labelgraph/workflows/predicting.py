@@ -1,6 +1,5 @@
 """From a model file and a data file to predictions, a chunk of rows at a time."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,12 +15,12 @@ from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import ApproximationWarning, InfeasibleError
+from labelgraph.inference.errors import InferenceError
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
-from labelgraph.learners.default.label_graph_classifier import LabelGraphClassifier
 from labelgraph.workflows.saved_model import FileModel
 
 #: A chunk has at most this many rows, and about this many cells in its label sets.
@@ -74,8 +73,12 @@ class Predictions:
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
                 columns = self._predict(self.saved.aligned(chunk))
-            except InfeasibleError as error:
-                raise InfeasibleError(f"{self.path}: {self._renumbered(str(error))}") from error
+            except InferenceError as error:
+                # The error counts from 0 in the chunk, and a user from 1 in the whole file.
+                if error.row is None:
+                    raise
+                place = f"{self.path}: In data row {self.n_rows + 1 + error.row}"
+                raise type(error)(f"{place}, {error.reason}") from error
             yield self._with_ids(chunk.ids, pd.DataFrame(columns))
             self.n_rows += chunk.X.shape[0]
             unseen.update(chunk.unseen_tags)
@@ -96,7 +99,7 @@ class Predictions:
     def _predict(self, chunk: Dataset) -> dict[str, Any]:
         model, X, evidence = self.saved.estimator, self.saved.features(chunk.X), self._known(chunk)
         posterior = model.posterior(X, evidence=evidence)
-        if isinstance(model, LabelGraphClassifier) and model.decision == "map":
+        if model.decision == "map":
             sets = posterior.map()  # predict would score the rows again
         else:
             sets = model.predict(X, evidence=evidence)
@@ -135,7 +138,7 @@ class Predictions:
         values = np.array(list(self.known.values()))
         for row, place in np.argwhere(evidence[:, self._known_columns] == 1 - values)[:1]:
             name = list(self.known)[place]
-            raise InfeasibleError(f"row {row} contradicts {name}={self.known[name]}.")
+            raise InfeasibleError(f"the labels contradict {name}={self.known[name]}.", row)
         evidence[:, self._known_columns] = values
         return evidence
 
@@ -152,12 +155,6 @@ class Predictions:
             ids = pd.DataFrame({"row": self.n_rows + 1 + np.arange(len(results))})
         clashes = {name: f"{name} (input)" for name in ids if name in results}
         return pd.concat([ids.rename(columns=clashes), results], axis=1)
-
-    def _renumbered(self, message: str) -> str:
-        """Count rows from 1 through the whole file, not from 0 in the chunk."""
-        return re.sub(
-            r"\b[Rr]ow (\d+)", lambda found: f"data row {self.n_rows + 1 + int(found[1])}", message
-        )
 
 
 def _novel_categories(chunk: Dataset) -> dict[str, str]:

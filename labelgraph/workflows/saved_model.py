@@ -16,9 +16,11 @@ from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners.table_features import TableFeatures
 from labelgraph.persistence.archive import load, model_info
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
+from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.workflows.model_spec import parse
 
 
@@ -77,7 +79,7 @@ class FileModel:
                 "it with metadata={'schema': dataset.schema}."
             )
         names = self.model.feature_names_in_
-        encoder = _encoder(self.model)
+        encoder = _table_encoder(self.model)
         kinds = encoder.kinds_ if encoder else ["number"] * len(names)
         # The model wants every column that it was fitted on, even one that it leaves out.
         kinds = [kind if kind in FEATURE_KINDS else "category" for kind in kinds]
@@ -119,9 +121,10 @@ class FileModel:
         return unwrapped(self.model, X)[1]
 
 
-def _encoder(model: Any) -> Any:
-    """Return the model's ``TableEncoder``, if it reads tables itself."""
-    readers = [model[0]] if isinstance(model, Pipeline) else [model]
-    readers += getattr(readers[0], "base_learners_", ())
-    encoders = (getattr(getattr(reader, "views_", None), "encoder_", None) for reader in readers)
-    return next((encoder for encoder in encoders if encoder is not None), None)
+def _table_encoder(model: Any) -> TableEncoder | None:
+    """Return how the step that first sees a table reads it, if that step is one of ours."""
+    if isinstance(model, LabelGraphEstimator | TableFeatures):
+        return model.table_encoder()
+    if isinstance(model, Pipeline):
+        return _table_encoder(model[0])
+    return _table_encoder(model.best_estimator_) if hasattr(model, "best_estimator_") else None

@@ -1,6 +1,5 @@
 """Timing one engine on one query, within a budget of seconds."""
 
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -46,9 +45,11 @@ def within_budget(
                 break
             trial = _timed(posterior_of(size), query)
     except Exception as error:  # one engine's failure must not lose the others' results
-        kind = "" if isinstance(error, EngineError) else f"{type(error).__name__}: "
         # The table names the engine, and shows which others apply.
-        text = re.sub(r"^The engine .*? cannot .*?: | These can: .*", "", f"{kind}{error}")
+        if isinstance(error, EngineError):
+            text = error.reason if error.row is None else str(error)
+        else:
+            text = f"{type(error).__name__}: {error}"
         return replace(trial, failure=text[:1].upper() + text[1:])
     return trial
 

@@ -61,7 +61,7 @@ def check_constraints(potentials: Potentials) -> None:
     """Refuse constraints that contradict each other, whatever the row."""
     if potentials.rules and not _constraints_can_hold(potentials):
         names = _conflict(potentials, _constraints_of(potentials))
-        raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in row 0 or any other.")
+        raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in any row.")
 
 
 def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleError:
@@ -79,9 +79,9 @@ def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleEr
     ]
     if not _can_hold(potentials, facts):
         names = _conflict(potentials, facts)
-        return InfeasibleError(f"In row {place}, no label set obeys {' and '.join(names)}.")
+        return InfeasibleError(f"no label set obeys {' and '.join(names)}.", place)
     cause = "what the evidence and constraints allow" if facts else "every label set"
-    return InfeasibleError(f"In row {place}, the model gives probability 0 to {cause}.")
+    return InfeasibleError(f"the model gives probability 0 to {cause}.", place)
 
 
 def _constraints_of(potentials: Potentials) -> list[Count]:

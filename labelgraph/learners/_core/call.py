@@ -12,8 +12,8 @@ from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import Posterior
 from labelgraph.inference.engines.support import with_default_sets
+from labelgraph.inference.errors import Shortfalls
 from labelgraph.inference.registry import as_engine
-from labelgraph.inference.shortfalls import Shortfalls
 from labelgraph.learners._core.blocks import gather, split_rows
 from labelgraph.learners._core.features import check_finite
 from labelgraph.learners._core.learner import Learner

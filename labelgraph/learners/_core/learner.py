@@ -1,7 +1,7 @@
 """What a method defines, and how ``fit`` calls it. The users' side is in ``base.py``."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,6 +20,9 @@ from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.features import check_finite, read_features
 from labelgraph.learners._core.targets import read_targets, read_weights
 from labelgraph.potentials import UNKNOWN, Potentials
+
+if TYPE_CHECKING:
+    from labelgraph.preprocessing.table_encoder import TableEncoder
 
 #: The most training rows whose potentials a model keeps, for F1 thresholds and couplings.
 REFERENCE_ROWS = 2500
@@ -40,6 +43,9 @@ class Learner(BaseEstimator):
     _rounds_marginals = True
     #: The most rows in a block of ``predict``: fewer where each takes long, so threads share them.
     _block_rows = 2**16
+    #: What the method does with the columns of X, which tells a caller how to prepare a table:
+    #: it weighs them ``"as given"``, has them ``"rescaled"`` first, or takes ``"distances"``.
+    feature_use: ClassVar[Literal["as given", "rescaled", "distances"]] = "as given"
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         """Learn from checked inputs, Y being (n, L) int8, and set ``graph_`` over ``_labels``.
@@ -72,6 +78,15 @@ class Learner(BaseEstimator):
     def _coupled_potentials(self) -> Potentials:
         """The potentials whose edges ``couplings`` describes."""
         return self._reference_.potentials
+
+    @property
+    def takes_scores(self) -> bool:
+        """Whether X holds another model's score for each label, and so must not be prepared."""
+        return False
+
+    def table_encoder(self) -> "TableEncoder | None":
+        """Return how the fitted model reads a table's columns, or None if it takes only numbers."""
+        return None
 
     # The rest serves the hooks, and is not overridden.
 

@@ -14,7 +14,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.graph.structure_learning import spanning_forest
 from labelgraph.inference import Engine, infer
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
@@ -26,6 +26,7 @@ from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._training_rows import training_rows
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.crf.template import blank_potentials, undirected_graph
 from labelgraph.solvers.crf.trainer import CRFTrainer
 from labelgraph.splits.inputs import group_numbers
@@ -139,6 +140,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
             that the probabilities hold for new groups.
         """
         return self._check_and_fit(X, y, sample_weight, groups=groups)
+
+    def table_encoder(self) -> TableEncoder | None:
+        """Return how the default base learners read a table's columns, if they were given one."""
+        ensembles = (each for each in self.base_learners_ if isinstance(each, Ensemble))
+        return next((ensemble.views_.encoder_ for ensemble in ensembles), None)
 
     def _fit(
         self, X: Matrix, Y: Array, sample_weight: Array | None, groups: Any = None

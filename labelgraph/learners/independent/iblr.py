@@ -65,6 +65,7 @@ class IBLR(StackedEstimator, NeighbourEstimator):
     {'high': 0.67, 'low': -0.67}
     """
 
+    feature_use = "distances"
     _block_rows = 2**12
 
     def __init__(

@@ -53,6 +53,7 @@ class MLkNN(NeighbourEstimator):
     [[0.75, 0.25]]
     """
 
+    feature_use = "distances"
     _block_rows = 2**12
 
     def __init__(

@@ -132,6 +132,11 @@ class CRF(WeightedEstimator):
         self.verbose = verbose
 
     @property
+    def takes_scores(self) -> bool:
+        """Whether X holds logits or probabilities."""
+        return isinstance(self.unary, str)
+
+    @property
     def _takes_features_as_given(self) -> bool:
         if self.__sklearn_is_fitted__():
             return isinstance(getattr(self, "base_learner_", None), CrossFitted)

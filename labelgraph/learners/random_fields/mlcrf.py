@@ -116,6 +116,7 @@ class MLCRF(LabelGraphEstimator):
     (1, True)
     """
 
+    feature_use = "rescaled"
     _rounds_marginals = False
     _block_rows = 2**12
 

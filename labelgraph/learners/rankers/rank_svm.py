@@ -57,6 +57,8 @@ class RankSVM(SupportVectorRanker):
     ([[0, 1], [1, 0]], True)
     """
 
+    feature_use = "rescaled"
+
     def __init__(
         self,
         *,
