@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelgraph._base.files import check_writable
-from labelgraph.cli import printing as display
+from labelgraph.cli import printing
 
 if TYPE_CHECKING:
     from labelgraph.workflows.saved_model import FileModel
@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
 def _inspect(options: Namespace) -> None:
     from labelgraph.workflows.inspecting import inspect_file
 
-    display.show(inspect_file(options.data, _reading(options)), display.contents, options.json)
+    printing.show(inspect_file(options.data, _reading(options)), printing.contents, options.json)
 
 
 def _fit(options: Namespace) -> None:
@@ -63,16 +63,16 @@ def _fit(options: Namespace) -> None:
         options.output,
         _reading(options),
         options.method,
-        on_read=None if options.json else lambda read: display.show(read, display.contents),
+        on_read=None if options.json else lambda read: printing.show(read, printing.contents),
         **_given(options, "groups", "weights"),
         **_inference(options),
         **_running(options),
     )
-    display.show(summary, display.fitted, options.json)
+    printing.show(summary, printing.fitted, options.json)
 
 
 def _predict(options: Namespace) -> None:
-    from labelgraph.io import write as writing
+    from labelgraph.io import write
     from labelgraph.workflows.predicting import Predictions
 
     output, known = options.output, dict(options.known or ())
@@ -86,18 +86,18 @@ def _predict(options: Namespace) -> None:
         known_in_file=options.known_in_file,
         probabilities=options.probabilities,
         top_k=options.top_k,
-        as_lists=writing.keeps_lists(output) if output else options.json,
+        as_lists=write.keeps_lists(output) if output else options.json,
         chunk_rows=options.chunk_rows,
         verbose=sys.stderr.isatty() and bool(output or not sys.stdout.isatty()),
     )
     if output:
-        writing.write_table(predictions, output)
+        write.write_table(predictions, output)
         summary = {"rows": predictions.n_rows, "exact": predictions.exact, "output": str(output)}
-        display.show(summary, display.predicted, options.json)
+        printing.show(summary, printing.predicted, options.json)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    (writing.write_json_lines if options.json else writing.write_csv)(predictions, sys.stdout)
+    (write.write_json_lines if options.json else write.write_csv)(predictions, sys.stdout)
 
 
 def _evaluate(options: Namespace) -> None:
@@ -106,7 +106,7 @@ def _evaluate(options: Namespace) -> None:
     summary = evaluate_file(_model(options), options.data, _reading(options), options.metrics)
     if not options.per_label:
         del summary["labels"]
-    display.show(summary, display.scores, options.json)
+    printing.show(summary, printing.scores, options.json)
 
 
 def _compare(options: Namespace) -> None:
@@ -118,33 +118,33 @@ def _compare(options: Namespace) -> None:
         raise ValueError("--engines needs --model, a model file from labelgraph fit.")
 
     from labelgraph.io.write import write_table, writer_for
-    from labelgraph.workflows import evaluating as scoring
+    from labelgraph.workflows import evaluating
 
     if options.output:
         writer_for(options.output)
     if options.plot:
-        from labelgraph.workflows import plotting as drawing
+        from labelgraph.workflows import plotting
 
-        drawing.check_picture(options.plot)
+        plotting.check_picture(options.plot)
     data, reading = options.data, _reading(options)
     result: Any
     if options.model:
-        result = table = scoring.compare_engines_on_file(
+        result = table = evaluating.compare_engines_on_file(
             _model(options), data, reading, options.engines, sys.stderr.isatty()
         )
-        display.show({"engines": table}, display.engines, options.json)
+        printing.show({"engines": table}, printing.engines, options.json)
     else:
         folds, running = options.folds or 5, _running(options) | _given(options, "groups")
-        result = scoring.compare_methods_on_file(
+        result = evaluating.compare_methods_on_file(
             data, reading, options.methods, folds=folds, metrics=options.metrics, **running
         )
         table = result.folds.set_index("model")
         summary = {"means": result.means, "t_tests": result.t_tests(), "folds": table}
-        display.show(summary, lambda _: [repr(result)], options.json)
+        printing.show(summary, lambda _: [repr(result)], options.json)
     if options.output:
         write_table([table.reset_index()], options.output)
     if options.plot:
-        drawing.plot_comparison(result, options.plot)
+        plotting.plot_comparison(result, options.plot)
 
 
 def _plot(options: Namespace) -> None:
@@ -158,7 +158,7 @@ def _plot(options: Namespace) -> None:
         _reading(options),
         options.row,
     )
-    display.show(summary, display.written, options.json)
+    printing.show(summary, printing.written, options.json)
 
 
 def _report(options: Namespace) -> None:
@@ -167,7 +167,7 @@ def _report(options: Namespace) -> None:
     summary = report_file(
         _model(options), options.data, options.output, _reading(options), options.title
     )
-    display.show(summary, display.written, options.json)
+    printing.show(summary, printing.written, options.json)
 
 
 def _demo(options: Namespace) -> None:

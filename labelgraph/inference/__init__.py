@@ -1,6 +1,6 @@
 """Engines, the choice between them, and the posterior that they answer for."""
 
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
@@ -16,7 +16,7 @@ from labelgraph.inference.engines.support import Support
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import ApproximationWarning, EngineError, InfeasibleError
 from labelgraph.inference.posterior import Posterior, infer
-from labelgraph.inference.queries import QUERIES
+from labelgraph.inference.queries import QUERIES, Answer
 from labelgraph.inference.registry import ENGINES
 
 __all__ = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from labelgraph.inference.derived.composite import ByComponent, Cascade
 from labelgraph.inference.derived.mixtures import over_members
-from labelgraph.inference.engine import Engine, per_structure
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
@@ -16,8 +16,10 @@ from labelgraph.inference.engines.support import Support
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.queries import SEARCH_QUERIES
+from labelgraph.inference.registry import for_member, objection, refusal
 from labelgraph.potentials import Mixture, Potentials
 from labelgraph.potentials.components import components, select_labels
+from labelgraph.potentials.structure_cache import per_structure
 
 #: Exact inference is affordable up to about this many nanoseconds a row.
 AFFORDABLE = 1e7
@@ -25,6 +27,33 @@ AFFORDABLE = 1e7
 CHEAP = 200
 #: Larger integer programs take too long to be tried unasked.
 MAX_ILP_VARIABLES = 1000
+
+
+def answering_engine(
+    engine: Engine | None, potentials: Potentials, query: str, seed: int, strict: bool
+) -> Engine:
+    """Return the named engine for a query, or the automatic choice if none is named.
+
+    One that cannot answer is refused if ``strict``, and otherwise replaced by that choice.
+    """
+    by_member = engine and isinstance(potentials, Mixture) and not engine.takes_mixtures
+    if engine and (by_member or not engine.answers(query)):
+        reason = objection(engine, potentials, query)
+        if reason and strict:
+            raise refusal(engine, potentials, query, reason)
+        engine = None if reason else engine
+    if engine is None:
+        return choose_engine(potentials, query, seed)
+    if not (by_member and isinstance(potentials, Mixture)):
+        return engine
+
+    def normaliser(member: Potentials, asked: str) -> Engine:
+        own = engine.answers(asked) and not member.normalised
+        return for_member(engine, member) if own else choose_engine(member, asked, seed)
+
+    return over_members(
+        potentials, query, lambda member, _: for_member(engine, member), normaliser, seed
+    )
 
 
 def choose_engine(potentials: Potentials, query: str, seed: int) -> Engine:

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.inference.posterior import infer
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials
 

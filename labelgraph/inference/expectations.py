@@ -6,7 +6,8 @@ import numpy as np
 
 from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.types import Array
-from labelgraph.inference.engine import Engine, row_chunks
+from labelgraph.inference.chunks import row_chunks
+from labelgraph.inference.engine import Engine
 from labelgraph.potentials import Potentials
 
 

@@ -1,7 +1,8 @@
 """The distribution over label sets of a batch of rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -14,23 +15,24 @@ from labelgraph._base.limits import check_limit, check_memory
 from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array
-from labelgraph.inference.auto import choose_engine
+from labelgraph.inference.auto import answering_engine
 from labelgraph.inference.backends.random_streams import row_seeds
+from labelgraph.inference.chunks import row_chunks, run
 from labelgraph.inference.derived.feasibility import (
     check_constraints,
     infeasible_row,
     rows_without_a_set,
 )
-from labelgraph.inference.derived.mixtures import over_members
-from labelgraph.inference.engine import Answer, Engine, row_chunks, run
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.errors import EngineError, Shortfalls
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
+    Answer,
     known_query,
     result_shape,
     rows_marked_impossible,
 )
-from labelgraph.inference.registry import as_engine, for_member, objection, refusal
+from labelgraph.inference.registry import as_engine, objection, refusal
 from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².
@@ -238,10 +240,8 @@ class Posterior:
     def report_unproved(self, rows: Array) -> None:
         """Warn of any rows in which a decision rule's own search ran out of budget."""
         if len(rows):
-            shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
-            shortfalls.out_of_budget(self._place(rows), by_engine=False)
-            if self._shortfalls is None:
-                shortfalls.warn(stacklevel=4)
+            with self._noting_shortfalls(stacklevel=4) as shortfalls:
+                shortfalls.out_of_budget(self._place(rows), by_engine=False)
 
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
@@ -253,13 +253,18 @@ class Posterior:
 
         Errors and warnings name those rows by their places in the batch.
         """
+        with self._noting_shortfalls(stacklevel=5) as shortfalls:
+            part = Posterior(potentials, None, self.seed, self.n_jobs, shortfalls=shortfalls)
+            part._searched = self._place(rows)
+            return part.map()
+
+    @contextmanager
+    def _noting_shortfalls(self, stacklevel: int) -> Iterator[Shortfalls]:
+        """Give the batch's record of shortfalls, or else one that is warned of at the end."""
         shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
-        part = Posterior(potentials, None, self.seed, self.n_jobs, shortfalls=shortfalls)
-        part._searched = self._place(rows)
-        sets = part.map()
+        yield shortfalls
         if self._shortfalls is None:
-            shortfalls.warn(stacklevel=5)
-        return sets
+            shortfalls.warn(stacklevel + 2)  # this frame, and contextlib's
 
     def _place(self, rows: Any) -> Any:
         """Return the number in the whole batch of a row, or of several."""
@@ -292,25 +297,7 @@ class Posterior:
         return value.astype(dtype, copy=False), settled, proved
 
     def _engine_for(self, query: str) -> Engine:
-        engine, potentials = self._engine, self.potentials
-        by_member = engine and isinstance(potentials, Mixture) and not engine.takes_mixtures
-        if engine and (by_member or not engine.answers(query)):
-            reason = objection(engine, potentials, query)
-            if reason and self._strict:
-                raise refusal(engine, potentials, query, reason)
-            engine = None if reason else engine
-        if engine is None:
-            return choose_engine(potentials, query, self.seed)
-        if not (by_member and isinstance(potentials, Mixture)):
-            return engine
-
-        def normaliser(member: Potentials, asked: str) -> Engine:
-            own = engine.answers(asked) and not member.normalised
-            return for_member(engine, member) if own else choose_engine(member, asked, self.seed)
-
-        return over_members(
-            potentials, query, lambda member, _: for_member(engine, member), normaliser, self.seed
-        )
+        return answering_engine(self._engine, self.potentials, query, self.seed, self._strict)
 
     @cached_property
     def _balanced(self) -> tuple[Potentials, bool]:
@@ -362,20 +349,19 @@ class Posterior:
             raise infeasible_row(self.potentials, row, self._place(row))
 
     def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
-        shortfalls = self._shortfalls or Shortfalls(self.potentials.n_rows)
         rows = self._place(rows)
-        if not (query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)):
-            shortfalls.not_converged(engine.name, query, rows)
-        elif self._engine and self._engine.answers(query):
+        is_exact_search = query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)
+        if is_exact_search and self._engine and self._engine.answers(query):
             raise EngineError(
                 f"The engine {engine.name!r} ran out of budget in {len(rows)} of "
                 f"{self.potentials.n_rows} rows (the first is row {rows[0]}). Give it a larger "
                 "one, or take the best set found with engine='auto' or 'beam'."
             )
-        else:
-            shortfalls.out_of_budget(rows, by_engine=self._searched is None)
-        if self._shortfalls is None:
-            shortfalls.warn(stacklevel=4)
+        with self._noting_shortfalls(stacklevel=4) as shortfalls:
+            if is_exact_search:
+                shortfalls.out_of_budget(rows, by_engine=self._searched is None)
+            else:
+                shortfalls.not_converged(engine.name, query, rows)
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.potentials.n_rows} rows on {self.potentials.graph!r}>"

@@ -1,5 +1,7 @@
 """The queries that engines answer, and the form of their answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from labelgraph._base.types import Array
@@ -16,6 +18,14 @@ SUM_QUERIES = (
 )
 QUERIES = SEARCH_QUERIES + SUM_QUERIES
 _ANSWERED_FROM = {"log_prob": "log_partition", "f1_samples": "f1_moments"}
+
+
+class Answer(NamedTuple):
+    """An engine's result, with one entry per row of the batch."""
+
+    value: Array
+    #: (n,): whether each row's search finished, or its iteration converged.
+    settled: Array
 
 
 def known_query(query: str) -> str:

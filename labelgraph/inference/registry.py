@@ -1,48 +1,41 @@
 """Engines by name, and the checks on one that a user names."""
 
+from importlib import import_module
+from inspect import getmembers, isclass
 from numbers import Integral, Real
+from pkgutil import iter_modules
 from typing import Any
 
 from sklearn.utils import check_scalar
 
 from labelgraph._base.suggestions import did_you_mean
+from labelgraph.inference import engines
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.engines.ancestral import Ancestral
-from labelgraph.inference.engines.beam import Beam
-from labelgraph.inference.engines.branch_and_bound import BranchAndBound
-from labelgraph.inference.engines.exhaustive import Exhaustive
-from labelgraph.inference.engines.gibbs import Gibbs
-from labelgraph.inference.engines.greedy import Greedy
-from labelgraph.inference.engines.ilp import ILP
-from labelgraph.inference.engines.junction_tree import JunctionTree
-from labelgraph.inference.engines.loopy_bp import LoopyBP
-from labelgraph.inference.engines.mean_field import MeanField
-from labelgraph.inference.engines.pgmpy_engine import Pgmpy
 from labelgraph.inference.engines.support import Support, listed_sets
-from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.queries import QUERIES, public_name
 from labelgraph.potentials import Mixture, Potentials
 
-ENGINES: dict[str, type[Engine]] = {
-    engine().name: engine
-    for engine in (
-        Exhaustive,
-        Viterbi,
-        ForwardBackward,
-        JunctionTree,
-        BranchAndBound,
-        ILP,
-        Support,
-        Greedy,
-        Beam,
-        LoopyBP,
-        MeanField,
-        Gibbs,
-        Ancestral,
-        Pgmpy,
-    )
-}
+#: The order in which tables and messages list the engines. Any other follows these.
+_LISTED_FIRST = (
+    *("exhaustive", "viterbi", "forward_backward", "junction_tree", "branch_and_bound", "ilp"),
+    *("support", "greedy", "beam", "loopy_bp", "mean_field", "gibbs", "ancestral", "pgmpy"),
+)
+
+
+def _find_engines() -> dict[str, type[Engine]]:
+    """Return, by name, the public engines that the files of ``engines/`` define."""
+    files = iter_modules(engines.__path__, f"{engines.__name__}.")
+    found = {
+        cls().name: cls
+        for file in files
+        for name, cls in getmembers(import_module(file.name), isclass)
+        if issubclass(cls, Engine) and cls.__module__ == file.name and not name.startswith("_")
+    }
+    return {name: found[name] for name in _LISTED_FIRST} | found
+
+
+ENGINES = _find_engines()
 
 _COUNT = {"target_type": Integral, "min_val": 1}
 _PARAMETERS: dict[str, dict[str, Any]] = {

@@ -7,6 +7,8 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
+from labelgraph.inference import ENGINES
+
 
 def _in(module: str, *names: str) -> dict[str, str]:
     return {name: f"labelgraph.{module}:{name}" for name in names}
@@ -36,9 +38,7 @@ CLASSES: dict[str, str] = {
     **_in("graph", "LabelGraph"),
     **_in("decisions", "Threshold", "TopLabels"),
     **_in("potentials", "AtLeast", "AtMost", "ExactlyOne", "Excludes", "Implies"),
-    **_in("inference", "Ancestral", "Beam", "BranchAndBound", "Exhaustive", "ForwardBackward"),
-    **_in("inference", "Gibbs", "Greedy", "ILP", "JunctionTree", "LoopyBP", "MeanField"),
-    **_in("inference", "Pgmpy", "Support", "Viterbi"),
+    **{cls.__name__: f"{cls.__module__}:{cls.__name__}" for cls in ENGINES.values()},
     **_in("splits", "MultilabelStratifiedKFold"),
     # Their fitted parts
     **_in("decisions", "Reference"),

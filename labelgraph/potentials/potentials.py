@@ -11,7 +11,6 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import UNKNOWN, distinct_sets
-from labelgraph.potentials.checks import checked_scores
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
@@ -72,8 +71,8 @@ class Potentials:
 
         ``unary`` is (n, L). ``weights`` is (E,) or (n, E), in the order of ``graph.edges``.
         """
-        unary = checked_scores("unary", unary, graph.n_labels)
-        weights = checked_scores("weights", weights, len(graph.edge_index), len(unary))
+        unary = _checked_scores("unary", unary, graph.n_labels)
+        weights = _checked_scores("weights", weights, len(graph.edge_index), len(unary))
         return Potentials(graph, unary, graph.edge_index, weights)
 
     @staticmethod
@@ -88,10 +87,10 @@ class Potentials:
         if unary is None:
             n_rows = max((len(table) for table in tables if np.ndim(table) == 2), default=1)
             unary = np.zeros((n_rows, graph.n_labels))
-        unary = checked_scores("unary", unary, graph.n_labels)
+        unary = _checked_scores("unary", unary, graph.n_labels)
         terms = [
             Table(
-                np.array(scope), checked_scores(f"tables[{i}]", table, 2 ** len(scope), len(unary))
+                np.array(scope), _checked_scores(f"tables[{i}]", table, 2 ** len(scope), len(unary))
             )
             for i, (scope, table) in enumerate(zip(graph.clique_index, tables, strict=True))
         ]
@@ -104,7 +103,7 @@ class Potentials:
         sets, _ = as_label_matrix(sets, labels=names)
         if len(distinct_sets(sets)[0]) < len(sets):
             raise ValueError("Each label set may be listed only once.")
-        factor = Listed(np.arange(len(names)), checked_scores("scores", scores, len(sets)), sets)
+        factor = Listed(np.arange(len(names)), _checked_scores("scores", scores, len(sets)), sets)
         graph = LabelGraph.from_cliques(names, [names])
         return Potentials(graph, no_unary(len(factor.values), graph), terms=(factor,))
 
@@ -116,10 +115,10 @@ class Potentials:
         """
         if not graph.directed:
             raise ValueError("Directed potentials need a directed graph.")
-        base = checked_scores("log_odds", log_odds, graph.n_labels, finite=True)
+        base = _checked_scores("log_odds", log_odds, graph.n_labels, finite=True)
         matrix = np.zeros((graph.n_labels, graph.n_labels))
         edges = graph.edge_index
-        matrix[*edges.T] = checked_scores("weights", weights, len(edges), 1, finite=True)
+        matrix[*edges.T] = _checked_scores("weights", weights, len(edges), 1, finite=True)
         return Potentials.from_links(LogisticLinks(graph, base, matrix), len(base))
 
     @staticmethod
@@ -149,7 +148,7 @@ class Potentials:
         ``scores`` is (S,) or (n, S). They are part of the model, whatever their values; a limit
         that every decision rule must obey is the constraint ``AtMost`` or ``AtLeast``.
         """
-        values = checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
+        values = _checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
         return self.with_factors(count_of_labels_on(np.arange(self.n_labels), values))
 
     def with_factors(self, *terms: Factor) -> Self:
@@ -304,3 +303,21 @@ class Potentials:
 def no_unary(n_rows: int, graph: LabelGraph) -> Array:
     """Return (n, L) zeros that take no memory."""
     return np.broadcast_to(0.0, (n_rows, graph.n_labels))
+
+
+def _checked_scores(
+    name: str, values: Any, width: int, n_rows: int | None = None, finite: bool = False
+) -> Array:
+    """Return float64 scores of shape (n, width); given ``n_rows``, (width,) will also do."""
+    scores = np.asarray(values, np.float64)
+    if n_rows is None:
+        fits, wanted = scores.ndim == 2 and scores.shape[1] == width, f"(n, {width})"
+    else:
+        fits, wanted = scores.shape in ((width,), (n_rows, width)), f"({width},) or {n_rows, width}"
+    if not fits:
+        raise ValueError(f"{name} must have the shape {wanted}; got {scores.shape}.")
+    if not scores.max(initial=0.0) < np.inf or (finite and scores.min(initial=0.0) == -np.inf):
+        place = np.argwhere(~np.isfinite(scores) if finite else ~(scores < np.inf))[0]
+        advice = "" if finite else " Use -inf to forbid, and evidence to force a label on."
+        raise ValueError(f"{name}{place.tolist()} is {scores[tuple(place)]}.{advice}")
+    return scores

@@ -23,7 +23,7 @@ from labelgraph import (
     infer,
 )
 from labelgraph.inference.derived.composite import Cascade
-from labelgraph.inference.engine import Answer
+from labelgraph.inference.queries import Answer
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 2))

@@ -55,7 +55,7 @@ def test_rows_do_not_depend_on_batch_chunks_or_threads(engine, kind, monkeypatch
     if "mixture" in kind and engine == "mean_field":
         queries.remove("entropy")
     whole = [ask(infer(potentials, engine, EVIDENCE), query) for query in queries]
-    monkeypatch.setattr("labelgraph.inference.engine.CHUNK_BYTES", 1)
+    monkeypatch.setattr("labelgraph.inference.chunks.CHUNK_BYTES", 1)
     rows = np.array([3, 1, 1])
     for query, expected in zip(queries, whole, strict=True):
         posterior = infer(potentials.take(rows), engine, EVIDENCE[rows], n_jobs=2)

@@ -53,7 +53,7 @@ def test_one_sample_of_many_equal_rows_follows_the_distribution(kind, engine, co
 def test_samples_follow_the_seed_and_not_the_chunks(kind, engine, constraints, monkeypatch):
     potentials = KINDS[kind](np.random.default_rng(0)).potentials
     whole = infer(potentials, engine, constraints=constraints).sample(8, 5)
-    monkeypatch.setattr("labelgraph.inference.engine.CHUNK_BYTES", 1)
+    monkeypatch.setattr("labelgraph.inference.chunks.CHUNK_BYTES", 1)
     in_pieces = infer(potentials, engine, constraints=constraints, n_jobs=2)
     assert_array_equal(in_pieces.sample(8, 5), whole)
     assert (in_pieces.sample(8, 6) != whole).any()

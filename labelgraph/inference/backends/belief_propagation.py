@@ -17,8 +17,8 @@ from labelgraph.inference.backends.factor_automata import (
     grouped_by,
     look_ahead,
 )
-from labelgraph.inference.engine import per_structure
 from labelgraph.potentials import Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 
 class Arcs(NamedTuple):

@@ -15,8 +15,8 @@ import numpy as np
 from labelgraph._base.fast_math import log_add
 from labelgraph._base.jit import inline, kernel
 from labelgraph._base.types import Array
-from labelgraph.inference.engine import per_structure
 from labelgraph.potentials import Count, Factor, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 #: The state after an assignment that a term does not list.
 DEAD = 0

@@ -8,8 +8,8 @@ from labelgraph._base.fast_math import softplus_tail
 from labelgraph._base.jit import inline, plain, reduction
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import label_order
-from labelgraph.inference.engine import per_structure
 from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 #: These engines hold an L × L matrix of couplings.
 MAX_LABELS = 5000

@@ -10,7 +10,8 @@ from scipy.special import logit
 from labelgraph._base.jit import lean
 from labelgraph._base.types import Array
 from labelgraph.inference.derived.f1_moments import f1_moments_of, with_every_size
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 
 

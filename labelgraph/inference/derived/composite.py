@@ -6,8 +6,10 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.random_streams import split_seeds
+from labelgraph.inference.chunks import run
 from labelgraph.inference.derived.k_best import best_of, best_under
-from labelgraph.inference.engine import Answer, Engine, run
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.components import select_labels
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from labelgraph._base.types import Array
+from labelgraph.inference.chunks import CHUNK_BYTES, in_chunks, run
 from labelgraph.inference.derived.k_best import best_of, insert_into, no_sets
-from labelgraph.inference.engine import CHUNK_BYTES, Answer, Engine, in_chunks, run
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 

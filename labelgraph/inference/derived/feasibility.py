@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.inference.engine import Answer, per_structure, run
+from labelgraph.inference.chunks import run
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
 from labelgraph.inference.engines.ilp import ILP, RowSolver
 from labelgraph.inference.errors import InfeasibleError
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Count, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 REPAIR_BUDGET = 50_000
 

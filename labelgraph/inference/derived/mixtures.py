@@ -7,10 +7,12 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import draw_positions, normalise
 from labelgraph.inference.backends.random_streams import row_seeds, split_seeds
+from labelgraph.inference.chunks import in_chunks, run
 from labelgraph.inference.derived.composite import Composite, search, unzip
 from labelgraph.inference.derived.k_best import TIE, best_of
-from labelgraph.inference.engine import Answer, Engine, in_chunks, run
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.support import Support, listed_sets
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Mixture, Potentials
 
 #: The most sets that are asked of each member in the search for the mixture's best.

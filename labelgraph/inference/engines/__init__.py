@@ -1,1 +1,1 @@
-"""The inference engines, one per file."""
+"""The inference engines, one per file. ``registry.py`` finds every public ``Engine`` here."""

@@ -31,8 +31,9 @@ from labelgraph.inference.backends.monte_carlo import (
     weighted_marginals,
 )
 from labelgraph.inference.backends.random_streams import logistics, split_seeds
-from labelgraph.inference.engine import Answer, in_chunks
+from labelgraph.inference.chunks import in_chunks
 from labelgraph.inference.engines.greedy import Greedy
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 #: A row is sampled again, with this many times the samples, while its weights are too uneven.

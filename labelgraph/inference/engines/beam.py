@@ -6,7 +6,8 @@ from labelgraph.inference.backends.local_log_odds import too_many_labels
 from labelgraph.inference.backends.search.breadth_first import frontier_bytes, search_breadth_first
 from labelgraph.inference.derived.feasibility import repaired
 from labelgraph.inference.derived.k_best import best_of
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 

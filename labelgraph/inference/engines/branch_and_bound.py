@@ -9,8 +9,10 @@ from labelgraph.inference.backends.local_log_odds import (
 )
 from labelgraph.inference.backends.search.breadth_first import frontier_bytes, search_breadth_first
 from labelgraph.inference.backends.search.depth_first import search_depth_first
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.inference.derived.k_best import TIE, best_of, no_sets
-from labelgraph.inference.engine import Answer, Engine, row_chunks
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 
 #: Asking a classifier about one prefix counts as this many nodes.

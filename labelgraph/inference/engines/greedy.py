@@ -10,10 +10,12 @@ from labelgraph.inference.backends.local_log_odds import (
     local_log_odds_of,
     too_many_labels,
 )
+from labelgraph.inference.chunks import run
 from labelgraph.inference.derived.feasibility import repaired
 from labelgraph.inference.derived.k_best import TIE
-from labelgraph.inference.engine import Answer, Engine, run
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.beam import Beam
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import ClassifierLinks, LogisticLinks, Potentials
 
 

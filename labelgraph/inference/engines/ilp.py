@@ -10,8 +10,10 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import DEAD, automata_for
 from labelgraph.inference.backends.local_log_odds import too_many_parents
 from labelgraph.inference.derived.k_best import TIE, first_among_ties, no_sets
-from labelgraph.inference.engine import Answer, Engine, per_structure
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 MAX_VARIABLES = 2**18
 MAX_CONDITIONAL_ENTRIES = 2**13

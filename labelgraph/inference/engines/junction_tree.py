@@ -15,9 +15,10 @@ from labelgraph.inference.derived.conditioning import (
 )
 from labelgraph.inference.derived.f1_moments import reciprocal_series
 from labelgraph.inference.derived.k_best import TIE, first_among_ties
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.expectations import Expectations
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.factors import count_of_labels_on
 

@@ -16,7 +16,8 @@ from labelgraph.inference.backends.local_log_odds import too_many_parents
 from labelgraph.inference.derived.conditioning import pair_marginals_by_conditioning
 from labelgraph.inference.derived.feasibility import repaired
 from labelgraph.inference.derived.k_best import TIE
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 
 

@@ -18,8 +18,9 @@ from labelgraph.inference.backends.factor_automata import Automata, automata_for
 from labelgraph.inference.backends.local_log_odds import too_many_parents
 from labelgraph.inference.derived.conditioning import pair_marginals_by_conditioning
 from labelgraph.inference.derived.k_best import TIE
-from labelgraph.inference.engine import Answer, Engine
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.loopy_bp import independent_free_energy
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 

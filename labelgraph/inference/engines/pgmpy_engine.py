@@ -8,7 +8,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.graph import elimination_order
 from labelgraph.inference.derived.k_best import TIE
-from labelgraph.inference.engine import Engine, per_structure
+from labelgraph.inference.engine import Engine
 from labelgraph.inference.errors import EngineError
 from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
@@ -21,6 +21,7 @@ from labelgraph.interop.pgmpy_models import load_pgmpy, markov_network
 from labelgraph.labels.sets import sets_at
 from labelgraph.potentials import UNKNOWN, LogisticLinks, Mixture, Potentials
 from labelgraph.potentials.components import components, select_labels
+from labelgraph.potentials.structure_cache import per_structure
 
 #: Labels are asked about this many at a time, since each query eliminates all the others again.
 BLOCK = 8

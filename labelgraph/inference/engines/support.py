@@ -9,10 +9,11 @@ from scipy import sparse
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import Enumeration
 from labelgraph.inference.derived.f1_moments import f1_moments_of, with_every_size
-from labelgraph.inference.engine import Engine, per_structure
+from labelgraph.inference.engine import Engine
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import distinct_sets, set_keys
 from labelgraph.potentials import Listed, Mixture, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 
 class Support(Enumeration):

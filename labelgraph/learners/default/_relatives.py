@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import log_expit
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._stacking.base_learner import from_estimates
 from labelgraph.learners.default._training_rows import TrainingRows
 from labelgraph.solvers.crf.on_scores import Combination

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
-from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._stacking.base_learner import (
     BaseLearner,
     Holdout,

@@ -9,7 +9,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
-from labelgraph.inference.engine import row_chunks
+from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners.independent._neighbours import NeighbourEstimator
 from labelgraph.potentials import Potentials

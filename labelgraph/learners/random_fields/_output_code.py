@@ -15,7 +15,7 @@ from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Beam, Exhaustive, MeanField
-from labelgraph.inference.engine import run
+from labelgraph.inference.chunks import run
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import Likelihood
 from labelgraph.solvers.lbfgs import descend

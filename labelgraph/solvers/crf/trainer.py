@@ -9,7 +9,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.inference import Engine, Exhaustive, JunctionTree
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.inference.engines.gibbs import redraw
+from labelgraph.inference.backends.gibbs_sweeps import redraw
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
 from labelgraph.solvers.crf.objective import CRFObjective, CRFWeights

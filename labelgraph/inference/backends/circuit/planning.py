@@ -12,8 +12,8 @@ from labelgraph.inference.backends.circuit.compiler import (
     compile_circuit,
     is_running_total,
 )
-from labelgraph.inference.engine import per_structure
 from labelgraph.potentials import Listed, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 #: The most operations in one circuit. Running that many takes about 400 MB.
 MAX_OPERATIONS = 2**21

@@ -30,7 +30,7 @@ from labelgraph.inference.backends.search.unit_propagation import (
     retract,
 )
 from labelgraph.inference.derived.k_best import TIE, compare_sets, insert, no_sets
-from labelgraph.inference.engine import Answer
+from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 #: After about this many steps the kernel returns to Python, which alone can hear Ctrl-C.

@@ -11,8 +11,8 @@ import numpy as np
 from labelgraph._base.jit import inline
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import grouped_by
-from labelgraph.inference.engine import per_structure
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials.structure_cache import per_structure
 
 
 class Caps(NamedTuple):
