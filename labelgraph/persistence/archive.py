@@ -17,7 +17,7 @@ import numpy as np
 import labelgraph
 from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
-from labelgraph.persistence import skops_parts as model_foreign
+from labelgraph.persistence import skops_parts
 
 FORMAT, VERSION = "labelgraph-model", 2
 HEADER, STATE, ARRAYS, PARTS = "labelgraph.json", "state.json", "arrays.bin", "parts.skops"
@@ -67,7 +67,7 @@ def save(
     """
     if not hasattr(model, "get_params") or isinstance(model, type):
         raise TypeError(f"save takes an estimator, then a path; got a {type(model).__name__}.")
-    names = model_foreign.trusted_names(trusted)
+    names = skops_parts.trusted_names(trusted)
     with atomic_write(path) as draft:
         try:
             members = _members(model, names)
@@ -103,7 +103,7 @@ def load(path: FilePath, *, trusted: Iterable[Any] = ()) -> Any:
     ModelFileError
         If the file is damaged, is not a model, is of a newer format, or needs untrusted code.
     """
-    names = model_foreign.trusted_names(trusted)
+    names = skops_parts.trusted_names(trusted)
     with _opened(path) as (archive, header):
         members = {name: archive.read(name) for name in header["sha256"]}
         for name, data in members.items():
@@ -183,7 +183,7 @@ def _members(model: Any, trusted: frozenset[str]) -> dict[str, bytes]:
         np.save(arrays, array if array.flags.forc else array.copy("K"), allow_pickle=False)
     members = {STATE: json.dumps(state, separators=(",", ":")).encode(), ARRAYS: arrays.getvalue()}
     if encoder.parts:
-        members[PARTS] = model_foreign.pack(encoder.parts, trusted)
+        members[PARTS] = skops_parts.pack(encoder.parts, trusted)
     if sum(map(len, members.values())) > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GB")
     return members
@@ -193,7 +193,7 @@ def _build(members: dict[str, bytes], trusted: frozenset[str], format_version: i
     from labelgraph.persistence.state import decode  # a header alone needs no scikit-learn
 
     state = json.loads(members[STATE])
-    parts = model_foreign.unpack(members[PARTS], trusted) if PARTS in members else []
+    parts = skops_parts.unpack(members[PARTS], trusted) if PARTS in members else []
     arrays = list(_arrays(members[ARRAYS]))
     return decode(state["model"], state["records"], arrays, parts, format_version)
 

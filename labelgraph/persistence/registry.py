@@ -1,13 +1,17 @@
 """The classes that a model file may hold, under names that never change.
 
-A file records only the name. When a class moves or is renamed, edit where its name leads.
+A file records only the name. A public estimator or engine is stored under its public name, and any
+other class needs a line here. When such a class moves or is renamed, edit where its name leads.
 """
 
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from labelgraph.inference import ENGINES
+from sklearn.base import BaseEstimator
+
+import labelgraph
+from labelgraph.inference import ENGINES, Engine
 
 
 def _in(module: str, *names: str) -> dict[str, str]:
@@ -16,31 +20,13 @@ def _in(module: str, *names: str) -> dict[str, str]:
 
 #: Each stable name, and where its class is today. A class is imported when a file needs it.
 CLASSES: dict[str, str] = {
-    # Estimators
-    **_in("learners.independent.binary_relevance", "BinaryRelevance"),
-    **_in("learners.rankers.bpmll", "BPMLL"),
-    **_in("learners.independent.chf", "CHF"),
-    **_in("learners.chains.classifier_chain", "ClassifierChain", "ProbabilisticClassifierChain"),
-    **_in("learners.random_fields.crf", "CRF"),
-    **_in("learners.chains.ensemble_chain", "EnsembleClassifierChain"),
-    **_in("learners.hierarchical.hierarchy_forest", "HierarchyForest"),
-    **_in("learners.independent.iblr", "IBLR"),
-    **_in("learners.default.label_graph_classifier", "LabelGraphClassifier"),
-    **_in("learners.powersets.label_powerset", "LabelPowerset"),
-    **_in("learners.random_fields.mlcrf", "MLCRF"),
-    **_in("learners.independent.mlknn", "MLkNN"),
-    **_in("learners.random_fields.mmoc", "MMOC"),
-    **_in("learners.powersets.rakel", "RAkEL"),
-    **_in("learners.rankers.rank_svm", "RankSVM"),
-    **_in("learners.rankers.structural_twin_svm", "StructuralTwinSVM"),
-    **_in("learners.rankers.twin_svm", "MLTSVM"),
-    # Their parameters
+    # Parameters
     **_in("graph", "LabelGraph"),
     **_in("decisions", "Threshold", "TopLabels"),
     **_in("potentials", "AtLeast", "AtMost", "ExactlyOne", "Excludes", "Implies"),
     **{cls.__name__: f"{cls.__module__}:{cls.__name__}" for cls in ENGINES.values()},
     **_in("splits", "MultilabelStratifiedKFold"),
-    # Their fitted parts
+    # Fitted parts
     **_in("decisions", "Reference"),
     **_in("potentials", "Mixture", "Potentials"),
     **_in("potentials.conditionals", "ClassifierLinks", "LogisticLinks"),
@@ -58,7 +44,6 @@ CLASSES: dict[str, str] = {
     **_in("learners.default._relatives", "Nearness", "RelativeMetaLearner"),
     **_in("learners.independent._uncalibrated", "UncalibratedRelevance"),
     **_in("preprocessing.feature_views", "Views"),
-    **_in("learners.table_features", "TableFeatures"),
     **_in("learners._core.wrapping", "ConstantClassifier"),
     **_in("solvers.calibration", "Sigmoids", "Temperature"),
     **_in("solvers.packed_forest", "Forest"),
@@ -80,14 +65,27 @@ CLASSES: dict[str, str] = {
 
 def class_named(name: str) -> type:
     """Return the class that a stable name stands for."""
-    if name not in CLASSES:
+    cls = resolve_name(CLASSES[name]) if name in CLASSES else _public_class(name)
+    if cls is None:
         raise ValueError(f"it holds a {name!r}, which this version of labelgraph does not know")
-    return resolve_name(CLASSES[name])
+    return cls
+
+
+def stable_names() -> list[str]:
+    """Return the name of every class that a model file may hold."""
+    return [*filter(_public_class, dir(labelgraph)), *CLASSES]
+
+
+def _public_class(name: str) -> type | None:
+    value = getattr(labelgraph, name) if name in dir(labelgraph) else None
+    return value if isinstance(value, type) and issubclass(value, BaseEstimator | Engine) else None
 
 
 @cache
 def stable_name(cls: type) -> str | None:
     """Return the name under which a class is stored, if it has one. A subclass has none."""
+    if _public_class(cls.__name__) is cls:
+        return cls.__name__
     namesakes = (name for name, home in CLASSES.items() if home.endswith(f":{cls.__name__}"))
     return next((name for name in namesakes if class_named(name) is cls), None)
 

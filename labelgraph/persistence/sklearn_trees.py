@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.persistence.checks import check_tree, require
+from labelgraph.persistence.axes import require
 
 _NODE_FIELDS = (
     *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
@@ -49,7 +49,7 @@ def build_tree(
     for name in _NODE_FIELDS + (() if n_categories is None else _CATEGORY_FIELDS):
         require(fields[name].shape == nodes[name].shape, "the nodes of a decision tree")
         nodes[name] = fields[name]
-    check_tree(nodes, n_features, depth)
+    _check_nodes(nodes, n_features, depth)
     arguments = [n_features, n_classes.astype(np.intp), len(n_classes)]
     if knows_categories:
         if n_categories is None:
@@ -62,6 +62,19 @@ def build_tree(
         {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     )
     return tree
+
+
+def _check_nodes(nodes: Array, n_features: int, depth: int) -> None:
+    """Every walk from the root must stay among the nodes and the features, and end."""
+    inner = np.flatnonzero(nodes["left_child"] != -1)
+    children = np.array([nodes["left_child"][inner], nodes["right_child"][inner]])
+    features = nodes["feature"][inner]
+    require(
+        0 <= depth < len(nodes)
+        and ((inner < children) & (children < len(nodes))).all()
+        and ((features >= 0) & (features < n_features)).all(),
+        "a decision tree",
+    )
 
 
 def newer_attributes(cls: type, state: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from labelgraph._base.types import Array
-from labelgraph.persistence.checks import check_object
+from labelgraph.persistence.axes import Checker
+from labelgraph.persistence.layouts import LAYOUTS
 from labelgraph.persistence.migrations import migrated
 from labelgraph.persistence.registry import class_named, full_name, stable_name
 from labelgraph.persistence.sklearn_trees import newer_attributes
@@ -92,6 +93,7 @@ def decode(
 ) -> Any:
     """Build the value that an ``Encoder`` took apart, in an earlier format ``version`` if given."""
     built: list[Any] = []
+    checker = Checker(LAYOUTS)
     tables = {"record": built, "array": arrays, "part": parts}
 
     def value_of(item: Any) -> Any:
@@ -109,6 +111,7 @@ def decode(
             built.append(_restore(class_named(record["class"]), state))
         else:
             built.append(_restore(type(parts[record["like_part"]]), state))
+        checker.check(built[-1])
     return value_of(root)
 
 
@@ -140,8 +143,7 @@ def _state(value: Any) -> Fields:
 
 def _restore(cls: Any, state: Fields) -> Any:
     if issubclass(cls, tuple):
-        check_object(value := cls(**state))
-        return value
+        return cls(**state)
     value = object.__new__(cls)
     state = _defaults(cls) | newer_attributes(cls, state) | state
     if is_dataclass(cls) and (lacking := {field.name for field in fields(cls)} - state.keys()):
@@ -152,7 +154,6 @@ def _restore(cls: Any, state: Fields) -> Any:
             value.__setstate__(state)
     else:
         vars(value).update(state)
-    check_object(value)
     return value
 
 

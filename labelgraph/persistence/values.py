@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from labelgraph._base.types import Array
-from labelgraph.persistence.checks import require
+from labelgraph.persistence.axes import require
 from labelgraph.persistence.sklearn_trees import build_tree, tree_fields
 
 Fields = dict[str, Any]

@@ -15,7 +15,7 @@ from labelgraph._base.suggestions import did_you_mean
 from labelgraph.io.dataset import Dataset
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
-from labelgraph.persistence.registry import CLASSES, class_named
+from labelgraph.persistence.registry import class_named, stable_names
 
 DEFAULT_METHOD = "LabelGraphClassifier"
 #: The C that suits rows of length 1, as TF-IDF gives. At C = 1 most of them get no label.
@@ -89,7 +89,7 @@ def _has_text(data: Dataset) -> bool:
 
 def estimator_classes() -> list[type[LabelGraphEstimator]]:
     """Return the methods that can be named."""
-    public = (class_named(name) for name in CLASSES if name in dir(labelgraph))
+    public = (class_named(name) for name in stable_names() if name in dir(labelgraph))
     return [each for each in public if issubclass(each, LabelGraphEstimator)]
 
 
@@ -113,7 +113,7 @@ def _value(node: ast.expr, defaults: Defaults, is_outermost: bool = False) -> An
 
 
 def _public_class(name: str) -> Any:
-    public = {known.lower(): known for known in CLASSES if known in dir(labelgraph)}
+    public = {known.lower(): known for known in stable_names() if known in dir(labelgraph)}
     key = name.lower().replace("_", "")
     if key not in public:
         hint = did_you_mean(name, public.values())

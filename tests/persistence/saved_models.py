@@ -1,7 +1,7 @@
 """The model files that every later version must load, and what they must predict.
 
-``python -m tests.persistence.saved_models`` writes those that are missing. Never rewrite a
-released one.
+``python -m tests.persistence.saved_models`` writes those of the current format that are missing.
+Files of earlier formats were written by their own releases, and are never written again.
 """
 
 import json
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -20,10 +20,12 @@ from sklearn.tree import DecisionTreeClassifier
 import labelgraph as lg
 from labelgraph.cli import main
 from labelgraph.learners.table_features import TableFeatures
-from labelgraph.persistence.archive import save
+from labelgraph.persistence.archive import VERSION, save
 from tests.learners.estimators import CLASSES, make, small_data
 
-FOLDER = Path(__file__).with_name("saved")
+_SAVED = Path(__file__).with_name("saved")
+#: The files of each format version. Those of format 1 are in no folder of their own.
+FOLDERS = {1: _SAVED} | {version: _SAVED / f"format-{version}" for version in range(2, VERSION + 1)}
 
 
 def as_table(X):
@@ -59,6 +61,17 @@ MODELS = {cls.__name__: (make(cls), None) for cls in CLASSES} | {
 }
 
 
+#: These are fitted on rows that have copies.
+ON_COPIES = {
+    "LabelGraphClassifier-copies": (lg.LabelGraphClassifier(), None),
+    "MLkNN-copies": (lg.MLkNN(k=3), None),
+}
+MODELS |= ON_COPIES | {
+    "BinaryRelevance-calibrated": (lg.BinaryRelevance(RidgeClassifier()), None),
+    "LabelPowerset-calibrated": (lg.LabelPowerset(RidgeClassifier()), None),
+}
+
+
 def answers(model, X):
     return {
         "sets": model.predict(X).tolist(),
@@ -67,32 +80,46 @@ def answers(model, X):
     }
 
 
+def recorded(path):
+    """Return the rows that were put to a saved model, and its answers."""
+    expected = json.loads(path.with_suffix(".json").read_text())
+    rows = expected.pop("X")
+    return pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows), expected
+
+
+def saved_files(version):
+    """Return the model files of a format that have recorded answers."""
+    return [path.with_suffix(".lg") for path in sorted(FOLDERS[version].glob("*.json"))]
+
+
 def write_missing():
-    FOLDER.mkdir(exist_ok=True)
+    folder = FOLDERS[VERSION]
+    folder.mkdir(exist_ok=True)
     X, Y = small_data(40, 3)
     for name, (model, features) in MODELS.items():
-        path = FOLDER / f"{name}.lg"
+        path = folder / f"{name}.lg"
         if not path.exists():
             rows = features(X) if features else X
-            save(model.fit(rows[:32], Y[:32]), path)
+            train = np.arange(32).repeat(3) if name in ON_COPIES else slice(32)
+            save(model.fit(rows[train], Y[train]), path)
             asked = rows[32:].to_dict("list") if features is as_table else rows[32:].tolist()
             expected = json.dumps({"X": asked, **answers(model, rows[32:])})
             path.with_suffix(".json").write_text(expected + "\n")
             print(f"wrote {path.name}, {path.stat().st_size:,} bytes")
-    if not (FOLDER / "command-line.lg").exists():
-        write_command_line_model(as_table(X), Y)
+    if not (folder / "command-line.lg").exists():
+        write_command_line_model(folder, as_table(X), Y)
 
 
-def write_command_line_model(table, Y):
+def write_command_line_model(folder, table, Y):
     """Fit a model to a file of texts and tags, and keep the new rows with what it predicts."""
     model, rows, predicted = (
-        str(FOLDER / f"command-line{end}") for end in (".lg", "-rows.csv", "-predicted.csv")
+        str(folder / f"command-line{end}") for end in (".lg", "-rows.csv", "-predicted.csv")
     )
     table = table.assign(tags=["|".join(np.array(["sun", "oak", "day"])[y > 0]) for y in Y])
     table[32:].to_csv(rows, index=False)
-    with TemporaryDirectory() as folder:
-        table[:32].to_csv(f"{folder}/train.csv", index=False)
-        main(["fit", f"{folder}/train.csv", "--labels", "tags", "-o", model])
+    with TemporaryDirectory() as scratch:
+        table[:32].to_csv(f"{scratch}/train.csv", index=False)
+        main(["fit", f"{scratch}/train.csv", "--labels", "tags", "-o", model])
     main(["predict", model, rows, "--probabilities", "-o", predicted])
 
 

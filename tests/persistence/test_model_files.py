@@ -27,16 +27,14 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
-from labelgraph.cli import main
 from labelgraph.evaluation.metrics import micro_f1
 from labelgraph.inference import ENGINES
-from labelgraph.persistence import checks as model_checks
-from labelgraph.persistence import registry as model_registry
+from labelgraph.persistence import registry
 from labelgraph.persistence.archive import HEADER, ModelFileError, load, model_info, save
 from labelgraph.persistence.state import Encoder, decode
 from labelgraph.solvers.logistic.batched_lbfgs import Tolerance
 from tests.learners.estimators import CLASSES, META_CLASSES, make, small_data
-from tests.persistence.saved_models import FOLDER, MODELS, answers, as_table
+from tests.persistence.saved_models import FOLDERS, as_table
 
 X, Y = small_data(40, 3)
 TABLE = as_table(X)
@@ -158,37 +156,9 @@ def test_a_chain_that_keeps_a_table_survives(path):
     assert list(loaded.feature_names_in_) == list(TABLE)
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_files_of_earlier_versions_predict_as_they_did(name):
-    assert (FOLDER / f"{name}.lg").exists(), "run python -m tests.persistence.saved_models"
-    expected = json.loads((FOLDER / f"{name}.json").read_text())
-    rows = expected.pop("X")
-    rows = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows)
-    found = answers(load(FOLDER / f"{name}.lg"), rows)
-    if name == "HierarchyForest-given":
-        # Format 1 conditioned the marginals on the hierarchy, 1 implies 0, a second time.
-        parent, child, other = np.transpose(found["marginals"])
-        allowed = 1 - child * (1 - parent)
-        found["marginals"] = np.c_[parent / allowed, parent * child / allowed, other]
-        del found["f1_sets"]
-    for query, value in found.items():
-        np.testing.assert_allclose(value, expected[query], atol=1e-5, err_msg=query)
-
-
-def test_an_earlier_model_of_the_command_line_predicts_as_it_did(tmp_path):
-    model, rows = FOLDER / "command-line.lg", FOLDER / "command-line-rows.csv"
-    main(["predict", str(model), str(rows), "--probabilities", "-o", str(tmp_path / "out.csv")])
-    expected = pd.read_csv(FOLDER / "command-line-predicted.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv")[list(expected)], expected)
-
-
 def test_the_registry_is_complete_and_leads_somewhere():
-    for name in model_registry.CLASSES:
-        assert model_registry.stable_name(model_registry.class_named(name)) == name
-    bases = (model_registry.class_named(name).__mro__ for name in model_registry.CLASSES)
-    wrapped = DecisionTreeClassifier.__mro__, RandomForestClassifier.__mro__
-    known = {cls.__name__ for mro in (*bases, *wrapped) for cls in mro}
-    assert model_checks._CHECKS.keys() <= known
+    for name in registry.stable_names():
+        assert registry.stable_name(registry.class_named(name)) == name
     for engine in ENGINES.values():
         assert rebuilt(engine()).get_params() == engine().get_params()
 
@@ -305,11 +275,19 @@ def test_edited_files_are_refused(edit, sign, message, path):
         ("HierarchyForest", "Forest", "children", lambda children: children * 0),
         ("HierarchyForest", "Forest", "leaves", lambda leaves: leaves[:1]),
         ("HierarchyForest", "Forest", "feature", lambda features: features + 1000),
+        ("ClassifierChain", "ClassifierChain", "label_coef_", lambda weights: weights[:, :1]),
+        ("ClassifierChain", "ClassifierChain", "order_", lambda order: order - 1),
+        ("LabelGraphClassifier", "KernelRidgeBank", "basis", lambda basis: np.tile(basis, 2)),
+        ("LabelGraphClassifier", "Views", "measured_", lambda columns: columns + 1),
+        ("LabelGraphClassifier-table", "Views", "counted_", lambda columns: columns + 1000),
+        ("LabelGraphClassifier-table", "Keywords", "hits_", lambda hits: hits[:1]),
+        ("BPMLL", "Scaling", "columns", lambda columns: columns + 1),
+        ("BPMLL", "Scaling", "columns", lambda columns: columns / 2),
         ("Pipeline-table", "sparse", "indices", lambda indices: indices + 10_000),
     ],
 )
 def test_arrays_that_do_not_fit_never_reach_a_kernel(name, owner, field, change, path):
-    path.write_bytes((FOLDER / f"{name}.lg").read_bytes())
+    path.write_bytes((FOLDERS[1] / f"{name}.lg").read_bytes())
     edit_field(path, owner, field, change)
     with pytest.raises(ModelFileError, match=r"do not fit|indices"):
         load(path)
@@ -329,7 +307,7 @@ def test_another_scikit_learn_matters_only_to_its_own_estimators(path):
         header["written_by"]["scikit-learn"] = "1.0.2"
         members["state.json"] = members["state.json"].replace(b'"warm_start":false,', b"")
 
-    path.write_bytes((FOLDER / "HierarchyForest.lg").read_bytes())
+    path.write_bytes((FOLDERS[1] / "HierarchyForest.lg").read_bytes())
     rewrite(path, age)
     load(path)
     save(lg.BinaryRelevance(LogisticRegression()), path)

@@ -4,15 +4,11 @@ A migration is a plain function from an object's attributes in one format versio
 next. Objects are migrated from the inside out, so the values that it sees are already current.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from labelgraph.persistence.migrations import estimators, potentials, stacking, tables
-
-State = dict[str, Any]
+from labelgraph.persistence.migrations.steps import State, Step
 
 #: By the format version that they read, and then by the stable name of a class.
-MIGRATIONS: dict[int, dict[str, Callable[[State], State]]] = {
+MIGRATIONS: dict[int, dict[str, Step]] = {
     1: potentials.FROM_1 | tables.FROM_1 | estimators.FROM_1 | stacking.FROM_1
 }
 

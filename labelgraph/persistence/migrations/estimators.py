@@ -4,14 +4,11 @@ Format 1 kept no held-out scores to calibrate on, so its rankers, MMOC and wrapp
 their probabilities.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from scipy.special import expit
 
-State = dict[str, Any]
-Step = Callable[[State], State]
+from labelgraph.persistence.migrations.steps import State, Step
+from labelgraph.persistence.registry import class_named
 
 
 def _reference(state: State) -> State:
@@ -19,7 +16,7 @@ def _reference(state: State) -> State:
 
 
 def _estimator(*steps: Step, has_own_rule: bool = True) -> Step:
-    """Return a migration of the rule and then, if the model is fitted, of what it learned."""
+    """Return a migration of the decision rule and then of what the model learned, if fitted."""
 
     def migrate(state: State) -> State:
         if has_own_rule and state["decision"] == "map":  # which used to stand for that rule
@@ -47,10 +44,8 @@ def _neighbours(state: State) -> State:
 
 
 def _ranker(state: State) -> State:
-    from labelgraph.solvers.calibration import Sigmoids
-
     zeros = np.zeros(np.count_nonzero(~state["constant_labels_"]))
-    return state | {"sigmoids_": Sigmoids(zeros + state["calibration_"], zeros)}
+    return state | {"sigmoids_": class_named("Sigmoids")(zeros + state["calibration_"], zeros)}
 
 
 def _mmoc(state: State) -> State:
@@ -60,12 +55,12 @@ def _mmoc(state: State) -> State:
 
 def _forest(state: State) -> State:
     """The reference rows' unary scores were the log-odds of the marginals themselves."""
-    from labelgraph.decisions import Reference
+    # These are potentials of today's model, so only today's code can make them.
     from labelgraph.learners.hierarchical._potentials import with_marginals
 
     old = state["_reference_"]
     potentials = with_marginals(state["graph_"], expit(old.potentials.unary))
-    return state | {"_reference_": Reference(potentials, old.weights)}
+    return state | {"_reference_": class_named("Reference")(potentials, old.weights)}
 
 
 FROM_1: dict[str, Step] = {

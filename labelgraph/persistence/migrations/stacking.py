@@ -1,9 +1,7 @@
 """Migrations of the default model, of the CRF on scores, and of their parts."""
 
-from collections.abc import Callable
-from typing import Any
+from labelgraph.persistence.migrations.steps import State, Step
 
-State = dict[str, Any]
 _NEW_NAMES = {"scorer_": "base_learner_", "scorers_": "base_learners_"}
 
 
@@ -15,7 +13,7 @@ def _default_model(state: State) -> State:
     return _renamed(state) | {"relative_meta_learner_": None} if "blend_" in state else state
 
 
-FROM_1: dict[str, Callable[[State], State]] = {
+FROM_1: dict[str, Step] = {
     "CRF": _renamed,
     "LabelGraphClassifier": _default_model,
     "Portfolio": _renamed,

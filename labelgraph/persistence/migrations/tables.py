@@ -1,12 +1,11 @@
 """Migrations of what reads tables."""
 
-from collections.abc import Callable
-from typing import Any
+from labelgraph.persistence.migrations.steps import State, Step
 
 
-def _table_encoder(state: dict[str, Any]) -> dict[str, Any]:
+def _table_encoder(state: State) -> State:
     """Format 1 knew no units or decimal commas, and matched strings as Python spells them."""
     return state | {"conventions_": {}, "verbatim_": True}
 
 
-FROM_1: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {"TableEncoder": _table_encoder}
+FROM_1: dict[str, Step] = {"TableEncoder": _table_encoder}

@@ -1,0 +1,350 @@
+"""The shapes and indices of the arrays of each saved class, which compiled code takes on trust.
+
+``axes.py`` explains the patterns. Throughout, n counts rows, d features, L labels, V the labels
+that vary in training, E edges, and K the scores that a label gets from base learners.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from labelgraph.persistence.axes import Layout
+
+
+def _lie_on_edges(weights: Any, graph: Any) -> bool:
+    """Whether (L, L) weights are 0 off the edges, so that every engine reads the same model."""
+    return np.count_nonzero(weights) == np.count_nonzero(weights[*graph.edge_index.T])
+
+
+_POTENTIALS = {
+    "LabelGraph": Layout("L E", labels="L", edge_index="E 2 <L", _scopes="[_] _ <L"),
+    "Potentials": Layout(
+        "n L",
+        graph="L _",
+        unary="n L",
+        pairs="P 2 <L",
+        weights="n? P",
+        terms="[_] n L",
+        links="n L",
+        clamps="n L",
+    ),
+    "Mixture": Layout(members="[M] n L", log_weights="n M"),
+    "Factor": Layout("n L", scope="k <L", values="n? entries"),
+    "Table": Layout(assignments=(lambda table: 2 ** len(table.scope), "=entries")),
+    "Listed": Layout(sets="entries k <2"),
+    "Count": Layout(
+        counted="k <2", parts="[_] n L", cap=(lambda count: count.values.shape[-1] > 0, "true")
+    ),
+    "Links": Layout("n L", graph="L _"),
+    "LogisticLinks": Layout(base="n L", weights="L L", thresholds="L"),
+    "ClassifierLinks": Layout(X="m _?", rows="n <m", classifiers="L"),
+    "Reference": Layout("n L", potentials="n L", weights="n", rows="n"),
+}
+
+
+def _walks_end(forest: Any) -> bool:
+    """Whether each node leads to a later split or to a leaf. Leaves have negative numbers."""
+    n_splits, n_leaves = len(forest.feature), len(forest.leaves)
+    leads_on = (forest.children < 0) | (forest.children > np.arange(n_splits)[:, None])
+    nodes = np.append(forest.roots, forest.children)
+    is_inside = nodes.dtype.kind == "i" and ((-n_leaves <= nodes) & (nodes < n_splits)).all()
+    return bool(is_inside and leads_on.all())
+
+
+_SOLVERS = {
+    "Sigmoids": Layout("L", slope="L?", intercept="L?"),
+    "Temperature": Layout("S", intercept="S"),
+    "LinearCut": Layout("L", coef="L", intercept="L?"),
+    "Combination": Layout("K L", weights="K L", intercept="L"),
+    "LogisticFit": Layout("d L", coef="d L", intercept="L", label_coef="_ L", C="L"),
+    "SoftmaxFit": Layout("d S", coef="d S", intercept="S", C="_"),
+    "Scaling": Layout("d kept", columns="kept <d", centre="kept", spread="kept"),
+    "DenseSearch": Layout("n d", X="n d", centre="d", factors="n d+2"),
+    "SparseSearch": Layout(
+        "n d",
+        X="n d",
+        columns="d n",
+        norms="n",
+        formats=(lambda search: search.X.format == search.columns.format == "csr", "true"),
+    ),
+    "Forest": Layout(
+        "d L",
+        n_features="=d",
+        roots="trees",
+        feature="splits <d",
+        threshold="splits",
+        children="splits 2",
+        leaves="splits+trees L",
+        walks=(_walks_end, "true"),
+    ),
+    "Network": Layout(
+        "d L",
+        first=(lambda network: network.layers[0], "d+1 _"),
+        last=(lambda network: network.layers[-1], "_ L"),
+        layers=(
+            lambda net: [len(b) == a.shape[1] + 1 for a, b in pairwise(net.layers)],
+            "[_] true",
+        ),
+    ),
+    # scikit-learn's own; ``sklearn_trees.py`` checks the nodes.
+    "BaseDecisionTree": Layout(n_features_in_="=d", tree_=(lambda t: t.tree_.n_features, "=d")),
+    "BaseForest": Layout(
+        n_features_in_="=d",
+        estimators_=(lambda forest: [tree.n_features_in_ for tree in forest.estimators_], "[_] =d"),
+    ),
+}
+
+
+def _classes_fit(model: Any) -> bool:
+    n_labels = len(model.label_names_)
+    return model.classes_.shape in ((n_labels, 2), (n_labels if n_labels > 1 else 2,))
+
+
+def _cliques_fit(model: Any) -> list[bool]:
+    pairs = zip(model.clique_sets_, model.graph_.clique_index, strict=False)
+    return [sets.shape[1] == len(scope) for sets, scope in pairs]
+
+
+def _classifiers_fit(model: Any) -> list[bool]:
+    """Whether each classifier and its calibration score as many classes as its clique has sets."""
+    parts = zip(model.clique_sets_, model.estimators_, model.calibrations_, strict=True)
+    return [
+        len(getattr(classifier, "classes_", sets)) == len(sets)
+        and (own is None or np.size(own.intercept) == (len(sets) if len(sets) > 2 else 1))
+        for sets, classifier, own in parts
+    ]
+
+
+def _branches_fit(model: Any) -> list[bool]:
+    return [
+        -1 <= parent < hierarchy.n_labels and (children < hierarchy.n_labels).all()
+        for hierarchy, branches in zip(model.hierarchies_, model.branches_, strict=True)
+        for parent, children, _ in branches
+    ]
+
+
+def _n_table_entries(crf: Any) -> int:
+    return sum(2 ** len(scope) for scope in crf.graph_.clique_index if len(scope) > 2)
+
+
+def _n_state_inputs(model: Any) -> int:
+    kind = model._sequence_input_
+    n_projected = 0 if kind == "logit" else len(model._projection_scaling_.columns)
+    return n_projected + (kind != "projection")
+
+
+_ESTIMATORS = {
+    "LabelGraphEstimator": Layout(
+        "d L",
+        n_features_in_="=d",
+        feature_names_in_="d",
+        column_numbers_="d",
+        label_names_="L",
+        label_frequencies_="L",
+        classes_=(_classes_fit, "true"),
+        graph_="L E",
+        label_bytes=(lambda model: -(-len(model.label_names_) // 8), "=bytes"),
+        _packed_sets_="_ bytes",
+        _reference_="_ L",
+        _constant_log_odds_="L",
+        edge_weights_="E",
+    ),
+    # One classifier per label
+    "PerLabelEstimator": Layout(
+        coef_="L d", intercept_="L", C_="L", estimators_="L", calibrations_="[L] 1"
+    ),
+    "Calibrated": Layout(sigmoid="1"),
+    "ClassifierChain": Layout(
+        order_="L <L",
+        label_coef_="L L",
+        edges=(lambda chain: _lie_on_edges(chain.label_coef_, chain.graph_), "true"),
+    ),
+    "EnsembleClassifierChain": Layout(chains_="[_] d L"),
+    "CHF": Layout(first_stage_="d L", second_stage_="d+L L"),
+    # Neighbours
+    "Neighbourhood": Layout(
+        "k d L",
+        k="=k",
+        search="n d",
+        Y="n L <2",
+        enough_rows=(lambda near: near.k < len(near.Y), "true"),
+    ),
+    "NeighbourEstimator": Layout(k_="=k", _neighbourhood_="k d L", without_copies_="d L"),
+    "MLkNN": Layout(log_odds_="k+1 L"),
+    "IBLR": Layout(
+        _plus_=(lambda model: model._plus_ * model.n_features_in_, "=plus"),
+        second_stage_="plus+L L",
+    ),
+    # Label powersets
+    "CliqueEstimator": Layout(
+        cliques=(lambda model: model.graph_.clique_index, "G"),
+        clique_sets_="[G] S* _ <2",
+        scopes=(_cliques_fit, "[G] true"),
+        coef_="S d",
+        intercept_="S",
+        C_="G",
+        calibrations_="G",
+        estimators_=(_classifiers_fit, "[G] true"),
+    ),
+    "RAkEL": Layout(clique_weights_="G"),
+    # Hierarchies
+    "NodeForest": Layout(
+        "d L",
+        base_rates="L",
+        forest="d L",
+        tree_bytes=(lambda node: -(-len(node.forest.roots) // 8), "=bytes"),
+        unseen="_ bytes",
+    ),
+    "Branch": Layout(
+        "d",
+        children="L <_",
+        model="d L",
+        classifier=(lambda own: hasattr(own.model, "base_rates") or len(own.children) == 1, "true"),
+    ),
+    "HierarchyForest": Layout(
+        hierarchies_="H",
+        _columns_="used <d",
+        branches_="[H] [_] used",
+        nodes=(_branches_fit, "[_] true"),
+    ),
+    # Random fields
+    "CRF": Layout(
+        coef_="L d",
+        intercept_="L",
+        edge_coef_="E d",
+        tables=(_n_table_entries, "=entries"),
+        clique_weights_="entries",
+        base_learner_="d K L",
+        field_="K L",
+    ),
+    "MLCRF": Layout(
+        _varies_="L",
+        n_varying=(lambda model: model._varies_.sum(), "=V"),
+        order_="V <L",
+        _scaling_="d kept",
+        networks_="[_] kept V",
+        training_logits_="_ V",
+        _projection_scaling_="d _",
+        _sequence_input_=(_n_state_inputs, "=inputs"),
+        state_coef_="V inputs",
+        intercept_="V",
+    ),
+    "MMOC": Layout(
+        coef_="L d",
+        intercept_="L",
+        metric_="L L",
+        code_="V L",
+        code_variances_="V",
+        _logit_coef_="d L",
+        _logit_intercept_="L",
+        calibration_="L L",
+    ),
+    # Rankers
+    "Ranker": Layout(
+        constant_labels_="L",
+        n_varying=(lambda model: (model.constant_labels_ == 0).sum(), "=V"),
+        anchored_=(lambda model: len(model.label_names_) + model.anchored_, "=outputs"),
+        threshold_="V",
+        sigmoids_="V",
+    ),
+    "SupportVectorRanker": Layout(
+        coef_="outputs d",
+        intercept_="outputs",
+        scaling_="d kept",
+        support_vectors_="m kept",
+        dual_coef_="outputs m",
+    ),
+    "MLTSVM": Layout(plane_norms_="outputs"),
+    "BPMLL": Layout(_scaling_="d kept", network_="kept outputs"),
+}
+
+
+def _n_encoded(encoder: Any) -> int:
+    n_numbers = sum(kind in ("number", "flag", "date") for kind in encoder.kinds_)
+    return n_numbers + sum(map(len, encoder.vocabularies_))
+
+
+def _learners_by_view(ensemble: Any) -> dict[str, list[Any]]:
+    groups = {"standard": "measured", "ranks": "measured", "tfidf": "counted", "unit": "counted"}
+    found: dict[str, list[Any]] = {"measured": [], "counted": [], "all": []}
+    for view, learner in ensemble.base_learners_:
+        found[groups.get(view, view)].append(learner)
+    return found
+
+
+_FEATURES = {
+    "TableEncoder": Layout(
+        "d encoded", kinds_="d", vocabularies_="d", width=(_n_encoded, "=encoded")
+    ),
+    "Views": Layout(
+        "d m+g c",
+        encoder_="d encoded",
+        measured_="m <encoded",
+        counted_="c <encoded",
+        columns=(lambda v: None if v.encoder_ else np.r_[v.measured_, v.counted_], "_ <d"),
+        gappy_="g <m",
+        medians_="m",
+        quantiles_="m+g 128",
+        centre_="m+g",
+        spread_="m+g",
+        idf_="c",
+    ),
+    "TableFeatures": Layout(
+        n_features_in_="=d", feature_names_in_="d", column_numbers_="d", views_="d _ _"
+    ),
+    "Sketch": Layout(
+        "d dimensions",
+        encoder="d encoded",
+        measured="m <encoded",
+        counted="c <encoded",
+        columns=(lambda s: None if s.encoder else np.r_[s.measured, s.counted], "_ <d"),
+        centre="m",
+        scale="m",
+        idf="c",
+        projection="m+c dimensions",
+    ),
+}
+
+_STACKING = {
+    # Base learners. Each estimate makes two scores.
+    "GivenScores": Layout("L 2 L", labels="L", columns="L <L", shift_="L"),
+    "CrossFitted": Layout("d 2 L", n_labels_="=L", model_="d L"),
+    "KernelRidgeBank": Layout("d K L", basis="m d", gammas="K", coefs="K m L"),
+    "KernelRidge": Layout("d K+K L", bank_="d K L"),
+    "Trees": Layout("d 2 L", forest_="d L"),
+    "Keywords": Layout("d 2 L", hits_="d L", rows_="d"),
+    "Ensemble": Layout(
+        "d K L",
+        n_labels_="=L",
+        views_="d m c",
+        base_learners_=(lambda own: [learner for _, learner in own.base_learners_], "[_] _ K* L"),
+        measured=(lambda own: _learners_by_view(own)["measured"], "[_] m _ L"),
+        counted=(lambda own: _learners_by_view(own)["counted"], "[_] c _ L"),
+        all=(lambda own: _learners_by_view(own)["all"], "[_] m+c _ L"),
+    ),
+    # What is fitted to their scores
+    "ScoreField": Layout("K L", alone="K L", together="K+2 L", couplings="1 L"),
+    "SetBonus": Layout("L", sets="S L <2", bonus="S"),
+    "Nearness": Layout(
+        "d L",
+        sketch="d all",
+        dimensions="kept <all",
+        vectors="m kept",
+        base_rates="L",
+        totals="m L+1",
+        distances="knots",
+        shares="knots",
+    ),
+    "RelativeMetaLearner": Layout("d K L", blend="K+2 L", nearness="d L"),
+    "LabelGraphClassifier": Layout(
+        base_learners_="[_] d K* L",
+        blend_="K L",
+        relative_meta_learner_="d K L",
+        field_="2 L",
+        set_bonus_="L",
+    ),
+}
+
+#: By the name of a class or base class. An object's layouts share their axes.
+LAYOUTS = _POTENTIALS | _SOLVERS | _ESTIMATORS | _FEATURES | _STACKING
