@@ -24,7 +24,7 @@ from labelgraph.preprocessing.spelling import WORD, folded, refuse_any
 FEATURE_KINDS = ("number", "flag", "date", "category", "text")
 KINDS = (*FEATURE_KINDS, "id", "ignored", "group", "weight")
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier|hash)$|^id[\W_])|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(r"column 1|unnamed: 0|__index_level_0__|index|idx|row|key|no\.?|nr\.?|#")
 _NUMBERED_NAME = re.compile(r"(?i:[\W_](no|nr|num|number)\.?$)|[a-z](No|Nr|Num|Number)$|\w ?#$")
 _CODE = r"[!-+\--:<-{]+"  # ASCII, without spaces and , ; |

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.labels.matrix import NOT_BINARY
 from labelgraph.io.sources import Source
 from labelgraph.labels.names import listing
 
@@ -112,5 +111,6 @@ def _part(variables: dict[str, Any], features: str, labels: str | None, first: P
     off = 0 if (Y == 0).any() else -1
     for row, label in np.argwhere((Y != 1) & (off != Y) & ~np.isnan(Y))[:1]:
         place = f"variable {labels!r}, example {row + 1}, label {label + 1}"
-        raise ValueError(f"{place}: {Y[row, label]:g} {NOT_BINARY}")
+        cause = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
+        raise ValueError(f"{place}: {Y[row, label]:g} {cause}")
     return Part(features, X, np.maximum(Y, 0), way)

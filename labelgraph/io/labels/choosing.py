@@ -2,14 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from labelgraph._base.types import Array
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.flags import BLANK, OTHER, UNKNOWN, YES, column_notes, is_number, meanings
+from labelgraph.io.labels.flags import (
+    BLANK,
+    OTHER,
+    UNKNOWN,
+    YES,
+    column_notes,
+    flag_word,
+    is_number,
+    meanings,
+)
 from labelgraph.io.sources import Schema, require_names
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
@@ -75,22 +85,44 @@ def prediction_columns(present: Sequence[str]) -> list[str]:
     return list(filter(_RESULT.fullmatch, present)) if is_output else []
 
 
+def require_all_slots(
+    table: Any, slots: list[str], tags: Sequence[str], kinds: Mapping[str, str]
+) -> None:
+    """Refuse a further slot that ``labels`` leaves out, whose tags would become a feature."""
+    is_spare = as_strings(table[slots[-1]]) == ""
+    for name in (name for name in siblings(slots, list(table)) if name not in kinds):
+        cells = as_strings(table[name])
+        continues = is_spare.any() and (cells != "").any() and (cells[is_spare] == "").all()
+        if continues or 2 * cells.isin(tags).sum() > (cells != "").sum():
+            raise ValueError(
+                f"the column {name!r} seems to hold tags too. If it does, set "
+                f"labels={[*slots, name]}; to leave it out, set kinds={ {name: 'ignored'} }."
+            )
+
+
+def zero_padding(cells: Cells) -> Array:
+    """Return which distinct cells are a 0 that fills an unused slot among worded tags."""
+    is_number_cell = cells.where(lambda cell: isinstance(cell, str) and is_number(cell))
+    is_zero = cells.where(lambda cell: cell in ("0", "0.0"))
+    return is_zero & (is_number_cell == is_zero).all()
+
+
 def are_slots(cells: Cells, notes: Schema, are_named: bool) -> bool:
     """Whether several columns hold tags, as ``label1, label2, label3`` do, and not yes or no."""
     says = meanings(cells, notes)
     if OTHER not in says:
         return False
-    is_filled = (says != BLANK) & (says != UNKNOWN)
+    is_filled = (says != BLANK) & (says != UNKNOWN) & ~zero_padding(cells)
     filled = is_filled[cells.codes]
     words = [str(cells.values[at]) for at in np.flatnonzero(is_filled)]
     is_series = len({stem(column.name) for column in cells.columns}) == 1
     if all(map(is_number, words)):
-        if not ((is_series or are_named) and all(word.isdecimal() for word in words)):
+        if not ((is_series or are_named) and all(flag_word(word).isdecimal() for word in words)):
             return False
     elif 2 * cells.counts[says == OTHER].sum() <= filled.sum():
         return False
     # A row does not have a tag twice, but it often has a word for yes or no twice.
-    same = pd.factorize(np.array([folded(value) for value in cells.values], object))[0]
+    same = pd.factorize(np.array([flag_word(value) for value in cells.values], object))[0]
     ordered = np.sort(np.where(filled, same[cells.codes], -1), axis=1)
     repeats = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any(axis=1)
     n_fuller = int((filled.sum(axis=1) > 1).sum())

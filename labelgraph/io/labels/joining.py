@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from labelgraph._base.types import Matrix
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
 from labelgraph.io.labels.flags import are_all_flags, column_notes
-from labelgraph.io.labels.paths import VERDICTS
+from labelgraph.io.labels.verdicts import is_tag_and_verdict
 from labelgraph.io.sources import is_table_name, located, match_names
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
@@ -23,7 +23,7 @@ from labelgraph.preprocessing.kinds import is_named_as_id
 from labelgraph.preprocessing.spelling import folded, quoted, refuse_any
 
 #: Two files may each number their rows under these names, in different orders.
-_COUNTERS = ("column 1", "unnamed: 0", "__index_level_0__", "index", "row")
+_COUNTERS = {"column 1", "unnamed: 0", "__index_level_0__", "index", "row"}
 
 
 class Keys(NamedTuple):
@@ -50,7 +50,62 @@ def label_file(labels: Any, beside: Path) -> tuple[Path | None, Any]:
     return path, rest[0] if len(rest) == 1 else rest or None
 
 
-def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
+def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str], chosen: Collection[str]) -> Keys:
+    """Return the id columns to join on. Where two ways fit, the ``chosen`` columns decide."""
+    is_output = prediction_columns(list(labels)) or set(labels) == {"row", PREDICTED}
+    if is_output and "row" in labels and "row" not in rows:
+        return Keys(None, "row")
+    others = [
+        Keys(own, other)
+        for own in _possible_ids(rows)
+        for other in _possible_ids(labels)
+        if _COUNTERS.isdisjoint(map(folded, (own, other))) and _refers(labels[other], rows[own])
+    ]
+    wanted = set(map(folded, chosen))
+    try:
+        keys = _by_name(rows, labels, kinds)
+    except ValueError as error:
+        if not others:
+            raise
+        keys = max(others, key=lambda pair: folded(pair.labels) in wanted)
+        if folded(keys.labels) not in wanted:
+            raise ValueError(f"{error} {_matching(keys, keys.labels)}") from error
+
+    def votes(pair: Keys) -> int:
+        return sum(folded(name) in wanted for name in pair)
+
+    def links(pair: Keys) -> Any:
+        ids = _ids(rows[pair.rows]).drop_duplicates()
+        return np.append(ids.index, -1)[pd.Index(ids).get_indexer(_ids(labels[pair.labels]))]
+
+    best = max([keys, *others], key=votes)
+    # An id that repeats refers to the rows. A distinct one may only number the file's own lines.
+    for rival in others if _is_unique(labels[best.labels]) else ():
+        if rival != best and votes(rival) == votes(best) and (links(rival) != links(best)).any():
+            side = int(rival.labels != best.labels)
+            ways = (_matching(pair, str(pair[side])) for pair in (rival, best))
+            raise ValueError(
+                f"it can be joined in two ways. {' '.join(ways)} Or remove the other column."
+            )
+    return best
+
+
+def _matching(keys: Keys, name: str) -> str:
+    return (
+        f"To match its {keys.labels!r} with the data file's {keys.rows!r}, set "
+        f"kinds={ {name: 'id'} }."
+    )
+
+
+def _refers(column: Any, ids: Any) -> bool:
+    """Whether a column names many of some distinct ids, unlike one that names a few annotators."""
+    own, known = _ids(column).drop_duplicates(), _ids(ids)
+    n_known, n_fewer = int(own.isin(known).sum()), min(len(own), len(known))
+    is_many = n_known >= min(20, max(2, min(len(column), len(known)) / 3))
+    return bool(known.is_unique and is_many and n_known >= 0.9 * n_fewer)
+
+
+def _by_name(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
     """Return the column that both tables have, or else two id columns with the same values."""
 
     def unlikeness(name: str) -> tuple[bool, ...]:
@@ -62,8 +117,6 @@ def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
             not _is_unique(rows[name]),
         )
 
-    if prediction_columns(list(labels)) and "row" in labels and "row" not in rows:
-        return Keys(None, "row")
     shared = match_names(rows.columns, labels.columns)
     pairs = [Keys(name, shared[name]) for name in sorted(shared, key=unlikeness)]
     named = [
@@ -108,8 +161,10 @@ def label_columns(rows: Any, labels: Any, keys: Keys, kinds: Mapping[str, str]) 
     taken = {keys.labels, *match_names([*rows.columns, *kinds], labels.columns).values()}
     chosen = [name for name in labels if name not in taken and not is_named_as_id(name)]
     chosen = chosen or [name for name in labels if name not in taken]
-    if len(chosen) == 2 and chosen[1].lower() in VERDICTS and not _is_unique(labels[keys.labels]):
-        return chosen[0]
+    if len(chosen) == 2 and not _is_unique(labels[keys.labels]):
+        first, second = (Cells.of([labels[name]]) for name in chosen)
+        if is_tag_and_verdict(first, second, column_notes(chosen)):
+            return chosen[0]
     named = [name for name in chosen if folded(name) in ("label", "labels", "tag", "tags")]
     if len(named) == 1 and not are_all_flags(Cells.of([labels[named[0]]]), column_notes(named)):
         return named[0]  # the others may say who tagged the row, and when

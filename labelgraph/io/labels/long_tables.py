@@ -9,7 +9,8 @@ import pandas as pd
 
 from labelgraph._base.types import Array
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.paths import VERDICTS
+from labelgraph.io.labels.flags import are_all_flags, column_notes
+from labelgraph.io.labels.verdicts import VERDICTS, is_tag_and_verdict
 from labelgraph.preprocessing.cells import as_strings, plain_numbers
 from labelgraph.preprocessing.kinds import is_named_as_id
 from labelgraph.preprocessing.spelling import quoted, refuse_any
@@ -19,7 +20,7 @@ from labelgraph.preprocessing.spelling import quoted, refuse_any
 class Merging:
     """How the lines with one ``key`` make a row. ``owners`` is the row of each line."""
 
-    key: str
+    key: str | None
     owners: Array
     #: The column that says whether each line's tag applies, if there is one.
     verdict: str | None = None
@@ -27,9 +28,13 @@ class Merging:
     of_the_tag: list[str] = field(default_factory=list)
     #: Why the lines cannot be merged, if they cannot.
     obstacle: str = ""
+    #: The options that would remove the obstacle.
+    remedy: str = ""
 
     def rows(self, table: Any) -> Any:
         """Return one line for each id. A blank takes its value from the id's other lines."""
+        if self.key is None:
+            return table
         refuse_any(table[self.key], as_strings(table[self.key]) == "", _NO_ID)
         index = table.index[np.unique(self.owners, return_index=True)[1]]
         return pd.DataFrame(
@@ -82,9 +87,14 @@ def merging_by(key: str, table: Any, tags: Cells, fixed: Sequence[str]) -> tuple
         )
         if not differs.any():
             continue
-        if name.lower() in VERDICTS and merging.verdict is None:
+        n_tags = len(tags.values)
+        # Where every row lists every tag, only a yes or a no can tell the rows' labels apart.
+        is_full = _count_pairs(merging.owners, tag_codes) == (merging.owners.max() + 1) * n_tags
+        is_verdict = name.lower() in VERDICTS or (is_full and _are_flags(table[name]))
+        follows_tag = _count_pairs(tag_codes, codes + 1) == n_tags and 2 * n_tags <= len(codes)
+        if is_verdict and merging.verdict is None:
             merging.verdict = name
-        elif 2 * _count_pairs(tag_codes, codes + 1) == 2 * len(tags.values) <= len(codes):
+        elif follows_tag and not _are_flags(table[name]):
             merging.of_the_tag.append(name)
         else:
             varying[name] = differs
@@ -94,9 +104,37 @@ def merging_by(key: str, table: Any, tags: Cells, fixed: Sequence[str]) -> tuple
         merging.obstacle = (
             f" It may have one line per {key!r} and tag, but {table.index.name}s {first} and "
             f"{table.index[at]} share {quoted(table[key].iloc[at])} and differ in {name!r}. "
-            f"Correct that, or set kinds={dict.fromkeys(varying, 'ignored')} to merge such lines."
         )
+        merging.remedy = _remedy(table, tags, list(varying))
     return merging, sum(int(differs.sum()) for differs in varying.values())
+
+
+def id_hint(table: Any, tags: Cells, others: Sequence[str], kinds: Mapping[str, str]) -> str:
+    """Advise on a column of whole numbers that would make the table long, if it were an id."""
+    for name in [name for name in others if name not in kinds][:2]:
+        if as_strings(table[name]).str.isdecimal().all():
+            owners = _owners(table[name])
+            n_pairs = _count_pairs(owners, tags.codes[:, 0])
+            if n_pairs >= 0.9 * len(owners) and n_pairs > 1.05 * (owners.max() + 1):
+                return f" If it has one line per {name!r} and tag, set kinds={ {name: 'id'} }."
+    return ""
+
+
+def _remedy(table: Any, tags: Cells, varying: list[str]) -> str:
+    """Say how to merge lines that differ. Ignoring a verdict would turn each no into a yes."""
+    ignoring = f"set kinds={dict.fromkeys(varying, 'ignored')} to merge such lines"
+    for name in sorted(varying, key=lambda name: not _are_flags(table[name])):
+        verdicts, pair = Cells.of([table[name]]), [tags.columns[0].name, name]
+        if is_tag_and_verdict(tags, verdicts, column_notes([])):
+            naming = f"If {name!r} says whether the line's tag applies, set labels={pair}."
+            ignoring = f"If every line's tag applies, {ignoring}."
+            is_likely = _are_flags(table[name]) or plain_numbers(table[name]) is None
+            return f"{naming} {ignoring}" if is_likely else f"{ignoring} {naming}"
+    return f"Correct that, or {ignoring}."
+
+
+def _are_flags(column: Any) -> bool:
+    return are_all_flags(Cells.of([column]), column_notes([]))
 
 
 def _codes(column: Any) -> Array:

@@ -11,7 +11,6 @@ from labelgraph._base.types import Array, Matrix
 
 #: A label matrix with more cells than this is returned sparse.
 MOST_DENSE_CELLS = 2**29
-NOT_BINARY = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
 
 
 def compact(Y: Array) -> Array:

@@ -1,22 +1,25 @@
 """Reading the labels of a test file, or of new rows, as the training file's were read."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags
+from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.long_tables import merging_by
+from labelgraph.io.labels.joining import Keys
+from labelgraph.io.labels.long_tables import Merging, find_merging, merging_by
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.tag_sets import plain_syntax
 from labelgraph.io.labels.training import Labels, pair_answers
 from labelgraph.io.sources import Block, Schema, match_names
 from labelgraph.labels.names import listing
-from labelgraph.preprocessing.kinds import FEATURE_KINDS
+from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 from labelgraph.preprocessing.spelling import folded
 
 
@@ -51,10 +54,20 @@ class LabelReader:
         if self.options.threshold is not None:
             self.notes["threshold"] = self.options.threshold
 
-    def merges_lines(self, table: Any) -> bool:
-        """Whether this is a long table, in which a row's lines may be far apart."""
-        key = self.notes["key"]
-        return bool(key and match_names([key], table.columns) and self._cells(table) is not None)
+    def may_be_long(self, table: Any) -> bool:
+        """Whether the file that starts so may be long, with a row's lines far apart."""
+        if (cells := self._cells(table)) is None:
+            return False
+        if self._key(table):
+            return True
+        if self.partial or self.notes["shape"] != "tags" or len(cells.columns) > 1:
+            return False
+        n_fuller = self._count_fuller(cells)
+        for block in islice(self.blocks(), 1, None) if self.blocks and n_fuller < 2 else ():
+            later = self._cells(block.cells)
+            if (n_fuller := n_fuller + (self._count_fuller(later) if later else 0)) > 1:
+                break
+        return n_fuller < 2
 
     def read(self, block: Block) -> Labels:
         """Return the block's labels. Y is None if it has none."""
@@ -62,22 +75,76 @@ class LabelReader:
         cells = self._cells(table)
         is_output = not self.partial and choosing.prediction_columns(list(table))
         if is_output and (cells is None or self.notes["columns"] == [choosing.PREDICTED]):
-            notes: Schema = {
-                "syntax": plain_syntax(["|"], self.names),
-                "placeholders": tags.PLACEHOLDERS,
-            }
-            notes |= {"values": {}, "count_from": None}
-            return self._tags(block, paths.cells_at(choosing.PREDICTED, table), notes, None)
+            return self._predicted(block)
         if cells is None:
             return Labels(block, None, self.names, self.notes)
-        owners = None
-        if self.merges_lines(table):
-            block, owners = self._merged(block, cells)
+        if self.growing and shape == "columns":
+            self._warn_of_further_labels(table)
+        merging = None if self.blocks else self._merging(table, cells)
+        owners = merging.owners if merging else None
+        block = replace(block, cells=merging.rows(table)) if merging else block
         if shape == "tags":
-            return self._tags(block, cells, self.notes, owners)
+            found = self._tags(block, cells, self.notes, owners)
+            found = replace(found, notes=self.notes | {"key": merging and merging.key})
+            if not merging and (review := self.notes.get("review")) in table:
+                return replace(found, Y=verdicts.reviewed(found.Y, table[review], self.notes))
+            return found
         answers = self._answers(table, cells, owners)
         Y = flags.flag_matrix(answers.said, lambda: self._blank(answers))
         return Labels(block, Y, self.names, self.notes, answers.unseen)
+
+    def read_joined(self, block: Block, keys: Keys) -> Labels:
+        """Return the labels of a second file, whose lines can be merged only by its key."""
+        table = block.cells
+        other_ids = set(filter(is_named_as_id, table)) - {keys.labels, *self.notes["columns"]}
+        found = self.read(replace(block, cells=table.drop(columns=list(other_ids))))
+        if found.Y is None and choosing.PREDICTED in table:
+            return self._predicted(block)
+        if found.Y is None:
+            raise ValueError(
+                "it has none of the training file's label columns. Name them "
+                f"{listing(self.notes['columns'])}, or list the tags in {choosing.PREDICTED!r}."
+            )
+        return found
+
+    def _predicted(self, block: Block) -> Labels:
+        notes: Schema = {"syntax": plain_syntax(["|"], self.names), "values": {}}
+        notes |= {"placeholders": tags.PLACEHOLDERS, "count_from": None}
+        found = self._tags(block, paths.cells_at(choosing.PREDICTED, block.cells), notes, None)
+        return replace(found, notes=self.notes | {"key": None})
+
+    def _key(self, table: Any) -> str | None:
+        key = self.notes["key"]
+        return match_names([key], table.columns).get(key) if key else None
+
+    def _count_fuller(self, cells: Cells) -> int:
+        """Return the number of lines with several tags."""
+        sizes = tags.split_like(cells, self._tag_notes(self.notes), self.names).sets.sizes
+        return int(cells.counts[sizes > 1].sum())
+
+    def _kinds(self, table: Any) -> dict[str, str]:
+        """Return the kinds that the table's columns had in training."""
+        kinds = {column["name"]: column["kind"] for column in self.schema["columns"]}
+        return {found: kinds[name] for name, found in match_names(kinds, table.columns).items()}
+
+    def _further_flags(self, table: Any) -> list[str]:
+        """Return the columns of yes and no that the training file lacked."""
+        known = {*self._kinds(table), *match_names(self.notes["columns"], table.columns).values()}
+        further = {name: Cells.of([table[name]]) for name in table if name not in known}
+        return [
+            name
+            for name, cells in further.items()
+            if flags.are_all_flags(cells, self.notes)
+            and flags.YES in flags.meanings(cells, self.notes)
+        ]
+
+    def _warn_of_further_labels(self, table: Any) -> None:
+        if further := self._further_flags(table):
+            warnings.warn(
+                f"The yes/no columns {listing(further)} are left out, since the first file lacks "
+                "them. If they are labels, add them to it, with ? where they are unknown.",
+                stacklevel=2,
+            )
 
     def _cells(self, table: Any) -> Cells | None:
         columns, path = self.notes["columns"], self.notes["path"]
@@ -94,17 +161,28 @@ class LabelReader:
         found += choosing.siblings(found, list(table))  # these rows may need more slots
         return paths.by_evident_names(Cells.of([table[name] for name in found]).parsed(), found[0])
 
-    def _merged(self, block: Block, cells: Cells) -> tuple[Block, Array]:
-        table = block.cells
-        features = [c["name"] for c in self.schema["columns"] if c["kind"] in FEATURE_KINDS]
-        key = match_names([self.notes["key"]], table.columns)[self.notes["key"]]
-        merging = merging_by(
-            key, table, cells, list(match_names(features, table.columns).values())
-        )[0]
+    def _merging(self, table: Any, cells: Cells) -> Merging | None:
+        """Return how to merge the lines of a whole file, if it is long."""
+        kinds = self._kinds(table)
+        features = [name for name, kind in kinds.items() if kind in FEATURE_KINDS]
+        if key := self._key(table):
+            merging = merging_by(key, table, cells, features + self._further_flags(table))[0]
+        elif self.may_be_long(table):
+            ids = [name for name in table if kinds.get(name, "id" * is_named_as_id(name)) == "id"]
+            others = [*ids, *features, *self._further_flags(table)]
+            if (found := find_merging(table, cells, others, kinds)) is None:
+                return None
+            merging = found
+        else:
+            return None
         if merging.obstacle:
-            raise ValueError(merging.obstacle.strip().partition(" Correct that")[0])
-        merging.of_the_tag.clear()
-        return replace(block, cells=merging.rows(table)), merging.owners
+            raise ValueError(merging.obstacle.strip())
+        if merging.verdict:
+            raise ValueError(
+                f"the column {merging.verdict!r} may say whether each line's tag applies, which "
+                "the training file did not. Keep only the lines that apply, and remove it."
+            )
+        return replace(merging, of_the_tag=[])
 
     def _answers(self, table: Any, cells: Cells, owners: Array | None = None) -> _Answers:
         shape, names, notes = self.notes["shape"], self.names, self.notes
@@ -112,7 +190,7 @@ class LabelReader:
             cells = spreading.spread_vectors(cells, len(names), may_be_empty=self.partial)
             return _Answers(cells, flags.said(cells, notes), {})
         if shape == "objects":
-            cells = spreading.with_pairs(cells)
+            cells = spreading.with_pairs(cells, may_be_tags=False)
             keys = spreading.object_keys(cells)
             matched = set(match_names(names, keys).values())
             new = [key for key in keys if key not in matched]
@@ -124,9 +202,10 @@ class LabelReader:
         if shape == "pairs":
             tagged = tags.split_like(cells, notes, names)
             verdict = match_names(notes["columns"][-1:], table.columns)
-            if not verdict or owners is None:
+            if not verdict or (owners is None and notes["key"]):
                 raise ValueError(f"labels need {notes['key']!r} and {notes['columns'][-1]!r} too.")
             cells = Cells.of([table[name] for name in verdict.values()])
+            owners = np.arange(len(table)) if owners is None else owners
             said = pair_answers(tagged, cells, names, notes, owners)
             return _Answers(cells, said, tags.unseen_tags(tagged, names, notes["count_from"]))
         said = np.full((len(table), len(names)), flags.UNKNOWN, np.int8)
@@ -148,10 +227,13 @@ class LabelReader:
                 seen |= flags.tally(self._answers(block.cells, cells).said)
         return seen
 
+    def _tag_notes(self, notes: Schema) -> Schema:
+        if (stated := self.options.separators) is None or notes is not self.notes:
+            return notes
+        return notes | {"syntax": notes["syntax"] | {"separators": list(stated)}}
+
     def _tags(self, block: Block, cells: Cells, notes: Schema, owners: Array | None) -> Labels:
-        names, stated = self.names, self.options.separators
-        if stated is not None and notes is self.notes:
-            notes = notes | {"syntax": notes["syntax"] | {"separators": list(stated)}}
+        names, notes = self.names, self._tag_notes(notes)
         own_names = self.options.names or block.class_names.get(self.notes["path"] or "")
         tagged = tags.split_like(cells, notes, [*names, *(own_names or ())], len(own_names or ()))
         if own_names:
@@ -166,9 +248,7 @@ class LabelReader:
                 cells.refuse(tagged.sets.having(unseen), "has a tag that is not among label_names.")
             names, unseen = [*names, *tags.ordered_names(unseen)], {}
         Y = tags.tag_matrix(tagged, names, notes["count_from"], owners)
-        return Labels(
-            block, Y, names, self.notes | {"key": owners is not None and self.notes["key"]}, unseen
-        )
+        return Labels(block, Y, names, self.notes, unseen)
 
     def _check(self, tagged: tags.Tagged, unseen: dict[str, int], notes: Schema) -> None:
         """Refuse new tags that are only the known ones in another form."""

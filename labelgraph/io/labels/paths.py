@@ -9,14 +9,12 @@ import pandas as pd
 
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number, is_number
+from labelgraph.io.labels.verdicts import VERDICTS, is_withdrawn
 from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.spelling import folded
 
 #: Keys that evidently hold an object's name, the likeliest first.
 _NAMES = ("name", "displayname", "label", "labels", "tag", "tags", "choices")
-#: Keys that say, beside a name, whether the label applies.
-VERDICTS = {"value", "selected", "checked", "present", "applies"}
-VERDICTS |= {"score", "scores", "confidence", "probability", "prob"}
 _SAMPLE = 2000
 
 
@@ -46,7 +44,7 @@ def cells_at(path: str, table: Any) -> Cells:
     cells, steps = Cells.of([column]).parsed(), path.split(".")[start:]
     if len(steps) > 1 and any(_holds_lists(value, steps[0]) for value in cells.values):
         # Annotations each list their results. A row with no annotation was never looked at.
-        cells = cells.map(lambda value: "?" if value == [] else value)
+        cells = cells.map(_standing)
     return by_evident_names(_reached(cells, steps), path)
 
 
@@ -138,6 +136,12 @@ def _nested_again(table: Any, depth: int) -> Any:
 
 def _reached(cells: Cells, steps: Sequence[str]) -> Cells:
     return cells.map(lambda value: follow(value, steps) or "") if steps else cells
+
+
+def _standing(annotations: Any) -> Any:
+    if not isinstance(annotations, list):
+        return annotations
+    return [each for each in annotations if not is_withdrawn(each)] or "?"
 
 
 def _holds_lists(value: Any, key: str) -> bool:

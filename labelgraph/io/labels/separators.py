@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 
 import numpy as np
 
@@ -25,6 +24,10 @@ _RARE = 4
 #: Fewer tags than this make no pattern.
 _ENOUGH = 3
 _BETWEEN_WORDS = re.compile(r"(?<=\w)(?: (?:and|und|et) |<br ?/?>|\W++)(?=\w)")
+_STRAY_QUOTE = re.compile(r'^"|\D"$')
+_PUNCTUATION = re.compile(r"[-–—/\\+&:>~*=·•]+")
+#: No mark between tags is longer.
+_LONGEST_MARK = 10
 _MARKUP = re.compile(r"""(?!<br).*[][(){}<>"']""")
 
 
@@ -64,32 +67,11 @@ def likely_mark(tags: Iterable[str], share: float = 0.5) -> tuple[str, str] | No
     if not marks:
         return None
     mark = min(marks, key=lambda mark: _letters(splits[mark].values()))
+    # A space or a colon splits finer than the " / " or "::" that it is part of.
+    n_split = {m: sum(len(parts) > 1 for parts in splits[m].values()) for m in splits}
+    longer = [m for m in splits if mark in m != mark and _RARE * n_split[m] >= n_split[mark]]
+    mark = min(longer or [mark], key=lambda mark: _letters(splits[mark].values()))
     return mark, next(tag for tag, parts in splits[mark].items() if len(parts) > 1)
-
-
-def phrases_with_commas(cells: Cells) -> list[str]:
-    """Return the tags such as "Yes, most days", which forms join by commas without quoting them.
-
-    Where tags start with capitals, a part in lower case that only ever follows one other part, and
-    always does, is the rest of that tag.
-    """
-    texts = [cell for cell in cells.values if isinstance(cell, str) and cell]
-    if sum(text[0].isupper() for text in texts) <= 0.9 * len(texts) or len(texts) > _VOTERS:
-        return []
-    lists = [parts_of(text, [","]) for text in texts]
-    uses = Counter(part for parts in lists for part in parts)
-    rest = {
-        first: second
-        for (first, second), count in Counter(chain.from_iterable(map(pairwise, lists))).items()
-        if uses[first] == uses[second] == count > 1 and second.split()[0].islower()
-    }
-    phrases = []
-    for start in sorted(rest.keys() - set(rest.values())):
-        parts = [start]
-        while parts[-1] in rest:
-            parts.append(rest[parts[-1]])
-        phrases += [", ".join(parts)] if start[0].isupper() else []
-    return phrases
 
 
 def refuse_joined_items(cells: Cells, sets: TagSets) -> None:
@@ -128,6 +110,9 @@ class Vocabulary:
         lists = {tag: items_of(tag, USUAL) for tag in lone}  # such as [a, b] among plain cells
         # A full stop that ends a list is no part of its last tag.
         lists |= {tag: [tag[:-1]] for tag in self.open if tag.endswith(".")}
+        # Nor is a quote that lacks its partner.
+        once = (tag for tag in self.open if self.rows[tag] == 1 and tag.count('"') == 1)
+        lists |= {tag: [tag.strip('"')] for tag in once if _STRAY_QUOTE.search(tag)}
         strays = {tag: lists[tag] for tag in self._of_known_parts(lists)}
         for mark in others:
             compounds = self._compounds(mark, others)
@@ -153,9 +138,37 @@ class Vocabulary:
         # Where the separator is hardly used, the parts need not ever stand alone.
         n_split = int(self.cells.counts[self.sets.sizes > 1].sum())
         if len(self.open) >= _RARE * n_split and (likely := likely_mark(self.open)):
-            compounds = list(self._compounds(likely[0], [likely[0]]))
+            split = self._compounds(likely[0], [likely[0]])
+            # A word before a number, as in "tier:1", is one tag.
+            compounds = [t for t, ps in split.items() if [*map(str.isdecimal, ps)] != [False, True]]
             if len(compounds) >= _RARE * n_split and 2 * len(compounds) > len(self.open):
                 self._refuse(compounds, likely[0], "list it in label_names")
+
+    def check_leftover_marks(self) -> None:
+        """Refuse a tag such as "/", which splitting "a / b" at spaces leaves."""
+        leftovers = filter(_PUNCTUATION.fullmatch, self.open if " " in self.separators else ())
+        if mark := max(leftovers, key=self.rows.__getitem__, default=None):
+            self.cells.refuse(
+                self.sets.having({mark}),
+                f"has {mark!r} for a tag. If it separates tags, set tag_separator={f' {mark} '!r}. "
+                "If it is a tag, list it in label_names.",
+            )
+
+    def check_slips(self) -> None:
+        """Refuse a tag that occurs once and is two common tags, where most tags recur."""
+        once = [tag for tag in self.open if self.rows[tag] == 1]
+        # A program writes bars, and "pop rock" between them is no slip of the hand.
+        usual = ("-", "_", " ") if "|" in self.separators else ("-", "_")
+        for tag in once if _RARE * len(once) <= len(self.rows) + 1 else ():
+            for mark in _BETWEEN_WORDS.finditer(tag[:200]):
+                halves = tag[: mark.start()], tag[mark.end() :]
+                if mark[0] not in usual and min(self.known[folded(h)] for h in halves) > _RARE:
+                    self.cells.refuse(
+                        self.sets.having({tag}),
+                        f"has {quoted(tag)}, which no other row has, and which may be two tags. "
+                        "If it is, correct the cell. If it is one tag, set "
+                        f"tag_separator={_spelled(self.separators)}.",
+                    )
 
     def check_known_parts(self) -> None:
         """Refuse a pattern of whole cells that are known tags with one mark between them."""
@@ -219,7 +232,11 @@ def _marks_in(tags: Sequence[str]) -> list[str]:
     runs = Counter(run for tag in tags for run in set(_BETWEEN_WORDS.findall(tag)))
     marks = (run.strip() if run.strip() in USUAL else run for run, _ in runs.most_common(4))
     # Brackets and quotes are markup, which splitting would only leave in the tags.
-    return [mark for mark in dict.fromkeys(marks) if not _MARKUP.match(mark)]
+    return [
+        mark
+        for mark in dict.fromkeys(marks)
+        if len(mark) <= _LONGEST_MARK and not _MARKUP.match(mark)
+    ]
 
 
 def _recombine(splits: Iterable[list[str]], least: int, share: float = 0.5) -> bool:

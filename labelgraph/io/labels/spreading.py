@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,11 @@ from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.cells import MISSING_WORDS
 
 _SAMPLE = 200
+_VALUE = r"\d*\.?\d+%?|true|false|yes|no"
 _PAIR = re.compile(
-    r'"?([^"=:]++)"?\s*+(?:=>|=|:)\s*+"?([01]|[01]?\.\d+|true|false|yes|no)"?', re.IGNORECASE
+    rf'"?([^"=:]++)"?\s*+(?:=>|=|:)\s*+"?({_VALUE})"?|([^()]++)\((\d*\.?\d+%?)\)', re.IGNORECASE
 )
+_CODES = re.compile(r"[01]{3,}+(?:\s*+[,;|]\s*+[01]{3,}+)+")
 _BITS = re.compile(r"-?[01](\.0*)?|0?\.\d+|true|false", re.IGNORECASE)
 
 
@@ -40,6 +42,8 @@ def vector_width(cells: Cells) -> int:
     usual = np.argsort(-cells.counts, kind="stable")[:_SAMPLE].tolist()
     vectors = [(as_vector(cells.values[at]), cells.counts[at]) for at in usual if cells.values[at]]
     widths = Counter[int]()
+    if any(vector for vector, _ in vectors) and cells.where(_lists_codes).any():
+        return 0
     for vector, count in vectors:
         # Label numbers would not repeat inside a list, nor be both 0 and 1 in every row.
         are_bits = all(item is None or _BITS.fullmatch(item) for item in vector)
@@ -47,6 +51,11 @@ def vector_width(cells: Cells) -> int:
     width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
     needed = widths.total() / 2 if width > 2 else 0.95 * widths.total()
     return width if width > 1 and count > needed else 0
+
+
+def _lists_codes(cell: Any) -> bool:
+    """Whether a cell such as ``100|101`` shows that ``100`` is a tag, and not three labels."""
+    return isinstance(cell, str) and bool(_CODES.fullmatch(cell))
 
 
 def spread_vectors(cells: Cells, width: int, may_be_empty: bool) -> Cells:
@@ -62,22 +71,44 @@ def spread_vectors(cells: Cells, width: int, may_be_empty: bool) -> Cells:
     return _spread(cells, cells.map(items).values, width)
 
 
-def with_pairs(cells: Cells) -> Cells:
-    """Turn cells such as ``a=1; b=0`` into objects, if most cells are like that."""
+def with_pairs(cells: Cells, may_be_tags: bool) -> Cells:
+    """Turn cells such as ``a=1; b=0`` or ``rock:87; pop:40`` into objects, if most are like that.
+
+    With ``may_be_tags``, ask about whole numbers, which may be part of a tag, as in ``tier:1``.
+    """
     first = replace(cells, values=cells.values[:5])
     if not any(isinstance(cell, dict) for cell in first.map(_as_pairs).values):
         return cells
     paired = cells.map(_as_pairs)
-    return paired if paired.are_mostly(paired.where(lambda c: isinstance(c, dict))) else cells
+    is_paired = paired.where(lambda cell: isinstance(cell, dict))
+    if not paired.are_mostly(is_paired):
+        return cells
+    texts = [cell for cell in compress(cells.values, is_paired) if isinstance(cell, str)]
+    items = {item for cell in compress(paired.values, is_paired) for item in cell.items()}
+    if not (may_be_tags and texts and all(value.rstrip("%").isdecimal() for _, value in items)):
+        return paired
+    if "=" in texts[0] and {value for _, value in items} <= {"0", "1"}:
+        return paired
+    if texts[0].endswith(")") and len(items) == len(dict(items)):  # as in "Alien (1979)"
+        return cells
+    joined = "".join(texts)
+    least = 0.01 if "%" in joined else 1
+    cells.refuse(
+        is_paired,
+        "has a number after each name. If that is a weight, or a yes or no, set "
+        f"label_threshold={least}, or whichever least number means yes. If it is part of the tag, "
+        f"set tag_separator={next((mark for mark in USUAL if mark in joined), '')!r}.",
+    )
+    return cells
 
 
 def _as_pairs(cell: Any) -> Any:
     if not isinstance(cell, str) or not cell:
         return cell
-    pairs = [_PAIR.fullmatch(item) for item in items_of(cell, USUAL)]
-    if not pairs or not all(pair and not pair[1].isdecimal() for pair in pairs):
-        return cell
-    return {pair[1].strip(): pair[2] for pair in pairs if pair}
+    found = [_PAIR.fullmatch(item) for item in items_of(cell, USUAL)]
+    pairs = [((pair[1] or pair[3]).strip(), pair[2] or pair[4]) for pair in found if pair]
+    is_whole = pairs and len(pairs) == len(found)
+    return dict(pairs) if is_whole and not any(name.isdecimal() for name, _ in pairs) else cell
 
 
 def object_keys(cells: Cells) -> list[str]:

@@ -27,7 +27,11 @@ _NEVER_INSIDE = ("|", "\n", "\t")
 _NUMBER = re.compile(r"[\d.]+")
 _OPENERS = {"]": "[", "}": "{", ">": "<"}
 _NOT_WHOLE = "is not a whole list, as most cells of the column are."
-_WHOLE = re.compile(r"(\d+)\.0")
+#: What starts each item of a list that was typed with bullets, or with numbers.
+_BULLETS = {
+    "signs": re.compile(r"(?:\A|(?<=[\n;,|]))[ \t]*+[-*+–—·][ \t]++|•"),
+    "numbers": re.compile(r"(?:\A|(?<=[\s;,|]))\d\d?[.)][ \t]++"),
+}
 #: The apostrophe that ``predict`` and other careful programs put before a seeming formula.
 _DEFUSED = re.compile(r"'(?=\s*[-+=@＝＋－＠])(?![^']*'\s*(?:$|[|;,]))")
 
@@ -50,13 +54,13 @@ class TagSets:
         codes, pieces = pd.factorize(np.fromiter(chain.from_iterable(sets), object, starts[-1]))
         listed = set(whole)
         inside = [None if bare or p in listed else unquoted(p.strip()) for p in pieces]
-        tidied = [tidy(p if q is None else q) for p, q in zip(pieces, inside, strict=True)]
+        tidied = [(p if q is None else q).strip() for p, q in zip(pieces, inside, strict=True)]
         merged, tags = pd.factorize(np.array([tag or None for tag in tidied], object))
         codes = np.append(merged, -1)[codes]
         rows = np.repeat(np.arange(len(sets)), np.diff(starts))[codes >= 0]
         entries = np.ones(len(rows), bool), (rows, codes[codes >= 0])
         matrix = sparse.csr_matrix(entries, (len(sets), len(tags)))
-        certain = frozenset(map(tidy, filter(None, chain(listed, inside))))
+        certain = frozenset(map(str.strip, filter(None, chain(listed, inside))))
         return cls(list(tags), matrix, certain)
 
     @cached_property
@@ -85,12 +89,6 @@ class TagSets:
         return type(self)(new.tags, self.matrix @ new.matrix, self.whole)
 
 
-def tidy(tag: str) -> str:
-    """Remove the spaces round a tag, and the ``.0`` that a number gains in a column with blanks."""
-    tag = tag.strip()
-    return tag[:-2] if _WHOLE.fullmatch(tag) else tag
-
-
 def marks_inside(names: Iterable[str]) -> list[str]:
     """Return the usual separators that are part of some name."""
     joined = "".join(names)
@@ -111,10 +109,20 @@ def find_syntax(cells: Cells) -> Schema:
     if cells.are_mostly(is_list | is_wrapped):
         # These are the characters with which a cell in brackets may start.
         openers = {texts.values[at][0] for at in np.flatnonzero(is_wrapped)}
+        is_round = texts.where(methodcaller("startswith", "("))
+        has_comma = texts.where(lambda text: text.startswith("(") and "," in text)
+        if not (has_comma.any() or cells.are_mostly(is_round)):  # a lone tag such as (misc)
+            openers.discard("(")
         syntax["wrapped"] = "".join(sorted(openers | {"[", "{"}))
         texts = opened(texts, syntax).map(lambda cell: cell if isinstance(cell, str) else "")
     syntax["numbers"] = texts.are_mostly(texts.where(_NUMBERS.fullmatch))
     firsts = {text[:1] for text in texts.values}
+    if not firsts.isdisjoint("-*+–—·•") and texts.are_mostly(texts.where(_BULLETS["signs"].match)):
+        syntax["bullets"] = "signs"
+    elif "1" in firsts and texts.are_mostly(
+        texts.where(methodcaller("startswith", ("1. ", "1) ")))
+    ):
+        syntax["bullets"] = "numbers"
     for prefix in (prefix for prefix in PREFIXES if prefix[0] in firsts):
         if texts.are_mostly(texts.where(methodcaller("startswith", prefix))):
             syntax["prefix"] = prefix
@@ -124,6 +132,7 @@ def find_syntax(cells: Cells) -> Schema:
 def opened(cells: Cells, syntax: Schema) -> Cells:
     """Turn the cells that need no separator into lists, and take off a list's bare brackets."""
     wrapped, numbers, prefix = syntax["wrapped"], syntax["numbers"], syntax["prefix"]
+    bullets = _BULLETS.get(syntax.get("bullets", ""))
 
     def open_cell(cell: Any) -> Any:
         if not cell:
@@ -134,6 +143,8 @@ def opened(cells: Cells, syntax: Schema) -> Cells:
             return cell
         if cell[0] == "'" and _DEFUSED.match(cell):
             cell = cell[1:]
+        if bullets and bullets.match(cell):
+            return list(filter(None, (item.strip(" \t\r\n;,|") for item in bullets.split(cell))))
         if cell[0] in wrapped or (wrapped and cell[0].isdigit() and syntax["brackets"]):
             inside = unwrapped(cell)
             if isinstance(inside, list):
@@ -172,13 +183,13 @@ def items_of(tag: str, separators: Sequence[str], brackets: bool = True) -> list
     """Split one tag further, or what is inside it if it is itself a list."""
     inside = unwrapped(tag) if brackets else None
     if isinstance(inside, list):
-        return [tidy(item) for item in inside if item]
+        return [item.strip() for item in inside if item]
     return parts_of(tag if inside is None else inside, separators, brackets)
 
 
 def parts_of(tag: str, separators: Sequence[str], brackets: bool = True) -> list[str]:
     """Split one tag further."""
-    return list(filter(None, map(tidy, splitter(separators, brackets)(tag))))
+    return list(filter(None, map(str.strip, splitter(separators, brackets)(tag))))
 
 
 def joiner(names: Sequence[str]) -> Callable[[list[str]], str]:

@@ -1,5 +1,6 @@
 """Cells that list tags: learning their convention and names, and reading Y by those."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -9,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.labels import separators
+from labelgraph.io.labels import phrases, separators
 from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.choosing import zero_padding
 from labelgraph.io.labels.flags import flag_word
 from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
 from labelgraph.io.labels.options import LabelOptions
@@ -34,6 +36,10 @@ PLACEHOLDERS: dict[str, int | None] = {
     **dict.fromkeys(["?", "na", "n/a", "n.a.", "#n/a", "<na>"]),
     **dict.fromkeys(["-", "--", "–", "—", "nan", "null", "none", "\\n"], 0),
 }
+#: A remark in brackets that there are no tags, such as "(no genres listed)".
+_REMARK = re.compile(r"\((?:no [\w ]+|none|blank|empty)\)", re.IGNORECASE)
+#: A whole number, with the ``.0`` that it gains in a column with missing values.
+_WHOLE = re.compile(r"(\d+)(?:\.0)?")
 
 
 class Tagged(NamedTuple):
@@ -71,19 +77,28 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
         whole = [*names, *(tag for cell in listed for tag in cell)]
         syntax["separators"] = separators.vote(cells, whole, one_per_cell or has_lists)
     if syntax["separators"] == [","] and not names:
-        names = separators.phrases_with_commas(cells)
+        names = phrases.with_commas(cells, may_ask=not is_stated)
     sets = split(cells, syntax, names)
     beside_others = np.unique(sets.matrix[sets.sizes > 1].indices).tolist()
     for at in beside_others:  # as in "null|java"
         if (word := flag_word(sets.tags[at])) not in options.values:
             placeholders.pop(word, None)
     tagged = _emptied(cells, sets, placeholders)
+    if not names and all(map(_WHOLE.fullmatch, tagged.sets.tags)):
+        whole_numbers = {tag: [tag[:-2]] for tag in tagged.sets.tags if "." in tag}
+        tagged = tagged._replace(sets=tagged.sets.replaced(whole_numbers))
     vocabulary = separators.Vocabulary(
         cells, tagged.sets, syntax["separators"], names, one_per_cell
     )
     sets = tagged.sets.replaced(vocabulary.strays(is_stated))
     if sets.sizes.max() > 1 and not one_per_cell:
-        separators.Vocabulary(cells, sets, syntax["separators"], names).check_other_marks()
+        if sets is not tagged.sets:
+            vocabulary = separators.Vocabulary(cells, sets, syntax["separators"], names)
+        vocabulary.check_other_marks()
+        if is_stated:
+            vocabulary.check_leftover_marks()
+        elif syntax["separators"]:
+            vocabulary.check_slips()
         has_two, marks = sets.sizes > 1, syntax["separators"]
         if not is_stated and marks and cells.counts[has_two].sum() == 1 and len(cells.codes) >= 20:
             cells.refuse(
@@ -111,8 +126,11 @@ def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagge
     """Split the tags that are no known name, but hold known names in some other usual way."""
     known, brackets = set(map(folded, names)), syntax["brackets"]
     outside = [mark for mark in USUAL if mark not in syntax["inside"]]
+    are_whole = all(map(str.isdecimal, names))
 
     def parts(tag: str) -> list[str]:
+        if (number := _WHOLE.fullmatch(tag)) and (are_whole or number[1] in known):
+            return [number[1]]
         found = items_of(tag, outside, brackets)
         if any(folded(part) in known for part in found):
             return found
@@ -228,8 +246,8 @@ def tag_matrix(
     return np.where(unknown[:, None], np.nan, Y) if unknown.any() else Y
 
 
-def explain_single_tags(tagged: Tagged, hint: str = "") -> str:
-    """Say why a column may never have two tags in a row."""
+def explain_single_tags(tagged: Tagged, hint: str = "", guess: str = "") -> str:
+    """Say why a column may never have two tags in a row. A ``hint`` is surer than a ``guess``."""
     tags = tagged.sets.tags
     start = f"{tagged.cells.title} never has two tags in a row ({listing(tags, 3)})"
     n_filled = int(tagged.cells.counts[tagged.sets.sizes > 0].sum())
@@ -237,23 +255,25 @@ def explain_single_tags(tagged: Tagged, hint: str = "") -> str:
     is_prose = are_distinct and np.mean([tag.count(" ") for tag in tags[:100]]) > 5
     if "</" in tags[0]:
         return f"{start}. XML inside a cell is not read; join the tags with '|' instead."
-    if not is_prose and (joined := _joined_hint(tags)):
-        return f"{start}.{joined}{hint}"
-    if are_distinct:
+    if not is_prose and (joined := _joined_hint(tags, bool(hint))):
+        return f"{start}.{hint}{guess}{joined}"
+    if are_distinct and not guess:
         return f"{start}, and its cells hardly repeat, like texts or ids. Check labels.{hint}"
     if hint:
         return f"{start}.{hint}"
     return (
-        f"{start}, so it is a multi-class target. To read each class as a label all the same, "
-        "list the classes in label_names."
+        f"{start}{f'.{guess} Otherwise' if guess else ', so'} it is a multi-class target. To read "
+        "each class as a label all the same, list the classes in label_names."
     )
 
 
-def _joined_hint(tags: list[str]) -> str:
+def _joined_hint(tags: list[str], has_other_cause: bool = False) -> str:
     sure = separators.likely_mark(tags)
     if not (likely := sure or separators.likely_mark(tags, share=0.1)):
         return ""
-    otherwise = "" if sure else " If it is one tag, this is a multi-class target."
+    otherwise = (
+        "" if sure or has_other_cause else " If it is one tag, this is a multi-class target."
+    )
     return f" If {quoted(likely[1])} is several tags, set tag_separator={likely[0]!r}.{otherwise}"
 
 
@@ -279,7 +299,11 @@ def _placeholders(cells: Cells, names: Iterable[str]) -> dict[str, int | None]:
     """Return the usual placeholders, less those that the names or the slots show to be tags."""
     tags = set(map(folded, names))
     placeholders = dict(PLACEHOLDERS)
+    remarks = (cell for cell in cells.values if isinstance(cell, str) and _REMARK.fullmatch(cell))
+    placeholders |= dict.fromkeys(map(flag_word, remarks), 0)
     if cells.codes.shape[1] > 1:
+        if zero_padding(cells).any():
+            placeholders["0"] = 0
         is_empty, is_placeholder = ~cells.where(bool), _said_in(cells, PLACEHOLDERS) != 1
         if not is_empty.any():  # R writes NA in every unused slot
             placeholders["na"] = 0

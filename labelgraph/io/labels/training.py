@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags
+from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.long_tables import Merging, find_merging
+from labelgraph.io.labels.long_tables import Merging, find_merging, id_hint
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
@@ -66,12 +66,16 @@ def find_labels(
         return found
 
     notes |= {"columns": columns, "path": None}
+    is_pair = len(columns) == 2 and not (isinstance(labels, int) or block.declared)
+    if is_pair and (paired := _from_tag_and_verdict(block, notes, options, kinds)):
+        return paired
     cells = Cells.of([table[name] for name in columns])
     if options.separators is not None or (
         "label_names" not in block.notes and choosing.are_slots(cells, notes, bool(options.names))
     ):
         cells = paths.by_evident_names(cells.parsed(), columns[0])
         tagged, convention = tags.find_tags(cells, options, one_per_cell=True)
+        choosing.require_all_slots(table, columns, tagged.sets.tags, kinds)
         return _from_tags(block, tagged, notes | convention, options)
     if options.names:
         raise ValueError("label_names is for tags and label numbers, not for label columns.")
@@ -83,12 +87,15 @@ def find_labels(
 
 
 def pair_answers(
-    tagged: tags.Tagged, verdicts: Cells, names: Sequence[str], notes: Schema, owners: Array
+    tagged: tags.Tagged, said: Cells, names: Sequence[str], notes: Schema, owners: Array
 ) -> Array:
     """Return what a long table says of each row and label. A pair with no line is blank."""
     lines, places = tags.places_of(tagged, names, notes["count_from"])
-    answers = np.full((owners.max() + 1, len(names)), flags.BLANK, np.int8)
-    answers[owners[lines], places] = flags.said(verdicts, notes)[lines, 0]
+    # With no id, each line is a row, which says nothing about the other labels.
+    stated = notes["values"].get("", flags.BLANK if notes["key"] else None)
+    absent = flags.UNKNOWN if stated is None else stated
+    answers = np.full((owners.max() + 1, len(names)), absent, np.int8)
+    answers[owners[lines], places] = flags.said(said, notes)[lines, 0]
     return answers
 
 
@@ -99,12 +106,33 @@ def _require_header(column: str, names: Sequence[str]) -> None:
         raise ValueError(f"the first row has the tags {column!r} for a column's name. {_NO_HEADER}")
 
 
+def _from_tag_and_verdict(
+    block: Block, notes: Schema, options: LabelOptions, kinds: Mapping[str, str]
+) -> Labels | None:
+    """Read two columns as a long table's tag and its verdict, if that is what they are."""
+    table, (tag, verdict) = block.cells, notes["columns"]
+    cells = Cells.of([table[tag]])
+    if not verdicts.is_tag_and_verdict(cells, Cells.of([table[verdict]]), notes):
+        return None
+    others = [name for name in table if name not in notes["columns"]]
+    if not (merging := find_merging(table, cells, others, kinds)):
+        return None
+    if merging.obstacle:
+        raise ValueError((merging.obstacle + merging.remedy).strip())
+    tagged, found = tags.find_tags(cells, options, one_per_cell=True)
+    notes = notes | found | {"columns": [tag], "path": tag}
+    return _from_long_table(block, tagged, notes, options, replace(merging, verdict=verdict))
+
+
 def _from_one_column(
     block: Block, cells: Cells, notes: Schema, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Labels:
     if not options.names and options.separators is None:
-        cells = spreading.with_pairs(cells)
+        is_stated = options.threshold is not None or not {"0", "1"}.isdisjoint(options.values)
+        cells = spreading.with_pairs(cells, may_be_tags=not is_stated)
     if keys := spreading.object_keys(cells):
+        if options.threshold is None and not options.values:
+            _refuse_numbered_objects(cells, keys)
         if options.threshold is not None:  # a label with no score is below any threshold
             notes["values"].setdefault("", 0)
         names = list(options.names or keys)
@@ -138,14 +166,19 @@ def _from_one_column(
     may_be_long = not (is_output or block.declared) and _are_rare(
         cells, cells.where(lambda c: isinstance(c, list) or "|" in c)
     )
+    review = verdicts.find_review(table, [name for name in others if name not in kinds])
     if may_be_long and (merging := find_merging(table, cells, others, kinds)):
         tagged, found = tags.find_tags(cells, options, one_per_cell=True)
         if not merging.obstacle and _are_rare(cells, tagged.sets.sizes > 1):
+            merging.verdict = merging.verdict or review
             return _from_long_table(block, tagged, notes | found, options, merging)
         if merging.obstacle and tagged.sets.sizes.max() == 1 and not has_lists:
-            raise ValueError(tags.explain_single_tags(tagged, merging.obstacle))
+            raise ValueError(tags.explain_single_tags(tagged, merging.obstacle + merging.remedy))
 
     tagged, found = tags.find_tags(cells, options, one_per_cell=bool(is_output))
+    if review and tagged.sets.sizes.max() == 1 and not has_lists:  # one question on each line
+        lines = Merging(None, np.arange(len(table)), review)
+        return _from_long_table(block, tagged, notes | found, options, lines)
     if tagged.sets.sizes.max() == 1 and not is_output:
         listed = set(map(folded, options.names or ())) if is_named else set()
         is_numbered = is_named and all(tag.isdecimal() for tag in tagged.sets.tags)
@@ -153,8 +186,28 @@ def _from_one_column(
             if not options.names:
                 separators.refuse_joined_items(tagged.cells, tagged.sets)
         elif not (is_numbered or listed.issuperset(map(folded, tagged.sets.tags))):
-            _refuse_single_tags(cells, tagged, notes, others, is_named)
-    return _from_tags(block, tagged, notes | found, options)
+            guess = id_hint(table, cells, others, kinds)
+            _refuse_single_tags(cells, tagged, notes, others, is_named, guess)
+    labels = _from_tags(block, tagged, notes | found, options)
+    if review is None:
+        return labels
+    notes = labels.notes | {"columns": [*notes["columns"], review], "review": review}
+    return replace(labels, Y=verdicts.reviewed(labels.Y, table[review], notes), notes=notes)
+
+
+def _refuse_numbered_objects(cells: Cells, keys: list[str]) -> None:
+    """Refuse listed objects whose name always has one number, which is its id and no rating."""
+    items = {item for cell in cells.values if isinstance(cell, dict) for item in cell.items()}
+    numbers = {str(number) for _, number in items}
+    is_numbering = len(items) == len(numbers) == len(keys) and all(map(str.isdecimal, numbers))
+    if is_numbering and numbers - {"0", "1"}:
+        written = Cells.of(cells.columns).parsed().values
+        if any(isinstance(cell, list) and cell for cell in written):
+            raise ValueError(
+                f"in {cells.title} each name always has the same number, as if that were its id. "
+                f"{paths.advice(written, cells.columns[0].name)} If the numbers are ratings, set "
+                "label_threshold to the least that means yes."
+            )
 
 
 def _are_rare(cells: Cells, chosen: Array) -> bool:
@@ -162,7 +215,7 @@ def _are_rare(cells: Cells, chosen: Array) -> bool:
 
 
 def _refuse_single_tags(
-    cells: Cells, tagged: tags.Tagged, notes: Schema, others: list[str], is_named: bool
+    cells: Cells, tagged: tags.Tagged, notes: Schema, others: list[str], is_named: bool, guess: str
 ) -> None:
     is_flag = flags.meanings(cells, notes) != flags.OTHER
     is_share = cells.where(lambda cell: cell.startswith("0.") and flags.is_number(cell))
@@ -171,19 +224,20 @@ def _refuse_single_tags(
         flags.said(cells, notes)
     slots = [*notes["columns"], *choosing.siblings(notes["columns"], others)]
     hint = f" If each of its like has one tag, set labels={slots}." if len(slots) > 1 else ""
-    raise ValueError(tags.explain_single_tags(tagged, hint))
+    raise ValueError(tags.explain_single_tags(tagged, hint, guess))
 
 
 def _from_flags(
     block: Block, cells: Cells, names: list[str], notes: Schema, answers: Array | None = None
 ) -> Labels:
+    is_paired = answers is not None
     notes = notes | {"ticks": flags.has_ticks(cells)}
     answers = flags.said(cells, notes) if answers is None else answers
     seen = flags.tally(answers)
     blank = flags.blank_meaning(seen, cells, names, notes)
     if blank is not None:
         notes["blank"] = "no" if blank == flags.NO else "unknown"
-    elif seen[flags.UNKNOWN].any() and not seen[flags.NO].any() and not notes["values"]:
+    elif seen[flags.UNKNOWN].any() and not (seen[flags.NO].any() or notes["values"] or is_paired):
         raise ValueError(
             f"the labels {listing(names)} never say no, and '?' means unknown. If it means no, "
             "set label_values={'?': 0}."
@@ -232,6 +286,6 @@ def _from_long_table(
         Y = tags.tag_matrix(tagged, names, notes["count_from"], merging.owners)
         return Labels(merged, Y, names, notes)
     notes |= {"shape": "pairs", "columns": [*notes["columns"], merging.verdict]}
-    verdicts = Cells.of([block.cells[merging.verdict]])
-    answers = pair_answers(tagged, verdicts, names, notes, merging.owners)
-    return _from_flags(merged, verdicts, names, notes, answers)
+    said = Cells.of([block.cells[merging.verdict]])
+    answers = pair_answers(tagged, said, names, notes, merging.owners)
+    return _from_flags(merged, said, names, notes, answers)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -93,6 +93,16 @@ def read_header(
             )
         return fitting, None
     line, cells = head[at]
+    if options := _options_below(head[at:]):
+        asked = {folded(name) for name in expected} - set(map(folded, options.values()))
+        for place in (p for p, cell in enumerate(cells) if p in options and folded(cell) in asked):
+            end = next((p for p in range(place + 1, len(cells)) if cells[p].strip()), np.inf)
+            names = [name for p, name in options.items() if place <= p < end]
+            raise ValueError(
+                f"the header has two lines, and {cells[place]!r} spans several columns. Name "
+                f"those by the lower line, as in labels={names}."
+            )
+        cells, at = list((dict(enumerate(cells)) | options).values()), at + 1
     width = max(place for place, cell in enumerate(cells, 1) if cell.strip())
     names = [cell.strip() or f"column {place}" for place, cell in enumerate(cells[:width], 1)]
     if expected and not matches:
@@ -109,10 +119,23 @@ def read_header(
         twice = [name.rpartition(" (")[0] for name in sorted(repeated)]
         raise ValueError(f"line {line}: the header has {listing(twice)} more than once.")
     # A rule under the header, or a row of units that gives none.
-    is_constraint = (
-        width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
-    )
-    return names, head[at + is_constraint]
+    is_ruled = width > 1 and at + 1 < len(head) and not "".join(head[at + 1][1]).strip("-–—=: ")
+    return names, head[at + is_ruled]
+
+
+def _options_below(rows: list[Row]) -> dict[int, str]:
+    """Return, by place, the names in a header's second line.
+
+    Survey tools write a question above its first option alone, and no id beside the options.
+    """
+    if len(rows) < 3 or rows[1][1][0].strip() or not all(row[1][0].strip() for row in rows[2:]):
+        return {}
+    pairs = zip_longest(map(str.strip, rows[0][1]), map(str.strip, rows[1][1]), fillvalue="")
+    upper, lower = zip(*pairs, strict=True)
+    unnamed = [place for place, name in enumerate(upper) if not name and lower[place]]
+    places = sorted({*unnamed, *(place - 1 for place in unnamed)})
+    names = {place: lower[place] for place in places}
+    return names if upper[0] and all(re.search(r"[^\W\d]", n) for n in names.values()) else {}
 
 
 def _starts_with_title(head: list[Row], width: int) -> bool:

@@ -23,7 +23,7 @@ from labelgraph.io.sources import Block, Schema, Source, match_names, naming
 from labelgraph.io.tables import schema as columns
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
-from labelgraph.preprocessing.kinds import FEATURE_KINDS
+from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 
 _READERS = {
     "csv": csv_blocks,
@@ -49,8 +49,11 @@ def read_table(
             own = {at: kinds[name] for name, at in match_names(kinds, other.cells).items()}
             chosen = labels or joining.label_columns(block.cells, other.cells, keys, own)
             shared = dict.fromkeys(match_names(block.cells, other.cells).values(), "ignored")
+            # Lines are merged by the id on which they are joined, and by no other.
+            ids = [name for name in other.cells if own.get(name) == "id" or is_named_as_id(name)]
+            own |= dict.fromkeys(ids, "ignored") | {keys.labels: "id"}
             try:
-                return find_labels(other, chosen, options, shared | own | {keys.labels: "id"})
+                return find_labels(other, chosen, options, shared | own)
             except ValueError as error:
                 if labels or isinstance(chosen, str):
                     raise
@@ -59,7 +62,10 @@ def read_table(
                     f"are, as in labels={[str(path), chosen[0]]}. Otherwise, {error}"
                 ) from error
 
-        found, key, theirs = _from_second_file(block, _beside(source, path), labels, stated, read)
+        chosen = [name for name, kind in kinds.items() if kind == "id"]
+        other = _beside(source, path)
+        found, key, theirs = _from_second_file(block, other, labels, stated, chosen, read)
+        found.notes["joined_on"] = chosen
         kinds = {name: kind for name, kind in kinds.items() if name not in theirs} | stated
         if key and as_strings(block.cells[key]).str.contains(r"\s").mean() < 0.5:
             kinds = {key: "id"} | kinds
@@ -79,8 +85,8 @@ def table_chunks(
     reader.blocks = blocks if size else None
     if reader.growing:
         _refuse_bare_predictions(source, form, like)
-    for block in blocks():
-        if size and reader.merges_lines(block.cells):
+    for number, block in enumerate(blocks()):
+        if size and not number and reader.may_be_long(block.cells):
             yield from sliced(only(table_chunks(source, form, reader, None)), size)
             return
         if path is None:
@@ -88,7 +94,8 @@ def table_chunks(
         else:
             ids = {c["name"]: "id" for c in like["columns"] if c["kind"] == "id"}
             other = _beside(source, path)
-            found = _from_second_file(block, other, None, ids, lambda at, _: reader.read(at))[0]
+            chosen = like["labels"].get("joined_on", [])
+            found = _from_second_file(block, other, None, ids, chosen, reader.read_joined)[0]
         conventions = conventions or columns.conventions_for(source, block, like)
         schema = like if found.names is like["label_names"] else like | {"label_names": found.names}
         yield columns.read_block(found, schema, conventions, training=reader.growing)
@@ -149,6 +156,7 @@ def _from_second_file(
     source: Source,
     labels: Any,
     kinds: Mapping[str, str],
+    chosen: list[str],
     read: Callable[[Block, joining.Keys], Labels],
 ) -> tuple[Labels, str | None, list[str]]:
     """Return the labels for a block's rows, the block's id column, and the other file's columns."""
@@ -156,10 +164,8 @@ def _from_second_file(
         if (form := source.find_format()) not in _READERS:
             raise ValueError(f"labels cannot be joined from a {form} file; save them as a table.")
         other = only(_blocks(source, form, labels, {}, None))
-        keys = joining.find_keys(block.cells, other.cells, kinds)
+        keys = joining.find_keys(block.cells, other.cells, kinds, chosen)
         found = read(other, keys)
-        if found.Y is None:
-            raise ValueError("it has none of the training file's label columns.")
         ids, is_long = found.block.cells[keys.labels], bool(found.notes["key"])
         Y = joining.joined(
             found.Y, ids, block.cells, keys.rows, is_long and found.notes["shape"] == "tags"

@@ -22,6 +22,7 @@ JOINED = list(map("|".join, SETS))
         ("x", "-"),
         ("1", "NA"),
         ("Checked", "Unchecked"),
+        ("ja", "nein"),
         ("WAHR", "FALSCH"),
     ],
 )
