@@ -29,20 +29,20 @@ def read(part):
 
 (train, Y_train), (dev, Y_dev), (test, Y_test) = map(read, ("train", "dev", "test"))
 words = TfidfVectorizer(min_df=2, sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
-scorer = make_pipeline(words, BinaryRelevance(C=3.0)).fit(train, Y_train)
+first_model = make_pipeline(words, BinaryRelevance(C=3.0)).fit(train, Y_train)
 
-# The field must learn from rows that the first model has not seen.
-held_out, scores = scorer.predict_proba(dev), scorer.predict_proba(test)
+# The CRF must learn from rows that the first model has not seen.
+held_out, scores = first_model.predict_proba(dev), first_model.predict_proba(test)
 calibrated = CRF("independent", unary="probabilities").fit(held_out, Y_dev)
-field = CRF("full", unary="probabilities").fit(held_out, Y_dev)
+crf = CRF("full", unary="probabilities").fit(held_out, Y_dev)
 
-print(f"{'':<28}{'whole set right':>16}{'F1 a row':>10}{'empty sets':>12}")
+print(f"{'':<28}{'whole set right':>16}{'row F1':>10}{'empty sets':>12}")
 for name, sets in {
     "scores above 0.5": scores > 0.5,
     "calibrated, above 0.5": calibrated.predict(scores),
     "the best single threshold": calibrated.predict(scores, decision="f1_micro"),
-    "the field's best set": field.predict(scores),
+    "the CRF's best set": crf.predict(scores),
 }.items():
     accuracy, f1 = metrics.subset_accuracy(Y_test, sets), metrics.samples_f1(Y_test, sets)
     print(f"{name:<28}{accuracy:>16.1%}{f1:>10.3f}{(sets.sum(axis=1) == 0).mean():>12.1%}")
-print(f"\n{field.couplings().head().to_string(index=False)}")
+print(f"\n{crf.couplings().head().to_string(index=False)}")

@@ -18,10 +18,10 @@ from labelgraph.inference import Posterior
 from labelgraph.labels.pair_statistics import cooccurrence
 from labelgraph.potentials import UNKNOWN
 
-#: The nominal chance of marking any pair at all as dependent, if none is.
+#: The nominal probability of marking any pair at all as dependent, if none is.
 LEVEL = 0.05
 _MOST_LABELS_EXACTLY = 16
-_SAMPLES_A_ROW = 32
+_SAMPLES_PER_ROW = 32
 _BATCHES = 64
 
 
@@ -122,7 +122,7 @@ def in_strongest_pairs(strengths: Array, count: int) -> Array:
 
 
 def _correlations(truth: Array, probabilities: Array, n_labels: int) -> tuple[Array, Array]:
-    """Return the correlations of what the chances miss, and which of them are significant."""
+    """Return the correlations of what the probabilities miss, and which are significant."""
     known = (truth != UNKNOWN).astype(float)
     errors, variances = known * (truth - probabilities), known * probabilities * (1 - probabilities)
     products, squares = errors.T @ errors, errors**2
@@ -163,7 +163,7 @@ def _expected_pairs(posterior: Posterior, columns: Array, marginals: Array) -> t
     both = np.zeros((len(columns), len(columns)))
     # Batches keep the samples of a thousand labels within memory.
     for seed, rows in enumerate(np.array_split(np.arange(n_rows), min(n_rows, _BATCHES))):
-        sets = posterior.with_potentials(potentials.take(rows)).sample(_SAMPLES_A_ROW, seed)
+        sets = posterior.with_potentials(potentials.take(rows)).sample(_SAMPLES_PER_ROW, seed)
         drawn = sets[..., columns].reshape(-1, len(columns)).astype(float)
         both += drawn.T @ drawn
-    return both / (n_rows * _SAMPLES_A_ROW), False
+    return both / (n_rows * _SAMPLES_PER_ROW), False

@@ -21,7 +21,7 @@ class Route(NamedTuple):
 
     values: Array  # (L,)
     probability: float
-    steps: Array | None  # (L,), each link's probability of its value; None if undirected
+    steps: Array | None  # (L,), each conditional's probability of its value; None if undirected
 
 
 class Routes(NamedTuple):
@@ -43,7 +43,7 @@ class Explanation:
         Without evidence or constraints.
     marginals : array of shape (L,)
     sets, probabilities : arrays of shape (k, L) and (k,)
-        The best sets that are possible, after the one that the method's own rule predicts.
+        The best sets that are possible, after the one that the method's decision rule predicts.
     from_features, from_labels : arrays of shape (L,)
         A label's log-odds with all others off, and what the others add to make the log-odds of
         its marginal. The first is NaN if the model scores only whole sets; the second is then all
@@ -120,7 +120,7 @@ def _as_row(x: Matrix) -> Matrix:
 
 
 def _log_odds_alone(potentials: Potentials) -> Array:
-    """Return each label's log-odds while all others are off, apart from any term on set size."""
+    """Return each label's log-odds while all others are off, apart from a factor on set size."""
     n_labels = potentials.n_labels
     if isinstance(potentials, Mixture):
         members = np.array([_log_odds_alone(member) for member in potentials.members])
@@ -151,15 +151,17 @@ def _along_chain(graph: LabelGraph) -> Array | None:
 
 def _routes(posterior: Posterior) -> Routes | None:
     potentials = posterior.potentials
-    graph, links = potentials.graph, potentials.links
-    order = graph.topological_order if links else _along_chain(graph)
+    graph, conditionals = potentials.graph, potentials.links
+    order = graph.topological_order if conditionals else _along_chain(graph)
     if order is None or not len(graph.edge_index) or isinstance(potentials, Mixture):
         return None
     searched = infer(potentials, random_state=posterior.seed)
 
     def route(sets: Array) -> Route:
         signs = 2 * sets[0] - 1
-        steps = expit(signs * links.log_odds_along(sets[None])[0, 0]) if links else None
+        steps = (
+            expit(signs * conditionals.log_odds_along(sets[None])[0, 0]) if conditionals else None
+        )
         return Route(sets[0], float(np.exp(searched.log_prob(sets)[0])), steps)
 
     greedy, best = route(infer(potentials, "greedy").map()), route(searched.map())

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from labelgraph.plot.figures.graph import Drawing
 from labelgraph.plot.graph_layout.subgraph import excerpt
 
-_DOTS_A_POINT = 2  # sharp on dense screens
+_DOTS_PER_POINT = 2  # sharp on dense screens
 
 
 def picture(model_or_graph: Any) -> tuple[bytes, dict[str, int]]:
@@ -17,5 +17,5 @@ def picture(model_or_graph: Any) -> tuple[bytes, dict[str, int]]:
     figure = Figure(tuple(drawing.size / 72))
     figure.set_layout_engine("none")
     drawing.on(figure.add_axes((0, 0, 1, 1)))
-    figure.savefig(png := BytesIO(), format="png", dpi=72 * _DOTS_A_POINT, facecolor="white")
+    figure.savefig(png := BytesIO(), format="png", dpi=72 * _DOTS_PER_POINT, facecolor="white")
     return png.getvalue(), {"width": round(drawing.size[0])}

@@ -75,7 +75,7 @@ def compare_engines(
             Only if some best set is unproved: the same against the best that any engine found.
         ``subset_accuracy``, ``hamming_loss``, ``micro_f1``, ``macro_f1``, ``samples_f1``
             Only with Y, and always over all n rows, so empty for an engine that stopped early.
-            ``decision`` says whether they score its MAP, or its marginals cut at 0.5.
+            ``decision`` says whether they score its MAP, or its marginals above 0.5.
         ``reason``, ``notes``
             Why it does not apply or failed; its warnings, and why any other cell is empty.
 

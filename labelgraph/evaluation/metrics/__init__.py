@@ -130,11 +130,11 @@ def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
         if (truth + potentials.known_labels() == 1).any():  # the truth contradicts the evidence
             return np.inf
         try:
-            clamped = posterior.with_potentials(potentials.given(as_target(truth)))
-            log_probs = np.minimum(clamped.log_partition() - log_total, 0.0)
+            observed = posterior.with_potentials(potentials.given(as_target(truth)))
+            log_probs = np.minimum(observed.log_partition() - log_total, 0.0)
         except InfeasibleError:
             return np.inf
-        exact = exact and clamped.is_exact("log_partition")
+        exact = exact and observed.is_exact("log_partition")
     if not exact:
         message = "The joint log-loss is an estimate: the partition function is not exact."
         warnings.warn(message, ApproximationWarning, stacklevel=2)

@@ -104,9 +104,10 @@ class Comparison:
         _check_level(alpha)
         tests = self.t_tests(baseline)
         marks = pd.DataFrame("", self.means.index, self.metrics)
-        for (*run, metric), gap in tests.loc[tests[_P_COLUMNS[test]] < alpha, "difference"].items():
+        significant = tests.loc[tests[_P_COLUMNS[test]] < alpha, "difference"]
+        for (*run, metric), change in significant.items():
             row = tuple(run) if len(run) > 1 else run[0]
-            marks.at[row, metric] = " (+)" if (gap < 0) == (metric in LOSSES) else " (−)"
+            marks.at[row, metric] = " (+)" if (change < 0) == (metric in LOSSES) else " (−)"
         return marks
 
     def ranking(self, metric: str | None = None, alpha: float = 0.05) -> Ranking:

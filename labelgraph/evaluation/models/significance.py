@@ -84,25 +84,29 @@ class Ranking:
 
     @property
     def critical_difference(self) -> float:
-        """The least gap between two mean ranks that Nemenyi's test finds significant."""
+        """The least difference between two mean ranks that Nemenyi's test finds significant."""
         quantile = stats.studentized_range.ppf(1 - self.alpha, self.ranks.shape[1], np.inf)
         return float(quantile / np.sqrt(2) * self._standard_error)
 
     def nemenyi(self) -> pd.DataFrame:
         """Return the (models, models) p-values of Nemenyi's test of all pairs."""
         means = self.mean_ranks
-        gaps = np.abs(np.subtract.outer(means.to_numpy(), means.to_numpy())) / self._standard_error
-        p_values = stats.studentized_range.sf(gaps * np.sqrt(2), len(means), np.inf)
+        differences = (
+            np.abs(np.subtract.outer(means.to_numpy(), means.to_numpy())) / self._standard_error
+        )
+        p_values = stats.studentized_range.sf(differences * np.sqrt(2), len(means), np.inf)
         return pd.DataFrame(p_values, means.index, means.index)
 
     def holm(self, baseline: Hashable) -> pd.Series:
         """Return the p-value of each other model against one, with Holm's correction."""
         means = self.mean_ranks
         check_baseline(baseline, list(means.index))
-        gaps = (means.drop(baseline) - means.loc[baseline]).abs().sort_values(ascending=False)
-        plain = 2 * stats.norm.sf(gaps / self._standard_error)
-        corrected = np.maximum.accumulate(plain * np.arange(len(gaps), 0, -1))
-        return pd.Series(np.minimum(corrected, 1.0), gaps.index, name="p")
+        differences = (
+            (means.drop(baseline) - means.loc[baseline]).abs().sort_values(ascending=False)
+        )
+        plain = 2 * stats.norm.sf(differences / self._standard_error)
+        corrected = np.maximum.accumulate(plain * np.arange(len(differences), 0, -1))
+        return pd.Series(np.minimum(corrected, 1.0), differences.index, name="p")
 
     def to_markdown(self) -> str:
         """Return the mean ranks as a Markdown table, with the tests below it."""
@@ -114,7 +118,7 @@ class Ranking:
 
     @property
     def _standard_error(self) -> float:
-        """That of the gap between two mean ranks, if all the models rank alike."""
+        """That of the difference between two mean ranks, if all the models rank alike."""
         n_sets, n_models = self.ranks.shape
         return float(np.sqrt(n_models * (n_models + 1) / (6 * n_sets)))
 

@@ -18,7 +18,7 @@ from labelgraph.splits.inner import inner_folds
 #: From the margin of two classes to log-odds, or from those of more to log-probabilities.
 Calibration: TypeAlias = Sigmoids | Temperature
 #: Fits a copy of a model on some rows, and returns its scores of some others.
-BaseLearner: TypeAlias = Callable[[Array, Array], Array]
+HeldOutScores: TypeAlias = Callable[[Array, Array], Array]
 
 
 class Calibrated(NamedTuple):
@@ -83,7 +83,7 @@ def fit_and_calibrate(
 
 
 def calibrate_together(
-    margins_of: BaseLearner, Y: Array, weights: Array | None, folds: Array
+    margins_of: HeldOutScores, Y: Array, weights: Array | None, folds: Array
 ) -> tuple[Sigmoids | None, ...]:
     """Return each label's sigmoid, for a model that is fitted on all labels at once."""
     rates = np.average(Y, 0, weights)
@@ -98,7 +98,7 @@ def calibrate_together(
 
 
 def _hold_out(
-    scores_of: BaseLearner, n_on: Array, weights: Array | None, folds: Array
+    scores_of: HeldOutScores, n_on: Array, weights: Array | None, folds: Array
 ) -> tuple[Array, Array]:
     """Return some rows of positive weight, and their scores by copies that did not see them.
 

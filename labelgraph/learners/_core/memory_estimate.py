@@ -43,5 +43,5 @@ class Footprint(NamedTuple):
         check_memory(f"{type(model).__name__} on {size}", n_bytes + extra, instead)
 
 
-#: One linear model a label: the least that any method holds.
+#: One linear model per label: the least that any method holds.
 LINEAR = Footprint(cell=WORKING_BYTES, weight=8)

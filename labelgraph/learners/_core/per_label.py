@@ -27,9 +27,9 @@ _LINEAR = ("LogisticRegression", "LogisticRegressionCV", "LinearSVC")
 
 
 class PerLabelEstimator(WeightedEstimator):
-    """Fits link j on x and the true values of label j's parents in ``graph_``.
+    """Fits each label's conditional on x and the true values of its parents in ``graph_``.
 
-    Linear links, built-in or wrapped, end up as ``coef_``, ``intercept_`` and ``label_coef_``,
+    Linear ones, built-in or wrapped, end up as ``coef_``, ``intercept_`` and ``label_coef_``,
     which the compiled engines work on. Wrapped classifiers are kept in ``estimators_``, and
     the calibration of each that has no probabilities in ``calibrations_``.
     """
@@ -49,7 +49,7 @@ class PerLabelEstimator(WeightedEstimator):
         return self.estimator is not None and not linear
 
     def _fit_conditionals(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Array | None:
-        """Fit the links. If linear, return their parents' weights: (L, L), or (0, L) if none."""
+        """Fit all labels. If linear, return their parents' weights: (L, L), or (0, L) if none."""
         if self.estimator is not None:
             return self._fit_wrapped(X, Y, sample_weight)
         parents = None
@@ -99,12 +99,14 @@ class PerLabelEstimator(WeightedEstimator):
         coef = np.zeros((n_features, n_labels))
         label_coef = np.zeros((n_labels if len(self.graph_.edge_index) else 0, n_labels))
         self.coef_, self.intercept_ = coef.T, np.zeros(n_labels)
-        for label, link in enumerate(self.estimators_):
-            if isinstance(link, ConstantClassifier):
-                self.intercept_[label] = link.log_odds
+        for label, fitted in enumerate(self.estimators_):
+            if isinstance(fitted, ConstantClassifier):
+                self.intercept_[label] = fitted.log_odds
                 continue
-            weights = np.ravel(link.coef_.toarray() if sparse.issparse(link.coef_) else link.coef_)
-            coef[:, label], self.intercept_[label] = weights[:n_features], np.sum(link.intercept_)
+            weights = np.ravel(
+                fitted.coef_.toarray() if sparse.issparse(fitted.coef_) else fitted.coef_
+            )
+            coef[:, label], self.intercept_[label] = weights[:n_features], np.sum(fitted.intercept_)
             label_coef[_parents(self.graph_, label), label] = weights[n_features:]
         return label_coef
 
@@ -113,7 +115,7 @@ class PerLabelEstimator(WeightedEstimator):
 
     @property
     def _sigmoids(self) -> Sigmoids | None:
-        """The map from all linear links' scores to log-odds; None if they are log-odds already."""
+        """The map from all labels' linear scores to log-odds; None if they are log-odds already."""
         each = getattr(self, "calibrations_", ())
         if not any(each):
             return None

@@ -99,7 +99,7 @@ def _one_target(y: Array) -> Targets:
     if kind != "binary":
         raise ValueError(
             f"Only binary classification is supported for a 1-D target, and this one is {kind} "
-            f"(row 0 is {y[0]!r}). Give Y a 0/1 column for each label, or a list of names a row."
+            f"(row 0 is {y[0]!r}). Give Y a 0/1 column for each label, or a list of names per row."
         )
     classes = np.unique(y)
     if len(classes) == 1:

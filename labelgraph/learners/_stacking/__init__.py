@@ -1,1 +1,1 @@
-"""Scorers: models whose held-out scores for each label become the inputs of a field."""
+"""Stacking: base learners, whose held-out scores for each label become the inputs of a CRF."""

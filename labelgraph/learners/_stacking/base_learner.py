@@ -1,4 +1,4 @@
-"""What a scorer is, and the two readings of each score that a field combines."""
+"""What a base learner is, and the two readings of each score that a CRF combines."""
 
 from typing import NamedTuple, Protocol
 

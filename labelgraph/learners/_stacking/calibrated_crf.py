@@ -1,4 +1,4 @@
-"""A random field over scores, fitted in two steps: each label alone, and then all together."""
+"""A CRF on scores, fitted in two steps: each label alone, and then all together."""
 
 from collections.abc import Callable
 from functools import partial
@@ -25,7 +25,7 @@ class ScoreField(NamedTuple):
     alone: Combination
     #: The unary potentials beside the couplings; ``None`` if there are none.
     together: Combination | None
-    #: The pair weights and the terms, on one blank row.
+    #: The pair weights and the factors, on one blank row.
     couplings: Potentials
 
     def unary(self, features: Array) -> Array:

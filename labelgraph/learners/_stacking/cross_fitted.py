@@ -1,4 +1,4 @@
-"""Any scikit-learn estimator as a scorer."""
+"""Any scikit-learn estimator as a base learner."""
 
 from functools import partial
 from typing import Any
@@ -33,9 +33,9 @@ N_FOLDS = 5
 class CrossFitted:
     """Scores each training row by a copy of the estimator that was fitted on the other folds.
 
-    Related rows share a fold.
-    A classifier that takes several labels is fitted on them together, and any other once a label.
-    An estimator of this package is told the ``labels``, so that its settings can name them.
+    Related rows share a fold. A classifier that takes several labels is fitted on them together,
+    and any other once per label. An estimator of this package is told the ``labels``, so that its
+    settings can name them.
     """
 
     def __init__(

@@ -17,23 +17,23 @@ from labelgraph.potentials import LogisticLinks, Potentials
 class ClassifierChain(PerLabelEstimator):
     """Each label is predicted from x and the labels before it, greedily.
 
-    The links define P(y | x) = Π_j P(y_j | x, parents of j), so ``predict_proba`` gives true
+    The conditionals define P(y | x) = Π_j P(y_j | x, parents of j), so ``predict_proba`` gives true
     marginals, and any other engine can decode the same fit.
 
     Parameters
     ----------
     estimator : classifier, optional
-        By default, the built-in L2 logistic regression, which solves all links together. Any other
+        By default, the built-in L2 logistic regression, which fits all labels together. Any other
         gets X with its parents appended; in a DataFrame they are named ``"label=<name>"``.
     order : "natural", "random", "frequency", "learned" or list, optional
         A list holds label names or column numbers; ``"frequency"`` puts common labels first, and
         ``"learned"`` puts dependent labels next to each other. By default it is the column order,
         or for a sparser ``graph`` one that keeps it narrow.
     graph : LabelGraph, networkx graph or str, default="full"
-        Limits each link to its parents. An undirected graph is directed along the order.
+        Limits the parents of each label. An undirected graph is directed along the order.
         ``"learned"`` searches for a directed one, which respects ``order`` if that is given.
     C : float or "cv", default=1.0
-        The built-in learner's inverse penalty; ``"cv"`` chooses one for each link.
+        The built-in learner's inverse penalty; ``"cv"`` chooses one for each label.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
     verbose : bool, default=False
@@ -42,11 +42,11 @@ class ClassifierChain(PerLabelEstimator):
     Attributes
     ----------
     order_ : ndarray of shape (L,)
-        Column numbers, first link first. All outputs keep Y's own column order.
+        Column numbers, in the order of the chain. All outputs keep Y's own column order.
     coef_ : ndarray of shape (L, d)
     intercept_ : ndarray of shape (L,)
     label_coef_ : ndarray of shape (L, L)
-        The weights, if the links are linear; ``[k, j]`` is that of label k in link j.
+        The weights, if the classifiers are linear; ``[k, j]`` is that of label k on label j.
     estimators_ : tuple of L classifiers
         In column order, if ``estimator`` was given.
 
@@ -104,21 +104,21 @@ class ClassifierChain(PerLabelEstimator):
             return Potentials.classifiers(self.graph_, X, self._classifiers)
         scores, weights = self._linear_scores(X), self.label_coef_
         if (sigmoids := self._sigmoids) is None:
-            links = LogisticLinks(self.graph_, scores, weights)
+            conditionals = LogisticLinks(self.graph_, scores, weights)
         else:
             thresholds = np.asarray(sigmoids.intercept)
-            links = LogisticLinks(
+            conditionals = LogisticLinks(
                 self.graph_, sigmoids(scores), weights * sigmoids.slope, thresholds
             )
-        return Potentials.from_links(links, X.shape[0])
+        return Potentials.from_links(conditionals, X.shape[0])
 
 
 class ProbabilisticClassifierChain(ClassifierChain):
     """A classifier chain that predicts the most probable whole set.
 
     The fit and the parameters are those of ``ClassifierChain``. The published method enumerates
-    all 2**L sets; branch and bound finds the same set, usually after a few nodes a label. A row
-    that exhausts the search's budget gets the best set found, and an ``ApproximationWarning``.
+    all 2**L sets; branch and bound finds the same set, usually after a few nodes per label. A
+    row that exhausts the search's budget gets the best set found, and an ``ApproximationWarning``.
 
     References
     ----------

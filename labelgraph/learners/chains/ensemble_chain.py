@@ -45,7 +45,7 @@ class EnsembleClassifierChain(LabelGraphEstimator):
     graph : LabelGraph, networkx graph or str, default="full"
         As in ``ClassifierChain``. Each chain learns any order or graph from its own sample.
     C : float or "cv", default=1.0
-        The built-in learner's inverse penalty; ``"cv"`` chooses one for each link of each chain.
+        The built-in learner's inverse penalty; ``"cv"`` chooses one for each label of each chain.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
     verbose : bool, default=False
@@ -128,7 +128,7 @@ class EnsembleClassifierChain(LabelGraphEstimator):
             )
         )
         self.graph_ = union_graph(tuple(chain.graph_ for chain in self.chains_))
-        # Linear links do not recall a row, so its copies hardly change their out-of-bag scores.
+        # A linear chain does not recall a row, so its copies hardly change its out-of-bag scores.
         distinct = None if self.estimator is None else reference_without_copies(self, X, Y)
         return distinct or self._held_out(partial(self._out_of_bag, X), len(Y))
 

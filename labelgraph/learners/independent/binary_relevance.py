@@ -98,9 +98,9 @@ class BinaryRelevance(PerLabelEstimator):
     def _own_predictions(self, X: Matrix) -> Array:
         if hasattr(self, "coef_"):
             return self._linear_scores(X) > 0
-        return self._ask_each(X, lambda link, X: link.predict(X)) > 0
+        return self._ask_each(X, lambda fitted, X: fitted.predict(X)) > 0
 
     def _ask_each(self, X: Matrix, ask: Any) -> Array:
         if not X.shape[0]:
             return np.empty((0, len(self.estimators_)))
-        return np.column_stack([ask(link, X) for link in self._classifiers])
+        return np.column_stack([ask(fitted, X) for fitted in self._classifiers])

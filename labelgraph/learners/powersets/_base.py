@@ -31,8 +31,8 @@ MAX_SETS = 8192
 MAX_FIT_SCORES = 2**27
 #: With the built-in learner: the most features times sets of one classifier, and of all.
 MAX_WEIGHTS_EACH, MAX_WEIGHTS = 2**24, 2**28
-#: The most cells in all tables of one row, and of one batch of rows.
-MAX_CELLS, MAX_CELL_VALUES = 2**16, 2**28
+#: The most entries in all tables of one row, and of one batch of rows.
+MAX_ENTRIES, MAX_BATCH_ENTRIES = 2**16, 2**28
 
 
 class CliqueEstimator(WeightedEstimator):
@@ -49,7 +49,7 @@ class CliqueEstimator(WeightedEstimator):
         raise NotImplementedError
 
     @property
-    def _n_cells(self) -> int:
+    def _n_entries(self) -> int:
         """How many values the potentials hold for one row."""
         return sum(map(len, self.clique_sets_))
 
@@ -99,7 +99,7 @@ class CliqueEstimator(WeightedEstimator):
         job = f"A model with {n_sets:,} distinct label sets in one classifier"
         for what, size, limit in [
             ("classes", n_sets, MAX_SETS),
-            ("cells over all subsets", self._n_cells, MAX_CELLS),
+            ("table entries over all subsets", self._n_entries, MAX_ENTRIES),
             ("scores (rows × sets)", X.shape[0] * n_sets, MAX_FIT_SCORES),
             ("weights (features × sets)", n_used * n_sets, MAX_WEIGHTS_EACH),
             ("weights over all subsets", n_features * sum(sizes), MAX_WEIGHTS),
@@ -141,10 +141,10 @@ class CliqueEstimator(WeightedEstimator):
         n_rows, sizes = X.shape[0], [len(sets) for sets in self.clique_sets_]
         check_limit(
             f"A batch of {n_rows:,} rows",
-            n_rows * self._n_cells,
+            n_rows * self._n_entries,
             "values in its tables",
-            MAX_CELL_VALUES,
-            f"at most {MAX_CELL_VALUES // self._n_cells:,} rows at a time",
+            MAX_BATCH_ENTRIES,
+            f"at most {MAX_BATCH_ENTRIES // self._n_entries:,} rows at a time",
         )
         if hasattr(self, "estimators_"):
             parts = zip(self.estimators_, sizes, self.calibrations_, strict=True)
@@ -162,7 +162,7 @@ def _classes(Y: Array) -> tuple[Array, Array]:
     if 2 ** Y.shape[1] > len(Y):
         sets, places = distinct_sets(Y)
     else:  # counting beats sorting, and RAkEL does this for hundreds of small subsets
-        cells = Y @ (1 << np.arange(Y.shape[1])[::-1])
-        seen = np.bincount(cells) > 0
-        sets, places = sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[cells]
+        entries = Y @ (1 << np.arange(Y.shape[1])[::-1])
+        seen = np.bincount(entries) > 0
+        sets, places = sets_at(np.flatnonzero(seen), Y.shape[1]), (seen.cumsum() - 1)[entries]
     return sets, places.astype(np.min_scalar_type(len(sets)))

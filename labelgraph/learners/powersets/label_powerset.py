@@ -85,5 +85,7 @@ class LabelPowerset(CliqueEstimator):
 
     def _from_scores(self, scores: list[Array]) -> Potentials:
         unary = np.broadcast_to(self._constant_log_odds_, (len(scores[0]), self.graph_.n_labels))
-        terms = tuple(Listed(scope, scores[0], sets) for _, scope, sets in self._varying_cliques())
-        return Potentials(self.graph_, unary, terms=terms)
+        factors = tuple(
+            Listed(scope, scores[0], sets) for _, scope, sets in self._varying_cliques()
+        )
+        return Potentials(self.graph_, unary, terms=factors)

@@ -28,8 +28,8 @@ from labelgraph.potentials.conditionals import CERTAIN
 UNSEEN_PENALTY = 5.0
 #: A subset's table also holds its unseen assignments if it has at most this many labels, ...
 SMALL_SUBSET = 4
-#: ... or if all tables together then have at most this many cells.
-MAX_DENSE_CELLS = 8192
+#: ... or if all tables together then have at most this many entries.
+MAX_DENSE_ENTRIES = 8192
 
 
 class RAkEL(CliqueEstimator):
@@ -145,12 +145,12 @@ class RAkEL(CliqueEstimator):
 
     @property
     def _largest_dense(self) -> int:
-        """The most labels in a subset whose table has a cell for every assignment."""
+        """The most labels in a subset whose table has an entry for every assignment."""
         sizes = [sets.shape[1] for sets in self.clique_sets_]
-        return max(sizes) if sum(2**size for size in sizes) <= MAX_DENSE_CELLS else SMALL_SUBSET
+        return max(sizes) if sum(2**size for size in sizes) <= MAX_DENSE_ENTRIES else SMALL_SUBSET
 
     @property
-    def _n_cells(self) -> int:
+    def _n_entries(self) -> int:
         largest = self._largest_dense
         shapes = (sets.shape for sets in self.clique_sets_)
         return sum(2**size if size <= largest else n_sets for n_sets, size in shapes)
@@ -159,7 +159,7 @@ class RAkEL(CliqueEstimator):
         """P(y) ∝ Π_j mean_c P_c(y_j) · Π_c (P_c(y_c) / Π_j P_c(y_j))**weight_c."""
         largest, constant = self._largest_dense, self._constant_log_odds_
         unary, on_total, off_total = np.zeros((3, self.graph_.n_labels, len(scores[0])))
-        terms: list[Factor] = []
+        factors: list[Factor] = []
         for place, scope, sets in self._varying_cliques():
             weight = self.clique_weights_[place]
             log_probs, on, off = _normalise(scores[place].T, sets)
@@ -167,18 +167,18 @@ class RAkEL(CliqueEstimator):
             off_total[scope] += off
             unary[scope] -= weight * np.log(on / off)
             if len(scope) > largest:
-                terms.append(Listed(scope, weight * log_probs.T, sets))
+                factors.append(Listed(scope, weight * log_probs.T, sets))
             else:
                 penalty = CERTAIN if weight == 1 else UNSEEN_PENALTY
                 table = _with_unseen(log_probs, sets, on, off, penalty)
-                terms.append(Table(scope, weight * table.T))
+                factors.append(Table(scope, weight * table.T))
         on_total[constant != 0] = off_total[constant != 0] = 1.0
         unary += np.log(on_total / off_total) + constant[:, None]
-        return Potentials(self.graph_, unary.T.copy(), terms=tuple(terms))
+        return Potentials(self.graph_, unary.T.copy(), terms=tuple(factors))
 
 
 def _normalise(scores: Array, sets: Array) -> tuple[Array, Array, Array]:
-    """Make (S, n) scores log-probabilities, and add the (k, n) chances of each label on and off."""
+    """Make (S, n) scores log-probabilities, and add (k, n) marginals of labels on and off."""
     scores -= scores.max(axis=0)
     powers = np.exp(scores)
     total = powers.sum(axis=0)
@@ -190,7 +190,7 @@ def _normalise(scores: Array, sets: Array) -> tuple[Array, Array, Array]:
 
 
 def _with_unseen(log_probs: Array, sets: Array, on: Array, off: Array, penalty: float) -> Array:
-    """Return all (2**k, n) cells. Unseen ones are unlikely, and ranked by their labels' chances."""
+    """Return all (2**k, n) entries. Unseen ones are unlikely, and ranked by the marginals."""
     every = all_sets(sets.shape[1])
     if len(sets) == len(every):
         return log_probs
@@ -208,6 +208,6 @@ def _spanning_shares(graph: LabelGraph) -> Array:
     adjacency = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), (n_labels, n_labels))
     component_of = connected_components(adjacency, directed=False)[1]
     components = component_of[[scope[0] for scope in graph.clique_index]]
-    links = np.bincount(components, [len(scope) - 1 for scope in graph.clique_index])
+    joins = np.bincount(components, [len(scope) - 1 for scope in graph.clique_index])
     needed = np.bincount(component_of) - 1
-    return np.divide(needed, links, out=np.ones(len(links)), where=links > 0)[components]
+    return np.divide(needed, joins, out=np.ones(len(joins)), where=joins > 0)[components]

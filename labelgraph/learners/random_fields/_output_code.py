@@ -26,7 +26,7 @@ MAX_ENUMERATED = 14
 #: Two unlike searches, because W learns to hide violations from either one alone.
 SEARCHES = Beam(4), MeanField(max_iter=10, tol=1e-2)
 MAX_ROUNDS = 50
-#: Rounds end once one promises to gain less than this share of the objective.
+#: Rounds end once one can gain less than this share of the objective.
 COMPLETE = 0.005
 #: A set that falls this far short of its row's slack leaves the working set.
 SLACK_BAND = 4.0
@@ -85,15 +85,17 @@ def _minimise_by_rounds(
     search(root @ root.T)
     for _ in progress(range(MAX_ROUNDS), "Growing working sets", verbose):
         trial = _minimise(working, len(Y), C, root, _ROUND_TOLERANCE, anchor)
-        promised = value(trial)
+        predicted = value(trial)
         search(trial @ trial.T)
         before, after = value(root), value(trial)
         if after < before:
             root = trial
             working.prune(root @ root.T)
         # Steps may grow where the working sets foresaw most of what happened.
-        anchor *= 0.5 if after - promised < (before - promised) / 4 else 1 if after < before else 2
-        if before - promised <= COMPLETE * before:
+        anchor *= (
+            0.5 if after - predicted < (before - predicted) / 4 else 1 if after < before else 2
+        )
+        if before - predicted <= COMPLETE * before:
             return root
     message = f"MMOC's working sets were still growing after {MAX_ROUNDS} rounds."
     warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -30,7 +30,7 @@ from labelgraph.splits.related.copies import numbered
 
 ThresholdRule: TypeAlias = str | float | TopLabels
 
-#: The least margin of a label that a rule picks, or leaves, in spite of a tie.
+#: The least margin of a label that a threshold picks, or leaves, in spite of a tie.
 BARELY = 1e-9
 
 
@@ -48,7 +48,7 @@ class Ranker(LabelGraphEstimator):
     threshold : "learned", "tuned", "per_label", float or TopLabels
         ``"learned"`` predicts each row's threshold from its scores. ``"tuned"`` is the one
         threshold with the best held-out micro-F1, and ``"per_label"`` one for each label. A number
-        is a fixed threshold on ``raw_scores``. ``TopLabels(k)`` cuts below each row's k-th score.
+        is a fixed threshold on ``raw_scores``. ``TopLabels(k)`` lies below each row's k-th score.
 
     Attributes
     ----------
@@ -75,7 +75,7 @@ class Ranker(LabelGraphEstimator):
     _threshold_names: ClassVar[tuple[str, ...]] = tuple(FITTED_THRESHOLDS)
 
     def _fit_scores(self, X: Matrix, Y: Array, groups: Array) -> None:
-        """Fit the scorer, and set its attributes.
+        """Fit what ``_scores`` needs, and set its attributes.
 
         It is also called on shallow copies of the unfitted model, with part of the rows. Y is
         int8; it may have constant columns, no pairs, or one column more than there are labels.

@@ -15,7 +15,7 @@ from labelgraph._base.parallel.threads import stop_if_interrupted
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 
-#: Between two measurements of the gap, the unsettled rows get the work of this many full passes.
+#: Between two measurements of the gap, unconverged rows get the work of this many full passes.
 _PASSES = 3
 
 
@@ -154,9 +154,9 @@ def solve_hinge(
         if proximal:
             weights += lag * rows.metric
             row_gaps = _measure(rows.scores(weights), *pairs)[1]
-        unsettled = np.flatnonzero(row_gaps > 1e-3 * row_gaps.mean())
-        n_sweeps = min(_PASSES * n_rows // max(len(unsettled), 1), 10 * _PASSES)
-        visits = random.permuted(np.tile(unsettled, (n_sweeps, 1)), axis=1).ravel()
+        active = np.flatnonzero(row_gaps > 1e-3 * row_gaps.mean())
+        n_sweeps = min(_PASSES * n_rows // max(len(active), 1), 10 * _PASSES)
+        visits = random.permuted(np.tile(active, (n_sweeps, 1)), axis=1).ravel()
         _ascend(visits, weights, dual_coef, lengths, *matrix, *pairs)
     return HingeFit(weights, dual_coef, float(objective), float(gap / (objective or 1.0)), n_iter)
 

@@ -35,7 +35,7 @@ _MOST_FOLDS = 100
 class BPMLL(Ranker):
     """BP-MLL: a network whose loss is exp(c_l - c_k), over a row's labels k on and l off.
 
-    The loss takes O(L) operations a row. The features are scaled internally, and sparse ones stay
+    The loss takes O(L) operations per row. The features are scaled internally, and sparse ones stay
     sparse. Both variants are trained by Adam.
 
     Parameters

@@ -49,7 +49,7 @@ class StructuralTwinSVM(MLTSVM):
     ridge : float, default=3.0
         See ``MLTSVM``.
     threshold : str, float or TopLabels, default="per_label"
-        See ``MLTSVM``. Few rows push a rare label's plane, so its scores need their own cut.
+        See ``MLTSVM``. Few rows push a rare label's plane, so it needs its own threshold.
     kernel, gamma, degree, coef0, scale, tol, max_iter
         See ``SupportVectorRanker``, which also lists the fitted attributes.
     engine, decision, constraints, n_jobs, random_state

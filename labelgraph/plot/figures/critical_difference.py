@@ -51,10 +51,10 @@ def critical_difference(
     >>> ax = critical_difference(comparison, Figure().subplots())
     """
     ranking = checked_comparison(comparison).ranking(metric, alpha)
-    ranks, gap = ranking.mean_ranks.to_numpy(), ranking.critical_difference
+    ranks, least = ranking.mean_ranks.to_numpy(), ranking.critical_difference
     names = list(map("{}  {:.2f}".format, short_names(ranking.mean_ranks.index), ranks))
     is_significant = ranking.p_value < alpha
-    groups = indistinguishable(ranks, gap if is_significant else np.inf)
+    groups = indistinguishable(ranks, least if is_significant else np.inf)
     caption = (
         f"Mean rank by {metric or comparison.metrics[0]} over {len(ranking.ranks)} data sets; 1 is "
         f"best. Friedman test: p = {ranking.p_value:.2g}"
@@ -67,15 +67,15 @@ def critical_difference(
         caption += f" Left out for lack of a score: {', '.join(short_names(ranking.left_out))}."
 
     left, on_left, axis_y = widest(names) + 30, (len(ranks) + 1) // 2, 62.0
-    unit = _AXIS / max(len(ranks) - 1, gap)
+    unit = _AXIS / max(len(ranks) - 1, least)
     right, first_row = left + unit * (len(ranks) - 1), axis_y + 20 + 7 * len(groups)
     sheet = Sheet(ax, 2 * left + _AXIS, first_row + 16 * on_left, caption, names)
 
     def line(xs: Any, ys: Any, width: float = 1.0, color: str = INK, **style: Any) -> None:
         sheet.ax.plot(xs, -np.array(ys), color=color, lw=width * sheet.scale, **style)
 
-    line([left, left + gap * unit], [26, 26], marker="|")
-    sheet.text(left, 14, f"critical difference {gap:.2f}")
+    line([left, left + least * unit], [26, 26], marker="|")
+    sheet.text(left, 14, f"critical difference {least:.2f}")
     line([left, right], [axis_y, axis_y])
     for rank, x in enumerate(np.linspace(left, right, len(ranks)), 1):
         line([x, x], [axis_y - 4, axis_y])
@@ -93,9 +93,9 @@ def critical_difference(
     return sheet.ax
 
 
-def indistinguishable(ranks: Array, gap: float) -> list[tuple[int, int]]:
-    """Return the first and last of each longest run of sorted ranks that spans less than a gap."""
-    lasts = (np.searchsorted(ranks, ranks + gap) - 1).tolist()
+def indistinguishable(ranks: Array, least: float) -> list[tuple[int, int]]:
+    """Return the first and last of each longest run of sorted ranks closer than ``least``."""
+    lasts = (np.searchsorted(ranks, ranks + least) - 1).tolist()
     return [
         (first, last)
         for first, last in enumerate(lasts)

@@ -115,7 +115,7 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, names: Array, is_exact: Array)
         [y for y in panel.get_yticks() if max(low[1], -1e-12) <= y <= min(high[1], ceiling)]
     )
     panel.xaxis.set(major_formatter=EngFormatter("s"), minor_formatter=NullFormatter())
-    panel.set_xlabel("time a row", **sheet.type)
+    panel.set_xlabel("time per row", **sheet.type)
     panel.set_ylabel(view.meaning if is_judged else "no exact reference: time only", **sheet.type)
 
     places = (points - low) / (high - low) * (_WIDTH, _HEIGHT)

@@ -231,7 +231,7 @@ def _caption(found: Explanation, shown: Array) -> str:
     else:
         notes.append(
             "The features' part is a label's log-odds with all others off; the other labels, with "
-            "any evidence, rule or term on the whole set, add the rest."
+            "any evidence, constraint or factor on the whole set, add the rest."
         )
     if found.routes and found.routes.best.steps is not None:
         notes.append("A number on a path is that step's probability, given the steps before.")

@@ -74,11 +74,11 @@ def models(
     datasets = folds["dataset"].unique().tolist() if "dataset" in folds else [None]
     names, headings = short_names(contenders), short_names(datasets)
 
-    cells = [(dataset, metric) for dataset in datasets for metric in chosen]
-    n_columns = min(len(chosen) if len(chosen) > 1 else len(cells), _MOST_COLUMNS)
+    panels = [(dataset, metric) for dataset in datasets for metric in chosen]
+    n_columns = min(len(chosen) if len(chosen) > 1 else len(panels), _MOST_COLUMNS)
     height, top = _ROW * len(names), 28.0 if datasets == [None] else 40.0
     left, band = widest(names) + 18, top + height + 34
-    bottom = band * -(-len(cells) // n_columns)
+    bottom = band * -(-len(panels) // n_columns)
     width = max(left + n_columns * (_PANEL + _GAP), 440)
     step = (width - left) / n_columns
     caption = (
@@ -86,7 +86,7 @@ def models(
         f"Tested against {shortened(baseline)} by the {test} paired t-test at {alpha:g}."
     )
     sheet = Sheet(ax, width, bottom + 18, caption, names + headings)
-    for place, (dataset, metric) in enumerate(cells):
+    for place, (dataset, metric) in enumerate(panels):
         row, column = divmod(place, n_columns)
         title = metric if dataset is None else f"{headings[datasets.index(dataset)]}\n{metric}"
         panel = sheet.panel(left + column * step, top + row * band, step - _GAP, height, title)

@@ -153,10 +153,10 @@ def _folded(nodes: Array, edges: Array, widths: Array, row_height: float) -> Arr
     x, y = nodes.T
     if np.ptp(y) < max(_PAGE / 2, 1.2 * np.ptp(x)):
         return nodes
-    cuts = np.unique(y)[:-1]
-    is_lower = y <= cuts[:, None]
+    levels = np.unique(y)[:-1]
+    is_lower = y <= levels[:, None]
     is_clean = (is_lower[:, edges[:, 0]] == is_lower[:, edges[:, 1]]).all(axis=1)
-    unevenness = np.where(is_clean, np.abs(cuts - (y.min() - row_height) / 2), np.inf)
+    unevenness = np.where(is_clean, np.abs(levels - (y.min() - row_height) / 2), np.inf)
     if unevenness.min() > np.ptp(y) / 4:
         return nodes
     lower = is_lower[unevenness.argmin()]

@@ -107,8 +107,8 @@ def excerpt(
 
 def _outwards_from_hub(edges: Array, n_labels: int) -> Array:
     """Rank edges so that the first few form one connected piece around the busiest label."""
-    links = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(n_labels, n_labels))
+    adjacency = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(n_labels, n_labels))
     hub = np.bincount(edges.ravel(), minlength=n_labels).argmax()
-    steps = shortest_path(links, "D", directed=False, indices=hub)
+    steps = shortest_path(adjacency, "D", directed=False, indices=hub)
     turn = np.argsort(np.argsort(steps, kind="stable"))
     return np.argsort(turn[edges].max(axis=1), kind="stable")

@@ -25,7 +25,7 @@ def render(sections: dict[str, Any]) -> str:
     scripts = [library, _own("report.js")]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(
-        number=_number, count=_count, duration=_duration, probability=_chance
+        number=_number, count=_count, duration=_duration, probability=_probability
     )
     return environment.from_string(_own("report.html")).render(
         sections,
@@ -60,7 +60,7 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 9.995e-4 else f"{seconds * 1e3:,.1f} ms"
 
 
-def _chance(log_probability: float) -> str:
+def _probability(log_probability: float) -> str:
     """Format a probability that may be too small for a float."""
     if log_probability > -700 or math.isinf(log_probability):
         return f"{math.exp(log_probability):.3g}"

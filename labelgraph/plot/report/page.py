@@ -93,7 +93,7 @@ def report(
             "model_name": model_name,
             "has_graph": study.has_graph,
             "settings": study.settings,
-            "is_unsettled": study.is_unsettled,
+            "ran_out_of_budget": study.ran_out_of_budget,
             "n_scored": len(study.rows),
             "data": data_summary(study),
             "scores": scores(study),

@@ -56,8 +56,8 @@ function redraw() {
   edges.clear();
   edges.add([...shown].map((edge) => edgeStyle(edge, !highlighted || own.has(edge) ? 0.8 : 0.08)));
   nodes.update(ids.map((id) => ({ id, color: lit.has(id) ? "#3d4451" : "#dcdfe4" })));
-  const cut = count ? `, strength ≥ ${Math.abs(graph.weights[count - 1]).toFixed(2)}` : "";
-  byId("shown").textContent = `${whole(count)} of ${whole(graph.total)} edges${cut}`;
+  const threshold = count ? `, strength ≥ ${Math.abs(graph.weights[count - 1]).toFixed(2)}` : "";
+  byId("shown").textContent = `${whole(count)} of ${whole(graph.total)} edges${threshold}`;
 }
 
 // For each label: above, below, right and left, in order of how far they are from its edges.

@@ -33,7 +33,7 @@ class Study:
     rows: Array  # (m,), positions among the n, shuffled so that the first few are a fair sample
     X: Matrix  # m rows, as the estimator takes them
     predicted: Array  # (m, L)
-    is_unsettled: bool  # whether an engine ran out of budget while predicting
+    ran_out_of_budget: bool  # whether an engine ran out of budget while predicting
 
     @property
     def truth(self) -> Array:
@@ -83,10 +83,14 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
         predicted = read_truth(_as_indicator(estimator, estimator.predict(features)))[0]
     for warning in caught:
         warnings.warn(warning.message, stacklevel=3)
-    is_unsettled = any(w.category in (ApproximationWarning, ConvergenceWarning) for w in caught)
+    ran_out_of_budget = any(
+        w.category in (ApproximationWarning, ConvergenceWarning) for w in caught
+    )
     if predicted.shape[1] != len(names):
         raise ValueError(f"Y has {len(names)} labels, but the model gives {predicted.shape[1]}.")
-    return Study(estimator, list(map(str, names)), truth, rows, features, predicted, is_unsettled)
+    return Study(
+        estimator, list(map(str, names)), truth, rows, features, predicted, ran_out_of_budget
+    )
 
 
 def _read_labels(estimator: Any, Y: Any) -> tuple[Array, Names]:

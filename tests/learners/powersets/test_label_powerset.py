@@ -82,6 +82,6 @@ def test_too_many_sets_are_refused_with_the_alternative():
 
 def test_too_many_rows_at_once_are_refused(monkeypatch):
     model = LabelPowerset().fit(LINE, SWAP)
-    monkeypatch.setattr(cliques, "MAX_CELL_VALUES", 6)
+    monkeypatch.setattr(cliques, "MAX_BATCH_ENTRIES", 6)
     with pytest.raises(ValueError, match="at most 3 rows at a time"):
         model.potentials(LINE)

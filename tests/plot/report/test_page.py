@@ -77,7 +77,9 @@ def test_worst_errors_agree_with_enumeration(model):
         for found, best in zip(row["best"], np.argsort(-probabilities)[:4], strict=True):
             assert found["probability"] == pytest.approx(probabilities[best])
             assert {label for _, label in found["labels"]} == set(np.flatnonzero(sets[best]))
-        assert np.exp(row["log_chance"]) == pytest.approx(probabilities[Y[position] @ (8, 4, 2, 1)])
+        assert np.exp(row["log_probability"]) == pytest.approx(
+            probabilities[Y[position] @ (8, 4, 2, 1)]
+        )
 
 
 def test_unknown_cells_are_neither_on_nor_off(model, page_of):

@@ -60,7 +60,7 @@ def _add_best_sets(
             for labels, probability in zip(own_sets, own_probabilities, strict=True)
             if probability > 0
         ]
-        row["log_chance"] = None if row["n_unknown"] else float(log_probability)
+        row["log_probability"] = None if row["n_unknown"] else float(log_probability)
     return {
         "is_ranked": True,
         "exact_order": posterior.is_exact("top_k"),

@@ -89,7 +89,7 @@ def _affordable_rows(study: Study) -> int:
     posterior = study.estimator.posterior(study.first(1)[0])
     potentials = posterior.potentials
     if not (potentials.normalised or posterior.is_exact("marginals")):
-        return _FEWEST_ROWS  # sampling a field is far dearer than sampling a chain
+        return _FEWEST_ROWS  # sampling a CRF costs far more than sampling a chain
     cost, exact = cheapest_exact(potentials, "marginals")
     n_rows = _NANOSECONDS / max(cost, 1) if exact else _SAMPLED_CELLS / potentials.n_labels
     return int(np.clip(n_rows, _FEWEST_ROWS, _MOST_ROWS))
