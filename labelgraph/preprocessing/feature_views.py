@@ -1,4 +1,4 @@
-"""The features as the default scorers see them. The values decide, never the container."""
+"""The features as the default base learners see them. The values decide, never the container."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ DENSE_SHARE, FEW_COLUMNS = 0.15, 100
 N_QUANTILES = 128  # a power of two, for the binary search
 #: Quantiles come from a random sample of this many rows.
 QUANTILE_ROWS = 20_000
-#: Standardised values are cut here, so that one outlier cannot set the scale of all distances.
+#: Standardised values are clipped here, so that one outlier cannot set the scale of all distances.
 MAX_DEVIATIONS = 10.0
 
 
@@ -28,12 +28,26 @@ class Views:
 
     def fit(self, X: Matrix) -> "Views":
         self.encoder_ = TableEncoder().fit(X) if is_table(X) else None
+        self._learn(*self._encoded(X))
+        return self
+
+    def fit_transform(self, X: Matrix, encoder: TableEncoder | None) -> dict[str, Matrix]:
+        """Fit and return the views, reading a table by an encoder that may have seen more rows."""
+        self.encoder_ = encoder
         X, n_numbers = self._encoded(X)
+        self._learn(X, n_numbers)
+        return self._views(X)
+
+    def __call__(self, X: Matrix) -> dict[str, Matrix]:
+        return self._views(self._encoded(X)[0])
+
+    def _learn(self, X: Matrix, n_numbers: int) -> None:
         X = X.copy() if sparse.issparse(X) else X  # SciPy sorts indices in place
         used = np.ravel((X != 0).sum(axis=0))
-        used[np.ravel(_dense(X.max(axis=0)) == _dense(X.min(axis=0)))] = (
-            0  # a constant says nothing
-        )
+        is_constant = np.ravel(_dense(X.max(axis=0)) == _dense(X.min(axis=0)))
+        used[is_constant] = 0
+        if self.encoder_ is not None:
+            used[n_numbers:] *= used[n_numbers:] >= self.encoder_.least_counts(X.shape[0])
         is_measured = used > 0
         has_text = self.encoder_ is not None and "text" in self.encoder_.kinds_
         n_cells = X.shape[0] * is_measured.sum()
@@ -61,10 +75,9 @@ class Views:
         two_valued = ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
         spread = np.where(two_valued, np.ptp(values, axis=0) / 2, values.std(axis=0))
         self.centre_, self.spread_ = values.mean(axis=0), np.where(spread > 0, spread, np.inf)
-        return self
 
-    def __call__(self, X: Matrix) -> dict[str, Matrix]:
-        X, views = self._encoded(X)[0], {}
+    def _views(self, X: Matrix) -> dict[str, Matrix]:
+        views = {}
         if len(self.measured_):
             values = self._filled(_dense(X[:, self.measured_]))
             standard = (values - self.centre_) / self.spread_
@@ -92,9 +105,9 @@ class Views:
         return sparse.hstack([sparse.csr_array(numbers), counts], format="csr"), numbers.shape[1]
 
     def _filled(self, values: Array) -> Array:
-        """Put medians in the gaps, and add a column for where each feature has them."""
-        gaps = np.isnan(values)
-        return np.hstack([np.where(gaps, self.medians_, values), gaps[:, self.gappy_]])
+        """Put medians for missing values, and add a column for where each feature has them."""
+        missing = np.isnan(values)
+        return np.hstack([np.where(missing, self.medians_, values), missing[:, self.gappy_]])
 
 
 def _dense(X: Matrix) -> Array:

@@ -72,12 +72,17 @@ class TableEncoder:
             sparse.hstack(counts, format="csr", dtype=np.float64),
         )
 
+    def least_counts(self, n_rows: int) -> Array:
+        """Return, for each column of the counts, how many of so many rows it needs to be kept."""
+        least = [_least_count(n_rows) if kind == "text" else 1 for kind in self.kinds_]
+        return np.repeat(least, list(map(len, self.vocabularies_)))
+
     def _vocabulary(self, column: Any, kind: str) -> tuple[str, ...]:
         from labelgraph.preprocessing.kinds import usual_spellings
 
         if kind not in ("category", "text"):
             return ()
-        strings, least = self._strings(column, kind), 1 if len(column) < FEW_ROWS else 2
+        strings, least = self._strings(column, kind), _least_count(len(column))
         n_filled = (strings != "").sum()
         if not n_filled:
             return ()
@@ -124,6 +129,10 @@ class TableEncoder:
         if self.verbatim_:
             return pd.Index(terms).get_indexer(strings)
         return read_categories(strings, terms).codes
+
+
+def _least_count(n_rows: int) -> int:
+    return 1 if n_rows < FEW_ROWS else 2
 
 
 def _vectoriser(vocabulary: Any) -> Any:

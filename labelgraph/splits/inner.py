@@ -5,7 +5,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.splits.balance import deal
-from labelgraph.splits.related.copies import LARGE_CELL, find_relatives, joined, typical_size
+from labelgraph.splits.related.copies import find_relatives, joined
 
 
 def related_rows(X: Matrix, Y: Array | None = None) -> Array:
@@ -13,10 +13,7 @@ def related_rows(X: Matrix, Y: Array | None = None) -> Array:
 
     A few large categories or clusters are not kept together, since new rows will be in them too.
     """
-    copies, groups, recur, *_ = find_relatives(X, Y)
-    if not recur:
-        return groups
-    return copies if typical_size(copies) < LARGE_CELL else np.arange(len(copies))
+    return find_relatives(X, Y).together
 
 
 def inner_folds(X: Matrix, Y: Array, n_folds: int, seed: int, groups: Array | None = None) -> Array:

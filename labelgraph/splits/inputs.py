@@ -27,8 +27,15 @@ def labels_to_balance(Y: Matrix) -> tuple[sparse.csr_array, Names | None]:
 
 
 def group_numbers(groups: Any, n_rows: int) -> Array:
-    """Return each row's group as a number from 0."""
+    """Return each row's group as a number from 0. Several columns name a group together."""
+    if np.isscalar(groups):
+        raise ValueError(f"groups must have a value for each row, such as X[name]; got {groups!r}.")
+    if hasattr(groups, "columns"):
+        groups = groups.to_numpy(object)
     groups = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
+    if groups.ndim == 2 and len(groups) == n_rows:
+        parts = np.column_stack([group_numbers(column, n_rows) for column in groups.T])
+        return np.unique(parts, axis=0, return_inverse=True)[1].ravel()
     if groups.shape != (n_rows,):
         raise ValueError(f"groups must have the shape ({n_rows},); got {groups.shape}.")
     try:

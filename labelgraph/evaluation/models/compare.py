@@ -27,9 +27,9 @@ from labelgraph.evaluation.models.significance import check_baseline
 from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.learners._core.repeated_rows import LEAST_DISTINCT
 from labelgraph.splits import MultilabelStratifiedKFold
-from labelgraph.splits.inner import related_rows
 from labelgraph.splits.inputs import group_numbers
-from labelgraph.splits.related.copies import find_relatives, joined
+from labelgraph.splits.related.copies import joined, relatives_among
+from labelgraph.splits.related.sketch import Sketch
 
 DEFAULT_METRICS = ("micro_f1", "macro_f1", "samples_f1", "subset_accuracy", "hamming_loss")
 
@@ -160,14 +160,13 @@ def _read_and_split(
 
 def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:
     """Return groups that also hold each row's copies: a model would recall those, not predict."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # how to read a column is up to the models
+    with warnings.catch_warnings(action="ignore"):  # how to read a column is up to the models
+        try:
             X = X if hasattr(X, "iloc") or sparse.issparse(X) else _as_array(X)
-            copies, related = find_relatives(X, truth).copies, related_rows(X, truth)
-    except (TypeError, ValueError):  # a pipeline may take objects that have no distance
-        return groups
-    # The rows of a common category are equal, but not related: new rows will be equal to them too.
-    copies = np.unique_inverse(copies * len(copies) + related)[1]
+            sketched = Sketch.fit(X)
+        except (TypeError, ValueError):  # a pipeline may take objects that have no distance
+            return groups
+    copies = relatives_among(*sketched, truth).true_copies
     if not LEAST_DISTINCT <= copies.max() + 1 < len(copies):
         return groups
     both = copies if groups is None else joined(group_numbers(groups, len(copies)), copies)

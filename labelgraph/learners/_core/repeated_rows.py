@@ -19,16 +19,16 @@ Model = TypeVar("Model", bound=LabelGraphEstimator)
 
 #: Copies matter from this share of the rows on.
 LEAST_COPIES = 0.05
-#: Fewer distinct rows than this, or more copies of the typical row, are categories or clusters.
-LEAST_DISTINCT, MOST_COPIES = 20, 20
+#: With fewer distinct rows, too little would be left to learn from.
+LEAST_DISTINCT = 20
 
 
 def notable_copies(X: Matrix, Y: Array) -> Array | None:
     """Return (n,) numbers from 0 that copies share, or None if there are hardly any."""
-    copies = find_relatives(X, Y).copies
-    sizes = np.bincount(copies)
-    are_enough = LEAST_DISTINCT <= len(sizes) <= (1 - LEAST_COPIES) * len(copies)
-    return copies if are_enough and np.median(sizes[copies]) <= MOST_COPIES else None
+    copies = find_relatives(X, Y).true_copies
+    return (
+        copies if LEAST_DISTINCT <= copies.max() + 1 <= (1 - LEAST_COPIES) * len(copies) else None
+    )
 
 
 def fit_without_copies(model: Model, X: Matrix, Y: Array, copies: Array) -> Model:

@@ -21,6 +21,7 @@ from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default import _kernel_ridge as kernel_ridge
 from labelgraph.learners.independent.binary_relevance import BinaryRelevance
 from labelgraph.preprocessing.feature_views import Views
+from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.packed_forest import Forest, tree_features
 
 #: For each view and distance, the kernels' (gamma, ridge). Large data gets the first few only.
@@ -189,12 +190,12 @@ def _add_held_out(
 class Ensemble:
     """Chooses scorers by the size and the kind of the features, and pools their features."""
 
-    def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
-        self.n_jobs, self.verbose = n_jobs, verbose
+    def __init__(self, encoder: TableEncoder | None, n_jobs: int | None, verbose: bool) -> None:
+        self.encoder, self.n_jobs, self.verbose = encoder, n_jobs, verbose
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        self.views_, self.n_labels_ = Views().fit(X), Y.shape[1]
-        views = self.views_(X)
+        self.views_, self.n_labels_ = Views(), Y.shape[1]
+        views = self.views_.fit_transform(X, self.encoder)
         self.base_learners_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
         features = [
             base_learner.fit(views[name], Y, seed, weights, holdout).astype(np.float32)

@@ -35,6 +35,7 @@ MANY_RELATED = 0.1
 MANY_REPEATS = 10
 #: In the CRF, rows scored with their relatives weigh at most this share of those scored without.
 SECOND_LOOK = 0.15
+PRIOR_ROWS = 10
 
 
 class HeldOut(NamedTuple):
@@ -124,6 +125,8 @@ def _for_new_groups(
     sample, shares = sample_rows(Y[kept], seed)
     fit = partial(_meta_learner, scores[:, sample], X, Y, kept[sample])
     evidence = weights * weights.sum() / (weights @ weights)  # Kish's effective sample size
+    # A few rows' worth is spread over all, so that one dominant weight cannot make a certainty.
+    evidence += PRIOR_ROWS * (1 - evidence.mean()) / max(len(evidence), PRIOR_ROWS)
     if training.have_relatives.mean() >= MANY_RELATED:
         first = fit(shares * evidence[sample], None)
         evidence /= _design_effects(first(scores), scores[::2].mean(axis=0), Y[kept], groups)

@@ -31,8 +31,10 @@ FEW_DISAGREE = 0.25
 MANY_KINDS = 30
 #: Weights that count rows are written out as at most about this many rows.
 MAX_COUNTED_ROWS = 6000
-#: If this share of the kinds have a twin with other labels, copying explains no new row's twin.
-MANY_CONFLICTS = 0.06
+#: If this share of the distinct rows come with several label sets, a new row's twin is no copy.
+MANY_CONFLICTS = 0.08
+#: Beside the largest weight, a smaller one is as good as 0.
+LEAST_WEIGHT = 1e-30
 
 
 class TrainingRows(NamedTuple):
@@ -63,32 +65,34 @@ class TrainingRows(NamedTuple):
 def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | None) -> TrainingRows:
     """Sort the rows, given their (n,) weights and their (n,) groups as numbers, if any."""
     weights = np.ones(len(Y)) if weights is None else weights
-    rows: Array = np.flatnonzero(weights)
+    rows: Array = np.flatnonzero(weights > LEAST_WEIGHT * weights.max())
     if len(rows) < len(Y):
         X, Y, weights = take_rows(X, rows), Y[rows], weights[rows]
     copies, found, recur, sketch, vectors, dimensions = find_relatives(X, Y, thorough=True)
     groups = found if given is None else joined(numbered(given[rows])[0], found)
     sets = distinct_sets(np.hstack([Y == 1, Y == 0]).view(np.int8))[1]
-    if (counts := _counts_in(weights, copies, sets)) is not None:
-        parts = rows, weights / counts, copies, found, groups, sets, vectors
-        rows, weights, copies, found, groups, sets, vectors = (p.repeat(counts, 0) for p in parts)
+    if (times := _counts_in(weights, copies, sets)) is not None:
+        parts = rows, weights / times, copies, found, groups, sets, vectors
+        rows, weights, copies, found, groups, sets, vectors = (p.repeat(times, 0) for p in parts)
         recur = typical_size(copies) >= LARGE_CELL
 
     kinds, disagree = _kinds(copies, sets)
-    counts = np.bincount(kinds)
-    is_multiplied = disagree.mean() < 0.5 and _is_multiplied(*_kinds(found, sets))
-    quotas = _quotas(copies, kinds, disagree, is_multiplied)
+    counts, weights = np.bincount(kinds), weights / weights.max()
+    mostly_multiplied = disagree.mean() < 0.5 and _is_multiplied(*_kinds(found, sets))
+    quotas = _quotas(copies, kinds, disagree, mostly_multiplied)
     is_kept = _central_ranks(kinds, vectors) < quotas[kinds]
     kept, repeats = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
     # A kind's kept rows have the mean weight of all its rows.
     mean_weights = np.bincount(kinds, weights) / counts
     own = np.where(counts[kinds] > quotas[kinds], mean_weights[kinds], weights)[kept]
-    conflicts, groups_recur = disagree[kept].mean(), recur and given is None
-    is_multiplied |= len(counts) >= MANY_KINDS and np.gcd.reduce(counts) > 1
+
     # Where new rows are related to these for other reasons, copies would overstate what that means.
-    are_large = recur and typical_size(found[kept]) > 1
-    if are_large or (is_multiplied and conflicts > MANY_CONFLICTS):
-        repeats, is_multiplied = repeats[:0], False
+    conflicts, twin_trust = np.mean(np.bincount(copies, disagree) > 0), 1.0
+    is_multiplied = mostly_multiplied or _common_factor(counts) > 1
+    if (recur and typical_size(found[kept]) > 1) or (is_multiplied and conflicts > MANY_CONFLICTS):
+        repeats = repeats[:0]
+    elif is_multiplied:
+        twin_trust = 0.99 - conflicts
     n_repeats = np.bincount(kinds[repeats], minlength=len(counts))
     return TrainingRows(
         rows[kept],
@@ -97,12 +101,16 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
         n_repeats[kinds[kept]],
         rows[repeats],
         weights[repeats] * counts[kinds[repeats]] / n_repeats[kinds[repeats]] / own.mean(),
-        groups_recur,
-        0.99 - conflicts if is_multiplied else 1.0,
+        recur and given is None,
+        twin_trust,
         sketch,
         vectors[np.r_[kept, repeats]],
         dimensions,
     )
+
+
+def _common_factor(counts: Array) -> int:
+    return int(np.gcd.reduce(counts)) if len(counts) >= MANY_KINDS else 1
 
 
 def _kinds(clusters: Array, sets: Array) -> tuple[Array, Array]:
@@ -134,7 +142,7 @@ def _quotas(copies: Array, kinds: Array, disagree: Array, is_multiplied: bool) -
     if is_multiplied:
         quotas = np.maximum(counts / np.median(counts), 1).round().astype(np.int64)
     else:
-        quotas = counts // (np.gcd.reduce(counts) if len(counts) >= MANY_KINDS else 1)
+        quotas = counts // _common_factor(counts)
     several, mixed = np.bincount(copies) > 1, np.bincount(copies, disagree) > 0
     if disagree.mean() <= FEW_DISAGREE or np.mean(~mixed[several]) >= MOSTLY_AGREE:
         quotas[kinds[~disagree]] = 1

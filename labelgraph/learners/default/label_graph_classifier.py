@@ -153,7 +153,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         given = None if groups is None else group_numbers(groups, len(Y))
         training = training_rows(X, Y, sample_weight, given)
         self.base_learners_: tuple[BaseLearner, ...] = tuple(
-            Ensemble(self.n_jobs, self.verbose)
+            Ensemble(training.sketch.encoder, self.n_jobs, self.verbose)
             if isinstance(estimator, str) and estimator == "default"
             else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
             for estimator in self._estimators

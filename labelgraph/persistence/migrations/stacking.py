@@ -16,5 +16,5 @@ def _default_model(state: State) -> State:
 FROM_1: dict[str, Step] = {
     "CRF": _renamed,
     "LabelGraphClassifier": _default_model,
-    "Portfolio": _renamed,
+    "Portfolio": lambda state: _renamed(state) | {"encoder": None},
 }

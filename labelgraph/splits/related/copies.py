@@ -10,6 +10,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import distinct_sets
+from labelgraph.splits.related.equality import alike_by_chance, identities
 from labelgraph.splits.related.neighbour_graph import linked_pairs, merged, related_clusters
 from labelgraph.splits.related.serial import is_monotone, labels_persist, serial_dimensions
 from labelgraph.splits.related.sketch import Sketch
@@ -18,6 +19,8 @@ from labelgraph.splits.related.sketch import Sketch
 COPY_RADIUS = 0.4
 #: Groups recur if the typical row shares its features, or its cluster, with this many rows.
 LARGE_CELL, LARGE_CLUSTER = 8, 20
+#: So many large groups are items with many copies, unless chance explains them.
+MANY_GROUPS = 30
 #: Rows that follow each other in time are cut into this many stretches.
 N_STRETCHES = 10
 
@@ -37,6 +40,20 @@ class Relatives(NamedTuple):
     #: The dimensions in which a row is near its relatives.
     dimensions: Array
 
+    @property
+    def together(self) -> Array:
+        """(n,), shared by the rows that a fold must not part. New rows join recurring groups."""
+        if not self.recur:
+            return self.groups
+        return (
+            self.copies if typical_size(self.copies) < LARGE_CELL else np.arange(len(self.copies))
+        )
+
+    @property
+    def true_copies(self) -> Array:
+        """(n,), shared by copies, but not by rows that are equal as members of a category."""
+        return numbered(self.copies * len(self.copies) + self.together)[0]
+
 
 def find_relatives(X: Matrix, Y: Array | None = None, thorough: bool = False) -> Relatives:
     """Find the copies, the clusters and the stretches of time among n rows.
@@ -55,22 +72,36 @@ def find_relatives(X: Matrix, Y: Array | None = None, thorough: bool = False) ->
     >>> find_relatives(np.array([[1.0, 2.0], [5.0, 0.0], [1.0, 2.0]])).copies.tolist()
     [0, 1, 0]
     """
-    sketch, vectors = Sketch.fit(X)
-    equal, firsts = numbered(_hashes(vectors))
-    everything = np.arange(vectors.shape[1])
-    distinct, on = vectors[firsts], np.zeros((len(vectors), 1), bool) if Y is None else Y == 1
+    return relatives_among(*Sketch.fit(X), Y, thorough)
+
+
+def relatives_among(
+    sketch: Sketch, vectors: Array, Y: Array | None, thorough: bool = False
+) -> Relatives:
+    """Do as ``find_relatives`` does, for rows that have been sketched."""
+    on = np.zeros((len(vectors), 1), bool) if Y is None else Y == 1
+    keys, dimensions = identities(vectors, on, sketch)
+    equal, firsts = numbered(keys)
+    distinct = (
+        vectors[firsts] if len(dimensions) == vectors.shape[1] else vectors[firsts][:, dimensions]
+    )
     clusters = numbered(related_clusters(distinct, on[firsts], thorough))[0]
     copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
     steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
-    persist = labels_persist(on[firsts])
-    if persist and len(serial := serial_dimensions(vectors[starts], on[starts])):
+    measured = vectors[:, : sketch.n_measured_dimensions]
+    if labels_persist(on[firsts]) and len(
+        serial := serial_dimensions(measured[starts], on[starts])
+    ):
         # One column that only rises may be a date, or just what the rows were sorted by.
         recur = len(serial) == 1 and is_monotone(vectors[starts, serial[0]])
         stretches = steps * N_STRETCHES // len(starts)
-        return Relatives(steps, stretches, recur, sketch, vectors, serial if recur else everything)
-    groups = clusters[equal]
-    recur = typical_size(groups) >= LARGE_CLUSTER or _is_categorical(equal, on)
-    return Relatives(copies, numbered(groups)[0], recur, sketch, vectors, everything)
+        return Relatives(steps, stretches, recur, sketch, vectors, serial if recur else dimensions)
+    groups = numbered(clusters[equal])[0]
+    size = typical_size(groups)
+    recur = (size >= LARGE_CLUSTER or _is_categorical(equal, on)) and (
+        size * MANY_GROUPS > len(groups) or alike_by_chance(vectors, groups, sketch)
+    )
+    return Relatives(copies, groups, recur, sketch, vectors, dimensions)
 
 
 def typical_size(groups: Array) -> float:
@@ -90,11 +121,6 @@ def joined(groups: Array, links: Array) -> Array:
     Without that limit, a few common rows could tie all groups into one.
     """
     return numbered(merged(groups, *linked_pairs(groups, links), len(groups) // 4))[0]
-
-
-def _hashes(vectors: Array) -> Array:
-    multipliers = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
-    return np.einsum("nd,d->n", (vectors + 0).view(np.uint32), multipliers | np.uint64(1))
 
 
 def numbered(keys: Array) -> tuple[Array, Array]:

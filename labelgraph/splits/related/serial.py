@@ -5,8 +5,8 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.labels.sets import distinct_sets
 
-#: Fewer rows than this show nothing.
-MIN_ROWS = 40
+#: Fewer changes from one row to the next show nothing.
+MIN_STEPS = 40
 #: The least correlation between adjacent rows: of the labels, of all features, or of one feature.
 LABELS, ALL_FEATURES, ONE_FEATURE = 0.2, 0.15, 0.5
 #: The first rows that are looked at, and the most labels, and label sets, that explain features.
@@ -24,10 +24,13 @@ def serial_dimensions(vectors: Array, on: Array) -> Array:
     """Return the dimensions of (n, d) vectors in which adjacent rows are alike.
 
     What the labels explain does not count, since rows are often just sorted by their labels.
+    Nor does a dimension that seldom changes, since they are also often sorted by a category.
     """
-    if len(vectors) < MIN_ROWS:
-        return np.arange(0)
-    residuals = _unexplained(vectors[:MAX_ROWS].astype(np.float64), on[:MAX_ROWS])
+    n_steps = np.count_nonzero(np.diff(vectors[:MAX_ROWS], axis=0), axis=0)
+    moving = np.flatnonzero(n_steps >= MIN_STEPS)
+    if not len(moving):
+        return moving
+    residuals = _unexplained(vectors[:MAX_ROWS, moving].astype(np.float64), on[:MAX_ROWS])
     products, variances = residuals[1:] * residuals[:-1], residuals.var(axis=0) + 1e-9
 
     def are_correlated(products: Array, variances: Array, least: float) -> Array:
@@ -36,7 +39,7 @@ def serial_dimensions(vectors: Array, on: Array) -> Array:
 
     each = np.flatnonzero(are_correlated(products, variances, ONE_FEATURE))
     in_all = are_correlated(products.sum(axis=1), variances.sum(), ALL_FEATURES)
-    return np.arange(vectors.shape[1]) if in_all and not len(each) else each
+    return moving if in_all and not len(each) else moving[each]
 
 
 def is_monotone(values: Array) -> bool:

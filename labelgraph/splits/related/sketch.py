@@ -15,6 +15,8 @@ N_DIMENSIONS = 128
 _SPREAD = 4
 #: Fewer columns than this, or with this share of non-zero values, are all measurements.
 _FEW_COLUMNS, _DENSE_SHARE = 100, 0.15
+#: Up to this many measurements keep dimensions of their own, beside the projected counts.
+_APART = 64
 _BLOCK_VALUES = 2**22
 
 
@@ -57,9 +59,23 @@ class Sketch(NamedTuple):
             counted,
             np.log((1 + n_rows) / (1 + n_set[counted])) + 1,
             float(np.sqrt(n_set.sum() / n_rows)),
-            _projection(len(measured) + len(counted)),
+            _projection(len(measured), len(counted)),
         )
         return sketch, sketch._vectors(numbers, counts)
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether a dimension may mix several columns."""
+        return len(self.measured) + len(self.counted) > N_DIMENSIONS
+
+    @property
+    def dimensions_per_column(self) -> int:
+        return _SPREAD if self.is_projected else 1
+
+    @property
+    def n_measured_dimensions(self) -> int:
+        """How many of the first dimensions hold the measurements."""
+        return len(self.measured) if len(self.measured) <= _APART else self.projection.shape[1]
 
     def __call__(self, X: Matrix) -> Array:
         """Return the (n, dimensions) float32 vectors of new rows."""
@@ -75,7 +91,7 @@ class Sketch(NamedTuple):
             values *= self.scale
             values[np.isnan(values)] = 0.0
             values.clip(-1e6, 1e6, out=values)
-            if self.projection.shape[0] > width:
+            if self.is_projected and n_measured > _APART:
                 vectors[rows] = values @ self.projection[:n_measured]
             else:
                 vectors[rows, :n_measured] = values
@@ -124,20 +140,32 @@ def _standardising(X: Matrix, columns: Array) -> tuple[Array, Array]:
         missing = np.isnan(values)
         n_known = np.maximum(len(values) - missing.sum(axis=0), 1)
         values = np.where(missing, 0.0, values)
-        size = np.abs(values).max(axis=0).clip(1e-300)  # so that no square overflows
+        low, high = values.min(axis=0), values.max(axis=0)
+        size = np.maximum(-low, high).clip(1e-300)  # so that no square overflows
         values /= size
         mean = values.sum(axis=0) / n_known
         values -= mean
         values[missing] = 0.0
         deviation = np.sqrt(np.einsum("nd,nd->d", values, values) / n_known)
+        # A rare indicator's deviation is so small that its rows would seem a cluster. Only a
+        # column with two values reaches this bound on the variance (Bhatia and Davis 2000).
+        is_indicator = deviation**2 >= 0.999 * (high / size - mean) * (mean - low / size)
+        deviation = np.where(is_indicator, (high / size - low / size) / 2, deviation)
         centre[part] = mean * size
         scale[part] = 1 / np.where(deviation > 1e-12, deviation * size, np.inf)
     return centre, scale
 
 
-def _projection(n_columns: int) -> Matrix:
+def _projection(n_measured: int, n_counted: int) -> Matrix:
+    n_columns = n_measured + n_counted
     if n_columns <= N_DIMENSIONS:
         return sparse.eye_array(n_columns, max(n_columns, 1), format="csr")
+    if n_measured > _APART:
+        return _random_projection(n_columns)
+    return sparse.block_diag([sparse.eye_array(n_measured), _random_projection(n_counted)], "csr")
+
+
+def _random_projection(n_columns: int) -> Matrix:
     generator, band = np.random.default_rng(0), N_DIMENSIONS // _SPREAD
     places = generator.integers(band, size=(n_columns, _SPREAD)) + band * np.arange(_SPREAD)
     signs = generator.choice([-1, 1], places.size) / np.sqrt(_SPREAD)
