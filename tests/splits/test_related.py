@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from labelgraph.splits.inner import inner_folds, related_rows
 from labelgraph.splits.related import neighbour_graph
 from labelgraph.splits.related.copies import find_relatives, joined
-from tests.learners.related_data import copied, in_time, independent
+from tests.learners.related_data import copied, in_time, independent, labels_for
 
 
 @pytest.fixture
@@ -56,6 +56,31 @@ def test_rows_in_time_are_cut_into_stretches(generator):
     groups = related_rows(*in_time(1000, 20, generator))
     assert_array_equal(np.unique(groups), np.arange(10))
     assert np.count_nonzero(np.diff(groups)) < 20
+
+
+@pytest.mark.parametrize(("times", "noise"), [(10, 0), (25, 0), (25, 0.03)])
+def test_many_copies_of_an_item_are_no_category(times, noise, generator):
+    X, Y, rows = copied(*independent(60, 10, 1, generator), times, noise, generator)
+    found = find_relatives(X, Y ^ (generator.random(Y.shape) < 0.05))
+    assert (
+        adjusted_rand_score(rows, found.together)
+        == adjusted_rand_score(rows, found.true_copies)
+        == 1
+    )
+
+
+@pytest.mark.parametrize("n_shops", [10, 60, 200])
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_rows_sorted_by_a_category_are_not_in_time(one_hot, n_shops, generator):
+    shops, X = np.arange(1200) * n_shops // 1200, generator.normal(size=(1200, 3))
+    Y = labels_for(generator.normal(size=(n_shops, 4))[shops], 3, generator)
+    table = pd.DataFrame(X).add_prefix("x").assign(shop=[f"shop{shop}" for shop in shops])
+    assert related_rows(pd.get_dummies(table).to_numpy(float) if one_hot else table, Y).max() > 200
+
+
+def test_two_columns_that_say_the_same_identify_no_item(generator):
+    (X, Y), ages = independent(1000, 4, 2, generator), generator.integers(200, size=1000)
+    assert related_rows(np.c_[X[:, 0], ages, 2000 - ages], Y).max() > 900
 
 
 def test_a_category_is_not_held_out_as_a_whole(generator):

@@ -40,43 +40,14 @@ class Nearness(NamedTuple):
 
     @classmethod
     def fit(cls, rows: TrainingRows, targets: Array, seed: int) -> "Nearness":
-        """Compare the distances to a row's nearest relative, and to its nearest other row."""
-        n_kept, generator = len(rows.kept), np.random.default_rng(seed)
-        vectors = rows.vectors[:, rows.dimensions]
-        kept = vectors[:n_kept]
-        related = np.r_[np.flatnonzero(rows.have_relatives), n_kept : len(rows.vectors)]
-        near, far = (generator.permutation(each)[:N_DISTANCES] for each in (related, n_kept))
+        """Learn from the kept rows' (n, L) targets, and from how near their relatives are."""
+        kept = rows.vectors[: len(rows.kept), rows.dimensions]
         distinct, places = np.unique(kept, axis=0, return_inverse=True)
-        labels, others = targets.round(), generator.permutation(n_kept)
-        sizes = labels.sum(axis=1)
-        usual = max(np.abs(labels - labels[others]).sum() / n_kept, 1)
-
-        def are_related(part: slice) -> Array:
-            # Groups that touch were merged. Labels as unlike as any two rows' tell them apart.
-            own = far[part]
-            alike = sizes[own, None] + sizes - 2 * labels[own] @ labels.T < usual
-            alike |= rows.groups_recur | (places[own, None] == places)
-            return alike & (rows.groups[own, None] == rows.groups)
-
-        to_near = _distances(
-            vectors[near], kept, lambda part: near[part, None] == np.arange(n_kept)
-        )
-        to_far = _distances(kept[far], kept, are_related)
-        prior = min(len(related) / n_kept, 1)
-        distances, probabilities = _probabilities_of_near(to_near, to_far, prior)
-        # In doubt a row counts as new, the safer mistake, unless new rows are expected not to be.
-        doubt = (0.05, 0.4) if rows.groups_recur else (0.8, 0.97)
-        shares = np.interp(probabilities, doubt, (0.0, rows.twin_trust))
-        # Groups that touch were merged, so they hide how near a new group can come. Past the
-        # usual distances to a relative, a row is therefore new in any case.
-        median, high = np.quantile(to_near, [0.5, 0.9])
-        fence = high + 1.5 * (high - median) + np.array([0.0, 0.15 * np.median(to_far)])
-        knots = np.unique(np.r_[distances[distances < fence[1]], fence])
-        shares = np.interp(knots, distances, shares) * np.interp(knots, fence, (1.0, 0.0))
-        members = sparse.csr_array((rows.weights, (places, np.arange(n_kept))))
+        members = sparse.csr_array((rows.weights, (places, np.arange(len(kept)))))
         totals = members @ sparse.csr_array(_with_ones(targets))
         rates = np.average(targets, axis=0, weights=rows.weights)
-        return cls(rows.sketch, rows.dimensions, distinct, totals, rates, knots, shares)
+        curve = _share_curve(*_sampled_distances(rows, targets.round(), places, seed), rows)
+        return cls(rows.sketch, rows.dimensions, distinct, totals, rates, *curve)
 
     def __call__(self, X: Matrix) -> tuple[Array, Array]:
         """Return the (n,) share of each row's nearest relative, and the (2, n, L) votes of all."""
@@ -125,6 +96,47 @@ class RelativeMetaLearner(NamedTuple):
 
 def _with_ones(targets: Array) -> Array:
     return np.c_[targets, np.ones(len(targets))]
+
+
+def _sampled_distances(
+    rows: TrainingRows, labels: Array, places: Array, seed: int
+) -> tuple[Array, Array]:
+    """Return distances from rows to their nearest relative, and to their nearest stranger."""
+    n_kept, generator = len(rows.kept), np.random.default_rng(seed)
+    vectors = rows.vectors[:, rows.dimensions]
+    related = np.r_[np.flatnonzero(rows.have_relatives), n_kept : len(vectors)]
+    near, far = (generator.permutation(each)[:N_DISTANCES] for each in (related, n_kept))
+    usual = max(np.abs(labels - labels[generator.permutation(n_kept)]).sum() / n_kept, 1)
+    kept, sizes = vectors[:n_kept], labels.sum(axis=1)
+
+    def are_related(part: slice) -> Array:
+        # Groups that touch were merged. Labels as unlike as any two rows' tell them apart.
+        own = far[part]
+        alike = sizes[own, None] + sizes - 2 * labels[own] @ labels.T < usual
+        alike |= rows.groups_recur | (places[own, None] == places)
+        return alike & (rows.groups[own, None] == rows.groups)
+
+    to_near = _distances(vectors[near], kept, lambda part: near[part, None] == np.arange(n_kept))
+    return to_near, _distances(kept[far], kept, are_related)
+
+
+def _share_curve(to_near: Array, to_far: Array, rows: TrainingRows) -> tuple[Array, Array]:
+    """Return rising distances, and how far a row at each is taken for a relative."""
+    odds = min((rows.have_relatives.sum() + len(rows.repeats)) / len(rows.kept), 1)
+    distances, probabilities = _probabilities_of_near(to_near, to_far, odds)
+    # In doubt a row counts as new, the safer mistake, unless new rows are expected not to be.
+    doubt = (0.05, 0.4) if rows.groups_recur else (0.8, 0.97)
+    shares = np.interp(probabilities, doubt, (0.0, rows.twin_trust))
+    # Past the usual distances to a relative, a row is new in any case, ...
+    median, high = np.quantile(to_near, [0.5, 0.9])
+    fence = high + 1.5 * (high - median) + np.array([0.0, 0.15 * np.median(to_far)])
+    # ... and it is never certain to be one where the nearest strangers begin.
+    edge = np.quantile(to_far, 0.05) * np.array([0.7, 1.0])
+    knots = np.unique(np.r_[distances[distances < fence[1]], fence, edge])
+    shares = np.interp(knots, distances, shares) * np.interp(knots, fence, (1.0, 0.0))
+    return knots, shares if rows.groups_recur else np.minimum(
+        shares, np.interp(knots, edge, (1.0, 0.6))
+    )
 
 
 def _probabilities_of_near(to_near: Array, to_far: Array, odds: float) -> tuple[Array, Array]:

@@ -128,6 +128,31 @@ def test_rows_that_are_equal_by_chance_all_count(generator):
         assert np.abs(model.fit(features, Y).predict_proba(features) - rates).mean() < 0.05
 
 
+@pytest.mark.parametrize("columns", [["product"], ["product", "price", "shelf"]])
+def test_a_category_that_settles_the_labels_is_learned(columns, generator):
+    popularity = 1 / np.arange(1, 201)
+    products = generator.choice(200, 1500, p=popularity / popularity.sum())
+    prices, shelves = generator.uniform(1, 99, 200), generator.choice(list("abcde"), 200)
+    X = pd.DataFrame(
+        {"product": [f"P-{each}" for each in range(200)], "price": prices, "shelf": shelves}
+    )
+    X, Y = X[columns].iloc[products], generator.integers(2, size=(200, 4))[products]
+    found = verdict(LabelGraphClassifier().fit(X[:800], Y[:800]), Y[:800], X[800:], Y[800:])
+    assert found.right > 0.85
+    assert_honest(found, 0.25, 0.05)
+
+
+@pytest.mark.parametrize("n_dates", [3, 365])
+def test_copies_may_differ_in_a_bookkeeping_column(n_dates, generator):
+    def dated(X):
+        days = pd.to_timedelta(generator.integers(n_dates, size=len(X)), "D")
+        return pd.DataFrame(X).add_prefix("x").assign(day=pd.Timestamp("2024") + days)
+
+    (X, Y), (X_new, Y_new) = (independent(n, 4, 0, generator) for n in (300, 1000))
+    model = LabelGraphClassifier().fit(dated(X.repeat(3, axis=0)), Y.repeat(3, axis=0))
+    assert_honest(verdict(model, Y, dated(X_new), Y_new))
+
+
 def test_no_cliff_where_the_kernels_turn_to_landmarks(generator, monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MAX_EXACT_ROWS", 800)
     monkeypatch.setattr(kernel_ridge, "N_LANDMARKS", 400)
@@ -167,6 +192,13 @@ def test_weights_shift_the_probabilities_and_only_their_ratios_count(generator):
     assert_allclose(found, scaled, atol=1e-3)
 
 
+@pytest.mark.parametrize("heavy", [1e5, 1e307])
+def test_one_dominant_weight_makes_no_certainty(heavy, generator):
+    (X, Y), new = (independent(n, 5, 0, generator) for n in (300, 200))
+    weights = np.r_[heavy, np.full(299, heavy / 1e5)]
+    assert verdict(LabelGraphClassifier().fit(X, Y, sample_weight=weights), Y, *new).claimed < 0.4
+
+
 def test_a_row_of_no_weight_is_not_there(generator):
     X, Y = independent(120, 5, 2, generator)
     weighted = LabelGraphClassifier().fit(X, Y, sample_weight=np.arange(120) < 80)
@@ -198,6 +230,7 @@ def test_groups_and_weights_are_routed(generator):
 @pytest.mark.parametrize(
     ("groups", "message"),
     [
+        ("patient", "a value for each row"),
         (np.arange(19), r"shape \(20,\)"),
         (np.r_[np.nan, 1:20], "groups contains NaN"),
         (np.array(["a", None] * 10), "none missing"),
@@ -206,6 +239,16 @@ def test_groups_and_weights_are_routed(generator):
 def test_bad_groups_are_refused(groups, message, generator):
     with pytest.raises(ValueError, match=message):
         LabelGraphClassifier().fit(*independent(20, 4, 1, generator), groups=groups)
+
+
+def test_several_columns_name_a_group_together(generator):
+    X, Y = independent(60, 4, 2, generator)
+    pairs = [("ab"[row // 30], row % 30 // 5) for row in range(60)]
+    expected = LabelGraphClassifier().fit(X, Y, groups=np.arange(60) // 5).predict_proba(X)
+    for groups in pairs, pd.DataFrame(pairs):
+        assert_array_equal(
+            LabelGraphClassifier().fit(X, Y, groups=groups).predict_proba(X), expected
+        )
 
 
 def test_one_group_or_one_row_many_times(generator):
