@@ -336,7 +336,7 @@ _STACKING = {
         distances="knots",
         shares="knots",
     ),
-    "RelativeMetaLearner": Layout("d K L", blend="K+2 L", nearness="d L"),
+    "RelativeMetaLearner": Layout("d K L", combination="K+2 L", nearness="d L"),
     "LabelGraphClassifier": Layout(
         base_learners_="[_] d K* L",
         blend_="K L",

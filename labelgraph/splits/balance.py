@@ -65,8 +65,8 @@ def _place(table: tuple[Array, ...], sizes: Array, order: Array) -> tuple[Array,
     costs, n_empty = np.empty(len(sizes)), len(sizes)
     for step, unit in enumerate(order):
         costs[:] = 0.0
-        for cell in range(starts[unit], starts[unit + 1]):
-            column, amount = columns[cell], amounts[cell]
+        for entry in range(starts[unit], starts[unit + 1]):
+            column, amount = columns[entry], amounts[entry]
             for part in range(len(sizes)):
                 costs[part] += weights[column] * amount * (2 * counts[column, part] + amount)
         chosen, least_overflow, least_cost = 0, np.inf, np.inf
@@ -79,8 +79,8 @@ def _place(table: tuple[Array, ...], sizes: Array, order: Array) -> tuple[Array,
                 chosen, least_overflow, least_cost = part, overflow, cost
         n_empty -= counts[0, chosen] == 0
         parts[unit] = chosen
-        for cell in range(starts[unit], starts[unit + 1]):
-            counts[columns[cell], chosen] += amounts[cell]
+        for entry in range(starts[unit], starts[unit + 1]):
+            counts[columns[entry], chosen] += amounts[entry]
     return parts, counts
 
 
@@ -93,8 +93,8 @@ def _exchange(
 
     def move(unit: int, source: int, target: int) -> float:
         gained = lost = 0.0
-        for cell in range(starts[unit], starts[unit + 1]):
-            column, amount = columns[cell], amounts[cell]
+        for entry in range(starts[unit], starts[unit + 1]):
+            column, amount = columns[entry], amounts[entry]
             gained += weights[column] * amount * (2 * counts[column, target] + amount)
             lost += weights[column] * amount * (2 * counts[column, source] - amount)
             counts[column, source] -= amount

@@ -20,7 +20,7 @@ def as_columns(Y: Any) -> Any:
 
 
 def labels_to_balance(Y: Matrix) -> tuple[sparse.csr_array, Names | None]:
-    """Return the cells of Y that are known to be on, as CSR, and the label names."""
+    """Return the entries of Y that are known to be on, as CSR, and the label names."""
     if Y is None:
         raise ValueError("Stratifying needs the labels, but Y is None.")
     return labels_on(as_columns(Y), allow_missing=True)

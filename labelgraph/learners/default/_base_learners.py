@@ -1,4 +1,4 @@
-"""The default scorers: unlike learners whose held-out scores cost little or nothing extra."""
+"""The default base learners, whose held-out scores cost little or nothing extra."""
 
 from functools import partial
 from typing import Any
@@ -188,7 +188,7 @@ def _add_held_out(
 
 
 class Ensemble:
-    """Chooses scorers by the size and the kind of the features, and pools their features."""
+    """Chooses base learners by the size and the kind of the features, and pools their scores."""
 
     def __init__(self, encoder: TableEncoder | None, n_jobs: int | None, verbose: bool) -> None:
         self.encoder, self.n_jobs, self.verbose = encoder, n_jobs, verbose
@@ -199,7 +199,9 @@ class Ensemble:
         self.base_learners_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
         features = [
             base_learner.fit(views[name], Y, seed, weights, holdout).astype(np.float32)
-            for name, base_learner in progress(self.base_learners_, "Fitting scorers", self.verbose)
+            for name, base_learner in progress(
+                self.base_learners_, "Fitting base learners", self.verbose
+            )
         ]
         shape = 2, len(Y) + len(holdout.singles), Y.shape[1]
         return np.concatenate(features) if features else np.zeros(shape, np.float32)

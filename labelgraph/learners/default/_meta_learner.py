@@ -1,4 +1,4 @@
-"""Blending several scores for each label into one, with weights that all labels share."""
+"""The meta-learner: from several scores per label to one, by weights that all labels share."""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -16,12 +16,12 @@ def fit_meta_learner(
 ) -> Combination:
     """Return a logistic regression on (K, n, L) held-out scores, whose weights all labels share.
 
-    ``seen`` (K, m, L) is what the finished scorers say about the first m of these rows.
+    ``seen`` (K, m, L) is what the finished base learners say of the first m of these rows.
 
-    Differences between similar scores sharpen a blend, but negative weights are dangerous. A
+    Differences between similar scores sharpen the result, but negative weights are dangerous. A
     held-out score lacks its own row's label, so it leans slightly the other way; a free fit can
     learn to read the label from that, and then inverts its answer for any row that resembles a
-    training row. So weights may be negative only if ``seen`` is given, and if the blend then still
+    training row. So weights may be negative only if ``seen`` is given, and if the fit then still
     recognises rows that it has seen. Breiman (1996, Stacked regressions) never allows them.
     """
     design = ScoreDesign(held_out, Y, row_weights)

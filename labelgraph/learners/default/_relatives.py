@@ -76,7 +76,7 @@ class Nearness(NamedTuple):
 class RelativeMetaLearner(NamedTuple):
     """The meta-learner for rows with a relative in training, and when it applies."""
 
-    blend: Combination
+    combination: Combination
     nearness: Nearness
     #: Whether such rows are the usual ones, to which the bonus for recurring sets was fitted.
     is_usual: bool
@@ -84,7 +84,7 @@ class RelativeMetaLearner(NamedTuple):
     def __call__(self, X: Matrix, scores: Array, otherwise: Array) -> tuple[Array, Array]:
         """Mix its own (n, L) log-odds with those for new groups; return its (n,) shares too."""
         shares, votes = self.nearness(X)
-        own = self.blend(np.concatenate([scores, votes]))
+        own = self.combination(np.concatenate([scores, votes]))
         with np.errstate(divide="ignore"):
             near, far = np.log(shares[:, None]), np.log1p(-shares[:, None])
         on, off = (

@@ -1,8 +1,8 @@
-"""How much likelier than a field expects is a label set that was seen in training?
+"""How much likelier than a CRF expects is a label set that was seen in training?
 
 The corrected distribution is P(y) ∝ p(y)·(1 + [y was seen]·exp(bonus(y))), where p is the
-field's. So no set loses all of its probability. The bonus is linear in the logarithms of how often
-the set was seen and of how often the field expected it. Each training row is scored with its own
+CRF's. So no set loses all of its probability. The bonus is linear in the logarithms of how often
+the set was seen and of how often the CRF expected it. Each training row is scored with its own
 group left out of the counts, so the fit learns how often a set is new.
 """
 
@@ -36,22 +36,22 @@ class SetBonus(NamedTuple):
     sets: Array  # (S, L)
     bonus: Array  # (S,)
 
-    def __call__(self, field: Potentials, changes: Array) -> Mixture:
-        """Return the corrected distribution, as a mixture of the field and of the listed sets.
+    def __call__(self, crf: Potentials, changes: Array) -> Mixture:
+        """Return the corrected distribution, as a mixture of the CRF and the listed sets.
 
         ``changes``, (n, S) or (n, 1), is added to the bonus.
         """
-        log_partition = infer(field).log_partition()[:, None]
-        scores = field.score_sets(self.sets[None]) + (changes - log_partition)
+        log_partition = infer(crf).log_partition()[:, None]
+        scores = crf.score_sets(self.sets[None]) + (changes - log_partition)
         scores += self.bonus
         log_total = np.logaddexp(0.0, normalise(scores.copy())[1])[:, None]
         blank, factor = (
-            no_unary(field.n_rows, field.graph),
-            Listed(np.arange(field.n_labels), scores, self.sets),
+            no_unary(crf.n_rows, crf.graph),
+            Listed(np.arange(crf.n_labels), scores, self.sets),
         )
-        members = field, Potentials(field.graph, blank, terms=(factor,))
+        members = crf, Potentials(crf.graph, blank, terms=(factor,))
         log_weights = -np.hstack([log_partition + log_total, log_total])
-        return Mixture(field.graph, blank, members=members, log_weights=log_weights)
+        return Mixture(crf.graph, blank, members=members, log_weights=log_weights)
 
 
 class BonusFit(NamedTuple):
@@ -63,7 +63,7 @@ class BonusFit(NamedTuple):
 
 
 def fit_set_bonus(
-    field: Potentials, Y: Array, weights: Array, groups: Array, seed: int
+    crf: Potentials, Y: Array, weights: Array, groups: Array, seed: int
 ) -> BonusFit | None:
     """Fit the correction to (n, L) labels, with (n,) weights and groups.
 
@@ -83,7 +83,7 @@ def fit_set_bonus(
     sets, counts, by_group = sets[kept], counts[kept], by_group[:, kept]
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(complete))
     rows = rows[: MAX_CELLS // len(sets)]
-    sample, shares = field.take(rows), weights[rows]
+    sample, shares = crf.take(rows), weights[rows]
     fitted = np.exp(sample.score_sets(sets[None]) - infer(sample).log_partition()[:, None])
     expected = shares @ fitted * weights.sum() / shares.sum()
     features = _features(counts, expected)

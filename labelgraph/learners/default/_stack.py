@@ -52,7 +52,7 @@ class HeldOut(NamedTuple):
 class Stack(NamedTuple):
     """The fitted meta-learners."""
 
-    blend: Combination
+    meta_learner: Combination
     relative_meta_learner: RelativeMetaLearner | None
     #: What the CRF learns from: rows scored without, and with, their relatives. It would not hold
     #: for a sort that it had not seen. The first is most like new rows.
@@ -77,9 +77,9 @@ def fit_stack(
     inputs = features, Y[kept], seed, weights if np.ptp(weights) > 1e-9 else None, holdout
     scores = np.concatenate([base_learner.fit(*inputs) for base_learner in base_learners])
     scores, alone = np.split(scores, [len(kept)], axis=1)
-    blend, held_out = _for_new_groups(base_learners, X, Y, training, scores, seed)
+    meta_learner, held_out = _for_new_groups(base_learners, X, Y, training, scores, seed)
     if not len(related):
-        return Stack(blend, None, (held_out,))
+        return Stack(meta_learner, None, (held_out,))
 
     rows = np.r_[kept, training.repeats][related]
     is_kept, near_scores = (
@@ -109,7 +109,9 @@ def fit_stack(
     if not recur:  # these rows repeat the others' labels, so they are little more evidence
         related_weights *= min(1, SECOND_LOOK * held_out.weights.sum() / related_weights.sum())
     both = held_out, HeldOut(rows, near(near_scores), related_weights, np.arange(len(rows)))
-    return Stack(blend, RelativeMetaLearner(near, nearness, recur), both[::-1] if recur else both)
+    return Stack(
+        meta_learner, RelativeMetaLearner(near, nearness, recur), both[::-1] if recur else both
+    )
 
 
 def _for_new_groups(
@@ -131,8 +133,8 @@ def _for_new_groups(
         first = fit(shares * evidence[sample], None)
         evidence /= _design_effects(first(scores), scores[::2].mean(axis=0), Y[kept], groups)
     seen = partial(scores_of, base_learners) if groups.max() + 1 >= MANY_GROUPS else None
-    blend = fit(shares * evidence[sample], seen)
-    return blend, HeldOut(kept, blend(scores), evidence, groups)
+    meta_learner = fit(shares * evidence[sample], seen)
+    return meta_learner, HeldOut(kept, meta_learner(scores), evidence, groups)
 
 
 def _meta_learner(

@@ -14,7 +14,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.splits.inner import holdable
 from labelgraph.splits.related.copies import (
-    LARGE_CELL,
+    LARGE_CATEGORY,
     find_relatives,
     joined,
     numbered,
@@ -74,7 +74,7 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
     if (times := _counts_in(weights, copies, sets)) is not None:
         parts = rows, weights / times, copies, found, groups, sets, vectors
         rows, weights, copies, found, groups, sets, vectors = (p.repeat(times, 0) for p in parts)
-        recur = typical_size(copies) >= LARGE_CELL
+        recur = typical_size(copies) >= LARGE_CATEGORY
 
     kinds, disagree = _kinds(copies, sets)
     counts, weights = np.bincount(kinds), weights / weights.max()

@@ -27,7 +27,7 @@ class MLkNN(NeighbourEstimator):
     k : int, default=10
         With k training rows or fewer, half of the other rows are used, with a warning.
     s : float, default=1.0
-        The positive count added to every cell of the priors and the likelihoods.
+        The positive count added to every entry of the priors and the likelihoods.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
 
@@ -100,8 +100,8 @@ def _log_odds_by_count(counts: Array, Y: Array, k: int, s: float) -> Array:
     shape = 2, k + 1, Y.shape[1]
     tallies = np.zeros(shape, np.int64)
     for rows in row_chunks(len(Y), 8 * Y.shape[1]):
-        cells = np.ravel_multi_index((Y[rows], counts[rows], np.arange(Y.shape[1])), shape)
-        tallies += np.bincount(cells.ravel(), minlength=tallies.size).reshape(shape)
+        entries = np.ravel_multi_index((Y[rows], counts[rows], np.arange(Y.shape[1])), shape)
+        tallies += np.bincount(entries.ravel(), minlength=tallies.size).reshape(shape)
     totals = tallies.sum(axis=1, keepdims=True)
     off, on = np.log(s + totals) + np.log(s + tallies) - np.log(s * (k + 1) + totals)
     constant = constant_log_odds(Y)

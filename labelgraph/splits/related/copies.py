@@ -18,7 +18,7 @@ from labelgraph.splits.related.sketch import Sketch
 #: Near-copies lie within this share of the spread of all rows, as a root mean square.
 COPY_RADIUS = 0.4
 #: Groups recur if the typical row shares its features, or its cluster, with this many rows.
-LARGE_CELL, LARGE_CLUSTER = 8, 20
+LARGE_CATEGORY, LARGE_CLUSTER = 8, 20
 #: So many large groups are items with many copies, unless chance explains them.
 MANY_GROUPS = 30
 #: Rows that follow each other in time are cut into this many stretches.
@@ -46,7 +46,9 @@ class Relatives(NamedTuple):
         if not self.recur:
             return self.groups
         return (
-            self.copies if typical_size(self.copies) < LARGE_CELL else np.arange(len(self.copies))
+            self.copies
+            if typical_size(self.copies) < LARGE_CATEGORY
+            else np.arange(len(self.copies))
         )
 
     @property
@@ -111,7 +113,7 @@ def typical_size(groups: Array) -> float:
 
 def _is_categorical(equal: Array, on: Array) -> bool:
     """Whether most rows share their features with many others, not all with the same labels."""
-    sets = distinct_sets(on.view(np.int8))[1] if typical_size(equal) >= LARGE_CELL else equal
+    sets = distinct_sets(on.view(np.int8))[1] if typical_size(equal) >= LARGE_CATEGORY else equal
     return len(np.unique(equal + len(equal) * sets)) > 1.5 * (equal.max() + 1)
 
 
