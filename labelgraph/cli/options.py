@@ -19,7 +19,7 @@ def add_inference(parser: Any) -> None:
     rules = "own, vote, map, marginal, f1_samples, f1_micro, f1_macro"
     add("--decision", metavar="RULE", help=f"{rules}, 'Threshold(0.3)', 'TopLabels(2)'")
     add("--engine", help="auto, exhaustive, junction_tree, greedy, 'Beam(10)' and so on")
-    add("--constraints", type=Path, metavar="FILE", help="a TOML file of rules that all sets obey")
+    add("--constraints", type=Path, metavar="FILE", help="a TOML file of constraints on every set")
 
 
 def add_groups(parser: Any) -> None:

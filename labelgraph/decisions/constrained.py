@@ -9,11 +9,11 @@ from labelgraph.potentials import Factor
 
 
 def best_allowed(
-    posterior: Posterior, gains: Array, wanted: Array | None = None, *terms: Factor
+    posterior: Posterior, gains: Array, wanted: Array | None = None, *factors: Factor
 ) -> Array:
-    """Return the allowed (n, L) sets with the largest total gain, plus that of any ``terms``.
+    """Return the allowed (n, L) sets with the largest total gain, plus that of any ``factors``.
 
-    ``wanted`` is the answer without any rules; by default, the labels whose gain is positive.
+    ``wanted`` is the answer without any constraints; by default, the labels whose gain is positive.
     Only the rows in which it breaks one are searched.
     """
     sets = (gains > TIE if wanted is None else wanted).astype(np.int8)
@@ -21,6 +21,8 @@ def best_allowed(
         sets[forbidden], gains = 0, np.where(forbidden, -np.inf, gains)
     if posterior.potentials.conditioned:
         broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
-        rest = posterior.potentials.under_same_constraints(gains).take(broken).with_factors(*terms)
+        rest = (
+            posterior.potentials.under_same_constraints(gains).take(broken).with_factors(*factors)
+        )
         sets[broken] = posterior.search_rows(broken, rest)
     return sets

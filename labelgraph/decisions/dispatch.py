@@ -41,7 +41,7 @@ class Reference:
 
     @cached_property
     def thresholds(self) -> dict[str, Array]:
-        """The cuts of ``"f1_micro"`` and ``"f1_macro"``, computed when first needed."""
+        """The thresholds of ``"f1_micro"`` and ``"f1_macro"``, computed when first needed."""
         marginals = infer(self.potentials).marginals()
         pooled = None if self.weights is None else np.repeat(self.weights, marginals.shape[1])
         return {
@@ -56,7 +56,7 @@ def check_decision(decision: Decision) -> None:
         return
     hint = did_you_mean(decision, DECISIONS)
     raise ValueError(
-        f"Unknown decision {decision!r}.{hint} The rules are {', '.join(DECISIONS)}, "
+        f"Unknown decision {decision!r}.{hint} The decision rules are {', '.join(DECISIONS)}, "
         "Threshold(t) and TopLabels(k)."
     )
 

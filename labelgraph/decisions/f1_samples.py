@@ -35,7 +35,9 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
     sets = np.zeros((n_rows, n_labels), np.int8)
     best = np.where(potentials.obeyed_by(sets[:, None])[:, 0], 1 - ceilings[0] / 2, -1.0)
     unproved_bound = np.full(n_rows, -np.inf)  # the most that an unfinished search could find
-    largest_size = min((rule.bounds[1] for rule in _on_size(potentials)), default=n_labels)
+    largest_size = min(
+        (constraint.bounds[1] for constraint in _on_size(potentials)), default=n_labels
+    )
     for first in range(1, largest_size + 1, SIZES_AT_ONCE):
         rows = np.flatnonzero(ceilings[first] > best + TIE)
         if not len(rows):
@@ -46,7 +48,7 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
         tops = np.sort(gains)[..., : -sizes[-1] - 1 : -1]
         bounds = np.einsum("nsl,sl->ns", tops, np.arange(sizes[-1]) < sizes[:, None])
         for place, k in enumerate(sizes):
-            # Without rules a bound is reached, so the sizes below the best need no sets.
+            # Without constraints a bound is reached, so the sizes below the best need no sets.
             rivals = bounds[:, place:].max(axis=1) if not potentials.conditioned else -np.inf
             bound = bounds[:, place]
             hopeful = np.flatnonzero((bound > best[rows] + TIE) & (bound >= rivals - TIE))
@@ -62,8 +64,12 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
 
 
 def _on_size(potentials: Potentials) -> list[Count]:
-    """Return the rules on how many of all the labels are on."""
-    return [rule for rule in potentials.rules if rule.counted.sum() == potentials.n_labels]
+    """Return the constraints on how many of all the labels are on."""
+    return [
+        constraint
+        for constraint in potentials.constraints
+        if constraint.counted.sum() == potentials.n_labels
+    ]
 
 
 def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, seed: int) -> Answer:
@@ -72,14 +78,18 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
     proved = np.ones(len(rows), bool)
     if not potentials.conditioned:
         return Answer(chosen, proved)
-    rules = potentials.take(rows).under_same_constraints(gains)
-    broken = np.flatnonzero(~rules.obeyed_by(chosen[:, None])[:, 0])
+    constraints = potentials.take(rows).under_same_constraints(gains)
+    broken = np.flatnonzero(~constraints.obeyed_by(chosen[:, None])[:, 0])
     if len(broken):
-        # One term says "exactly k" and stands for the rules on size; two would multiply the cost.
-        on_size = _on_size(rules)
-        allowed = (np.arange(k + 2) == k) & all(rule.possible[k] for rule in on_size)
-        only_k = count_of_labels_on(np.arange(rules.n_labels), np.where(allowed, 0.0, -np.inf))
-        others = (rule for rule in rules.terms if rule not in on_size)
-        sized = replace(rules.take(broken), terms=(*others, replace(only_k, is_constraint=True)))
+        # One factor says "exactly k" in place of those on size; two would multiply the cost.
+        on_size = _on_size(constraints)
+        allowed = (np.arange(k + 2) == k) & all(constraint.possible[k] for constraint in on_size)
+        only_k = count_of_labels_on(
+            np.arange(constraints.n_labels), np.where(allowed, 0.0, -np.inf)
+        )
+        others = (constraint for constraint in constraints.terms if constraint not in on_size)
+        sized = replace(
+            constraints.take(broken), terms=(*others, replace(only_k, is_constraint=True))
+        )
         chosen[broken], proved[broken] = run(choose_engine(sized, "map", seed), "map", sized)
     return Answer(chosen, proved)

@@ -1,4 +1,4 @@
-"""Decision rules that cut the marginals."""
+"""Decision rules that threshold the marginals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class TopLabels:
-    """Pick the ``k`` labels with the largest marginals, or as near to k as the rules allow.
+    """Pick the ``k`` labels with the largest marginals, or as near to k as the constraints allow.
 
     Examples
     --------
@@ -92,9 +92,9 @@ def largest(k: int, keys: Array) -> Array:
 
 
 def expected_f1_thresholds(marginals: Array, weights: Array | None = None) -> Array:
-    """Return, for each column of (n, L) marginals, the cut with the best expected F1.
+    """Return, for each column of (n, L) marginals, the threshold with the best expected F1.
 
-    No true labels are needed. The best cut is half of the best F1 (Lipton, Elkan and
+    No true labels are needed. It is half of the best F1 (Lipton, Elkan and
     Narayanaswamy 2014).
     """
     order = np.argsort(-marginals, axis=0)

@@ -16,7 +16,7 @@ GRAPHS = ("full", "chain", "independent", "tree", "sparse", "learned")
 def chain_graph(
     order: Any, graph: Any, Y: Array, labels: tuple[Any, ...], weights: Array | None, seed: int
 ) -> tuple[LabelGraph, Array]:
-    """Return the directed graph of the links, and an order of the columns that respects it."""
+    """Return the conditionals' directed graph, and an order of the columns that respects it."""
     name = graph if isinstance(graph, str) else None
     if name not in (None, *GRAPHS):
         raise ValueError(

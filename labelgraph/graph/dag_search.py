@@ -21,7 +21,7 @@ MAX_PARENTS = 16
 #: Every step of pgmpy's search visits all pairs of its labels, so more are searched in groups.
 _MAX_TOGETHER = 16
 _GROUP_SIZE = 4
-#: The price of an edge against the order. It settles directions that the data leaves open.
+#: The price of an edge against the order. It decides directions that the data leaves open.
 _BACKWARD = 1e-6
 
 
@@ -103,8 +103,8 @@ class _TableBIC:
         self.parameter_cost = np.log(max(weights.sum(), 2.0)) / 2
 
     def __call__(self, label: int, parents: tuple[int, ...]) -> float:
-        cells = 2 ** np.arange(len(parents) + 1) @ self.columns[[label, *sorted(parents)]]
-        table = np.bincount(cells, self.weights, 2 << len(parents)).reshape(-1, 2)
+        entries = 2 ** np.arange(len(parents) + 1) @ self.columns[[label, *sorted(parents)]]
+        table = np.bincount(entries, self.weights, 2 << len(parents)).reshape(-1, 2)
         likelihood = entr(table.sum(axis=1)).sum() - entr(table).sum()
         n_backward = sum(parent > label for parent in parents)
         return likelihood - self.parameter_cost * len(table) - _BACKWARD * n_backward

@@ -26,7 +26,7 @@ def pairs_within(scopes: Iterable[Sequence[int]]) -> Array:
 
 
 def edge_codes(edges: Array, n_labels: int, directed: bool) -> Array:
-    """Return one integer an edge, equal for edges that are the same."""
+    """Return one integer per edge, equal for edges that are the same."""
     first, second = edges.T
     if not directed:
         first, second = np.minimum(first, second), np.maximum(first, second)

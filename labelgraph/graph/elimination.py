@@ -68,7 +68,7 @@ def elimination_order(
     """
     pairs = np.asarray(() if edges is None else edges, dtype=np.int64).reshape(-1, 2)
     groups = [np.asarray(scope, dtype=np.int64) for scope in scopes if len(scope) > 1]
-    # Labels with no neighbour go first. Leaving them out keeps a few rules on many labels cheap.
+    # Labels with no neighbour go first. Without them, a few constraints on many labels are cheap.
     is_joined = np.zeros(n_labels, dtype=np.bool_)
     for members in pairs, *groups:
         is_joined[members] = True
@@ -80,19 +80,19 @@ def elimination_order(
         2 * len(joined) ** 2,
         "fewer edges and constraints, or BinaryRelevance",
     )
-    places, linked = is_joined.cumsum() - 1, np.zeros((len(joined), len(joined)), dtype=np.bool_)
+    places, is_edge = is_joined.cumsum() - 1, np.zeros((len(joined), len(joined)), dtype=np.bool_)
     first, second = places[pairs.T]
-    linked[first, second] = linked[second, first] = True
+    is_edge[first, second] = is_edge[second, first] = True
     for members in groups:
         inside = np.zeros(len(joined), dtype=np.bool_)
         inside[places[members]] = True
-        linked[places[members]] |= inside
-    order, bag_sizes = _eliminate(linked, max_width)
+        is_edge[places[members]] |= inside
+    order, bag_sizes = _eliminate(is_edge, max_width)
     return Elimination(np.append(alone, joined[order]), np.append(np.ones_like(alone), bag_sizes))
 
 
-def _eliminate(linked: Array, max_width: int | None) -> Elimination:
-    n_labels = len(linked)
+def _eliminate(is_edge: Array, max_width: int | None) -> Elimination:
+    n_labels = len(is_edge)
     order = np.empty(n_labels, dtype=np.int64)
     bag_sizes = np.arange(n_labels, 0, -1, dtype=np.int64)
     left = np.ones(n_labels, dtype=np.bool_)
@@ -100,9 +100,9 @@ def _eliminate(linked: Array, max_width: int | None) -> Elimination:
     adjacent = np.zeros((n_labels, n_labels), dtype=np.uint8)
     fill, degree, neighbours = np.zeros((3, n_labels), dtype=np.int64)
     limit = n_labels if max_width is None else int(max_width)
-    if linked.sum(axis=1).min() - 1 > limit:  # a refusal should not wait for the compiler
+    if is_edge.sum(axis=1).min() - 1 > limit:  # a refusal should not wait for the compiler
         return Elimination(np.arange(n_labels), bag_sizes)
-    done = _min_fill(linked, limit, order, bag_sizes, left, adjacent, fill, degree, neighbours)
+    done = _min_fill(is_edge, limit, order, bag_sizes, left, adjacent, fill, degree, neighbours)
     order[done:] = np.flatnonzero(left)
     return Elimination(order, bag_sizes)
 
@@ -125,7 +125,7 @@ def _connect(a: int, b: int, adjacent: Array, fill: Array, degree: Array) -> Non
 
 @kernel
 def _min_fill(
-    linked: Array,
+    is_edge: Array,
     max_width: int,
     order: Array,
     bag_sizes: Array,
@@ -139,7 +139,7 @@ def _min_fill(
     n_labels = len(order)
     for a in range(n_labels):
         for b in range(a + 1, n_labels):
-            if linked[a, b]:
+            if is_edge[a, b]:
                 _connect(a, b, adjacent, fill, degree)
 
     for step in range(n_labels):

@@ -66,13 +66,13 @@ class Exportable:
           0 -- 1 [coupling="1.5", label="1.5"];
         }
         """
-        kind, link = ("digraph", "->") if self.directed else ("graph", "--")
+        kind, arrow = ("digraph", "->") if self.directed else ("graph", "--")
         lines = [f"{kind} {{"]
         for label, name in enumerate(self._texts()):
             lines.append(f'  {label} [label="{name.translate(_DOT_ESCAPES)}"];')
         for a, b, weight in self._weighted_edges(weights):
             details = "" if weight is None else f' [coupling="{weight}", label="{weight:.3g}"]'
-            lines.append(f"  {a} {link} {b}{details};")
+            lines.append(f"  {a} {arrow} {b}{details};")
         return _written("\n".join([*lines, "}"]), path)
 
     def _texts(self) -> list[str]:

@@ -168,7 +168,7 @@ def _count_patterns(
 ) -> None:
     """Split the first label's two counts by each further label, visiting only its ones.
 
-    Bit i of a cell's index is the value of ``scope[i]``.
+    Bit i of an entry's index is the value of ``scope[i]``.
     """
     for bit in range(1, len(scope)):
         for entry in range(starts[scope[bit]], starts[scope[bit] + 1]):
@@ -182,7 +182,7 @@ def _count_patterns(
 
 @kernel
 def _dependence(table: Array, negligible: float) -> tuple[float, int]:
-    """Return the log-likelihood ratio for a link between the last two labels, given the others.
+    """Return the log-likelihood ratio for an edge between the last two labels, given the others.
 
     Also return its degrees of freedom: the patterns of the others under which both labels vary.
     """

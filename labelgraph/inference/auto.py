@@ -21,9 +21,9 @@ from labelgraph.potentials import Mixture, Potentials
 from labelgraph.potentials.components import components, select_labels
 from labelgraph.potentials.structure_cache import per_structure
 
-#: Exact inference is affordable up to about this many nanoseconds a row.
+#: Exact inference is affordable up to about this many nanoseconds per row.
 AFFORDABLE = 1e7
-#: Nothing is gained by looking for a better plan than one of this many nanoseconds a label.
+#: Nothing is gained by looking for a better plan than one of this many nanoseconds per label.
 CHEAP = 200
 #: Larger integer programs take too long to be tried unasked.
 MAX_ILP_VARIABLES = 1000
@@ -65,7 +65,7 @@ def choose_engine(potentials: Potentials, query: str, seed: int) -> Engine:
 
 
 def cheapest_exact(potentials: Potentials, query: str) -> tuple[float, Engine | None]:
-    """Return the affordable exact engine that costs least, after its nanoseconds a row."""
+    """Return the affordable exact engine that costs least, after its nanoseconds per row."""
     support = Support()
     if not support.objection(potentials) and query != "expectations":
         return support.cost(potentials, query), support
@@ -131,7 +131,7 @@ def _by_component(potentials: Potentials, query: str, seed: int) -> Engine | Non
 
 
 def _for_search(potentials: Potentials, query: str, cost: float, exact: Engine | None) -> Engine:
-    # Search opens a few nodes a label in a directed model, and is less predictable otherwise.
+    # Search opens a few nodes per label in a directed model, and is less predictable otherwise.
     worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
     if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):
         return exact

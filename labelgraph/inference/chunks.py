@@ -35,7 +35,7 @@ def run(
         result = getattr(engine, query)(chunk, *own_arguments)
         if not isinstance(result, Answer):
             result = Answer(np.asarray(result), np.ones(chunk.n_rows, bool))
-        return result if then is None else Answer(then(chunk, result.value), result.settled)
+        return result if then is None else Answer(then(chunk, result.value), result.converged)
 
     row_bytes = engine.row_bytes(potentials, query) + _result_bytes(potentials, query, *arguments)
     if row_bytes > CHUNK_BYTES:
@@ -69,13 +69,13 @@ def in_chunks(
     # One row shows the shape of the result, and compiles what the threads will share.
     first = solve_rows(slice(1)).value
     value = np.empty((potentials.n_rows, *first.shape[1:]), first.dtype)
-    settled = np.empty(potentials.n_rows, bool)
+    converged = np.empty(potentials.n_rows, bool)
 
     def fill(rows: slice) -> None:
-        value[rows], settled[rows] = solve_rows(rows)
+        value[rows], converged[rows] = solve_rows(rows)
 
     run_threaded(fill, chunks, n_jobs)
-    return Answer(value, settled)
+    return Answer(value, converged)
 
 
 def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[slice]:

@@ -44,7 +44,7 @@ class Engine(BaseEstimator):
     array([[1, 0]], dtype=int8)
     """
 
-    #: Whether a settled answer is exact.
+    #: Whether a converged answer is exact.
     exact = False
     #: Whether a search may stop before it has proved its answer.
     budgeted = False
@@ -69,7 +69,7 @@ class Engine(BaseEstimator):
         return None
 
     def is_exact(self, potentials: Potentials, query: str) -> bool:
-        """Whether a settled answer to this query is exact."""
+        """Whether a converged answer to this query is exact."""
         return self.exact
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:

@@ -23,8 +23,8 @@ class Expectations(NamedTuple):
     marginals: Array
     #: (E,) weighted totals, or (n, E) where each row has its own pair weights.
     pairs: Array
-    #: (cells,) weighted totals for the cells of all terms, side by side.
-    cells: Array
+    #: (entries,) weighted totals for the entries of all factors, side by side.
+    entries: Array
 
 
 def expect(
@@ -40,10 +40,10 @@ def expect(
     parts = run_threaded(solve, row_chunks(potentials.n_rows, row_bytes), n_jobs)
     if len(parts) == 1:
         return parts[0]
-    log_partition, marginals, pairs, cells = zip(*parts, strict=True)
+    log_partition, marginals, pairs, entries = zip(*parts, strict=True)
     return Expectations(
         np.concatenate(log_partition),
         np.concatenate(marginals),
         np.sum(pairs, axis=0) if potentials.weights.ndim == 1 else np.concatenate(pairs),
-        np.sum(cells, axis=0),
+        np.sum(entries, axis=0),
     )

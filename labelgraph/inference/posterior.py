@@ -56,7 +56,7 @@ def infer(
         ``"auto"`` picks the cheapest exact engine for each query and connected component, and
         approximates only where none is affordable. Any other engine answers a query or refuses.
     evidence : dict, array of shape (n, L) or DataFrame, optional
-        ``{label: 0 or 1}`` for all rows, or a value for each cell with NaN for unknown.
+        ``{label: 0 or 1}`` for all rows, or a value for each entry with NaN for unknown.
     constraints : list of Implies, Excludes, AtLeast, AtMost or ExactlyOne, optional
         They condition the distribution, so they move the marginals too.
     random_state : int, RandomState or None, default=0
@@ -124,7 +124,7 @@ class Posterior:
         self.potentials, self.seed, self.n_jobs = potentials, seed, n_jobs
         self._engine, self._strict = engine and engine.seeded(seed), strict
         self._first_row, self._shortfalls = first_row, shortfalls
-        self._settled: dict[str, Array] = {}
+        self._converged: dict[str, Array] = {}
         #: In a decision rule's search of some rows: their places in the batch.
         self._searched: Array | None = None
 
@@ -151,7 +151,7 @@ class Posterior:
         engine that only searches leaves the normaliser to "auto".
         """
         k = int(check_scalar(k, "k", Integral, min_val=1))
-        check_limit("top_k", k, "sets a row", MAX_TOP_K, "a smaller k, or sample(m)")
+        check_limit("top_k", k, "sets per row", MAX_TOP_K, "a smaller k, or sample(m)")
         sets = self.ask("top_k", k)
         log_probs = self._log_probs(sets, self._normaliser)
         return np.where(sets < 0, sets[:, :1], sets), np.exp(log_probs)
@@ -195,15 +195,15 @@ class Posterior:
             return False
         if engine.budgeted and query in SEARCH_QUERIES:
             return bool(self.converged(query).all())
-        return query not in self._settled or bool(self._settled[query].all())
+        return query not in self._converged or bool(self._converged[query].all())
 
     def converged(self, query: str) -> Array:
         """Return (n,): whether each row's iteration converged, or its search finished."""
         query = known_query(query)
-        if query not in self._settled:
+        if query not in self._converged:
             arguments = {"top_k": (2,), "sample": (1, self._row_seeds(self.seed))}
             self._answer(query, *arguments.get(query, ()))
-        return self._settled[query].copy()
+        return self._converged[query].copy()
 
     def ask(
         self, query: str, *arguments: Any, then: Callable[[Potentials, Array], Answer] | None = None
@@ -212,14 +212,14 @@ class Posterior:
 
         ``then`` turns each chunk of it into label sets, and says which of them are proved best.
         """
-        value, settled, proved = self._answer(query, *arguments, then=then)
+        value, converged, proved = self._answer(query, *arguments, then=then)
         engine = self._engine_for(query)
         missing = rows_marked_impossible(value)
-        if len(missing) and self._settled[query][missing[0]]:
+        if len(missing) and self._converged[query][missing[0]]:
             raise infeasible_row(self.potentials, missing[0], self._place(missing[0]))
         if self.potentials.conditioned and not engine.is_exact(self.potentials, query):
             self._check_conditions(query, value, engine)
-        if len(missing) and (settled[missing[0]] or self._searched is not None):
+        if len(missing) and (converged[missing[0]] or self._searched is not None):
             raise EngineError(
                 "the decision rule found no allowed set within its budget. "
                 "Use fewer constraints, or decision='map'.",
@@ -231,8 +231,8 @@ class Posterior:
                 "Give it a larger one, or use another engine.",
                 self._place(missing[0]),
             )
-        if not settled.all():
-            self._report_unsettled(query, engine, np.flatnonzero(~settled))
+        if not converged.all():
+            self._report_unconverged(query, engine, np.flatnonzero(~converged))
         if proved is not None:
             self.report_unproved(np.flatnonzero(~proved))
         return value
@@ -283,18 +283,18 @@ class Posterior:
         if (size := math.prod(shape)) > 2**20:
             instead = "fewer rows at a time, or a smaller k or m"
             check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
-        value, settled = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
+        value, converged = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
         proved = None
         if n_rows:
             # The proof travels through the chunks as one more column.
             model, last = self._balanced[0], then and (lambda *chunk: np.column_stack(then(*chunk)))
-            value, settled = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=last)
+            value, converged = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=last)
             if then:
                 value, proved = np.ascontiguousarray(value[:, :-1]), value[:, -1] == 1
         if value.shape != shape:
             raise EngineError(f"{engine.name}.{query} gave the shape {value.shape}, not {shape}.")
-        self._settled[query] = settled if proved is None else settled & proved
-        return value.astype(dtype, copy=False), settled, proved
+        self._converged[query] = converged if proved is None else converged & proved
+        return value.astype(dtype, copy=False), converged, proved
 
     def _engine_for(self, query: str) -> Engine:
         return answering_engine(self._engine, self.potentials, query, self.seed, self._strict)
@@ -333,7 +333,7 @@ class Posterior:
         return scores - np.maximum(log_partition, floor)[:, None]
 
     def _check_conditions(self, query: str, value: Array, engine: Engine) -> None:
-        """An approximation may not notice a contradiction, and a user's engine may miss a rule."""
+        """An approximation may miss a contradiction, and a user's engine a constraint."""
         if query in (*SEARCH_QUERIES, "sample") and value.min(initial=0) >= 0:
             sets = value[:, None] if value.ndim == 2 else value
             broken = np.flatnonzero(~self.potentials.obeyed_by(sets).all(axis=1))
@@ -348,7 +348,7 @@ class Posterior:
         for row in rows_without_a_set(self.potentials)[:1]:
             raise infeasible_row(self.potentials, row, self._place(row))
 
-    def _report_unsettled(self, query: str, engine: Engine, rows: Array) -> None:
+    def _report_unconverged(self, query: str, engine: Engine, rows: Array) -> None:
         rows = self._place(rows)
         is_exact_search = query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)
         if is_exact_search and self._engine and self._engine.answers(query):

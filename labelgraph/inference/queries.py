@@ -25,7 +25,7 @@ class Answer(NamedTuple):
 
     value: Array
     #: (n,): whether each row's search finished, or its iteration converged.
-    settled: Array
+    converged: Array
 
 
 def known_query(query: str) -> str:

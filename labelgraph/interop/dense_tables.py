@@ -13,8 +13,8 @@ from labelgraph.labels.names import Names, listing
 from labelgraph.potentials import UNKNOWN, Factor, Mixture, Potentials, Table
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
-#: The most cells in all the tables of one row.
-MAX_CELLS = 2**22
+#: The most entries in all the tables of one row.
+MAX_ENTRIES = 2**22
 #: A score within this distance of 0 has an exponential that a float can hold.
 FLOAT_RANGE = 700.0
 
@@ -70,9 +70,9 @@ def too_large_for_tables(potentials: Potentials) -> str | None:
     widest, name = max(widths, default=(0, ""))
     if widest > MAX_TABLE_LABELS:
         return f"{name} needs one table over {widest} labels, past the limit of {MAX_TABLE_LABELS}"
-    n_cells = 4 * len(potentials.pairs) + sum(2**width for width, _ in widths)
-    if n_cells > MAX_CELLS:
-        return f"its tables have {n_cells} cells, past the limit of {MAX_CELLS}"
+    n_entries = 4 * len(potentials.pairs) + sum(2**width for width, _ in widths)
+    if n_entries > MAX_ENTRIES:
+        return f"its tables have {n_entries} entries, past the limit of {MAX_ENTRIES}"
     return None
 
 
@@ -109,7 +109,7 @@ def conditionals(row: Potentials, kind: Kind) -> list[DenseTable] | None:
             return factors
     if kind == "bayesian":
         raise ValueError(
-            "Only a directed model with no evidence, constraints or further terms is a Bayesian "
+            "Only a directed model with no evidence, constraints or further factors is a Bayesian "
             "network. Use kind='markov'."
         )
     return None
@@ -145,8 +145,8 @@ def bayesian_potentials(names: Names, factors: Sequence[DenseTable]) -> Potentia
 
 
 def _with_tables(graph: LabelGraph, factors: Sequence[DenseTable]) -> Potentials:
-    terms = tuple(Table(np.array(scope), scores.ravel()) for scope, scores in factors)
-    return Potentials(graph, np.zeros((1, graph.n_labels)), terms=terms)
+    tables = tuple(Table(np.array(scope), scores.ravel()) for scope, scores in factors)
+    return Potentials(graph, np.zeros((1, graph.n_labels)), terms=tables)
 
 
 def _as_factor(factor: Factor) -> DenseTable:

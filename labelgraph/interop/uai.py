@@ -19,7 +19,7 @@ from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
 from labelgraph.interop.dense_tables import (
     FLOAT_RANGE,
-    MAX_CELLS,
+    MAX_ENTRIES,
     DenseTable,
     Kind,
     bayesian_potentials,
@@ -32,8 +32,8 @@ from labelgraph.labels.names import Labels, as_names, listing
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
-#: Room for every cell at full precision, and for the scopes.
-MAX_BYTES = 32 * MAX_CELLS
+#: Room for every entry at full precision, and for the scopes.
+MAX_BYTES = 32 * MAX_ENTRIES
 #: The most tables that one table of extreme scores is split into.
 MAX_COPIES = 1000
 
@@ -80,8 +80,8 @@ def _n_copies(factor: DenseTable) -> int:
 
 def _split_to_fit(factors: list[DenseTable]) -> list[DenseTable]:
     split = [(factor, _n_copies(factor)) for factor in factors]
-    n_cells = sum(factor.scores.size * count for factor, count in split)
-    if max(count for _, count in split) > MAX_COPIES or n_cells > MAX_CELLS:
+    n_entries = sum(factor.scores.size * count for factor, count in split)
+    if max(count for _, count in split) > MAX_COPIES or n_entries > MAX_ENTRIES:
         largest = max(factor.magnitude for factor in factors)
         raise ValueError(
             f"A score of size {largest:g} is too extreme for a UAI file. Use -inf to forbid, and "
@@ -148,7 +148,7 @@ class _Words:
                 raise ValueError(f"{word[:40]!r} in {what} is not a whole number.")
         return list(map(int, words))
 
-    def count(self, what: str, limit: int = MAX_CELLS) -> int:
+    def count(self, what: str, limit: int = MAX_ENTRIES) -> int:
         (count,) = self.counts(1, what)
         if count > limit:
             raise ValueError(f"{what} is {count}, past the limit of {limit}.")
@@ -171,8 +171,8 @@ def _parse(words: _Words, labels: Labels | None) -> Potentials:
     if wide := [name for name, count in zip(names, n_states, strict=True) if count != 2]:
         raise ValueError(f"labels have two states, and these variables do not: {listing(wide)}.")
     scopes = [_scope(words, i, len(names)) for i in range(words.count("the number of tables"))]
-    if (n_cells := sum(2 ** len(scope) for scope in scopes)) > MAX_CELLS + 2 * len(names):
-        raise ValueError(f"its tables have {n_cells} cells, past the limit of {MAX_CELLS}.")
+    if (n_entries := sum(2 ** len(scope) for scope in scopes)) > MAX_ENTRIES + 2 * len(names):
+        raise ValueError(f"its tables have {n_entries} entries, past the limit of {MAX_ENTRIES}.")
     factors = [DenseTable(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
     words.finish()
     return build(names, factors)

@@ -1,4 +1,4 @@
-"""Directed conditionals: one link P(y_j | x, parents of j) for each label."""
+"""Directed conditionals: one conditional P(y_j | x, parents of j) for each label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -73,23 +73,23 @@ class Links:
     graph: LabelGraph
 
     def take(self, rows: slice | Array) -> Self:
-        """Return the links for some of the rows."""
+        """Return the conditionals for some of the rows."""
         raise NotImplementedError
 
     def select(self, labels: Array, graph: LabelGraph) -> Self:
-        """Return the links of labels that have no parent outside ``labels``."""
+        """Return the conditionals of labels that have no parent outside ``labels``."""
         raise NotImplementedError
 
     def log_odds(self, label: int, rows: Array, sets: Array) -> Array:
-        """Return one link's (m,) log-odds for m rows, reading its parents from (m, L) sets."""
+        """Return one label's (m,) log-odds for m rows, reading its parents from (m, L) sets."""
         raise NotImplementedError
 
     def log_odds_table(self, label: int, parents: Array) -> Array:
-        """Return one link's (n, 2**parents) log-odds, one for each assignment of its parents."""
+        """Return one label's (n, 2**parents) log-odds, one for each assignment of its parents."""
         raise NotImplementedError
 
     def log_odds_along(self, sets: Array) -> Array:
-        """Return every link's log-odds (n, k, L) given the parents in (n or 1, k, L) sets."""
+        """Return every label's log-odds (n, k, L) given the parents in (n or 1, k, L) sets."""
         raise NotImplementedError
 
     def score(self, sets: Array) -> Array:
@@ -97,7 +97,7 @@ class Links:
         return log_likelihood(self.log_odds_along(sets), sets).sum(axis=-1)
 
     def table(self, label: int) -> Table:
-        """Return one link as a table over its parents and, last, its own label."""
+        """Return one conditional as a table over its parents and, last, its own label."""
         parents = parents_of(self.graph, label)
         values = log_likelihood(self.log_odds_table(label, parents)[..., None], np.arange(2))
         return Table(np.append(parents, label), values.reshape(len(values), 2 << len(parents)))
@@ -105,11 +105,11 @@ class Links:
 
 @dataclass(frozen=True, eq=False)
 class LogisticLinks(Links):
-    """Link j has the log-odds ``base[:, j] + y @ weights[:, j]``."""
+    """Conditional j has the log-odds ``base[:, j] + y @ weights[:, j]``."""
 
     base: Array
     weights: Array
-    #: (L,) log-odds above which each link's own rule picks its label, where that is not 0.
+    #: (L,) log-odds above which each label's own decision rule picks it, where that is not 0.
     thresholds: Array | None = None
 
     def take(self, rows: slice | Array) -> Self:
@@ -132,7 +132,7 @@ class LogisticLinks(Links):
 
 @dataclass(frozen=True, eq=False)
 class ClassifierLinks(Links):
-    """Link j is ``classifiers[j]``, called on X with the values of its parents appended."""
+    """Conditional j is ``classifiers[j]``, called on X with the values of its parents appended."""
 
     X: Matrix
     classifiers: tuple[Any, ...]

@@ -1,4 +1,4 @@
-"""Rules that every label set must obey."""
+"""Constraints that every label set must obey."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -72,7 +72,7 @@ class Implies(Constraint):
 
     @classmethod
     def from_hierarchy(cls, hierarchy: Any) -> list["Implies"]:
-        """Return the rules by which each label implies its parents.
+        """Return the constraints by which each label implies its parents.
 
         Parameters
         ----------
@@ -182,10 +182,10 @@ class ExactlyOne(Constraint):
 
 
 def constraint_factors(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]:
-    """Return the terms of one constraint, of several, or of ``None``."""
+    """Return the factors of one constraint, of several, or of ``None``."""
     if constraints is None:
         return ()
-    # A generator is refused: a model would use it up, and then predict without its rules.
+    # A generator is refused: a model would use it up, and then predict without its constraints.
     several = isinstance(constraints, Collection) and not isinstance(constraints, str)
     listed = tuple(constraints) if several else (constraints,)
     for constraint in listed:
@@ -194,20 +194,20 @@ def constraint_factors(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]
                 "constraints must be a list of Implies, Excludes, AtLeast, AtMost or ExactlyOne; "
                 f"got {constraint!r}."
             )
-    return _terms(graph, listed)
+    return _factors(graph, listed)
 
 
 @lru_cache(maxsize=32)
-def _terms(graph: LabelGraph, constraints: tuple[Constraint, ...]) -> tuple[Count, ...]:
-    # Bounds on the same count become one term: as two, they would form a loop for the engines.
+def _factors(graph: LabelGraph, constraints: tuple[Constraint, ...]) -> tuple[Count, ...]:
+    # Bounds on the same count become one factor: as two, they would form a loop for the engines.
     same_count: dict[frozenset[int], list[Count]] = {}
     for factor in (constraint.factor(graph) for constraint in dict.fromkeys(constraints)):
         same_count.setdefault(frozenset(2 * factor.scope + factor.counted), []).append(factor)
-    return tuple(_merged(terms) for terms in same_count.values())
+    return tuple(_merged(factors) for factors in same_count.values())
 
 
-def _merged(terms: list[Count]) -> Count:
-    counts = np.arange(max(factor.cap for factor in terms) + 1)
-    values = np.sum([factor.values[counts.clip(max=factor.cap)] for factor in terms], axis=0)
-    name = " and ".join(factor.name for factor in terms)
-    return replace(terms[0], values=values, name=name, parts=tuple(terms))
+def _merged(factors: list[Count]) -> Count:
+    counts = np.arange(max(factor.cap for factor in factors) + 1)
+    values = np.sum([factor.values[counts.clip(max=factor.cap)] for factor in factors], axis=0)
+    name = " and ".join(factor.name for factor in factors)
+    return replace(factors[0], values=values, name=name, parts=tuple(factors))

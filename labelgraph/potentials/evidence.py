@@ -12,7 +12,7 @@ from labelgraph.labels.sets import UNKNOWN
 
 
 def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
-    """Return (n, L) int8 clamps: 0, 1 or ``UNKNOWN``.
+    """Return (n, L) int8 evidence: 0, 1 or ``UNKNOWN``.
 
     ``evidence`` is ``{label: 0 or 1}`` for all rows, an (n, L) array with NaN for unknown, or a
     DataFrame whose columns are some of the labels.
@@ -42,9 +42,9 @@ def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
             f"evidence must be 0, 1 or NaN for unknown, but label "
             f"{graph.labels[columns[column]]!r} is {values[row, column]:g} in row {row}."
         )
-    clamps = np.full((len(values), graph.n_labels), UNKNOWN, np.int8)
-    clamps[:, columns] = np.where(unknown, UNKNOWN, values)
-    return np.broadcast_to(clamps, (n_rows, graph.n_labels))
+    known = np.full((len(values), graph.n_labels), UNKNOWN, np.int8)
+    known[:, columns] = np.where(unknown, UNKNOWN, values)
+    return np.broadcast_to(known, (n_rows, graph.n_labels))
 
 
 def _as_numbers(values: Any) -> Array:

@@ -1,7 +1,7 @@
 """Log-potentials over several labels at once.
 
-A term sends the values of the labels in its scope to one of its *cells*, and adds that cell's
-score. ``values`` is (cells,) when all rows share it and (n, cells) otherwise.
+A factor sends the values of the labels in its scope to one of its *entries*, and adds that entry's
+score. ``values`` is (entries,) when all rows share it and (n, entries) otherwise.
 """
 
 from collections.abc import Hashable
@@ -51,50 +51,52 @@ class Factor:
 
     @property
     def strides(self) -> Array:
-        """How far the cell moves when each label of the scope turns on; not for listed sets."""
+        """How far the entry moves when each label of the scope turns on; not for listed sets."""
         raise NotImplementedError
 
-    def cells(self, assignments: Array) -> Array:
-        """Return the cell of each assignment (..., len(scope)); -1 where there is none."""
+    def entries(self, assignments: Array) -> Array:
+        """Return the entry of each assignment (..., len(scope)); -1 where there is none."""
         raise NotImplementedError
 
     def assignments(self) -> Array:
-        """Return every assignment of the scope that has a cell."""
+        """Return every assignment of the scope that has an entry."""
         return all_sets(len(self.scope))
 
     def score(self, sets: Array) -> Array:
         """Return the (n or 1, k) scores of (n or 1, k, L) label sets."""
-        cells = self.cells(sets[..., self.scope])
+        entries = self.entries(sets[..., self.scope])
         values = np.atleast_2d(self.values)
         scores = (
-            values.take(cells[0], 1) if len(cells) == 1 else np.take_along_axis(values, cells, 1)
+            values.take(entries[0], 1)
+            if len(entries) == 1
+            else np.take_along_axis(values, entries, 1)
         )
-        return np.where(cells < 0, -np.inf, scores) if cells.min(initial=0) < 0 else scores
+        return np.where(entries < 0, -np.inf, scores) if entries.min(initial=0) < 0 else scores
 
     def take(self, rows: slice | Array) -> Self:
-        """Return the term for some of the rows."""
+        """Return the factor for some of the rows."""
         return self if self.shared else replace(self, values=self.values[rows])
 
     def dense(self) -> "Table":
-        """Return the same term with a cell for every assignment."""
+        """Return the same factor with an entry for every assignment."""
         if len(self.scope) > MAX_TABLE_LABELS:
             raise ValueError(
-                f"A term over {len(self.scope)} labels cannot be written out as a table: "
+                f"A factor over {len(self.scope)} labels cannot be written out as a table: "
                 f"the limit is {MAX_TABLE_LABELS} labels."
             )
-        cells = self.cells(all_sets(len(self.scope)))
-        return Table(self.scope, np.where(cells < 0, -np.inf, self.values[..., cells]))
+        entries = self.entries(all_sets(len(self.scope)))
+        return Table(self.scope, np.where(entries < 0, -np.inf, self.values[..., entries]))
 
 
 @dataclass(frozen=True, eq=False)
 class Table(Factor):
-    """A cell for each assignment, in lexicographic order."""
+    """An entry for each assignment, in lexicographic order."""
 
     @property
     def strides(self) -> Array:
         return 1 << np.arange(len(self.scope) - 1, -1, -1)
 
-    def cells(self, assignments: Array) -> Array:
+    def entries(self, assignments: Array) -> Array:
         return assignments @ self.strides
 
     def dense(self) -> "Table":
@@ -103,7 +105,7 @@ class Table(Factor):
 
 @dataclass(frozen=True, eq=False)
 class Listed(Factor):
-    """A cell for each row of ``sets`` (cells, len(scope)); other assignments are forbidden."""
+    """An entry for each row of ``sets`` (entries, len(scope)); other assignments are forbidden."""
 
     sets: Array
 
@@ -114,7 +116,7 @@ class Listed(Factor):
     def structure(self) -> Hashable:
         return super().structure, self.sets.tobytes()
 
-    def cells(self, assignments: Array) -> Array:
+    def entries(self, assignments: Array) -> Array:
         if assignments.size == self.sets.size and (assignments.ravel() == self.sets.ravel()).all():
             return np.arange(len(self.sets)).reshape(assignments.shape[:-1])
         listed, wanted = set_keys(self.sets), set_keys(assignments)
@@ -128,15 +130,15 @@ class Listed(Factor):
 
 @dataclass(frozen=True, eq=False)
 class Count(Factor):
-    """A cell for each number of labels that have their ``counted`` value.
+    """An entry for each number of labels that have their ``counted`` value.
 
-    The last cell also serves every larger count, so "at most 3 of 1,000" has five cells.
+    The last entry also serves every larger count, so "at most 3 of 1,000" has five entries.
     """
 
     counted: Array
-    #: The constraint that the term stands for, to be named in errors.
-    name: str = "a term on the number of labels"
-    #: The term of each constraint that was merged into this one.
+    #: The constraint that the factor stands for, to be named in errors.
+    name: str = "a factor on the number of labels"
+    #: The factor of each constraint that was merged into this one.
     parts: tuple["Count", ...] = ()
     #: Stated by whoever builds the factor, since a learned one may be all zeros too. A constraint's
     #: values are shared by the rows, and are 0 for one range of counts and -inf outside it.
@@ -144,7 +146,7 @@ class Count(Factor):
 
     @property
     def cap(self) -> int:
-        """The count from which on all counts share a cell."""
+        """The count from which on all counts share an entry."""
         return int(self.values.shape[-1]) - 1
 
     @property
@@ -172,10 +174,10 @@ class Count(Factor):
             self.is_constraint,
         )
 
-    def cells(self, assignments: Array) -> Array:
+    def entries(self, assignments: Array) -> Array:
         return (assignments == self.counted).sum(axis=-1).clip(max=self.cap)
 
 
 def count_of_labels_on(scope: Array, values: Array) -> Count:
-    """Return a term on how many labels of the scope are on."""
+    """Return a factor on how many labels of the scope are on."""
     return Count(scope, values, np.ones(len(scope), np.int8))

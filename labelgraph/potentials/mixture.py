@@ -15,7 +15,7 @@ from labelgraph.potentials.potentials import Potentials, no_unary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mixture(Potentials):
-    """score(y) = log Σ_m exp(log_weight_m + score_m(y)), plus the mixture's own terms.
+    """score(y) = log Σ_m exp(log_weight_m + score_m(y)), plus the mixture's own factors.
 
     A member whose scores are not log-probabilities still has to be divided by its partition
     function. That takes inference, so ``infer`` does it, and then sets ``balanced``.
@@ -47,7 +47,7 @@ class Mixture(Potentials):
         )
 
     def conditioned_members(self) -> list[Potentials]:
-        """Return the members, each with the mixture's evidence and terms."""
+        """Return the members, each with the mixture's evidence and factors."""
         return [replace(m.with_factors(*self.terms), clamps=self.clamps) for m in self.members]
 
     def take(self, rows: slice | Array) -> Self:

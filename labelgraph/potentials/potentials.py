@@ -37,8 +37,8 @@ class Potentials:
         The positions of the coupled labels.
     weights : ndarray of shape (E,) or (n, E)
         What each pair adds when both of its labels are on.
-    terms : tuple of Term
-        Tables over cliques, terms on the number of labels, and constraints.
+    terms : tuple of Factor
+        Tables over cliques, factors on the number of labels, and constraints.
     links : Links or None
         Directed conditionals, which take the place of ``unary`` and ``weights``.
     clamps : ndarray of shape (n, L), or None
@@ -80,7 +80,7 @@ class Potentials:
         """Return the sum of one table for each of ``graph.cliques``, and of optional unary scores.
 
         The table of a clique of k labels is (2**k,) or (n, 2**k), in lexicographic order: for
-        labels (a, b) the cells are 00, 01, 10, 11.
+        labels (a, b) the entries are 00, 01, 10, 11.
         """
         if len(tables) != len(graph.clique_index):
             raise ValueError(f"Got {len(tables)} tables for {len(graph.clique_index)} cliques.")
@@ -88,13 +88,13 @@ class Potentials:
             n_rows = max((len(table) for table in tables if np.ndim(table) == 2), default=1)
             unary = np.zeros((n_rows, graph.n_labels))
         unary = _checked_scores("unary", unary, graph.n_labels)
-        terms = [
+        factors = [
             Table(
                 np.array(scope), _checked_scores(f"tables[{i}]", table, 2 ** len(scope), len(unary))
             )
             for i, (scope, table) in enumerate(zip(graph.clique_index, tables, strict=True))
         ]
-        return Potentials(graph, unary, terms=tuple(terms))
+        return Potentials(graph, unary, terms=tuple(factors))
 
     @staticmethod
     def listed(labels: Any, sets: Any, scores: Any) -> "Potentials":
@@ -109,7 +109,7 @@ class Potentials:
 
     @staticmethod
     def directed(graph: LabelGraph, log_odds: Any, weights: Any) -> "Potentials":
-        """Return logistic links: P(y_j = 1 | parents) = σ(log_odds_j + Σ weight_kj·y_k).
+        """Return logistic conditionals: P(y_j = 1 | parents) = σ(log_odds_j + Σ weight_kj·y_k).
 
         ``log_odds`` is (n, L). ``weights`` is (E,), in the order of ``graph.edges``.
         """
@@ -123,17 +123,19 @@ class Potentials:
 
     @staticmethod
     def classifiers(graph: LabelGraph, X: Matrix, classifiers: Sequence[Any]) -> "Potentials":
-        """Return links made of fitted binary classifiers, one for each label.
+        """Return conditionals made of fitted binary classifiers, one for each label.
 
         Each is called on X followed by its parents' values, in ``graph.topological_order``.
         """
-        links = ClassifierLinks(graph, X, tuple(classifiers), np.arange(X.shape[0]))
-        return Potentials.from_links(links, X.shape[0])
+        conditionals = ClassifierLinks(graph, X, tuple(classifiers), np.arange(X.shape[0]))
+        return Potentials.from_links(conditionals, X.shape[0])
 
     @staticmethod
-    def from_links(links: Links, n_rows: int) -> "Potentials":
+    def from_links(conditionals: Links, n_rows: int) -> "Potentials":
         """Return the potentials of directed conditionals."""
-        return Potentials(links.graph, no_unary(n_rows, links.graph), links=links)
+        return Potentials(
+            conditionals.graph, no_unary(n_rows, conditionals.graph), links=conditionals
+        )
 
     @staticmethod
     def mixture(members: Sequence["Potentials"], weights: Any = None) -> "Potentials":
@@ -151,9 +153,9 @@ class Potentials:
         values = _checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
         return self.with_factors(count_of_labels_on(np.arange(self.n_labels), values))
 
-    def with_factors(self, *terms: Factor) -> Self:
-        """Return these potentials with more terms added to the score."""
-        return replace(self, terms=self.terms + terms) if terms else self
+    def with_factors(self, *factors: Factor) -> Self:
+        """Return these potentials with more factors added to the score."""
+        return replace(self, terms=self.terms + factors) if factors else self
 
     def without_constraints(self) -> Self:
         """Return these potentials without their constraints."""
@@ -165,13 +167,13 @@ class Potentials:
         conditioned = self.with_factors(*constraint_factors(self.graph, constraints))
         if evidence is None:
             return conditioned
-        clamps = read_evidence(evidence, self.graph, self.n_rows)
+        known = read_evidence(evidence, self.graph, self.n_rows)
         if self.clamps is not None:
-            for row, label in np.argwhere(clamps + self.clamps == 1)[:1]:
+            for row, label in np.argwhere(known + self.clamps == 1)[:1]:
                 name = self.graph.labels[label]
                 raise ValueError(f"Row {row} already has the opposite evidence on {name!r}.")
-            clamps = np.maximum(clamps, self.clamps)
-        return replace(conditioned, clamps=clamps)
+            known = np.maximum(known, self.clamps)
+        return replace(conditioned, clamps=known)
 
     def take(self, rows: slice | Array) -> Self:
         """Return the potentials of some rows; a row may be taken more than once."""
@@ -213,19 +215,19 @@ class Potentials:
         return scores
 
     def obeyed_by(self, sets: Array) -> Array:
-        """Return (n or 1, k): whether each of (n or 1, k, L) sets obeys the evidence and rules."""
+        """Return (n or 1, k): which of (n or 1, k, L) sets obey evidence and constraints."""
         obeyed = sets[..., 0] != UNKNOWN
-        for rule in self.rules:
-            obeyed = obeyed & (rule.score(sets) == 0)
+        for constraint in self.constraints:
+            obeyed = obeyed & (constraint.score(sets) == 0)
         return obeyed if self.clamps is None else obeyed & ~clashes(self.clamps, sets)
 
     def known_labels(self) -> Array:
-        """Return the (n, L) clamps, also where there is no evidence."""
+        """Return the (n, L) evidence, all ``UNKNOWN`` if there is none."""
         unknown = np.broadcast_to(np.int8(UNKNOWN), self.unary.shape)
         return unknown if self.clamps is None else self.clamps
 
     def entry_values(self) -> Array:
-        """Return the values of all terms side by side, as (n or 1, cells)."""
+        """Return the values of all factors side by side, as (n or 1, entries)."""
         n_rows = 1 if all(factor.shared for factor in self.terms) else self.n_rows
         values = [np.broadcast_to(t.values, (n_rows, t.values.shape[-1])) for t in self.terms]
         return np.concatenate([np.empty((n_rows, 0)), *values], axis=1)
@@ -240,16 +242,16 @@ class Potentials:
         return matrix
 
     def tabulated(self) -> "Potentials":
-        """Return the same distribution with directed links written out as tables."""
+        """Return the same distribution with directed conditionals written out as tables."""
         if not self.links:
             return self
         tables = tuple(self.links.table(label) for label in range(self.n_labels))
         return replace(self, links=None, terms=tables + self.terms)
 
     def under_same_constraints(self, unary: Array) -> "Potentials":
-        """Return independent (n, L) scores that are bound by this evidence and these rules."""
+        """Return independent (n, L) scores, bound by this evidence and these constraints."""
         graph = LabelGraph.independent(self.graph.labels)
-        return Potentials(graph, unary, terms=self.rules, clamps=self.clamps)
+        return Potentials(graph, unary, terms=self.constraints, clamps=self.clamps)
 
     @property
     def n_rows(self) -> int:
@@ -273,8 +275,8 @@ class Potentials:
         return (self,)
 
     @property
-    def rules(self) -> tuple[Count, ...]:
-        """The terms that stand for constraints."""
+    def constraints(self) -> tuple[Count, ...]:
+        """The factors that stand for constraints."""
         return tuple(
             factor for factor in self.terms if isinstance(factor, Count) and factor.is_constraint
         )
@@ -282,7 +284,7 @@ class Potentials:
     @property
     def conditioned(self) -> bool:
         """Whether there is evidence or a constraint."""
-        return self.clamps is not None or bool(self.rules)
+        return self.clamps is not None or bool(self.constraints)
 
     @property
     def normalised(self) -> bool:
@@ -292,9 +294,9 @@ class Potentials:
     @cached_property
     def structure(self) -> Hashable:
         """All that is the same for every row and not a score, as a key to compiled forms."""
-        links = (type(self.links).__name__, self.graph) if self.links else None
-        terms = tuple(factor.structure for factor in self.terms)
-        return self.n_labels, self.pairs.tobytes(), self.weights.ndim, terms, links
+        conditionals = (type(self.links).__name__, self.graph) if self.links else None
+        factors = tuple(factor.structure for factor in self.terms)
+        return self.n_labels, self.pairs.tobytes(), self.weights.ndim, factors, conditionals
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.n_rows} rows on {self.graph!r}>"

@@ -7,13 +7,13 @@ from labelgraph._base.types import Array
 from labelgraph.labels.sets import UNKNOWN
 
 
-def clashes(clamps: Array, sets: Array) -> Array:
+def clashes(evidence: Array, sets: Array) -> Array:
     """Return (n, k): whether each of (n or 1, k, L) sets contradicts its row's (n, L) evidence."""
-    observed = np.flatnonzero(clamps.max(axis=0, initial=UNKNOWN) != UNKNOWN)
-    clamps, sets = clamps[:, observed], sets[..., observed]
+    observed = np.flatnonzero(evidence.max(axis=0, initial=UNKNOWN) != UNKNOWN)
+    evidence, sets = evidence[:, observed], sets[..., observed]
     if len(sets) != 1:
-        return (sets + clamps[:, None] == 1).any(axis=-1)  # only a 0 and a 1 add up to 1
-    wanted = np.hstack([clamps == 0, clamps == 1], dtype=np.float32)
+        return (sets + evidence[:, None] == 1).any(axis=-1)  # only a 0 and a 1 add up to 1
+    wanted = np.hstack([evidence == 0, evidence == 1], dtype=np.float32)
     return wanted @ np.hstack([sets[0] == 1, sets[0] == 0], dtype=np.float32).T > 0
 
 

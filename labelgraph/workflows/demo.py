@@ -27,12 +27,12 @@ def run_demo(picture: Path) -> None:
         f"display.\nOnly 10 of the 128 label sets are valid. Every third image is held out.\n"
         "The first run also compiles the inner loops, which are then cached.\n"
     )
-    field = CRF(graph="full")
+    crf = CRF(graph="full")
     models: dict[str, LabelGraphEstimator] = {
         "independent labels": BinaryRelevance(),
         "CRF on a tree": CRF(graph="tree"),
         "probabilistic chain": ProbabilisticClassifierChain(),
-        "CRF on all pairs": field,
+        "CRF on all pairs": crf,
         "LabelGraphClassifier": LabelGraphClassifier(),
     }
     valid = set(map(tuple, as_label_matrix(Y)[0]))
@@ -43,17 +43,17 @@ def run_demo(picture: Path) -> None:
         share_valid = sum(tuple(labels) in valid for labels in sets) / len(sets)
         print(f"{name:<22}{accuracy:>16.1%}{f1:>10.3f}{share_valid:>12.1%}", flush=True)
 
-    print(f"\n{'model':<22}{'engine':<18}{'µs a row':>9}{'finds the best set':>20}")
+    print(f"\n{'model':<22}{'engine':<18}{'µs per row':>11}{'finds the best set':>20}")
     for name, engines in {
         "CRF on a tree": ["viterbi", "exhaustive"],
         "probabilistic chain": ["greedy", "branch_and_bound", "exhaustive"],
     }.items():
         for row in compare_engines(models[name], X[test], engines=engines).itertuples():
             speed = f"{1e6 * row.seconds_per_row:.2f}"
-            print(f"{name:<22}{row.Index:<18}{speed:>9}{row.map_agreement:>20.1%}", flush=True)
+            print(f"{name:<22}{row.Index:<18}{speed:>11}{row.map_agreement:>20.1%}", flush=True)
 
     figure = Figure(figsize=(7, 6), layout="constrained")
-    plot.graph(field, ax=figure.add_subplot()).set_title("What the CRF on all pairs learned")
+    plot.graph(crf, ax=figure.add_subplot()).set_title("What the CRF on all pairs learned")
     with atomic_write(picture) as draft:
         figure.savefig(draft, dpi=150)
     print(f"\nThe learned graph is in {picture}")

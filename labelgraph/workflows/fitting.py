@@ -41,8 +41,8 @@ def fit_file(
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
     data = read_for_fitting(paths, with_row_columns(reading, groups, weights))
-    rules: list[Any] = list(_hierarchy_constraints(data))
-    rules += read_constraints(constraints, data.label_names) if constraints else []
+    added: list[Any] = list(_hierarchy_constraints(data))
+    added += read_constraints(constraints, data.label_names) if constraints else []
     model = build_model(
         method or DEFAULT_METHOD,
         data,
@@ -51,8 +51,8 @@ def fit_file(
         **settings,
     )
     estimator = final_estimator(model)
-    if rules:
-        estimator.constraints = [*(estimator.constraints or ()), *rules]
+    if added:
+        estimator.constraints = [*(estimator.constraints or ()), *added]
     keywords = _addressed(model, fit_keywords(data))
     summary = summarise_data(data)
     if on_read:
@@ -63,7 +63,7 @@ def fit_file(
     return summary | {
         "method": type(estimator).__name__,
         "edges": len(estimator.graph_.edge_index),
-        "constraints": list(map(repr, rules)),
+        "constraints": list(map(repr, added)),
         "output": str(output),
     }
 

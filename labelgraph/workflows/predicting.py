@@ -23,8 +23,8 @@ from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.workflows.saved_model import FileModel
 
-#: A chunk has at most this many rows, and about this many cells in its label sets.
-CHUNK_ROWS, CHUNK_CELLS = 10_000, 4_000_000
+#: A chunk has at most this many rows, and about this many entries in its label sets.
+CHUNK_ROWS, CHUNK_ENTRIES = 10_000, 4_000_000
 MAX_TOP_K = 1000
 
 
@@ -66,7 +66,7 @@ class Predictions:
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        affordable = CHUNK_CELLS // (len(self._names) * (1 + self.top_k)) + 1
+        affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
         size = self.chunk_rows or min(CHUNK_ROWS, affordable)
         chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **self.reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
@@ -93,7 +93,7 @@ class Predictions:
             message = f"Column {name!r} has values that training lacked, such as {value!r}."
             warnings.warn(message, stacklevel=2)
         if not self.exact:
-            message = "The probabilities are estimates: exact inference is too dear for this model."
+            message = "The probabilities are estimates: exact inference is too expensive here."
             warnings.warn(message, ApproximationWarning, stacklevel=2)
 
     def _predict(self, chunk: Dataset) -> dict[str, Any]:
@@ -143,12 +143,12 @@ class Predictions:
         return evidence
 
     def _spelled(self, sets: Array) -> Array:
-        """Return (n,) cells that name each set's labels. A set that recurs is spelled once."""
+        """Return (n,) values that name each set's labels. A set that recurs is spelled once."""
         distinct, places = distinct_sets(sets.astype(np.int8))[:2]
-        cells: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
+        spelled: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
         if not self.as_lists:
-            cells = map(self._joiner, cells)
-        return np.fromiter(cells, object, len(distinct))[places]
+            spelled = map(self._joiner, spelled)
+        return np.fromiter(spelled, object, len(distinct))[places]
 
     def _with_ids(self, ids: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
         if not ids.shape[1]:

@@ -41,7 +41,7 @@ class FileModel:
         decision: str | None = None,
         constraints: Path | None = None,
     ) -> Self:
-        """Load a model. An engine or a rule replaces its own; constraints add to its own."""
+        """Load a model. An engine or a decision rule replaces its own; constraints add to it."""
         model = load(path)
         estimator = final_estimator(model)
         if not (isinstance(estimator, LabelGraphEstimator) and estimator.__sklearn_is_fitted__()):

@@ -104,5 +104,5 @@ def test_evidence_may_be_a_frame_of_floats_with_gaps():
 def test_a_component_keeps_its_constraints_on_the_same_labels():
     whole = Potentials.pairwise(LabelGraph.independent(list("abcd")), np.zeros((1, 4)))
     bounded = whole.given(constraints=[AtLeast(1, ["c", "d"]), AtMost(1, ["c", "d"])])
-    (rule,) = select_labels(bounded, np.array([2, 3])).rules
+    (rule,) = select_labels(bounded, np.array([2, 3])).constraints
     assert [each.scope.tolist() for each in (rule, *rule.parts)] == [[0, 1]] * 3

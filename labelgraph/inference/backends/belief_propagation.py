@@ -1,4 +1,4 @@
-"""Belief propagation on the factor graph of pairs and terms.
+"""Belief propagation on the graph of pair weights and larger factors.
 
 Beliefs and messages are log-odds. An infinite one is a value that the model forces; a NaN belief
 is a contradiction.
@@ -74,7 +74,7 @@ def with_evidence(unary: Array, potentials: Potentials) -> Array:
 
 
 def propagate(potentials: Potentials, unary: Array, schedule: Schedule) -> Messages:
-    """Pass messages over the pairs and terms of the potentials, from (n, L) unary log-odds."""
+    """Pass messages over the pairs and factors of the potentials, from (n, L) unary log-odds."""
     automata, arcs, n_rows = automata_for(potentials), arcs_for(potentials), potentials.n_rows
     messages = Messages(
         with_evidence(unary, potentials),
@@ -118,7 +118,7 @@ def _receive(
 @kernel
 def _send_from_factors(
     automata: Automata,
-    cells: Array,
+    entries: Array,
     beliefs: Array,
     messages: Array,
     ahead: Array,
@@ -133,7 +133,7 @@ def _send_from_factors(
             cavity = _cavity(beliefs[automata.label[slot]], messages[slot])
             log_probability[slot, 0] = -_soft_max(cavity, maximise)
             log_probability[slot, 1] = -_soft_max(-cavity, maximise)
-        look_ahead(automata, factor, cells, log_probability, maximise, ahead)
+        look_ahead(automata, factor, entries, log_probability, maximise, ahead)
         behind[automata.first_state[first]] = 0.0
         for slot in range(first, last):
             log_odds = 0.0
@@ -174,10 +174,15 @@ def _send_from_pairs(
 
 @kernel
 def _propagate(
-    arcs: Arcs, weights: Array, automata: Automata, cells: Array, schedule: Schedule, out: Messages
+    arcs: Arcs,
+    weights: Array,
+    automata: Automata,
+    entries: Array,
+    schedule: Schedule,
+    out: Messages,
 ) -> None:
     for row in range(len(out.beliefs)):
-        beliefs, row_cells = out.beliefs[row], cells[row % len(cells)]
+        beliefs, row_entries = out.beliefs[row], entries[row % len(entries)]
         for iteration in range(schedule.max_iter):
             damping, maximise = schedule.damping if iteration else 0.0, schedule.maximise
             pairs_moved = _send_from_pairs(
@@ -185,7 +190,7 @@ def _propagate(
             )
             factors_moved = _send_from_factors(
                 automata,
-                row_cells,
+                row_entries,
                 beliefs,
                 out.from_factors[row],
                 out.ahead[row],

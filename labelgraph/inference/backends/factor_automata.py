@@ -1,9 +1,9 @@
-"""Terms as automata that read their labels one at a time.
+"""Factors as automata that read their labels one at a time.
 
 A table becomes a trie and a count becomes a lattice, so search, sampling and message passing
-treat every kind of term alike, at a cost that is linear in the number of states.
+treat every kind of factor alike, at a cost that is linear in the number of states.
 
-A term of k labels has k + 1 consecutive *slots*, one before each label and one at the end. Each
+A factor of k labels has k + 1 consecutive *slots*, one before each label and one at the end. Each
 slot owns a range of states.
 """
 
@@ -18,18 +18,18 @@ from labelgraph._base.types import Array
 from labelgraph.potentials import Count, Factor, Potentials
 from labelgraph.potentials.structure_cache import per_structure
 
-#: The state after an assignment that a term does not list.
+#: The state after an assignment that a factor does not list.
 DEAD = 0
 
 
 class Automata(NamedTuple):
-    """The automata of all terms, side by side."""
+    """The automata of all factors, side by side."""
 
     step: Array  # (states, 2): the next state after a 0 and after a 1
-    cell: Array  # (states,): a last state's place among the cell values
+    entry: Array  # (states,): a last state's place among the table entries
     first_state: Array  # (slots + 1,)
-    label: Array  # (slots,): the label that is read next; -1 at the end of a term
-    first_slot: Array  # (terms + 1,)
+    label: Array  # (slots,): the label that is read next; -1 at the end of a factor
+    first_slot: Array  # (factors + 1,)
     slots: Array  # the slots that read label j are slots[first_of_label[j]:first_of_label[j + 1]]
     first_of_label: Array  # (L + 1,)
 
@@ -49,27 +49,27 @@ def grouped_by(keys: Array, n_keys: int) -> tuple[Array, Array]:
 
 @per_structure
 def automata_for(potentials: Potentials) -> Automata:
-    """Return the automata of the terms, reading labels in ``label_order``."""
+    """Return the automata of the factors, reading labels in ``label_order``."""
     rank = np.argsort(label_order(potentials))
-    steps, cells, first_state, labels = [np.zeros((1, 2), np.int64)], [np.array([-1])], [1], []
-    first_slot, first_cell = [0], 0
+    steps, entries, first_state, labels = [np.zeros((1, 2), np.int64)], [np.array([-1])], [1], []
+    first_slot, first_entry = [0], 0
     for factor in potentials.terms:
         reading = np.argsort(rank[factor.scope])
-        *layers, last_cells = (_lattice if isinstance(factor, Count) else _trie)(factor, reading)
+        *layers, last_entries = (_lattice if isinstance(factor, Count) else _trie)(factor, reading)
         for layer in layers:
             first_state.append(first_state[-1] + len(layer))
             steps.append(np.where(layer < 0, DEAD, layer + first_state[-1]))
-            cells.append(np.full(len(layer), -1))
-        first_state.append(first_state[-1] + len(last_cells))
-        steps.append(np.full((len(last_cells), 2), DEAD))
-        cells.append(first_cell + last_cells)
+            entries.append(np.full(len(layer), -1))
+        first_state.append(first_state[-1] + len(last_entries))
+        steps.append(np.full((len(last_entries), 2), DEAD))
+        entries.append(first_entry + last_entries)
         labels += [*factor.scope[reading], -1]
         first_slot.append(len(labels))
-        first_cell += factor.values.shape[-1]
+        first_entry += factor.values.shape[-1]
     label = np.array(labels, np.int64)
     return Automata(
         np.vstack(steps).astype(np.uint32),
-        np.concatenate(cells),
+        np.concatenate(entries),
         np.array(first_state),
         label,
         np.array(first_slot),
@@ -78,7 +78,7 @@ def automata_for(potentials: Potentials) -> Automata:
 
 
 def _lattice(factor: Factor, reading: Array) -> Iterator[Array]:
-    """Yield each layer's steps, and then the cells of the last layer."""
+    """Yield each layer's steps, and then the entries of the last layer."""
     assert isinstance(factor, Count)
     for n_read, counted in enumerate(factor.counted[reading]):
         counts = np.arange(min(n_read, factor.cap) + 1)
@@ -87,7 +87,7 @@ def _lattice(factor: Factor, reading: Array) -> Iterator[Array]:
 
 
 def _trie(factor: Factor, reading: Array) -> Iterator[Array]:
-    """Yield each layer's steps, and then the cells of the last layer."""
+    """Yield each layer's steps, and then the entries of the last layer."""
     assignments = factor.assignments()
     states = np.zeros(len(assignments), np.int64)
     for position in reading:
@@ -102,19 +102,19 @@ def _trie(factor: Factor, reading: Array) -> Iterator[Array]:
 def look_ahead(
     automata: Automata,
     factor: int,
-    cells: Array,
+    entries: Array,
     log_probability: Array,
     maximise: bool,
     ahead: Array,
 ) -> None:
-    """Give each state of a term the best, or the log-sum, of the ways to finish from it.
+    """Give each state of a factor the best, or the log-sum, of the ways to finish from it.
 
     ``log_probability`` (slots, 2) is added for reading a 0 or a 1 at each slot.
     """
     ahead[DEAD] = -np.inf
     last = automata.first_slot[factor + 1] - 1
     for state in range(automata.first_state[last], automata.first_state[last + 1]):
-        ahead[state] = cells[automata.cell[state]]
+        ahead[state] = entries[automata.entry[state]]
     for slot in range(last - 1, automata.first_slot[factor] - 1, -1):
         for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
             off = log_probability[slot, 0] + ahead[automata.step[state, 0]]
@@ -123,19 +123,19 @@ def look_ahead(
 
 
 @kernel
-def best_ahead(automata: Automata, cells: Array, known: Array, ahead: Array) -> None:
-    """Give each state the best score that its term can still reach under one row's evidence."""
+def best_ahead(automata: Automata, entries: Array, known: Array, ahead: Array) -> None:
+    """Give each state the best score that its factor can still reach under one row's evidence."""
     log_probability = np.zeros((len(automata.label), 2))
     for slot, label in enumerate(automata.label):
         if label >= 0 and known[label] >= 0:
             log_probability[slot, 1 - known[label]] = -np.inf
     for factor in range(len(automata.first_slot) - 1):
-        look_ahead(automata, factor, cells, log_probability, True, ahead)
+        look_ahead(automata, factor, entries, log_probability, True, ahead)
 
 
 @inline
 def start(automata: Automata, ahead: Array, at: Array) -> float:
-    """Put each term's first state in ``at`` (slots,), and return the total of what is ahead."""
+    """Put each factor's first state in ``at`` (slots,), and return the total of what is ahead."""
     total = 0.0
     for factor in range(len(automata.first_slot) - 1):
         slot = automata.first_slot[factor]
@@ -146,7 +146,7 @@ def start(automata: Automata, ahead: Array, at: Array) -> float:
 
 @inline
 def factor_gains(automata: Automata, ahead: Array, at: Array, label: int) -> tuple[float, float]:
-    """Return how what is ahead of the terms changes if a label is off, and if it is on."""
+    """Return how what is ahead of the factors changes if a label is off, and if it is on."""
     off = on = 0.0
     for place in range(automata.first_of_label[label], automata.first_of_label[label + 1]):
         state = at[automata.slots[place]]

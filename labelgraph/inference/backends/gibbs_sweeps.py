@@ -10,20 +10,20 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import grouped_by
 from labelgraph.inference.backends.local_log_odds import (
     LocalLogOdds,
-    field_bytes,
     local_log_odds_of,
+    log_odds_bytes,
 )
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 
 
 class _Cursors(NamedTuple):
-    """Each term has a cursor on its current cell, which moves by a stride when a label flips."""
+    """Each factor has a cursor on its current entry, which moves by a stride when a label flips."""
 
-    start: Array  # (terms,): the cursor when every label is off
-    last: Array  # (terms,): the last cell, beyond which the cursor reads that cell
-    cells: Array  # (n or 1, cells)
-    factor: Array  # label j moves term[i] by stride[i] for i in first_of_label[j:j + 2]
+    start: Array  # (factors,): the cursor when every label is off
+    last: Array  # (factors,): the last entry, beyond which the cursor reads that entry
+    entries: Array  # (n or 1, entries)
+    factor: Array  # label j moves factor[i] by stride[i] for i in first_of_label[j:j + 2]
     stride: Array
     first_of_label: Array
 
@@ -31,16 +31,16 @@ class _Cursors(NamedTuple):
 class _Chain(NamedTuple):
     """The state of one row's chain."""
 
-    fields: Array  # (L,)
+    local_odds: Array  # (L,)
     log_odds: Array  # (L,): those that each label was last drawn from
     blocked: Array  # (L,): how many labels that are on forbid each label
-    at: Array  # (terms,): the cursors
+    at: Array  # (factors,): the cursors
 
 
 def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
     """Return (n, L) sets after some sweeps. A learner needs each row to have noise of its own."""
     redrawn = np.empty(sets.shape, np.int8)
-    for rows in row_chunks(len(sets), field_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
+    for rows in row_chunks(len(sets), log_odds_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
         noise = rng.logistic(size=(len(sets[rows]), n_sweeps, sets.shape[1]))
         redrawn[rows] = run_sweeps(potentials.take(rows), sets[rows], noise, 1, 1)[0][:, 0]
     return redrawn
@@ -49,47 +49,53 @@ def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Ge
 def run_sweeps(
     potentials: Potentials, starts: Array, noise: Array, n_samples: int, thinning: int
 ) -> tuple[Array, Array]:
-    """Return the samples of (n or 1, sweeps, L) noise, and the totals of the labels' chances."""
+    """Return the samples of (n or 1, sweeps, L) noise, and each label's total probability."""
     sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
     probabilities, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
     model, cursors = local_log_odds_of(potentials), _cursors(potentials)
-    fields, log_odds = np.empty((2, potentials.n_labels))
-    chain = _Chain(fields, log_odds, np.empty(len(fields), np.int64), cursors.start.copy())
+    local_odds, log_odds = np.empty((2, potentials.n_labels))
+    chain = _Chain(local_odds, log_odds, np.empty(len(local_odds), np.int64), cursors.start.copy())
     values = np.array(starts, np.int8, order="C")
     _run_chains(model, cursors, chain, known, values, noise, thinning, sets, probabilities)
     return sets, probabilities
 
 
 def _cursors(potentials: Potentials) -> _Cursors:
-    terms = [factor if isinstance(factor, Count) else factor.dense() for factor in potentials.terms]
-    ends = np.cumsum([0, *(factor.values.shape[-1] for factor in terms)])
-    offsets = [np.sum(factor.counted == 0) if isinstance(factor, Count) else 0 for factor in terms]
+    factors = [
+        factor if isinstance(factor, Count) else factor.dense() for factor in potentials.terms
+    ]
+    ends = np.cumsum([0, *(factor.values.shape[-1] for factor in factors)])
+    offsets = [
+        np.sum(factor.counted == 0) if isinstance(factor, Count) else 0 for factor in factors
+    ]
     nothing = np.empty(0, np.int64)
-    labels = np.concatenate([nothing, *(factor.scope for factor in terms)])
-    strides = np.concatenate([nothing, *(factor.strides for factor in terms)])
-    owners = np.repeat(np.arange(len(terms)), [len(factor.scope) for factor in terms])
+    labels = np.concatenate([nothing, *(factor.scope for factor in factors)])
+    strides = np.concatenate([nothing, *(factor.strides for factor in factors)])
+    owners = np.repeat(np.arange(len(factors)), [len(factor.scope) for factor in factors])
     places, first_of_label = grouped_by(labels, potentials.n_labels)
-    cells = plain(Potentials(potentials.graph, potentials.unary, terms=tuple(terms)).entry_values())
+    entries = plain(
+        Potentials(potentials.graph, potentials.unary, terms=tuple(factors)).entry_values()
+    )
     start = ends[:-1] + np.array(offsets, np.int64)
-    return _Cursors(start, ends[1:] - 1, cells, owners[places], strides[places], first_of_label)
+    return _Cursors(start, ends[1:] - 1, entries, owners[places], strides[places], first_of_label)
 
 
 @reduction
-def _evidence_from_children(fields: Array, push: Array, values: Array, value: int) -> float:
+def _evidence_from_children(local_odds: Array, push: Array, values: Array, value: int) -> float:
     """Return how much likelier a label's children are with it on than with it off."""
     total = 0.0
-    for child in range(len(fields)):
-        without = fields[child] - value * push[child]
+    for child in range(len(local_odds)):
+        without = local_odds[child] - value * push[child]
         total += values[child] * push[child] - softplus(without + push[child]) + softplus(without)
     return total
 
 
 @inline
 def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) -> None:
-    fields, blocked = chain.fields, chain.blocked
-    for other in range(len(fields)):
+    local_odds, blocked = chain.local_odds, chain.blocked
+    for other in range(len(local_odds)):
         # -inf cannot be taken back out of a sum, so forbidden pairs are counted apart.
-        fields[other] += sign * push[other] if push[other] > -np.inf else 0.0
+        local_odds[other] += sign * push[other] if push[other] > -np.inf else 0.0
         blocked[other] += 0 if push[other] > -np.inf else sign
     for place in range(cursors.first_of_label[label], cursors.first_of_label[label + 1]):
         chain.at[cursors.factor[place]] += sign * cursors.stride[place]
@@ -108,17 +114,17 @@ def _run_chains(
     probabilities: Array,
 ) -> None:
     n_rows, n_samples, n_labels = sets.shape
-    fields, log_odds, blocked, at = chain
+    local_odds, log_odds, blocked, at = chain
     for row in range(n_rows):
         values, thresholds = current[row], noise[row % len(noise)]
         if values[0] == UNKNOWN:
             continue
         couplings = model.couplings[row % len(model.couplings)]
-        cells, sample = cursors.cells[row % len(cursors.cells)], 0
+        entries, sample = cursors.entries[row % len(cursors.entries)], 0
         for factor in range(len(at)):
             at[factor] = cursors.start[factor]
         for label in range(n_labels):
-            fields[label], blocked[label] = model.base[row, label], 0
+            local_odds[label], blocked[label] = model.base[row, label], 0
         for label in range(n_labels):
             log_odds[label] = np.inf if values[label] else -np.inf
             if values[label]:
@@ -127,16 +133,16 @@ def _run_chains(
             for label in range(n_labels):
                 if known[row, label] != UNKNOWN:
                     continue
-                value, field = values[label], -np.inf if blocked[label] else fields[label]
+                value, odds = values[label], -np.inf if blocked[label] else local_odds[label]
                 if model.directed:
-                    field += _evidence_from_children(fields, couplings[label], values, value)
+                    odds += _evidence_from_children(local_odds, couplings[label], values, value)
                 first, end = cursors.first_of_label[label], cursors.first_of_label[label + 1]
                 for place in range(first, end):
                     factor, stride = cursors.factor[place], cursors.stride[place]
                     off, last = at[factor] - value * stride, cursors.last[factor]
-                    field += cells[min(off + stride, last)] - cells[min(off, last)]
-                log_odds[label] = field
-                if (field > thresholds[sweep, label]) != (value == 1):
+                    odds += entries[min(off + stride, last)] - entries[min(off, last)]
+                log_odds[label] = odds
+                if (odds > thresholds[sweep, label]) != (value == 1):
                     _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
                     values[label] = 1 - value
             if sweep == len(thresholds) - thinning * (n_samples - sample):

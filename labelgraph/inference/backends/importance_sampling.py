@@ -39,17 +39,17 @@ class Samples(NamedTuple):
 class _Lanes(NamedTuple):
     """The state of the samples that are being drawn."""
 
-    pushes: Array  # (lanes or 0, L): what a sample's labels have added to the fields
-    at: Array  # (n or 1, slots, lanes): the state of each term
+    pushes: Array  # (lanes or 0, L): what a sample's labels have added to the log-odds
+    at: Array  # (n or 1, slots, lanes): the state of each factor
     picked: Array  # (lanes,): those in which the label is on
-    field: Array  # (lanes,) like those below, for the current label
-    steered: Array
-    off: Array  # what the terms gain if the label is off
+    log_odds: Array  # (lanes,) like those below, for the current label
+    proposed: Array
+    off: Array  # what the factors gain if the label is off
     on: Array
 
 
 def draw_samples(potentials: Potentials, proposal: Proposal | None, noise: Array) -> Samples:
-    """Draw m samples from (n or 1, L, m) noise. Only a directed model can do without steering."""
+    """Draw m samples from (n or 1, L, m) noise. Only a directed model needs no proposal."""
     model, (n_rows, n_labels) = local_log_odds_of(potentials), potentials.unary.shape
     shape, noise = (n_rows, noise.shape[2]), plain(noise)
     totals = np.zeros((2, n_rows, n_labels))
@@ -75,8 +75,8 @@ def draw_samples(potentials: Potentials, proposal: Proposal | None, noise: Array
 
 
 def _room(n_lanes: int) -> tuple[Array, Array, Array, Array, Array]:
-    field, steered, off, on = np.empty((4, n_lanes))
-    return np.empty(n_lanes, np.uint32), field, steered, off, on
+    log_odds, proposed, off, on = np.empty((4, n_lanes))
+    return np.empty(n_lanes, np.uint32), log_odds, proposed, off, on
 
 
 @lean
@@ -95,21 +95,21 @@ def _extend(
     for row in range(n_rows):
         couplings, at = model.couplings[row % len(model.couplings)], lanes.at[row % len(lanes.at)]
         own_noise = noise[row % len(noise)]
-        for lane_0 in range(0, n_samples, len(lanes.field)):
-            some = slice(lane_0, lane_0 + len(lanes.field))
+        for lane_0 in range(0, n_samples, len(lanes.log_odds)):
+            some = slice(lane_0, lane_0 + len(lanes.log_odds))
             sets, log_weights = samples.sets[row, some], samples.log_weights[row, some]
-            field = lanes.field[: len(sets)]
+            log_odds = lanes.log_odds[: len(sets)]
             pushes.fill(0.0)
             if proposal is not None and first == 0:
                 _begin(proposal.automata, proposal.ahead[row], at, log_weights)
             for depth in range(first, first + 1 if stepwise else n_labels):
                 label = model.order[depth]
-                thresholds, base, odds = own_noise[label, some], model.base[row, label], field
-                for lane in range(len(field)):
-                    field[lane] = asked[row, lane] if stepwise else base + pushes[lane, label]
+                thresholds, base, odds = own_noise[label, some], model.base[row, label], log_odds
+                for lane in range(len(log_odds)):
+                    log_odds[lane] = asked[row, lane] if stepwise else base + pushes[lane, label]
                 if proposal is not None:
-                    odds = lanes.steered[: len(sets)]
-                    _steer(proposal, row, label, at, lanes, len(sets))
+                    odds = lanes.proposed[: len(sets)]
+                    _propose(proposal, row, label, at, lanes, len(sets))
                     _weigh(lanes, thresholds, model.directed, log_weights)
                     _advance(proposal.automata, label, at, odds, thresholds)
                 probabilities, n_on = _totals(odds, thresholds)
@@ -125,7 +125,7 @@ def _extend(
 
 @reduction
 def _totals(log_odds: Array, thresholds: Array) -> tuple[float, int]:
-    """Return the total chance of being on, and how many are. A dead sample's NaN adds nothing."""
+    """Return the total probability of being on, and how many are. A dead sample's NaN adds 0."""
     total, n_on = 0.0, 0
     for lane in range(len(log_odds)):
         total += sigmoid(log_odds[lane])
@@ -149,7 +149,9 @@ def _begin(automata: Automata, ahead: Array, at: Array, log_weights: Array) -> N
 
 
 @lean
-def _steer(proposal: Proposal, row: int, label: int, at: Array, lanes: _Lanes, width: int) -> None:
+def _propose(
+    proposal: Proposal, row: int, label: int, at: Array, lanes: _Lanes, width: int
+) -> None:
     automata, ahead, off, on = proposal.automata, proposal.ahead[row], lanes.off, lanes.on
     off.fill(0.0)
     on.fill(0.0)
@@ -161,19 +163,21 @@ def _steer(proposal: Proposal, row: int, label: int, at: Array, lanes: _Lanes, w
             on[lane] += ahead[automata.step[state, 1]] - ahead[state]
     shift = proposal.shift[row, label]
     for lane in range(width):
-        lanes.steered[lane] = lanes.field[lane] + shift + (on[lane] - off[lane])
+        lanes.proposed[lane] = lanes.log_odds[lane] + shift + (on[lane] - off[lane])
 
 
 @lean
 def _weigh(lanes: _Lanes, thresholds: Array, directed: bool, log_weights: Array) -> None:
-    """Add to each weight what the model gives the drawn value, less its chance of being drawn."""
+    """Add to each weight what the model gives the drawn value, less what the proposal does."""
     for lane in range(len(log_weights)):
-        field, steered = lanes.field[lane], lanes.steered[lane]
-        value = steered > thresholds[lane]
-        own = -softplus(-field if value else field) if directed else field if value else 0.0
-        own += softplus(-steered if value else steered)
+        log_odds, proposed = lanes.log_odds[lane], lanes.proposed[lane]
+        value = proposed > thresholds[lane]
+        own = (
+            -softplus(-log_odds if value else log_odds) if directed else log_odds if value else 0.0
+        )
+        own += softplus(-proposed if value else proposed)
         total = log_weights[lane] + own + (lanes.on[lane] if value else lanes.off[lane])
-        log_weights[lane] = total if (total > -np.inf) & (steered == steered) else -np.inf
+        log_weights[lane] = total if (total > -np.inf) & (proposed == proposed) else -np.inf
 
 
 @lean

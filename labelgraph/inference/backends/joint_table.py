@@ -34,10 +34,10 @@ def joint_scores(potentials: Potentials) -> Array:
 
 def joint_probabilities(potentials: Potentials) -> tuple[Array, Array]:
     """Return the (n, 2**L) probabilities and the (n,) log Z."""
-    only_constraints = len(potentials.rules) == len(potentials.terms)
+    only_constraints = len(potentials.constraints) == len(potentials.terms)
     if not (isinstance(potentials.links, LogisticLinks) and only_constraints):
         return normalise(joint_scores(potentials))
-    # A chain's probabilities are products of its links', which need no logarithms.
+    # A chain's probabilities are products of its conditionals', which need no logarithms.
     probabilities, totals = (
         _chain_table(potentials.links, in_logs=False),
         np.ones(potentials.n_rows),
@@ -63,10 +63,10 @@ def half_scores(potentials: Potentials, half: slice) -> Array:
     """Return the unary scores and the evidence for every set of one half of the labels."""
     if potentials.clamps is None:
         return subset_sums(potentials.unary[:, half])
-    clamps = potentials.clamps[:, half]
+    evidence = potentials.clamps[:, half]
     # Reversing the order swaps each set with its complement.
-    lacking = subset_sums(np.where(clamps == 1, -np.inf, 0.0))[:, ::-1]
-    return subset_sums(np.where(clamps == 0, -np.inf, potentials.unary[:, half])) + lacking
+    lacking = subset_sums(np.where(evidence == 1, -np.inf, 0.0))[:, ::-1]
+    return subset_sums(np.where(evidence == 0, -np.inf, potentials.unary[:, half])) + lacking
 
 
 def interaction_scores(potentials: Potentials) -> Array:
@@ -83,12 +83,12 @@ def interaction_scores(potentials: Potentials) -> Array:
         scores = _pair_scores(potentials)
     for factor in potentials.terms:
         table = factor if isinstance(factor, Count) else factor.dense()
-        scores = scores + np.atleast_2d(table.values)[:, joint_cells(factor, potentials.n_labels)]
+        scores = scores + np.atleast_2d(table.values)[:, joint_entries(factor, potentials.n_labels)]
     return scores
 
 
-def joint_cells(factor: Factor, n_labels: int) -> Array:
-    """Return, for each set, its cell in a count or in the dense table of another term."""
+def joint_entries(factor: Factor, n_labels: int) -> Array:
+    """Return, for each set, its entry in a count or in the dense table of another factor."""
     strides = np.zeros(n_labels, np.int32)
     if not isinstance(factor, Count):
         strides[factor.scope] = 1 << np.arange(len(factor.scope))[::-1]
@@ -106,12 +106,14 @@ def _pair_scores(potentials: Potentials) -> Array:
     return scores
 
 
-def _chain_table(links: LogisticLinks, in_logs: bool) -> Array:
-    order = links.graph.topological_order
-    pushes = [subset_sums(links.weights[order[:depth], label]) for depth, label in enumerate(order)]
-    scores = np.empty((len(links.base), 2 ** len(order)))
+def _chain_table(conditionals: LogisticLinks, in_logs: bool) -> Array:
+    order = conditionals.graph.topological_order
+    pushes = [
+        subset_sums(conditionals.weights[order[:depth], label]) for depth, label in enumerate(order)
+    ]
+    scores = np.empty((len(conditionals.base), 2 ** len(order)))
     tree = np.zeros(scores.shape[1])
-    base, shifts = plain(links.base[:, order]), np.concatenate([[0.0], *pushes])
+    base, shifts = plain(conditionals.base[:, order]), np.concatenate([[0.0], *pushes])
     if not in_logs:
         base, shifts = (np.exp(x.clip(-_SAFE_EXPONENT, _SAFE_EXPONENT)) for x in (base, shifts))
     _grow_prefixes(base, shifts, in_logs, tree, scores)

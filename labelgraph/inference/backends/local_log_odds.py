@@ -1,4 +1,4 @@
-"""Labels as fields: a label's field is its log-odds given the labels that are on so far."""
+"""Each label's local log-odds: those given the labels that are on so far."""
 
 from typing import NamedTuple
 
@@ -13,27 +13,29 @@ from labelgraph.potentials.structure_cache import per_structure
 
 #: These engines hold an L × L matrix of couplings.
 MAX_LABELS = 5000
-#: The most cells for one row when directed links have to be written out as tables.
+#: The most entries for one row when directed conditionals have to be written out as tables.
 MAX_CONDITIONAL_ENTRIES = 2**16
 
 
 class LocalLogOdds(NamedTuple):
-    """The unary scores and pair weights, or the logistic links, as a kernel takes them."""
+    """The unary scores and pair weights, or the logistic conditionals, as a kernel takes them."""
 
     order: Array  # (L,)
-    #: (L,): at each depth, the first column among the later labels. No field before it is read.
+    #: (L,): at each depth, the first column among the later labels. No column before it is read.
     first_reader: Array
-    base: Array  # (n, L): the fields while every label is off
-    couplings: Array  # (n or 1, L, L): row j is added to the fields when label j turns on
+    base: Array  # (n, L): the log-odds while every label is off
+    couplings: Array  # (n or 1, L, L): row j is added to the log-odds when label j turns on
     directed: bool
 
 
 def local_log_odds_of(potentials: Potentials) -> LocalLogOdds:
-    """Return the fields. Those of classifier links are zeros, for the caller to fill in."""
-    links = potentials.links
-    base = links.base if isinstance(links, LogisticLinks) else potentials.unary
+    """Return the log-odds. Those from classifiers are zeros, for the caller to fill in."""
+    conditionals = potentials.links
+    base = conditionals.base if isinstance(conditionals, LogisticLinks) else potentials.unary
     couplings = plain(potentials.coupling_matrix())
-    return LocalLogOdds(*_reading_order(potentials), plain(base), couplings, links is not None)
+    return LocalLogOdds(
+        *_reading_order(potentials), plain(base), couplings, conditionals is not None
+    )
 
 
 @per_structure
@@ -43,11 +45,11 @@ def _reading_order(potentials: Potentials) -> tuple[Array, Array]:
     return order.astype(np.uint32), first_readers.astype(np.uint64)
 
 
-def field_bytes(potentials: Potentials) -> int:
-    """Return the memory that one row's fields and cell values take."""
+def log_odds_bytes(potentials: Potentials) -> int:
+    """Return the memory that one row's log-odds and table entries take."""
     n_labels, per_row = potentials.n_labels, not all(factor.shared for factor in potentials.terms)
-    n_cells = sum(factor.values.shape[-1] for factor in potentials.terms) if per_row else 0
-    return 8 * (2 * n_labels + n_cells + (n_labels**2 if potentials.weights.ndim == 2 else 0))
+    n_entries = sum(factor.values.shape[-1] for factor in potentials.terms) if per_row else 0
+    return 8 * (2 * n_labels + n_entries + (n_labels**2 if potentials.weights.ndim == 2 else 0))
 
 
 def too_many_labels(potentials: Potentials) -> str | None:
@@ -58,45 +60,45 @@ def too_many_labels(potentials: Potentials) -> str | None:
 
 
 def too_many_parents(potentials: Potentials, limit: int = MAX_CONDITIONAL_ENTRIES) -> str | None:
-    """Object to directed links whose tables would be too large."""
+    """Object to directed conditionals whose tables would be too large."""
     if not potentials.links:
         return None
     n_parents = np.bincount(potentials.graph.edge_index[:, 1], minlength=potentials.n_labels)
     if (2.0 ** (n_parents + 1).clip(max=100)).sum() <= limit:
         return None
     return (
-        f"it works on tables, and links of up to {n_parents.max()} parents need more than its "
-        f"limit of {limit} cells a row"
+        f"it works on tables, and conditionals of up to {n_parents.max()} parents need more "
+        f"than its limit of {limit} entries per row"
     )
 
 
 def asks_classifiers(potentials: Potentials) -> bool:
-    """Whether the fields come from classifiers, one call a level for all rows together."""
+    """Whether the log-odds come from classifiers, one call per level for all rows together."""
     return isinstance(potentials.links, ClassifierLinks)
 
 
 @inline
-def own_gains(field: float, directed: bool) -> tuple[float, float]:
+def own_gains(odds: float, directed: bool) -> tuple[float, float]:
     """Return what a label adds to the score if it is off, and if it is on."""
     if not directed:
-        return 0.0, field
-    likelier = -softplus_tail(abs(field))
-    return likelier - max(field, 0.0), likelier + min(field, 0.0)
+        return 0.0, odds
+    likelier = -softplus_tail(abs(odds))
+    return likelier - max(odds, 0.0), likelier + min(odds, 0.0)
 
 
 @reduction
 def upper_bound(
-    fields: Array, upper_bounds: Array, push: Array, known: Array, label: int
+    log_odds: Array, upper_bounds: Array, push: Array, known: Array, label: int
 ) -> tuple[float, float]:
     """Return what the later labels can gain if a label is off, and if it is on.
 
     ``upper_bounds`` (L + 1,) stands for the edges between them: a score for each, and a constant.
     """
     off = on = upper_bounds[-1]
-    fields, upper_bounds = fields[label + 1 :], upper_bounds[label + 1 :]
+    log_odds, upper_bounds = log_odds[label + 1 :], upper_bounds[label + 1 :]
     push, known = push[label + 1 :], known[label + 1 :]
-    for later in range(len(fields)):
-        alone = fields[later] + upper_bounds[later]
+    for later in range(len(log_odds)):
+        alone = log_odds[later] + upper_bounds[later]
         pushed, value = alone + push[later], known[later]
         off += alone if value == 1 or (value != 0 and alone > 0.0) else 0.0
         on += pushed if value == 1 or (value != 0 and pushed > 0.0) else 0.0

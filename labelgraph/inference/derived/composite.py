@@ -28,8 +28,8 @@ class Composite(Engine):
         return any(engine.budgeted for engine in self.engines)
 
     def map(self, potentials: Potentials) -> Answer:
-        sets, settled = self._search(potentials, "map", 1)
-        return Answer(sets[:, 0], settled)
+        sets, converged = self._search(potentials, "map", 1)
+        return Answer(sets[:, 0], converged)
 
     def top_k(self, potentials: Potentials, k: int) -> Answer:
         return self._search(potentials, "top_k", k)
@@ -42,8 +42,8 @@ def search(engine: Engine, query: str, potentials: Potentials, k: int) -> Answer
     """Return (n, k, L) sets from either of the two search queries."""
     if query == "top_k":
         return run(engine, query, potentials, k)
-    sets, settled = run(engine, query, potentials)
-    return Answer(sets[:, None], settled)
+    sets, converged = run(engine, query, potentials)
+    return Answer(sets[:, None], converged)
 
 
 class Cascade(Composite):
@@ -65,9 +65,9 @@ class Cascade(Composite):
                 break
             rows = np.flatnonzero(~proved)
             rest = potentials.take(rows)
-            found, settled = search(engine, query, rest, k)
+            found, converged = search(engine, query, rest, k)
             sets[rows] = best_under(rest, [sets[rows], found], k)
-            proved[rows] = settled & (engine.is_exact(rest, query) | (found[:, 0, 0] == UNKNOWN))
+            proved[rows] = converged & (engine.is_exact(rest, query) | (found[:, 0, 0] == UNKNOWN))
         return Answer(sets, proved)
 
 
@@ -96,7 +96,7 @@ class ByComponent(Composite):
     def _search(self, potentials: Potentials, query: str, k: int) -> Answer:
         n_rows, n_labels = potentials.unary.shape
         sets, scores = np.zeros((n_rows, 1, n_labels), np.int8), np.zeros((n_rows, 1))
-        settled = np.ones(n_rows, bool)
+        converged = np.ones(n_rows, bool)
         for group, (engine, part) in zip(self.groups, self._parts(potentials), strict=True):
             found, finished = search(engine, query, part, k)
             # The i-th best so far with this group's j-th best is beaten by i·j - 1 other sets.
@@ -104,38 +104,38 @@ class ByComponent(Composite):
             combined = sets[:, i]
             combined[..., group] = found[:, j]
             sets, scores = best_of(combined, scores[:, i] + part.score_sets(found)[:, j], k)
-            settled &= finished
-        return Answer(sets, settled)
+            converged &= finished
+        return Answer(sets, converged)
 
     def marginals(self, potentials: Potentials) -> Answer:
-        values, settled = self._each("marginals", potentials)
-        return Answer(self._side_by_side(values), settled)
+        values, converged = self._each("marginals", potentials)
+        return Answer(self._side_by_side(values), converged)
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        values, settled = self._each("pair_marginals", potentials)
+        values, converged = self._each("pair_marginals", potentials)
         marginals = self._side_by_side([value.diagonal(axis1=1, axis2=2) for value in values])
         pairs = marginals[:, :, None] * marginals[:, None, :]
         for group, value in zip(self.groups, values, strict=True):
             pairs[:, group[:, None], group] = value
-        return Answer(pairs, settled)
+        return Answer(pairs, converged)
 
     def log_partition(self, potentials: Potentials) -> Answer:
-        values, settled = self._each("log_partition", potentials)
-        return Answer(np.sum(values, axis=0), settled)
+        values, converged = self._each("log_partition", potentials)
+        return Answer(np.sum(values, axis=0), converged)
 
     def entropy(self, potentials: Potentials) -> Answer:
-        values, settled = self._each("entropy", potentials)
-        return Answer(np.sum(values, axis=0), settled)
+        values, converged = self._each("entropy", potentials)
+        return Answer(np.sum(values, axis=0), converged)
 
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
         parts = zip(self._parts(potentials), split_seeds(seeds, len(self.groups)), strict=True)
-        values, settled = unzip(
+        values, converged = unzip(
             [run(engine, "sample", part, m, own) for (engine, part), own in parts]
         )
-        return Answer(self._side_by_side(values), settled)
+        return Answer(self._side_by_side(values), converged)
 
 
 def unzip(answers: list[Answer]) -> tuple[Any, Array]:
-    """Return the values of several answers, and which rows are settled in all of them."""
-    values, settled = zip(*answers, strict=True)
-    return values, np.all(settled, axis=0)
+    """Return the values of several answers, and which rows converged in all of them."""
+    values, converged = zip(*answers, strict=True)
+    return values, np.all(converged, axis=0)

@@ -1,4 +1,4 @@
-"""Queries that follow from a simpler query, asked again with some labels clamped."""
+"""Queries that follow from a simpler query, asked again with some labels as evidence."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,9 +13,9 @@ from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 
-def clamped(potentials: Potentials, rows: Array, clamps: Array) -> Potentials:
-    """Return some rows, perhaps repeated, under new (len(rows), L) clamps."""
-    return replace(potentials.take(rows), clamps=clamps)
+def with_evidence(potentials: Potentials, rows: Array, evidence: Array) -> Potentials:
+    """Return some rows, perhaps repeated, under new (len(rows), L) evidence."""
+    return replace(potentials.take(rows), clamps=evidence)
 
 
 def _copy_bytes(potentials: Potentials) -> int:
@@ -43,16 +43,18 @@ def top_k_by_partition(
             taken = best[:, rank]
             if (taken[:, 0] == UNKNOWN).all():
                 break
-            settled = (best[:, :rank] != taken[:, None]).argmax(axis=2).max(axis=1, initial=-1)
-            splits = (columns > settled[:, None]) & (known == UNKNOWN) & (taken != UNKNOWN)
+            converged = (best[:, :rank] != taken[:, None]).argmax(axis=2).max(axis=1, initial=-1)
+            splits = (columns > converged[:, None]) & (known == UNKNOWN) & (taken != UNKNOWN)
             rows, flips = np.nonzero(splits)
             if not len(rows):
                 continue
-            clamps = np.where(columns <= flips[:, None], taken[rows], known[rows])
-            clamps[np.arange(len(rows)), flips] ^= 1
+            evidence = np.where(columns <= flips[:, None], taken[rows], known[rows])
+            evidence[np.arange(len(rows)), flips] ^= 1
             places = np.arange(len(rows)) - np.searchsorted(rows, rows)
             parts, part_scores = no_sets(len(best), places.max() + 1, len(columns))
-            parts[rows, places], part_scores[rows, places] = maximise(clamped(chunk, rows, clamps))
+            parts[rows, places], part_scores[rows, places] = maximise(
+                with_evidence(chunk, rows, evidence)
+            )
             insert_into(best, scores, parts, part_scores)
         return Answer(best, np.ones(len(best), bool))
 
@@ -63,15 +65,15 @@ def pair_marginals_by_conditioning(engine: Engine, potentials: Potentials) -> An
     """Return P(y_j = 1, y_k = 1) as P(y_j = 1)·P(y_k = 1 | y_j = 1)."""
 
     def solve(chunk: Potentials) -> Answer:
-        marginals, settled = run(engine, "marginals", chunk)
+        marginals, converged = run(engine, "marginals", chunk)
         rows, labels = np.nonzero(marginals > 0)
         pairs = np.zeros((*marginals.shape, chunk.n_labels)) * marginals[..., None]
         if len(rows):
-            clamps = chunk.known_labels()[rows]
-            clamps[np.arange(len(rows)), labels] = 1
-            given = run(engine, "marginals", clamped(chunk, rows, clamps))
+            evidence = chunk.known_labels()[rows]
+            evidence[np.arange(len(rows)), labels] = 1
+            given = run(engine, "marginals", with_evidence(chunk, rows, evidence))
             pairs[rows, labels] = marginals[rows, labels, None] * np.nan_to_num(given.value)
-            settled[rows[~given.settled]] = False
-        return Answer((pairs + pairs.transpose(0, 2, 1)) / 2, settled)
+            converged[rows[~given.converged]] = False
+        return Answer((pairs + pairs.transpose(0, 2, 1)) / 2, converged)
 
     return in_chunks(solve, potentials, _copy_bytes(potentials))

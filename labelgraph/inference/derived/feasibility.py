@@ -19,17 +19,19 @@ REPAIR_BUDGET = 50_000
 def repaired(potentials: Potentials, sets: Array) -> Answer:
     """Replace each impossible set among (n, L) by the best possible one that a short search finds.
 
-    A row is left without a set if there is none, or, unsettled, if none was found.
+    A row is left without a set if there is none, or, unconverged, if none was found.
     """
-    settled = np.ones(len(sets), bool)
+    converged = np.ones(len(sets), bool)
     if potentials.normalised:
-        return Answer(sets, settled)
-    if potentials.links and potentials.terms == potentials.rules:  # links themselves forbid nothing
+        return Answer(sets, converged)
+    if (
+        potentials.links and potentials.terms == potentials.constraints
+    ):  # conditionals themselves forbid nothing
         broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
     else:
         broken = np.flatnonzero(potentials.score_sets(sets[:, None])[:, 0] == -np.inf)
     if not len(broken):
-        return Answer(sets, settled)
+        return Answer(sets, converged)
     found, proved = run(BranchAndBound(REPAIR_BUDGET), "map", potentials.take(broken))
     lost = (found[:, 0] == UNKNOWN) & ~proved
     if lost.any():
@@ -39,10 +41,10 @@ def repaired(potentials: Potentials, sets: Array) -> Answer:
         )
         possible = rest.score_sets(nearest[:, None]) > -np.inf
         found[lost] = np.where(possible, nearest, UNKNOWN)
-        settled[broken[lost]] = possible[:, 0] | (finished & (nearest[:, 0] == UNKNOWN))
+        converged[broken[lost]] = possible[:, 0] | (finished & (nearest[:, 0] == UNKNOWN))
     sets = sets.copy()
     sets[broken] = found
-    return Answer(sets, settled)
+    return Answer(sets, converged)
 
 
 def _closeness(sets: Array) -> Array:
@@ -52,16 +54,16 @@ def _closeness(sets: Array) -> Array:
 
 def rows_without_a_set(potentials: Potentials) -> Array:
     """Return the rows whose evidence contradicts the constraints."""
-    if potentials.clamps is None or not potentials.rules:
+    if potentials.clamps is None or not potentials.constraints:
         return np.empty(0, np.int64)
-    rules = potentials.under_same_constraints(np.broadcast_to(0.0, potentials.unary.shape))
-    sets, settled = repaired(rules, np.maximum(potentials.clamps, 0))
-    return np.flatnonzero((sets[:, 0] == UNKNOWN) & settled)
+    constraints = potentials.under_same_constraints(np.broadcast_to(0.0, potentials.unary.shape))
+    sets, converged = repaired(constraints, np.maximum(potentials.clamps, 0))
+    return np.flatnonzero((sets[:, 0] == UNKNOWN) & converged)
 
 
 def check_constraints(potentials: Potentials) -> None:
     """Refuse constraints that contradict each other, whatever the row."""
-    if potentials.rules and not _constraints_can_hold(potentials):
+    if potentials.constraints and not _constraints_can_hold(potentials):
         names = _conflict(potentials, _constraints_of(potentials))
         raise InfeasibleError(f"No label set obeys {' and '.join(names)}, in any row.")
 
@@ -87,7 +89,9 @@ def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleEr
 
 
 def _constraints_of(potentials: Potentials) -> list[Count]:
-    return [part for rule in potentials.rules for part in rule.parts or (rule,)]
+    return [
+        part for constraint in potentials.constraints for part in constraint.parts or (constraint,)
+    ]
 
 
 @per_structure
@@ -95,26 +99,28 @@ def _constraints_can_hold(potentials: Potentials) -> bool:
     return _can_hold(potentials, _constraints_of(potentials))
 
 
-def _can_hold(potentials: Potentials, rules: list[Count]) -> bool:
+def _can_hold(potentials: Potentials, constraints: list[Count]) -> bool:
     nothing = np.zeros((1, potentials.n_labels), np.int8)
-    row = replace(potentials.under_same_constraints(nothing * 0.0), terms=tuple(rules), clamps=None)
+    row = replace(
+        potentials.under_same_constraints(nothing * 0.0), terms=tuple(constraints), clamps=None
+    )
     if row.obeyed_by(np.stack([nothing, nothing + 1], axis=1)).any():
         return True
-    if not all(rule.possible.any() for rule in rules):
+    if not all(constraint.possible.any() for constraint in constraints):
         return False
     solver = RowSolver(row, ILP())
     return bool(solver.solve(row.known_labels(), nothing[:0])[1][0] == 0 or not solver.proved)
 
 
-def _conflict(potentials: Potentials, rules: list[Count]) -> list[str]:
-    """Return the names of rules that cannot all hold, none of which could be left out."""
-    size = len(rules)
+def _conflict(potentials: Potentials, constraints: list[Count]) -> list[str]:
+    """Return the names of constraints that cannot all hold, none of which could be left out."""
+    size = len(constraints)
     while size > 1:
         size, start = (size + 1) // 2, 0
-        while start < len(rules):
-            rest = rules[:start] + rules[start + size :]
+        while start < len(constraints):
+            rest = constraints[:start] + constraints[start + size :]
             if _can_hold(potentials, rest):
                 start += size
             else:
-                rules = rest
-    return [rule.name for rule in rules]
+                constraints = rest
+    return [constraint.name for constraint in constraints]

@@ -82,18 +82,21 @@ def _insert_all(candidates: Array, scores: Array, best: Array, best_scores: Arra
 
 
 def first_among_ties(
-    solve: Callable[[Array, Array], tuple[Array, Array]], clamps: Array, sets: Array, scores: Array
+    solve: Callable[[Array, Array], tuple[Array, Array]],
+    evidence: Array,
+    sets: Array,
+    scores: Array,
 ) -> Array:
     """Apply the tie rule to a maximiser that breaks ties in its own way.
 
-    ``solve(rows, clamps)`` returns some best sets of those rows under the clamps, and their
+    ``solve(rows, evidence)`` returns some best sets of those rows under the evidence, and their
     scores. Going through the columns, each label that is on is turned off if that costs nothing.
     """
-    sets, free = sets.copy(), clamps == UNKNOWN
+    sets, free = sets.copy(), evidence == UNKNOWN
     for label in range(sets.shape[1]):
         rows = np.flatnonzero((sets[:, label] == 1) & free[:, label])
         if len(rows):
-            trial = np.hstack([sets[rows, :label], clamps[rows, label:]])
+            trial = np.hstack([sets[rows, :label], evidence[rows, label:]])
             trial[:, label] = 0
             rivals, rival_scores = solve(rows, trial)
             tied = rival_scores >= scores[rows] - TIE

@@ -69,13 +69,13 @@ class OverMembers(Composite):
 
     def _search(self, potentials: Mixture, query: str, k: int) -> Answer:  # type: ignore[override]
         if not self.is_exact(potentials, query):
-            sets, _, settled = self._among_candidates(potentials, k, k)
-            return Answer(sets, settled)
+            sets, _, converged = self._among_candidates(potentials, k, k)
+            return Answer(sets, converged)
 
         def attempt(rows: Potentials, n_candidates: int) -> Answer:
             def solve(chunk: Mixture) -> Answer:
-                sets, proved, settled = self._among_candidates(chunk, k, n_candidates)
-                return Answer(sets, proved & settled)
+                sets, proved, converged = self._among_candidates(chunk, k, n_candidates)
+                return Answer(sets, proved & converged)
 
             row_bytes = 64 * n_candidates * len(self.engines) * rows.n_labels
             return in_chunks(solve, rows, row_bytes)
@@ -89,7 +89,7 @@ class OverMembers(Composite):
         return Answer(sets, proved)
 
     def _among_candidates(self, mixture: Mixture, k: int, count: int) -> tuple[Array, Array, Array]:
-        """Return the best k of the members' best sets, whether they are proved, and settled."""
+        """Return the best k of the members' best sets, whether they are proved, and convergence."""
         answers, bounds = [], []
         members = zip(
             self.engines, mixture.conditioned_members(), mixture.log_weights.T, strict=True
@@ -103,28 +103,30 @@ class OverMembers(Composite):
                 search(engine, "top_k" if engine.answers("top_k") else "map", member, count)
             )
             bounds.append(member.score_sets(answers[-1].value[:, -1:])[:, 0] + log_weight)
-        lists, settled = unzip(answers)
+        lists, converged = unzip(answers)
         candidates = np.concatenate(lists, axis=1)
         sets, scores = best_of(candidates, mixture.score_sets(candidates), k)
         if len(bounds) <= 1:
-            return sets, settled, settled
-        return sets, np.logaddexp.reduce(bounds) <= scores[:, -1] - TIE, settled
+            return sets, converged, converged
+        return sets, np.logaddexp.reduce(bounds) <= scores[:, -1] - TIE, converged
 
     def _weights(self, mixture: Mixture) -> tuple[Array, Array, Array]:
-        """Return each member's (n, M) share given the evidence, log Z, and what is settled."""
+        """Return each member's (n, M) share given the evidence, log Z, and which rows converged."""
         pairs = zip(self.normalisers, mixture.conditioned_members(), strict=True)
-        values, settled = unzip([run(engine, "log_partition", member) for engine, member in pairs])
-        return *normalise(np.column_stack(values) + mixture.log_weights), settled
+        values, converged = unzip(
+            [run(engine, "log_partition", member) for engine, member in pairs]
+        )
+        return *normalise(np.column_stack(values) + mixture.log_weights), converged
 
     def _average(self, mixture: Mixture, query: str) -> Answer:
-        shares, _, settled = self._weights(mixture)
+        shares, _, converged = self._weights(mixture)
         total = np.zeros(1)
         members = zip(self.engines, mixture.conditioned_members(), shares.T, strict=True)
         for engine, member, share in members:
             value, finished = run(engine, query, member)
             total = total + np.where(share == 0, 0.0, share * value.T)
-            settled &= finished | (share == 0)
-        return Answer(np.minimum(total.T, 1.0), settled)
+            converged &= finished | (share == 0)
+        return Answer(np.minimum(total.T, 1.0), converged)
 
     def marginals(self, potentials: Mixture) -> Answer:
         return self._average(potentials, "marginals")
@@ -144,18 +146,18 @@ class OverMembers(Composite):
     def entropy(self, potentials: Mixture) -> Answer:
         # One stream for all rows, so that a row's estimate does not depend on its place.
         seeds = row_seeds(self.seed, 1).repeat(potentials.n_rows)
-        samples, settled = self.sample(potentials, ENTROPY_SAMPLES, seeds)
+        samples, converged = self.sample(potentials, ENTROPY_SAMPLES, seeds)
         with np.errstate(invalid="ignore"):
             surprise = self._weights(potentials)[1] - potentials.score_sets(samples).mean(axis=1)
-        return Answer(np.maximum(surprise, 0.0), settled)
+        return Answer(np.maximum(surprise, 0.0), converged)
 
     def sample(self, potentials: Mixture, m: int, seeds: Array) -> Answer:
-        shares, _, settled = self._weights(potentials)
+        shares, _, converged = self._weights(potentials)
         *of_members, of_picks = split_seeds(seeds, len(self.engines) + 1)
         picks = draw_positions(shares, m, of_picks)
         samples = np.full((*picks.shape, potentials.n_labels), UNKNOWN, np.int8)
         for index, member in enumerate(potentials.conditioned_members()):
             drawn, finished = run(self.engines[index], "sample", member, m, of_members[index])
             samples[picks == index] = drawn[picks == index]
-            settled &= finished | (shares[:, index] == 0)
-        return Answer(samples, settled)
+            converged &= finished | (shares[:, index] == 0)
+        return Answer(samples, converged)

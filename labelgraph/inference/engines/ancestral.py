@@ -21,7 +21,7 @@ from labelgraph.inference.backends.factor_automata import (
 from labelgraph.inference.backends.importance_sampling import Proposal, draw_samples
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
-    field_bytes,
+    log_odds_bytes,
     too_many_labels,
 )
 from labelgraph.inference.backends.monte_carlo import (
@@ -40,7 +40,7 @@ from labelgraph.potentials import UNKNOWN, Potentials
 RETRY_FACTORS = (8, 64)
 MAX_NOISE = 2**24
 # Few iterations: on overlapping constraints, more of them make the messages overconfident.
-_STEERING = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
+_PROPOSAL_SCHEDULE = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
 
 
 class Ancestral(Sampler):
@@ -48,8 +48,8 @@ class Ancestral(Sampler):
 
     A directed model with no evidence or constraints is sampled exactly, and a marginal has a
     standard error of at most ``0.5 / sqrt(n_samples)``. Anything else is importance sampling:
-    belief propagation steers the draws towards the constraints and the later labels, and weights
-    correct for the steering. Rows whose effective sample size is under a quarter of ``n_samples``
+    a proposal distribution from belief propagation foresees the constraints and later labels, and
+    weights correct for it. Rows whose effective sample size is under a quarter of ``n_samples``
     are drawn again with 8 and then 64 times as many; ``Posterior.converged`` is false for those
     that still fall short.
 
@@ -146,19 +146,19 @@ def _until_even(
         noise_bytes = 16 * count * some.n_labels if own_noise else 0
         return in_chunks(solve, some, _sample_bytes(some, count) + noise_bytes, count, rows)
 
-    value, settled = in_rows(potentials, n_samples, np.arange(potentials.n_rows))
+    value, converged = in_rows(potentials, n_samples, np.arange(potentials.n_rows))
     for factor in RETRY_FACTORS:
-        rows, count = np.flatnonzero(~settled), factor * n_samples
+        rows, count = np.flatnonzero(~converged), factor * n_samples
         if len(rows) and count * potentials.n_labels <= MAX_NOISE:
-            value[rows], settled[rows] = in_rows(potentials.take(rows), count, rows)
-    return Answer(value, settled)
+            value[rows], converged[rows] = in_rows(potentials.take(rows), count, rows)
+    return Answer(value, converged)
 
 
 def _sample_bytes(potentials: Potentials, n_samples: int) -> int:
     per_sample = potentials.n_labels + 32
     if asks_classifiers(potentials):
         per_sample += 4 * (potentials.n_labels + len(automata_for(potentials).label)) + 64
-    return field_bytes(potentials) + message_bytes(potentials) + n_samples * per_sample
+    return log_odds_bytes(potentials) + message_bytes(potentials) + n_samples * per_sample
 
 
 def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
@@ -171,7 +171,7 @@ def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
     if proposal is not None:
         contradictory = np.isnan(proposal.shift).any(axis=1)
         drawn = weighted_marginals(samples.sets, weights)
-        # Without rules, a value that was never drawn is rare, and keeps its chance of being drawn.
+        # Without constraints, a value never drawn is rare, and keeps its proposed probability.
         rare = (samples.n_on % n_samples == 0) & ~np.isnan(drawn)
         for factor in potentials.terms:
             if not rare.any():
@@ -186,10 +186,10 @@ def _proposal(potentials: Potentials) -> Proposal:
     if potentials.links and not potentials.terms:
         return Proposal(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
     if potentials.links:
-        # The links' log-odds along a likely set stand in for them, kept away from certainty.
+        # The conditionals' log-odds along a likely set stand in for them, kept away from certainty.
         path = Greedy().map(potentials).value.clip(0)
         unary = potentials.links.log_odds_along(path[:, None])[:, 0].clip(-10, 10)
-    messages, arcs = propagate(potentials, unary, _STEERING), arcs_for(potentials)
+    messages, arcs = propagate(potentials, unary, _PROPOSAL_SCHEDULE), arcs_for(potentials)
     shift, later = np.zeros(unary.shape), arcs.other > arcs.owner
     np.add.at(shift.T, arcs.owner[later], messages.from_pairs[:, later].T)
     shift = np.where(np.isfinite(messages.beliefs), shift, messages.beliefs)

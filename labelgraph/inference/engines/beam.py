@@ -45,18 +45,18 @@ class Beam(Engine):
         return frontier_bytes(potentials, self.width)
 
     def map(self, potentials: Potentials) -> Answer:
-        sets, settled = self.top_k(potentials, 1)
-        return Answer(sets[:, 0], settled)
+        sets, converged = self.top_k(potentials, 1)
+        return Answer(sets[:, 0], converged)
 
     def top_k(self, potentials: Potentials, k: int) -> Answer:
         frontier = search_breadth_first(potentials, max(self.width, k))
-        sets, settled = (
+        sets, converged = (
             best_of(frontier.sets, frontier.scores, k)[0],
             np.ones(potentials.n_rows, bool),
         )
         stranded = np.flatnonzero(sets[:, 0, 0] == UNKNOWN)
         if len(stranded):
-            sets[stranded, 0], settled[stranded] = repaired(
+            sets[stranded, 0], converged[stranded] = repaired(
                 potentials.take(stranded), sets[stranded, 0]
             )
-        return Answer(sets, settled)
+        return Answer(sets, converged)

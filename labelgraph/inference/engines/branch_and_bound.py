@@ -4,7 +4,7 @@ import numpy as np
 
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
-    field_bytes,
+    log_odds_bytes,
     too_many_labels,
 )
 from labelgraph.inference.backends.search.breadth_first import frontier_bytes, search_breadth_first
@@ -24,7 +24,7 @@ class BranchAndBound(Engine):
 
     In a directed model a prefix only loses probability, so any prefix that is less probable than
     a complete set can be dropped. In an undirected one the bound adds what the remaining labels
-    could gain at best. Constraints are propagated as labels are decided. Logistic links are
+    could gain at best. Constraints are propagated as labels are decided. Logistic conditionals are
     searched depth first; other classifiers are asked once a level about the prefixes of all rows.
 
     Parameters
@@ -56,7 +56,7 @@ class BranchAndBound(Engine):
         return too_many_labels(potentials)
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        return field_bytes(potentials)
+        return log_odds_bytes(potentials)
 
     def map(self, potentials: Potentials) -> Answer:
         sets, proved = self.top_k(potentials, 1)

@@ -10,7 +10,7 @@ from labelgraph.inference.backends.joint_table import (
     half_scores,
     halves,
     interaction_scores,
-    joint_cells,
+    joint_entries,
     joint_probabilities,
     joint_scores,
 )
@@ -64,7 +64,7 @@ class Exhaustive(Enumeration):
         if n_labels <= limit:
             return None
         size = f"{2.0**n_labels:.1e}" if n_labels < 1000 else f"2^{n_labels}"
-        return f"{n_labels} labels make {size} label sets a row, past the limit of {limit} labels"
+        return f"{n_labels} labels make {size} label sets per row, past the limit of {limit} labels"
 
     def cost(self, potentials: Potentials, query: str) -> float:
         if _factorises(potentials, query):
@@ -117,12 +117,12 @@ class Exhaustive(Enumeration):
             pairs = _pair_marginals(margins.total[None], n_labels)[0, first, second]
         else:
             pairs = self.pair_marginals(potentials)[:, first, second]
-        cells = [
-            np.bincount(joint_cells(factor, n_labels), margins.total, factor.values.shape[-1])
+        entries = [
+            np.bincount(joint_entries(factor, n_labels), margins.total, factor.values.shape[-1])
             for factor in potentials.terms
         ]
         marginals = _marginals(margins, n_labels)
-        return Expectations(margins.log_partition, marginals, pairs, np.concatenate([[], *cells]))
+        return Expectations(margins.log_partition, marginals, pairs, np.concatenate([[], *entries]))
 
 
 def _factorises(potentials: Potentials, query: str) -> bool:

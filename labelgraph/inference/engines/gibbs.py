@@ -9,7 +9,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference.backends.gibbs_sweeps import run_sweeps
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
-    field_bytes,
+    log_odds_bytes,
     too_many_labels,
     too_many_parents,
 )
@@ -75,23 +75,23 @@ class Gibbs(Sampler):
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         per_value = 16 if query == "pair_marginals" else 1
-        tables = 2**20 if asks_classifiers(potentials) else field_bytes(potentials)
+        tables = 2**20 if asks_classifiers(potentials) else log_odds_bytes(potentials)
         return tables + per_value * self.n_samples * potentials.n_labels
 
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
         shape = self.burn_in + THINNING * m, potentials.n_labels
 
         def solve(chunk: Potentials, own_seeds: Array) -> Answer:
-            draws, settled = _draw(chunk, logistics(own_seeds, *shape), m, THINNING)
-            return Answer(draws.sets, settled)
+            draws, converged = _draw(chunk, logistics(own_seeds, *shape), m, THINNING)
+            return Answer(draws.sets, converged)
 
         return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
         n_sweeps = self.burn_in + self.n_samples
         noise = logistic_noise(self.random_state, n_sweeps, potentials.n_labels)
-        draws, settled = _draw(potentials, noise[None], self.n_samples, 1)
-        return Answer(statistic(draws), settled)
+        draws, converged = _draw(potentials, noise[None], self.n_samples, 1)
+        return Answer(statistic(draws), converged)
 
 
 def _draw(
@@ -100,34 +100,43 @@ def _draw(
     """Run each row's chain from its greedy set, on (n or 1, sweeps, L) noise."""
     if asks_classifiers(potentials):
         potentials = potentials.tabulated()
-    starts, settled = run(Greedy(), "map", potentials)
+    starts, converged = run(Greedy(), "map", potentials)
     sets, probabilities = run_sweeps(potentials, starts, noise, n_samples, thinning)
     weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
-    return Draws(sets, weights, np.minimum(probabilities * weights[:, :1], 1.0)), settled
+    return Draws(sets, weights, np.minimum(probabilities * weights[:, :1], 1.0)), converged
 
 
 def _trap(potentials: Potentials) -> str | None:
     """Name something that may split the possible sets into parts that single flips do not join.
 
-    Rules that the empty set obeys are safe, since labels can be turned off one by one; so are
-    rules that the full set obeys. Both kinds together are safe only as a range for one count.
+    Constraints that the empty set obeys are safe, since labels can be turned off one by one; so are
+    constraints that the full set obeys. Both kinds together are safe only as a range for one count.
     """
     if any(factor.forbids and not factor.is_constraint for factor in potentials.terms):
         return "a table that forbids combinations"
-    rules = [rule for rule in potentials.rules if rule.forbids]
+    constraints = [constraint for constraint in potentials.constraints if constraint.forbids]
     try:
-        implications = [rule.scope for rule in rules if not rule.counted.all()]
+        implications = [
+            constraint.scope for constraint in constraints if not constraint.counted.all()
+        ]
         LabelGraph.from_index(potentials.n_labels, implications, directed=True)
     except ValueError:
         return "labels that imply each other"
     excluding = np.isneginf(np.atleast_2d(potentials.weights)).any(axis=0)
-    scopes = [rule.scope for rule in rules]
+    scopes = [constraint.scope for constraint in constraints]
     parts = component_of_each_label(potentials.n_labels, potentials.pairs[excluding], scopes)
-    for floor in (rule for rule in rules if rule.bounds[0] > 0):
+    for floor in (constraint for constraint in constraints if constraint.bounds[0] > 0):
         part = parts[floor.scope[0]]
-        near = [rule for rule in rules if parts[rule.scope[0]] == part]
-        caps = [rule for rule in near if rule.counted.all() and not rule.possible[-1]]
-        a_range = all(set(rule.scope) == set(floor.scope) and rule.counted.all() for rule in near)
+        near = [constraint for constraint in constraints if parts[constraint.scope[0]] == part]
+        caps = [
+            constraint
+            for constraint in near
+            if constraint.counted.all() and not constraint.possible[-1]
+        ]
+        a_range = all(
+            set(constraint.scope) == set(floor.scope) and constraint.counted.all()
+            for constraint in near
+        )
         if (parts[potentials.pairs[excluding, 0]] == part).any():
             return f"{floor.name} and forbidden pairs"
         for cap in caps:

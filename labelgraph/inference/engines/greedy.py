@@ -6,8 +6,8 @@ from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.local_log_odds import (
     LocalLogOdds,
-    field_bytes,
     local_log_odds_of,
+    log_odds_bytes,
     too_many_labels,
 )
 from labelgraph.inference.chunks import run
@@ -45,7 +45,7 @@ class Greedy(Engine):
         return too_many_labels(potentials)
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        return field_bytes(potentials)
+        return log_odds_bytes(potentials)
 
     def map(self, potentials: Potentials) -> Answer:
         if not potentials.links or not all(factor.is_constraint for factor in potentials.terms):
@@ -60,12 +60,12 @@ class Greedy(Engine):
 
 
 @kernel
-def _follow_conditionals(model: LocalLogOdds, fields: Array, sets: Array) -> None:
+def _follow_conditionals(model: LocalLogOdds, log_odds: Array, sets: Array) -> None:
     for row in range(len(sets)):
-        for label in range(len(fields)):
-            fields[label] = model.base[row, label]
+        for label in range(len(log_odds)):
+            log_odds[label] = model.base[row, label]
         for label in model.order:
-            sets[row, label] = fields[label] > TIE
+            sets[row, label] = log_odds[label] > TIE
             if sets[row, label]:
-                for other in range(len(fields)):
-                    fields[other] += model.couplings[0, label, other]
+                for other in range(len(log_odds)):
+                    log_odds[other] += model.couplings[0, label, other]

@@ -22,11 +22,11 @@ SCALE = 1e3
 
 
 class _Program(NamedTuple):
-    """Variables: the labels, then one for each pair, then the flow along each arc of each term."""
+    """Variables: the labels, then one per pair, then the flow along each arc of each factor."""
 
     constraints: LinearConstraint
-    #: The cell that each arc earns; -1 for none.
-    arc_cells: Array
+    #: The entry that each arc earns; -1 for none.
+    arc_entries: Array
 
 
 class ILP(Engine):
@@ -101,7 +101,9 @@ class RowSolver:
         self.row, self.proved = row, True
         self.limits = {"node_limit": engine.budget, "time_limit": engine.max_seconds}
         self.program = _program(row)
-        earned = np.append(row.without_constraints().entry_values()[0], 0.0)[self.program.arc_cells]
+        earned = np.append(row.without_constraints().entry_values()[0], 0.0)[
+            self.program.arc_entries
+        ]
         gains = np.concatenate([row.unary[0], row.weights.ravel(), earned])
         self.allowed = gains > -np.inf
         self.costs = np.where(self.allowed, -SCALE * gains, 0.0)
@@ -117,8 +119,8 @@ class RowSolver:
             following, following_score = self.solve(known, np.vstack([taken, best]))
             if following_score[0] >= score[0] - TIE:
 
-                def solve(_: Array, clamps: Array, taken: Array = taken) -> tuple[Array, Array]:
-                    return self.solve(clamps, taken)
+                def solve(_: Array, evidence: Array, taken: Array = taken) -> tuple[Array, Array]:
+                    return self.solve(evidence, taken)
 
                 first = first_among_ties(solve, known, best, score)
                 if not np.array_equal(first, best):
@@ -126,12 +128,12 @@ class RowSolver:
             taken, best, score = np.vstack([taken, best]), following, following_score
         return taken
 
-    def solve(self, clamps: Array, excluded: Array) -> tuple[Array, Array]:
-        """Return a best set (1, L) under (1, L) clamps, other than the excluded, and its score."""
+    def solve(self, evidence: Array, excluded: Array) -> tuple[Array, Array]:
+        """Return a best set (1, L) under (1, L) evidence, not an excluded one, and its score."""
         n_labels = self.row.n_labels
         low, high = np.zeros(len(self.costs)), self.allowed * 1.0
-        low[:n_labels] = clamps[0] == 1
-        high[:n_labels] *= clamps[0] != 0
+        low[:n_labels] = evidence[0] == 1
+        high[:n_labels] *= evidence[0] != 0
         differences = sparse.csr_array(1.0 - 2.0 * excluded)
         differences.resize(len(excluded), len(self.costs))
         result = milp(
@@ -170,7 +172,7 @@ def _program(potentials: Potentials) -> _Program:
     blocks: list[Any] = [(product - first, -np.inf, 0), (product - second, -np.inf, 0)]
     blocks.append((first + second - product, -np.inf, 1))
 
-    # One unit leaves each term's first state, and is conserved until it reaches a last state.
+    # One unit leaves each factor's first state, and is conserved until it reaches a last state.
     n_states = len(automata.step)
     inner = np.unique(sources)
     outflow = (matrix(n_states, sources, arcs) - matrix(n_states, targets, arcs))[inner]
@@ -184,13 +186,19 @@ def _program(potentials: Potentials) -> _Program:
     )
     blocks.append((turned_on, 0, 0))
 
-    for rule in potentials.rules:
-        low, high = np.subtract(rule.bounds, np.sum(rule.counted == 0))
-        blocks.append((matrix(1, np.zeros_like(rule.scope), rule.scope, rule.strides), low, high))
+    for constraint in potentials.constraints:
+        low, high = np.subtract(constraint.bounds, np.sum(constraint.counted == 0))
+        blocks.append(
+            (
+                matrix(1, np.zeros_like(constraint.scope), constraint.scope, constraint.strides),
+                low,
+                high,
+            )
+        )
 
     lows, highs = (
         np.concatenate([np.broadcast_to(block[side], block[0].shape[0]) for block in blocks])
         for side in (1, 2)
     )
     stacked = sparse.vstack([block[0] for block in blocks], format="csr")
-    return _Program(LinearConstraint(stacked, lows, highs), automata.cell[targets])
+    return _Program(LinearConstraint(stacked, lows, highs), automata.entry[targets])

@@ -9,9 +9,9 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.circuit import evaluate as kernels
 from labelgraph.inference.backends.circuit.planning import MAX_OPERATIONS, circuit_for, plan_for
 from labelgraph.inference.derived.conditioning import (
-    clamped,
     pair_marginals_by_conditioning,
     top_k_by_partition,
+    with_evidence,
 )
 from labelgraph.inference.derived.f1_moments import reciprocal_series
 from labelgraph.inference.derived.k_best import TIE, first_among_ties
@@ -54,10 +54,10 @@ class JunctionTree(Engine):
         if plan.operations <= MAX_OPERATIONS:
             return None
         if plan.operations == np.inf:
-            return f"the terms and constraints need over {MAX_OPERATIONS:.1e} operations a row"
+            return f"the factors and constraints need over {MAX_OPERATIONS:.1e} operations per row"
         return (
-            f"a treewidth of about {plan.treewidth} needs {plan.operations:.1e} operations a row, "
-            f"past the limit of {MAX_OPERATIONS:.1e}"
+            f"a treewidth of about {plan.treewidth} needs {plan.operations:.1e} operations "
+            f"per row, past the limit of {MAX_OPERATIONS:.1e}"
         )
 
     def cost(self, potentials: Potentials, query: str) -> float:
@@ -88,7 +88,7 @@ class JunctionTree(Engine):
         free = potentials.without_constraints()
         if free is potentials or 4 * plan_for(free).operations > plan_for(potentials).operations:
             return _best_set(potentials.tabulated())[0]
-        # Rules make the circuit much larger, and most best sets obey them anyway.
+        # Constraints make the circuit much larger, and most best sets obey them anyway.
         sets = self.map(free)
         broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
         if len(broken):
@@ -112,7 +112,7 @@ class JunctionTree(Engine):
         if _size_operations(potentials) > MAX_OPERATIONS:
             raise EngineError(
                 f"Exact marginals by set size need about {_size_operations(potentials):.1e} "
-                f"operations a row, past the limit of {MAX_OPERATIONS:.1e}. Use engine='auto'."
+                f"operations per row, past the limit of {MAX_OPERATIONS:.1e}. Use engine='auto'."
             )
         return _size_marginals(potentials.tabulated(), 16)
 
@@ -139,9 +139,9 @@ class JunctionTree(Engine):
     def expectations(self, potentials: Potentials, row_weights: Array) -> Expectations:
         sums = _add_up_all(potentials)
         ends = np.cumsum([potentials.n_labels, len(potentials.pairs)])
-        marginals, pairs, cells = np.split(sums.probabilities, ends, axis=1)
+        marginals, pairs, entries = np.split(sums.probabilities, ends, axis=1)
         pairs = row_weights @ pairs if potentials.weights.ndim == 1 else pairs
-        return Expectations(sums.log_partition, marginals, pairs, row_weights @ cells)
+        return Expectations(sums.log_partition, marginals, pairs, row_weights @ entries)
 
 
 def _has_only_unary_scores(potentials: Potentials) -> bool:
@@ -156,15 +156,15 @@ def _best_set(potentials: Potentials) -> tuple[Array, Array]:
     if tied.any():
         ties = _only_contested(potentials.take(tied.nonzero()[0]), 1)
 
-        def solve(rows: Array, clamps: Array) -> tuple[Array, Array]:
-            return kernels.maximise(circuit, clamped(ties, rows, clamps))[:2]
+        def solve(rows: Array, evidence: Array) -> tuple[Array, Array]:
+            return kernels.maximise(circuit, with_evidence(ties, rows, evidence))[:2]
 
         sets[tied] = first_among_ties(solve, ties.known_labels(), sets[tied], scores[tied])
     return sets, scores
 
 
 def _only_contested(potentials: Potentials, k: int) -> Potentials:
-    """Clamp the labels on which the k best sets must agree, which leaves about k labels free.
+    """Fix the labels on which the k best sets must agree, which leaves about k labels free.
 
     Each label has a best set among those that flip it. Such sets of unequal scores are distinct,
     so a label whose flip costs more than k - 1 other amounts is flipped in none of the k best.
@@ -176,8 +176,8 @@ def _only_contested(potentials: Potentials, k: int) -> Potentials:
         ranked = np.sort(costs)
         n_distinct = np.cumsum(np.diff(ranked, prepend=0.0) > margin, axis=1)
         most = np.where(n_distinct >= k - 1, ranked, np.inf).min(axis=1, keepdims=True)
-        clamps = np.where(costs > most + margin, on > off, potentials.known_labels())
-    return replace(potentials, clamps=clamps)
+        evidence = np.where(costs > most + margin, on > off, potentials.known_labels())
+    return replace(potentials, clamps=evidence)
 
 
 def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
@@ -185,8 +185,8 @@ def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
 
 
 def _add_up_all(potentials: Potentials) -> kernels.Sums:
-    n_cells = sum(factor.values.shape[-1] for factor in potentials.terms)
-    return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + n_cells)
+    n_entries = sum(factor.values.shape[-1] for factor in potentials.terms)
+    return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + n_entries)
 
 
 def _size_operations(potentials: Potentials) -> float:

@@ -25,7 +25,7 @@ class LoopyBP(Engine):
     """Approximate marginals and log Z by sum-product, and a good set by max-product.
 
     log Z is the Bethe approximation. On a factor graph without cycles the results are the true
-    ones, but they are never reported as exact. ``Posterior.converged`` tells which rows settled.
+    ones, but they are never reported as exact. ``Posterior.converged`` tells which rows converged.
 
     Parameters
     ----------
@@ -114,6 +114,6 @@ def _bethe(tables: Potentials, messages: Messages) -> Array:
     pairs = np.logaddexp(off, on + other_side).sum(axis=1) / 2
     reading = automata.label >= 0
     factor_divergence = cavities(automata.label[reading], messages.from_factors[:, reading])[2]
-    terms = messages.ahead[:, automata.first_state[automata.first_slot[:-1]]].sum(axis=1)
+    factors = messages.ahead[:, automata.first_state[automata.first_slot[:-1]]].sum(axis=1)
     own = independent_free_energy(tables.unary, expit(messages.beliefs))
-    return own + pairs + pair_divergence + terms + factor_divergence
+    return own + pairs + pair_divergence + factors + factor_divergence

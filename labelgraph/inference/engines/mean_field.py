@@ -26,7 +26,7 @@ from labelgraph.potentials import UNKNOWN, Potentials
 
 class _Fit(NamedTuple):
     marginals: Array  # (n, L)
-    interaction: Array  # (n,): the expected score of the pairs and terms
+    interaction: Array  # (n,): the expected score of the pairs and factors
     converged: Array  # (n,)
 
 
@@ -93,22 +93,22 @@ class MeanField(Engine):
     def _fit(self, potentials: Potentials) -> _Fit:
         tables, n_rows = potentials.tabulated(), potentials.n_rows
         arcs, unary = arcs_for(tables), with_evidence(tables.unary, tables)
-        weights, cells = np.atleast_2d(tables.weights)[:, arcs.pair], tables.entry_values()
+        weights, entries = np.atleast_2d(tables.weights)[:, arcs.pair], tables.entry_values()
         fit = _Fit(np.empty(unary.shape), np.zeros(n_rows), np.zeros(n_rows, bool))
         settings = int(self.max_iter), float(self.tol)
-        _ascend(unary, arcs, plain(weights), automata_for(tables), plain(cells), *settings, fit)
+        _ascend(unary, arcs, plain(weights), automata_for(tables), plain(entries), *settings, fit)
         fit.marginals[np.isnan(unary).any(axis=1)] = np.nan
         return fit
 
 
 @kernel
-def _expect_ahead(automata: Automata, cells: Array, marginals: Array, ahead: Array) -> float:
-    """Give each state its term's expected score from there on; return the total from the start."""
+def _expect_ahead(automata: Automata, entries: Array, marginals: Array, ahead: Array) -> float:
+    """Give each state its factor's expected score from there on; return that of the start."""
     for slot in range(len(automata.label) - 1, -1, -1):
         label = automata.label[slot]
         for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
             if label < 0:
-                ahead[state] = cells[automata.cell[state]]
+                ahead[state] = entries[automata.entry[state]]
             else:
                 off, on = ahead[automata.step[state, 0]], ahead[automata.step[state, 1]]
                 ahead[state] = off + marginals[label] * (on - off)
@@ -124,7 +124,7 @@ def _ascend(
     arcs: Arcs,
     weights: Array,
     automata: Automata,
-    cells: Array,
+    entries: Array,
     max_iter: int,
     tol: float,
     fit: _Fit,
@@ -135,22 +135,22 @@ def _ascend(
         for label in range(len(marginals)):
             marginals[label] = sigmoid(unary[row, label])
         for _ in range(max_iter):
-            # Terms read labels in column order, so a sweep meets only expectations that still hold.
-            _expect_ahead(automata, cells[row % len(cells)], marginals, ahead)
+            # Factors read labels in column order, so a sweep meets no outdated expectation.
+            _expect_ahead(automata, entries[row % len(entries)], marginals, ahead)
             reached.fill(0.0)
             for slot in automata.first_slot[:-1]:
                 reached[automata.first_state[slot]] = 1.0
             change = 0.0
             for label in range(len(marginals)):
-                field = unary[row, label]
+                log_odds = unary[row, label]
                 for arc in range(arcs.first_of_label[label], arcs.first_of_label[label + 1]):
-                    field += row_weights[arc] * marginals[arcs.other[arc]]
+                    log_odds += row_weights[arc] * marginals[arcs.other[arc]]
                 first, end = automata.first_of_label[label], automata.first_of_label[label + 1]
                 for slot in automata.slots[first:end]:
                     for state in range(automata.first_state[slot], automata.first_state[slot + 1]):
                         off, on = automata.step[state, 0], automata.step[state, 1]
-                        field += reached[state] * (ahead[on] - ahead[off])
-                probability = sigmoid(field)
+                        log_odds += reached[state] * (ahead[on] - ahead[off])
+                probability = sigmoid(log_odds)
                 change, marginals[label] = (
                     max(change, abs(probability - marginals[label])),
                     probability,
@@ -162,7 +162,9 @@ def _ascend(
             if change <= tol:
                 fit.converged[row] = True
                 break
-        fit.interaction[row] = _expect_ahead(automata, cells[row % len(cells)], marginals, ahead)
+        fit.interaction[row] = _expect_ahead(
+            automata, entries[row % len(entries)], marginals, ahead
+        )
         for arc in range(len(arcs.pair)):
             both = marginals[arcs.owner[arc]] * marginals[arcs.other[arc]]
             fit.interaction[row] += row_weights[arc] * both / 2

@@ -25,10 +25,10 @@ from labelgraph.potentials.structure_cache import per_structure
 
 #: Labels are asked about this many at a time, since each query eliminates all the others again.
 BLOCK = 8
-#: The most table cells that one row may work through. One step costs at least ``STEP_CELLS``.
+#: The most table entries that one row may work through. A step costs at least ``STEP_ENTRIES``.
 MAX_WORK = 2**25
-STEP_CELLS = 2**12
-#: Terms that underflow to 0 could matter to a total below this.
+STEP_ENTRIES = 2**12
+#: Summands that underflow to 0 could matter to a total below this.
 SMALLEST_TOTAL = 1e-200
 
 
@@ -77,7 +77,9 @@ class Pgmpy(Engine):
         if reason := too_large_for_tables(potentials):
             return reason
         if (work := _plan(potentials)[0]) > MAX_WORK:
-            return f"it needs {work:.1e} or more operations a row, past its limit of {MAX_WORK:.1e}"
+            return (
+                f"it needs {work:.1e} or more operations per row, past its limit of {MAX_WORK:.1e}"
+            )
         if (size := max(map(_largest_score, potentials.parts))) > FLOAT_RANGE:
             return f"it multiplies weights, and that of a score of size {size:g} is not a float"
         return None
@@ -103,7 +105,7 @@ def _largest_score(potentials: Potentials) -> float:
 def _plan(potentials: Potentials) -> tuple[float, list[_Component]]:
     """Return the work for one row and its components; planning stops once the work is too much."""
     empty, work, planned = potentials.take(slice(0)), 0.0, []
-    if (least := float(potentials.n_labels * STEP_CELLS)) > MAX_WORK:
+    if (least := float(potentials.n_labels * STEP_ENTRIES)) > MAX_WORK:
         return least, []
     whole = isinstance(potentials, Mixture)
     for labels in [np.arange(potentials.n_labels)] if whole else components(potentials):
@@ -118,7 +120,7 @@ def _plan(potentials: Potentials) -> tuple[float, list[_Component]]:
         step = size if widest == size else BLOCK
         blocks = [labels[start : start + step].tolist() for start in range(0, size, step)]
         planned.append(_Component(order.tolist(), blocks))
-        work += len(blocks) * size * max(STEP_CELLS, 2.0 ** min(widest, 900))
+        work += len(blocks) * size * max(STEP_ENTRIES, 2.0 ** min(widest, 900))
         if work > MAX_WORK:
             break
     return work, planned

@@ -10,7 +10,7 @@ from labelgraph._base.fast_math import sigmoid, softplus
 from labelgraph._base.jit import plain, reduction
 from labelgraph._base.types import Array
 from labelgraph.inference import Engine
-from labelgraph.inference.derived.conditioning import clamped
+from labelgraph.inference.derived.conditioning import with_evidence
 from labelgraph.inference.expectations import expect
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.solvers.linalg.pair_sums import pair_sums
@@ -46,7 +46,7 @@ def loss_of_rows(
 def entry_counts(template: Potentials, Y: Array, row_weights: Array) -> Array:
     """Return the weight of the rows that fall in each table entry of each factor."""
     counts = [
-        np.bincount(factor.cells(Y[:, factor.scope]), row_weights, factor.values.shape[-1])
+        np.bincount(factor.entries(Y[:, factor.scope]), row_weights, factor.values.shape[-1])
         for factor in template.terms
     ]
     return np.concatenate([[], *counts])
@@ -85,7 +85,7 @@ class Likelihood:
         pairs, entries = pairs - self.pair_counts, entries - self.entry_counts
         if len(rows := self.partial):
             given = self._log_partition(
-                clamped(potentials, rows, self.evidence), self.row_weights[rows]
+                with_evidence(potentials, rows, self.evidence), self.row_weights[rows]
             )
             value, entries = value - given.value, entries - given.entries
             unary[rows] -= given.unary
@@ -99,7 +99,7 @@ class Likelihood:
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
         value = float(row_weights @ expected.log_partition)
         return Loss(
-            value, np.multiply(expected.marginals, by_row, order="C"), pairs, expected.cells
+            value, np.multiply(expected.marginals, by_row, order="C"), pairs, expected.entries
         )
 
 

@@ -10,7 +10,7 @@ from labelgraph._base.types import Array
 from labelgraph.potentials import Count, Factor
 
 #: The first two nodes of a circuit hold the constants 0 and -inf. Then come the scores of each
-#: label being off and being on, the pair weights, the cells of the terms, and the operations.
+#: label being off and being on, the pair weights, the entries of the factors, and the operations.
 FREE, FORBIDDEN, FIRST_LABEL = 0, 1, 2
 
 #: A count over more labels than this is carried along as a running total instead of a table.
@@ -34,8 +34,8 @@ class TooLarge(Exception):
 class _Relation(NamedTuple):
     """A factor or a message: the node that scores each of its possible states.
 
-    A variable below L is a label. Variable L + t is the running total of term t, and ``seen``
-    says how many of that term's labels it covers so far.
+    A variable below L is a label. Variable L + t is the running total of factor t, and ``seen``
+    says how many of that factor's labels it covers so far.
     """
 
     variables: list[int]
@@ -45,15 +45,15 @@ class _Relation(NamedTuple):
 
 
 def is_running_total(factor: Factor) -> bool:
-    """Whether a term is compiled as a running total, which adds no edges between its labels."""
+    """Whether a factor is compiled as a running total, which adds no edges between its labels."""
     return isinstance(factor, Count) and len(factor.scope) > LARGEST_TABULATED_COUNT
 
 
 def compile_circuit(
-    n_labels: int, pairs: Array, terms: tuple[Factor, ...], order: Array, limit: int
+    n_labels: int, pairs: Array, factors: tuple[Factor, ...], order: Array, limit: int
 ) -> tuple[Circuit, int]:
     """Return the circuit that eliminates labels in ``order``, and its widest message."""
-    compiler = _Compiler(n_labels, pairs, terms, limit)
+    compiler = _Compiler(n_labels, pairs, factors, limit)
     rank = np.argsort(order)
     buckets: list[list[_Relation]] = [[] for _ in range(n_labels + 1)]
 
@@ -73,17 +73,19 @@ def compile_circuit(
 
 
 class _Compiler:
-    def __init__(self, n_labels: int, pairs: Array, terms: tuple[Factor, ...], limit: int) -> None:
-        self.n_labels, self.pairs, self.terms, self.limit = n_labels, pairs, terms, limit
+    def __init__(
+        self, n_labels: int, pairs: Array, factors: tuple[Factor, ...], limit: int
+    ) -> None:
+        self.n_labels, self.pairs, self.terms, self.limit = n_labels, pairs, factors, limit
         self.first_pair = FIRST_LABEL + 2 * n_labels
-        widths = [factor.values.shape[-1] for factor in terms]
-        self.first_cell = self.first_pair + len(pairs) + np.cumsum([0, *widths])
-        self.n_inputs = self.n_nodes = int(self.first_cell[-1])
+        widths = [factor.values.shape[-1] for factor in factors]
+        self.first_entry = self.first_pair + len(pairs) + np.cumsum([0, *widths])
+        self.n_inputs = self.n_nodes = int(self.first_entry[-1])
         self.operations = [np.empty((3, 0), np.int64)]
         self.widest = 1
         self.totals = {
             n_labels + index: factor
-            for index, factor in enumerate(terms)
+            for index, factor in enumerate(factors)
             if isinstance(factor, Count) and is_running_total(factor)
         }
         self.sizes = {variable: len(factor.scope) for variable, factor in self.totals.items()}
@@ -93,7 +95,7 @@ class _Compiler:
                 self.counted[label][variable] = value
 
     def factors(self) -> list[_Relation]:
-        """Return the pair weights, and the terms that are tables."""
+        """Return the pair weights, and the factors that are tables."""
         both = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
         factors = [
             _Relation(pair, both, np.array([FREE, FREE, FREE, self.first_pair + edge]), Counter())
@@ -104,7 +106,7 @@ class _Compiler:
                 states = factor.assignments()
                 if isinstance(factor, Count):
                     states = states[factor.possible[(states == factor.counted).sum(axis=1)]]
-                nodes = self._cell_nodes(index, factor.cells(states))
+                nodes = self._entry_nodes(index, factor.entries(states))
                 factors.append(_Relation(factor.scope.tolist(), states, nodes, Counter()))
         return factors
 
@@ -113,7 +115,7 @@ class _Compiler:
         counted = self.counted[label]
         states = np.array([[y, *(y == value for value in counted.values())] for y in (0, 1)])
         nodes = FIRST_LABEL + label + np.array([0, self.n_labels])
-        return self._settle(_Relation([label, *counted], states, nodes, Counter(list(counted))))
+        return self._prune(_Relation([label, *counted], states, nodes, Counter(list(counted))))
 
     def join(self, a: _Relation, b: _Relation) -> _Relation:
         """Pair up the states that agree on their common labels; common totals add up."""
@@ -136,7 +138,7 @@ class _Compiler:
         self.widest = max(self.widest, len(states))
         if len(common) == len(labels):
             return joined._replace(nodes=self._add(joined.nodes, b.nodes[from_b]))
-        return self.merge(self._settle(joined, b.nodes[from_b]))
+        return self.merge(self._prune(joined, b.nodes[from_b]))
 
     def merge(self, relation: _Relation) -> _Relation:
         """Make one state of equal ones, by choosing between their nodes two at a time."""
@@ -156,7 +158,7 @@ class _Compiler:
         root = int(whole.nodes[0]) if len(whole.nodes) else FORBIDDEN
         return Circuit(is_choice.astype(bool), left, right, self.n_inputs, root)
 
-    def _settle(self, relation: _Relation, addend: Array | None = None) -> _Relation:
+    def _prune(self, relation: _Relation, addend: Array | None = None) -> _Relation:
         """Cap the totals, drop hopeless states, add ``addend``, and score the complete totals."""
         states, keep = relation.states, np.ones(len(relation.nodes), bool)
         for variable, seen in relation.seen.items():
@@ -169,15 +171,17 @@ class _Compiler:
         relation = relation._replace(states=states[keep], nodes=nodes)
         for variable, seen in list(relation.seen.items()):
             if seen == self.sizes[variable]:
-                cells = _columns(relation, [variable])[:, 0]
-                nodes = self._add(relation.nodes, self._cell_nodes(variable - self.n_labels, cells))
+                entries = _columns(relation, [variable])[:, 0]
+                nodes = self._add(
+                    relation.nodes, self._entry_nodes(variable - self.n_labels, entries)
+                )
                 relation = _without(relation._replace(nodes=nodes), variable)
         return relation
 
-    def _cell_nodes(self, index: int, cells: Array) -> Array:
+    def _entry_nodes(self, index: int, entries: Array) -> Array:
         if self.terms[index].is_constraint:
-            return np.full(len(cells), FREE)
-        return self.first_cell[index] + cells
+            return np.full(len(entries), FREE)
+        return self.first_entry[index] + entries
 
     def _add(self, left: Array, right: Array) -> Array:
         nodes = np.maximum(left, right)

@@ -1,6 +1,6 @@
 """Running a circuit.
 
-Rows go through in blocks. Every work array is (nodes, lanes), one lane a row of the block, so
+Rows go through in blocks. Every work array is (nodes, lanes), one lane per row of the block, so
 each operation is a short vector loop.
 """
 
@@ -21,14 +21,14 @@ class _Inputs(NamedTuple):
     unary: Array  # (n, L)
     clamps: Array  # (n or 0, L)
     weights: Array  # (n or 1, E)
-    cells: Array  # (n or 1, cells)
+    entries: Array  # (n or 1, entries)
 
 
 class Sums(NamedTuple):
     """The result of a sum-product pass."""
 
     log_partition: Array
-    #: (n, features): the probability of each label, then of each pair and each cell.
+    #: (n, features): the probability of each label, then of each pair and each entry.
     probabilities: Array
     entropy: Array
 
@@ -72,9 +72,11 @@ def draw(circuit: Circuit, potentials: Potentials, n_samples: int, seeds: Array)
 
 
 def _inputs(potentials: Potentials) -> _Inputs:
-    clamps = np.empty((0, 0)) if potentials.clamps is None else potentials.clamps
-    weights, cells = np.atleast_2d(potentials.weights), potentials.entry_values()
-    return _Inputs(plain(potentials.unary), plain(clamps, np.int8), plain(weights), plain(cells))
+    evidence = np.empty((0, 0)) if potentials.clamps is None else potentials.clamps
+    weights, entries = np.atleast_2d(potentials.weights), potentials.entry_values()
+    return _Inputs(
+        plain(potentials.unary), plain(evidence, np.int8), plain(weights), plain(entries)
+    )
 
 
 def _work_array(circuit: Circuit, potentials: Potentials) -> Array:
@@ -104,12 +106,12 @@ def _load(inputs: _Inputs, values: Array, start: int, width: int) -> None:
     first_on, first_pair = FIRST_LABEL + n_labels, FIRST_LABEL + 2 * n_labels
     _load_block(values, first_on, inputs.unary, start, width)
     _load_block(values, first_pair, inputs.weights, start, width)
-    _load_block(values, first_pair + inputs.weights.shape[1], inputs.cells, start, width)
+    _load_block(values, first_pair + inputs.weights.shape[1], inputs.entries, start, width)
     for label in range(inputs.clamps.shape[1]):
         for lane in range(width):
-            clamp = inputs.clamps[start + lane, label]
-            values[FIRST_LABEL + label, lane] = -np.inf if clamp == 1 else 0.0
-            if clamp == 0:
+            known = inputs.clamps[start + lane, label]
+            values[FIRST_LABEL + label, lane] = -np.inf if known == 1 else 0.0
+            if known == 0:
                 values[first_on + label, lane] = -np.inf
 
 

@@ -1,4 +1,4 @@
-"""Breadth-first search that keeps the most promising prefixes of each row."""
+"""Breadth-first search that keeps each row's prefixes with the highest upper bounds."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from labelgraph.inference.backends.factor_automata import (
 )
 from labelgraph.inference.backends.local_log_odds import (
     LocalLogOdds,
-    field_bytes,
     local_log_odds_of,
+    log_odds_bytes,
     own_gains,
     upper_bound,
 )
@@ -29,7 +29,7 @@ class Frontier(NamedTuple):
 
     sets: Array  # (n, width, L)
     scores: Array  # (n, width)
-    fields: Array  # (n, width, L)
+    local_odds: Array  # (n, width, L)
     at: Array  # (n, width, slots)
     #: (n,): the best score among the prefixes that were dropped for want of a place.
     dropped: Array
@@ -39,7 +39,7 @@ def frontier_bytes(potentials: Potentials, width: int) -> int:
     """Return the memory that the search takes for one row."""
     automata = automata_for(potentials)
     per_prefix = 10 * potentials.n_labels + 8 * len(automata.label)
-    return field_bytes(potentials) + 8 * len(automata.step) + width * per_prefix
+    return log_odds_bytes(potentials) + 8 * len(automata.step) + width * per_prefix
 
 
 def search_breadth_first(
@@ -56,7 +56,7 @@ def search_breadth_first(
         np.empty((n_rows, width, len(automata.label)), np.int64),
         np.full(n_rows, -np.inf),
     )
-    frontier.fields[:, 0] = model.base
+    frontier.local_odds[:, 0] = model.base
     _begin(automata, plain(potentials.entry_values()), known, ahead, frontier)
     floor = np.full(n_rows, -np.inf) if floor is None else plain(floor)
     if not isinstance(potentials.links, ClassifierLinks):
@@ -65,17 +65,17 @@ def search_breadth_first(
     for depth, label in enumerate(model.order):
         rows, places = np.nonzero(frontier.scores > -np.inf)
         log_odds = potentials.links.log_odds(label, rows, frontier.sets[rows, places])
-        frontier.fields[rows, places, label] = log_odds
+        frontier.local_odds[rows, places, label] = log_odds
         _extend(model, model.order[depth : depth + 1], automata, ahead, known, floor, frontier)
     return frontier
 
 
 @kernel
 def _begin(
-    automata: Automata, cells: Array, known: Array, ahead: Array, frontier: Frontier
+    automata: Automata, entries: Array, known: Array, ahead: Array, frontier: Frontier
 ) -> None:
     for row in range(len(known)):
-        best_ahead(automata, cells[row % len(cells)], known[row], ahead[row])
+        best_ahead(automata, entries[row % len(entries)], known[row], ahead[row])
         frontier.scores[row, 0] = start(automata, ahead[row], frontier.at[row, 0])
 
 
@@ -101,18 +101,18 @@ def _extend(
     for row in range(len(known)):
         couplings = model.couplings[row % len(model.couplings)]
         sets, scores = frontier.sets[row], frontier.scores[row]
-        fields, at = frontier.fields[row], frontier.at[row]
+        local_odds, at = frontier.local_odds[row], frontier.at[row]
         for label in labels:
             n_children = 0
             for place in range(width):
                 gains = upper_bounds = (0.0, 0.0)
                 if scores[place] > -np.inf:
-                    own = own_gains(fields[place, label], model.directed)
-                    terms = factor_gains(automata, ahead[row], at[place], label)
-                    gains = own[0] + terms[0], own[1] + terms[1]
+                    own = own_gains(local_odds[place, label], model.directed)
+                    factors = factor_gains(automata, ahead[row], at[place], label)
+                    gains = own[0] + factors[0], own[1] + factors[1]
                     if not model.directed:
                         upper_bounds = upper_bound(
-                            fields[place], zeros, couplings[label], known[row], label
+                            local_odds[place], zeros, couplings[label], known[row], label
                         )
                 for value in range(2):
                     score = scores[place] + gains[value]
@@ -132,7 +132,7 @@ def _extend(
                     while max(children[2 * vacant], children[2 * vacant + 1]) > -np.inf:
                         vacant += 1
                     _copy(sets, place, vacant)
-                    _copy(fields, place, vacant)
+                    _copy(local_odds, place, vacant)
                     _copy(at, place, vacant)
                     children[2 * vacant + 1] = children[2 * place + 1]
                     children[2 * place + 1] = -np.inf
@@ -141,5 +141,5 @@ def _extend(
                 scores[place], sets[place, label] = children[2 * place + value], value
                 if scores[place] > -np.inf:
                     advance(automata, at[place], label, value)
-                    for other in range(fields.shape[1] * value):
-                        fields[place, other] += couplings[label, other]
+                    for other in range(local_odds.shape[1] * value):
+                        local_odds[place, other] += couplings[label, other]

@@ -1,4 +1,4 @@
-"""Depth-first branch and bound over fields."""
+"""Depth-first branch and bound over local log-odds."""
 
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class _Guards(NamedTuple):
     """All that a plain chain does without, and so is compiled without."""
 
     known: Array  # (n, L)
-    cells: Array  # (n or 1, cells)
+    entries: Array  # (n or 1, entries)
     relaxation: Relaxation
     automata: Automata
     ahead: Array  # (states,)
@@ -57,15 +57,19 @@ class _Path(NamedTuple):
     """The search's stack, indexed by depth."""
 
     values: Array  # by label; 0 where not yet decided
-    fields: Array  # (L + 1, L): row i holds the fields after i labels have turned on
+    log_odds: Array  # (L + 1, L): row i holds the log-odds after i labels have turned on
     n_on: Array
     other_score: Array  # of the child that has not been tried
     other_bound: Array
 
 
 def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
-    """Return the k best sets that ``budget`` nodes a row find, and whether they are proved."""
-    n_rows, n_labels, fields = potentials.n_rows, potentials.n_labels, local_log_odds_of(potentials)
+    """Return the k best sets that ``budget`` nodes per row find, and whether they are proved."""
+    n_rows, n_labels, log_odds = (
+        potentials.n_rows,
+        potentials.n_labels,
+        local_log_odds_of(potentials),
+    )
     path = _Path(
         np.zeros(n_labels, np.int8),
         np.empty((n_labels + 1, n_labels)),
@@ -78,7 +82,7 @@ def search_depth_first(potentials: Potentials, k: int, budget: int) -> Answer:
     row = 0
     while row < n_rows:
         stop_if_interrupted()
-        row = _search(fields, guards, path, budget, row, best, scores, proved)
+        row = _search(log_odds, guards, path, budget, row, best, scores, proved)
     return Answer(best, proved)
 
 
@@ -107,8 +111,8 @@ def _enter_row(guards: _Guards, row: int) -> tuple[int, float]:
             length, holds = assume(guards.caps, guards.trail, length, label, value)
             if not holds:
                 return length, -np.inf
-    cells = guards.cells[row % len(guards.cells)]
-    best_ahead(guards.automata, cells, guards.trail.values, guards.ahead)
+    entries = guards.entries[row % len(guards.entries)]
+    best_ahead(guards.automata, entries, guards.trail.values, guards.ahead)
     return length, start(guards.automata, guards.ahead, guards.at)
 
 
@@ -133,25 +137,25 @@ def _search(
 ) -> int:
     """Search rows from ``first_row`` on, for a fraction of a second. Return the next row."""
     order, n_labels, work = model.order, np.uint64(len(model.order)), 0
-    values, fields, n_on, other_score, other_bound = path
+    values, log_odds, n_on, other_score, other_bound = path
     for row in range(first_row, len(best)):
         if work > _WORK_BETWEEN_PAUSES:
             return row
         couplings, last = model.couplings[row if len(model.couplings) > 1 else 0], best[row, -1]
         for column in range(n_labels):
-            fields[0, column], values[column] = model.base[row, column], 0
+            log_odds[0, column], values[column] = model.base[row, column], 0
         score, last_score, depth, level, n_opened = 0.0, -np.inf, _ZERO, _ZERO, 0
         if guards is not None:
             trail_length, score = _enter_row(guards, row)
             if not model.directed:
-                work += relax(guards.relaxation, fields[0], couplings, guards.trail.values)
+                work += relax(guards.relaxation, log_odds[0], couplings, guards.trail.values)
         descending = score > -np.inf
         while n_opened <= budget:
             if descending and depth < n_labels:
                 n_opened += 1
                 label, n_on[depth] = order[depth], level
-                field = fields[level, label]
-                off, on = own_gains(field, guards is None or model.directed)
+                odds = log_odds[level, label]
+                off, on = own_gains(odds, guards is None or model.directed)
                 off, on, off_bound, on_bound = off + score, on + score, -0.0, -0.0
                 if guards is not None:
                     guards.marks[depth], known = trail_length, guards.trail.values
@@ -163,9 +167,9 @@ def _search(
                     if not model.directed:
                         upper_bounds, push = guards.relaxation.upper_bounds[label], couplings[label]
                         off_bound, on_bound = upper_bound(
-                            fields[level], upper_bounds, push, known, label
+                            log_odds[level], upper_bounds, push, known, label
                         )
-                value = field > 0 if guards is None else on + on_bound > off + off_bound
+                value = odds > 0 if guards is None else on + on_bound > off + off_bound
                 score, other_score[depth] = (on, off) if value else (off, on)
                 bound = score + (on_bound if value else off_bound)
                 other_bound[depth] = other_score[depth] + (off_bound if value else on_bound)
@@ -191,7 +195,7 @@ def _search(
                 advance(guards.automata, guards.at, label, int(value))
             if descending and value:
                 for other in range(model.first_reader[depth], n_labels):
-                    fields[level + _ONE, other] = fields[level, other] + couplings[label, other]
+                    log_odds[level + _ONE, other] = log_odds[level, other] + couplings[label, other]
                 level += _ONE
             depth += _ONE
         proved[row] = n_opened <= budget

@@ -24,7 +24,7 @@ class Relaxation(NamedTuple):
     pairs: Array  # (E, 2), the earlier label first
     n_sweeps: int
     shares: Array  # (E,)
-    beliefs: Array  # (L,): each label's field with its shares
+    beliefs: Array  # (L,): each label's log-odds with its shares
     #: (L, L + 1): row j holds what the edges after label j add to each label, then a constant.
     upper_bounds: Array
 

@@ -35,10 +35,10 @@ class Trail(NamedTuple):
 
 @per_structure
 def caps_for(potentials: Potentials) -> Caps:
-    """Return the caps of the potentials' rules."""
+    """Return the caps of the potentials' constraints."""
     members, limits = [], []
-    for rule in potentials.rules:
-        (low, high), counted = rule.bounds, 2 * rule.scope + rule.counted
+    for constraint in potentials.constraints:
+        (low, high), counted = constraint.bounds, 2 * constraint.scope + constraint.counted
         for literals, limit in (counted, high), (counted ^ 1, len(counted) - low):
             if limit < len(literals):
                 members.append(literals)
