@@ -11,7 +11,7 @@ WORDS = {"comedy": "a funny joke", "drama": "many sad tears", "war": "the old so
 
 @pytest.fixture(scope="session")
 def films():
-    """The plot gives the genres away; the other columns are noise, with gaps."""
+    """The plot gives the genres away; the other columns are noise, with missing values."""
     rng = np.random.default_rng(0)
     sets = [[name for name in WORDS if rng.random() < 0.5] for _ in range(60)]
     return pd.DataFrame(

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import labelgraph as lg
 from labelgraph.cli.arguments import FIGURES, METHODS, make_parser
@@ -144,6 +146,15 @@ def test_a_model_saved_from_python_goes_by_its_column_names(run, films):
     np.testing.assert_allclose(out.iloc[:, 3:], model.predict_proba(X[48:]), 1e-5)
     save(lg.BinaryRelevance().fit(*small_data()), "bare.lg")
     assert "does not know its columns" in run("predict bare.lg new.csv", 1)
+
+
+def test_the_columns_are_known_inside_a_search_and_a_pipeline(run, films):
+    X, Y = films[["plot", "country", "minutes"]], films["genres"].str.get_dummies().iloc[:, -3:]
+    pipeline = make_pipeline(lg.TableFeatures(), lg.BinaryRelevance())
+    search = GridSearchCV(pipeline, {"binaryrelevance__C": [10]}, cv=2).fit(X[:48], Y[:48])
+    save(search, "search.lg")
+    out = table(run("predict search.lg new.csv --probabilities"))
+    np.testing.assert_allclose(out.iloc[:, 3:], search.predict_proba(X[48:]), 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -89,8 +89,10 @@ def test_cliques_vote():
 def test_thresholds_by_name_and_ties():
     potentials = independent([0.4, 0.4, 0.6], labels=["a", "b", "c"])
     assert decide(infer(potentials), Threshold({"a": 0.3})).tolist() == [[1, 0, 1]]
-    for rules in None, [AtMost(2)]:
-        assert_array_equal(decide(infer(potentials, constraints=rules), TopLabels(2)), [[0, 1, 1]])
+    for constraints in None, [AtMost(2)]:
+        assert_array_equal(
+            decide(infer(potentials, constraints=constraints), TopLabels(2)), [[0, 1, 1]]
+        )
     assert decide(infer(potentials), TopLabels(9)).all()
 
 

@@ -69,7 +69,7 @@ def test_finding_no_set_in_time_is_not_called_infeasible(monkeypatch):
     search_with(monkeypatch, GivesUp())
     tied = Potentials.pairwise(LabelGraph.independent(4), np.zeros((1, 4)))
     posterior = infer(tied, constraints=[Excludes(0, 1), Excludes(2, 3), AtLeast(2), AtMost(2)])
-    with pytest.raises(EngineError, match=r"no allowed set for row .* within its budget"):
+    with pytest.raises(EngineError, match=r"row 0, .* no allowed set within its budget"):
         decide(posterior, "f1_samples")
 
 
@@ -87,7 +87,7 @@ def test_a_threshold_rule_names_its_unfinished_rows_once(monkeypatch, block_rows
     broken = np.flatnonzero((posterior.marginals()[:, :2] > 0.2).all(axis=1))
     monkeypatch.setattr(BinaryRelevance, "_block_rows", block_rows)
     monkeypatch.setattr(
-        "labelgraph.inference.posterior.choose_engine",
+        "labelgraph.inference.auto.choose_engine",
         lambda _, query, seed: GivesUp() if query == "map" else Exhaustive(),
     )
     with pytest.warns(ApproximationWarning) as caught:

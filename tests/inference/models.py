@@ -139,11 +139,11 @@ SIZES = SETS.sum(axis=1)
 CONDITIONS = {
     "plain": ({}, np.ones((1, len(SETS)), bool)),
     "evidence": ({"evidence": EVIDENCE}, AGREES),
-    "upper rules": (
+    "upper constraints": (
         {"constraints": [Implies(0, 4), Excludes(1, 2, 3), AtMost(3)]},
         ((SETS[:, 0] <= SETS[:, 4]) & (SETS[:, 1:4].sum(axis=1) <= 1) & (SIZES <= 3))[None],
     ),
-    "all rules and evidence": (
+    "all constraints and evidence": (
         {
             "constraints": [ExactlyOne([1, 2, 3, 5]), AtLeast(2), Implies(0, 4)],
             "evidence": EVIDENCE,

@@ -31,12 +31,12 @@ LOCAL = {"gibbs", "loopy_bp", "mean_field", "greedy", "beam", "ancestral"}
 
 def refusal_is_expected(engine, kind, condition):
     """The whole list of what each engine may refuse."""
-    rules = "rules" in condition
+    constraints = "constraints" in condition
     return {
         "viterbi": kind.split()[0] in ("full", "all", "cliques", "listed", "chain")
         or "chains" in kind,
         "support": kind != "listed",
-        "mean_field": rules or kind in ("listed", "tree with -inf"),
+        "mean_field": constraints or kind in ("listed", "tree with -inf"),
         "gibbs": condition.startswith("all") or kind == "listed",
         "pgmpy": "huge" in kind,
     }.get(engine.replace("forward_backward", "viterbi"), False)

@@ -106,7 +106,7 @@ def test_support_renormalises_over_its_list(kind):
 
 
 @pytest.mark.parametrize(
-    "rules",
+    "constraints",
     [
         [ExactlyOne([0, 1, 2])],
         [AtLeast(2), AtMost(2)],
@@ -114,9 +114,9 @@ def test_support_renormalises_over_its_list(kind):
         [Implies(0, 1), Implies(1, 0)],
     ],
 )
-def test_gibbs_refuses_rules_that_trap_it(rules):
+def test_gibbs_refuses_constraints_that_trap_it(constraints):
     with pytest.raises(EngineError, match="one label at a time"):
-        infer(model_of("full").potentials, "gibbs", constraints=rules)
+        infer(model_of("full").potentials, "gibbs", constraints=constraints)
 
 
 def test_gibbs_samples_within_a_range_of_sizes():

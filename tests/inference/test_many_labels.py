@@ -118,14 +118,14 @@ def test_auto_owns_up_to_approximating():
     assert not any(map(posterior.is_exact, ["marginals", "log_prob", "top_k", "entropy", "sample"]))
 
 
-@pytest.mark.parametrize("rules", [None, [AtMost(3), Implies(4, 9)]])
-def test_the_k_best_on_a_tree_with_ties_agree_with_search(rules):
+@pytest.mark.parametrize("constraints", [None, [AtMost(3), Implies(4, 9)]])
+def test_the_k_best_on_a_tree_with_ties_agree_with_search(constraints):
     rng = np.random.default_rng(4)
     tree = model("tree").graph
     whole = Potentials.pairwise(tree, rng.integers(-9, 1, (4, L)) - 1, rng.integers(-2, 3, L - 1))
     for potentials in model("tree"), whole:
         posteriors = [
-            infer(potentials, e, constraints=rules) for e in ("viterbi", "branch_and_bound")
+            infer(potentials, e, constraints=constraints) for e in ("viterbi", "branch_and_bound")
         ]
         assert_array_equal(posteriors[0].top_k(9)[0], posteriors[1].top_k(9)[0])
 
@@ -134,9 +134,9 @@ def test_search_on_a_wide_graph_agrees_with_the_integer_program():
     rng = np.random.default_rng(5)
     edges = np.column_stack(np.triu_indices(70, 1))[rng.permutation(70 * 69 // 2)[:250]]
     graph = LabelGraph.from_index(70, edges)
-    field = Potentials.pairwise(graph, rng.normal(-1, 2, (4, 70)), rng.normal(0, 1, (4, 250)))
+    crf = Potentials.pairwise(graph, rng.normal(-1, 2, (4, 70)), rng.normal(0, 1, (4, 250)))
     given = {"evidence": {7: 1, 50: 0}}
-    assert_array_equal(*(infer(field, e, **given).map() for e in ("branch_and_bound", "ilp")))
+    assert_array_equal(*(infer(crf, e, **given).map() for e in ("branch_and_bound", "ilp")))
 
 
 def test_f1_on_many_independent_labels_matches_the_closed_form():

@@ -120,8 +120,8 @@ def test_underflow_is_refused_and_told_apart_from_a_contradiction():
 @pytest.mark.parametrize(
     ("graph", "constraints", "message"),
     [
-        (LabelGraph.full(40), [], "operations a row"),
-        (LabelGraph.chain(300), [], "operations a row"),
+        (LabelGraph.full(40), [], "operations per row"),
+        (LabelGraph.chain(300), [], "operations per row"),
         (LabelGraph.independent(100), [AtMost(3)], "one table over 100 labels"),
     ],
 )

@@ -128,15 +128,15 @@ def test_evidence_from_a_frame_is_matched_by_name():
 
 
 def test_only_the_rules_in_conflict_are_named():
-    rules = [AtMost(2), Implies("cat", "pet"), Excludes("cat", "pet"), Implies("dog", "pet")]
+    constraints = [AtMost(2), Implies("cat", "pet"), Excludes("cat", "pet"), Implies("dog", "pet")]
     with pytest.raises(InfeasibleError) as raised:
-        infer(PETS, constraints=[*rules, AtLeast(1, ["cat"])])
+        infer(PETS, constraints=[*constraints, AtLeast(1, ["cat"])])
     named = "Implies('cat', 'pet') and Excludes('cat', 'pet') and AtLeast(1, ['cat'])"
     assert f"obeys {named}," in str(raised.value)
 
 
 @pytest.mark.parametrize("engine", ["auto", *sorted(set(ENGINES) - {"support", "mean_field"})])
-def test_evidence_against_a_rule_names_the_row(engine):
+def test_evidence_against_a_constraint_names_the_row(engine):
     evidence = np.full((3, 3), np.nan)
     evidence[2] = 1, 1, 0
     posterior = infer(PETS, engine, evidence, [Implies("cat", "pet")])

@@ -1,4 +1,4 @@
-"""Random graphs, scores and rules, which the fixed models would not think of."""
+"""Random graphs, scores and constraints, which the fixed models would not think of."""
 
 from itertools import combinations, product
 
@@ -35,27 +35,29 @@ def problems(draw):
     matrix = np.zeros((n_labels, n_labels))
     for edge, weight in zip(edges, weights, strict=True):
         matrix[edge] = weight
-    fields = unary + sets @ matrix
-    scores = (-np.logaddexp(0, (1 - 2 * sets) * fields) if directed else sets * fields).sum(axis=1)
+    log_odds = unary + sets @ matrix
+    scores = (-np.logaddexp(0, (1 - 2 * sets) * log_odds) if directed else sets * log_odds).sum(
+        axis=1
+    )
     graph = LabelGraph.from_edges(n_labels, edges, directed)
     potentials = (Potentials.directed if directed else Potentials.pairwise)(graph, [unary], weights)
 
-    rules, allowed = [], np.ones(len(sets), bool)
+    constraints, allowed = [], np.ones(len(sets), bool)
     for _ in range(rng.integers(4) if n_labels > 1 else 0):
         some = rng.permutation(n_labels)[: rng.integers(2, n_labels + 1)].tolist()
         k, count = int(rng.integers(len(some) + 1)), sets[:, some].sum(axis=1)
-        rule, holds = [
+        constraint, holds = [
             (Implies(*some[:2]), sets[:, some[0]] <= sets[:, some[1]]),
             (Excludes(*some), count <= 1),
             (AtLeast(k, some), count >= k),
             (AtMost(k, some), count <= k),
             (ExactlyOne(some), count == 1),
         ][rng.integers(5)]
-        rules, allowed = [*rules, rule], allowed & holds
+        constraints, allowed = [*constraints, constraint], allowed & holds
     evidence = {label: int(rng.integers(2)) for label in range(n_labels) if rng.random() < 0.15}
     for label, value in evidence.items():
         allowed &= sets[:, label] == value
-    keywords = {"constraints": rules, "evidence": evidence or None}
+    keywords = {"constraints": constraints, "evidence": evidence or None}
     return potentials, keywords, sets, np.where(allowed, scores, -np.inf)
 
 
@@ -67,16 +69,16 @@ def problems(draw):
 def test_exact_engines_agree_with_enumeration(engine, problem):
     potentials, keywords, sets, scores = problem
     if np.isneginf(scores).all():
-        with pytest.raises(InfeasibleError, match="row 0"):
+        with pytest.raises(InfeasibleError, match=r"In row 0|in any row"):
             infer(potentials, engine, **keywords).map()
         return
     posterior = infer(potentials, engine, **keywords)
     ranking = np.argsort(-scores.round(8), kind="stable")[: min(3, np.isfinite(scores).sum())]
-    found, chances = posterior.top_k(3)
+    found, top_probabilities = posterior.top_k(3)
     probabilities = np.exp(scores - logsumexp(scores))
     assert_array_equal(found[0, : len(ranking)], sets[ranking])
     assert_array_equal(posterior.map()[0], sets[ranking[0]])
-    assert_allclose(chances[0].sum(), probabilities[ranking].sum())
+    assert_allclose(top_probabilities[0].sum(), probabilities[ranking].sum())
     if engine not in ("branch_and_bound", "ilp"):
         assert_allclose(posterior.marginals()[0], probabilities @ sets, atol=1e-10)
         assert_allclose(posterior.log_partition()[0], logsumexp(scores), atol=1e-9)
@@ -86,7 +88,7 @@ def test_exact_engines_agree_with_enumeration(engine, problem):
 @pytest.mark.parametrize("engine", ["greedy", "beam", "loopy_bp", "ancestral"])
 @settings(max_examples=80)
 @given(problem=problems())
-def test_approximations_obey_the_rules_or_say_that_none_can(engine, problem):
+def test_approximations_obey_the_constraints_or_say_that_none_can(engine, problem):
     potentials, keywords, sets, scores = problem
 
     def decode():
@@ -94,7 +96,7 @@ def test_approximations_obey_the_rules_or_say_that_none_can(engine, problem):
         return posterior.sample(5)[0] if engine == "ancestral" else posterior.map()
 
     if np.isneginf(scores).all():
-        with pytest.raises(InfeasibleError, match="row 0"):
+        with pytest.raises(InfeasibleError, match=r"In row 0|in any row"):
             decode()
     else:
         assert {tuple(y) for y in decode()} <= {tuple(y) for y in sets[np.isfinite(scores)]}

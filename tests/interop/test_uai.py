@@ -88,7 +88,7 @@ def test_a_file_that_lacks_any_of_its_last_words_is_refused(path):
         ("MARKOV 1.5", "not a whole number"),
         ("MARKOV 99999999999", "past the limit"),
         ("MARKOV 1 2 1 40", "past the limit of 20"),
-        ("MARKOV 20" + " 2" * 20 + " 5" + f" 20 {' '.join(map(str, range(20)))}" * 5, "cells"),
+        ("MARKOV 20" + " 2" * 20 + " 5" + f" 20 {' '.join(map(str, range(20)))}" * 5, "entries"),
         ("MARKOV 1 2 1 1 1", "distinct variables below 1"),
         ("MARKOV 1 2 1 2 0 0", "distinct variables"),
         ("MARKOV 1 2 1 1 0 3 1 1 1", "needs 2 weights"),

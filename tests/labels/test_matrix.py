@@ -106,9 +106,9 @@ def test_refusals(form, labels, message):
 )
 def test_cells_may_be_strings(form, words):
     for matrix in Y, np.array([[0, 1], [1, 0]]):
-        cells = form(np.array(words)[matrix])
-        np.testing.assert_array_equal(as_label_matrix(cells)[0], matrix)
-        np.testing.assert_array_equal(labels_on(cells)[0].toarray(), matrix)
+        entries = form(np.array(words)[matrix])
+        np.testing.assert_array_equal(as_label_matrix(entries)[0], matrix)
+        np.testing.assert_array_equal(labels_on(entries)[0].toarray(), matrix)
 
 
 def test_strings_may_be_missing_or_mixed_with_numbers():

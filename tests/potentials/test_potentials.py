@@ -18,7 +18,7 @@ CHAIN = LabelGraph.chain(2)
 )
 def test_scores_match_the_definitions(kind):
     model = KINDS[kind](np.random.default_rng(0))
-    keywords, allowed = CONDITIONS["all rules and evidence"]
+    keywords, allowed = CONDITIONS["all constraints and evidence"]
     assert_allclose(model.potentials.score_sets(SETS[None]), model.scores, atol=1e-9)
     given = pickle.loads(pickle.dumps(model.potentials.given(**keywords)))
     expected = np.where(allowed, model.scores, -np.inf)
@@ -104,5 +104,5 @@ def test_evidence_may_be_a_frame_of_floats_with_gaps():
 def test_a_component_keeps_its_constraints_on_the_same_labels():
     whole = Potentials.pairwise(LabelGraph.independent(list("abcd")), np.zeros((1, 4)))
     bounded = whole.given(constraints=[AtLeast(1, ["c", "d"]), AtMost(1, ["c", "d"])])
-    (rule,) = select_labels(bounded, np.array([2, 3])).constraints
-    assert [each.scope.tolist() for each in (rule, *rule.parts)] == [[0, 1]] * 3
+    (merged,) = select_labels(bounded, np.array([2, 3])).constraints
+    assert [each.scope.tolist() for each in (merged, *merged.parts)] == [[0, 1]] * 3
