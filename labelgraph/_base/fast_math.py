@@ -1,7 +1,8 @@
 """Exponentials and logarithms for kernels.
 
 The C library's versions stop a loop from vectorising. These are branch-free polynomials, good to
-a few units in the last place unless they say otherwise.
+a few units in the last place unless they say otherwise. Without fused multiply-add, the
+polynomials for e**x and log(1 + x) are the slower, so there the C library's are called.
 """
 
 import math
@@ -9,7 +10,7 @@ import math
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from labelgraph._base.jit import inline, lean, plain
+from labelgraph._base.jit import HAS_FMA, inline, lean, plain
 from labelgraph._base.types import Array
 
 _LN2_HIGH = 0.6931471803691238  # ends in zero bits, so its small multiples are exact
@@ -38,7 +39,7 @@ _TAIL = _tail_table()
 def softplus_tail(t: float) -> float:
     """Return log(1 + e**-t) for t >= 0, within 1e-15, from a table.
 
-    It is for code that waits for each result: that takes a quarter as long as the polynomials.
+    It is for code that waits for each result, where a long polynomial would hold it up.
     """
     place = (t if t < _TAIL_END else _TAIL_END) * _TAIL_STEPS
     row = np.uint64(np.int64(place))
@@ -51,6 +52,8 @@ def softplus_tail(t: float) -> float:
 @inline
 def exp_negative(x: float) -> float:
     """Return e**x for x <= 0. The result is 0 below -708, and for NaN."""
+    if not HAS_FMA:
+        return math.exp(x) if x > -708.0 else 0.0
     bounded = x if x > -708.0 else -708.0
     doublings = np.floor(bounded * (1 / math.log(2)) + 0.5)
     rest = bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW
@@ -66,6 +69,8 @@ def exp_negative(x: float) -> float:
 @inline
 def log1p_unit(x: float) -> float:
     """Return log(1 + x) for 0 <= x <= 1."""
+    if not HAS_FMA:
+        return math.log1p(x)
     halve = x > math.sqrt(2) - 1
     ratio = (x - 1.0 if halve else x) / (x + 3.0 if halve else x + 2.0)
     square = ratio * ratio
@@ -109,7 +114,7 @@ def log_add(a: float, b: float) -> float:
 
 
 def sigmoids(log_odds: Array) -> Array:
-    """Return the sigmoid of each value, several times faster than ``scipy.special.expit``."""
+    """Return the sigmoid of each value, faster than ``scipy.special.expit``."""
     probabilities = np.empty(log_odds.shape)
     _fill(plain(log_odds).ravel(), False, probabilities.ravel())
     return probabilities

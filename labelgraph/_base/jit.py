@@ -1,10 +1,15 @@
-"""The one way in which inner loops are compiled."""
+"""The one way in which inner loops are compiled.
+
+``_nrt`` and ``forceinline`` are options that numba does not document. They change no result, and
+``python -m benchmarks.kernels`` measures what they gain.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from labelgraph._base.types import Array
 
@@ -13,6 +18,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels are serial and release the GIL, so that callers can split work over threads. Full
 # fastmath is never used: it assumes that there are no infinities.
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+
+
+def _target_features() -> list[str]:
+    """Return the features of the processor that numba compiles for, such as ``"+fma"``."""
+    if (chosen := vars(numba.config)["CPU_FEATURES"]) is not None:  # empty for a generic one
+        return str(chosen).split(",")
+    try:
+        return str(get_host_cpu_features().flatten()).split(",")
+    except RuntimeError:  # LLVM cannot tell on every platform
+        return []
+
+
+# Kernels may branch on these: numba's cache is keyed on the processor's features.
+_FEATURES = _target_features()
+HAS_FMA = "+fma" in _FEATURES or "+neon" in _FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES
 
 
 def _compiled(function: Function, *freedoms: str, **options: Any) -> Function:

@@ -22,22 +22,22 @@ def tied_scores(seed):
 
 
 @given(st.integers(0, 10**6))
-def test_row_cuts_make_the_fewest_errors(seed):
+def test_row_thresholds_make_the_fewest_errors(seed):
     scores, Y = tied_scores(seed)
-    fewest = np.min([((scores > cut) != Y).sum(axis=1) for cut in range(-1, 4)], axis=0)
+    fewest = np.min([((scores > threshold) != Y).sum(axis=1) for threshold in range(-1, 4)], axis=0)
     assert_allclose(((scores > best_row_thresholds(scores, Y)[:, None]) != Y).sum(axis=1), fewest)
 
 
 @given(st.integers(0, 10**6))
-def test_the_tuned_cut_has_the_best_f1(seed):
+def test_the_tuned_threshold_has_the_best_f1(seed):
     scores, Y = tied_scores(seed)
-    best = max(f1_score(Y.ravel(), scores.ravel() > cut) for cut in range(-1, 3))
+    best = max(f1_score(Y.ravel(), scores.ravel() > threshold) for threshold in range(-1, 3))
     margins = tuned_threshold(scores, Y).margins(scores)
     assert f1_score(Y.ravel(), margins.ravel() > 0) == pytest.approx(best)
 
 
 @given(st.integers(0, 10**6))
-def test_label_cuts_together_have_the_best_f1(seed):
+def test_label_thresholds_together_have_the_best_f1(seed):
     scores, Y = tied_scores(seed)
     sets = scores > np.array(list(product(range(-1, 4), repeat=4)))[:, None]
     best = (2 * (sets * Y).sum(axis=(1, 2)) / (sets + Y).sum(axis=(1, 2))).max()
@@ -45,11 +45,11 @@ def test_label_cuts_together_have_the_best_f1(seed):
     assert f1_score(Y, margins > 0, average="micro") == pytest.approx(best)
 
 
-def test_of_two_equally_good_cuts_the_lower_wins():
+def test_of_two_equally_good_thresholds_the_lower_wins():
     assert best_row_thresholds(np.array([[3.0, 2.0, 1.0]]), np.array([[0, 1, 0]])) == [1.5]
 
 
-def test_the_learned_cut_is_a_ridge_regression_on_scores_of_deficient_rank():
+def test_the_learned_threshold_is_a_ridge_regression_on_scores_of_deficient_rank():
     random = np.random.default_rng(0)
     scores = random.normal(size=(80, 4))
     scores -= scores.mean(axis=1, keepdims=True)

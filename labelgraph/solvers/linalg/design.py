@@ -5,17 +5,17 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dsyrk
 
 from labelgraph._base.jit import plain
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.linalg.preconditioner import Preconditioner, inverse_root
 from labelgraph.solvers.linalg.products import linear_scores, transposed_product
-from labelgraph.solvers.linalg.simd import centred_gram
 
 _MAX_GRAM_FEATURES = 2048
 _MAX_GRAM_WORK_PER_ENTRY = 4000  # multiplications; about what a few dozen iterations cost
-_CHUNK_ROWS = 4096
+_CHUNK_VALUES, _LEAST_CHUNK_ROWS = 2**15, 256  # centred rows should stay in the cache
 
 
 class Design:
@@ -133,10 +133,15 @@ class Design:
         """Return the lower triangle of ``Xc.T @ diag(weight) @ Xc``."""
         # A constant feature must not look like one that varies by the rounding error of its mean.
         gram = np.diag(weight.sum() * (1e-12 * mean) ** 2)
-        for start in range(0, len(weight), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
+        if not len(mean):
+            return gram
+        step = max(_CHUNK_VALUES // len(mean), _LEAST_CHUNK_ROWS)
+        for start in range(0, len(weight), step):
+            rows = slice(start, start + step)
             chunk = self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows]
-            gram += centred_gram(plain(chunk), mean, weight[rows])
+            centred = chunk - mean
+            centred *= np.sqrt(weight[rows, None])
+            gram = dsyrk(1.0, centred.T, 1.0, gram.T, overwrite_c=True).T
         return gram
 
     def _gram_diagonals(self, weights: Array, means: Array) -> Array:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from labelgraph._base.jit import HAS_AVX512
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.linalg import simd
 
@@ -62,5 +63,7 @@ def _suits_simd(X: Matrix, n_columns: int) -> bool:
     """Return whether a product is sparse, or else narrow and long enough to beat BLAS."""
     if not isinstance(X, np.ndarray):
         return True
+    if not HAS_AVX512:  # the sums of a dense tile do not fit in narrower registers
+        return False
     is_plain = X.dtype == np.float64 and X.flags.carray
     return is_plain and 1 < n_columns <= 2 * simd.WIDTH and len(X) >= 256 and X.size >= 2**15

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
 
-from labelgraph._base.jit import kernel
+from labelgraph._base.jit import HAS_FMA, kernel
 from labelgraph._base.types import Array, Matrix
 
 WIDTH = 8
@@ -46,14 +46,6 @@ def multiply_transposed(X: Matrix, values: Array, product: Array) -> None:
             _scatter(X.indptr, X.indices, X.data, panel, values, index * WIDTH)
     for first, panel in zip(range(0, L, WIDTH), totals, strict=True):
         product[:, first : first + WIDTH] = panel[:, : L - first]
-
-
-def centred_gram(X: Array, mean: Array, weight: Array) -> Array:
-    """Return ``Xc.T @ diag(weight) @ Xc`` for ``Xc = X - mean``, valid in the lower triangle."""
-    d = X.shape[1]
-    totals = _panels(d + -d % WIDTH, d)
-    _add_gram(X, mean, np.sqrt(weight), _panels(_SLAB_ROWS, d), totals)
-    return totals.mT.reshape(-1, totals.shape[1])[:d, :d]
 
 
 def _panels(n_rows: int, n_columns: int) -> Array:
@@ -90,7 +82,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, panel: Any, row: Any) -> Any:
+def _load(_: Any, panel: Any, row: Any) -> Any:
     """Return a row of a C-ordered float64 array of shape (m, WIDTH)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -100,7 +92,7 @@ def load(_: Any, panel: Any, row: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, panel: Any, row: Any, lanes: Any) -> Any:
+def _store(_: Any, panel: Any, row: Any, lanes: Any) -> Any:
     """Overwrite a row of a C-ordered float64 array of shape (m, WIDTH)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -110,7 +102,7 @@ def store(_: Any, panel: Any, row: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def add_scaled(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
+def _add_scaled(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
     """Return ``total + scale * lanes`` for a number ``scale``."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -131,16 +123,16 @@ def _add_product(left: Array, right: Array, total: Array) -> None:
         # Eight independent sums keep the processor busy. Past the end they repeat the last row.
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
         e, f, g, h = min(a + 4, last), min(a + 5, last), min(a + 6, last), min(a + 7, last)
-        A, B, C, D = load(total, a), load(total, b), load(total, c), load(total, d)
-        E, F, G, H = load(total, e), load(total, f), load(total, g), load(total, h)
+        A, B, C, D = _load(total, a), _load(total, b), _load(total, c), _load(total, d)
+        E, F, G, H = _load(total, e), _load(total, f), _load(total, g), _load(total, h)
         for k in range(len(right)):
-            lanes = load(right, k)
-            A, B = add_scaled(A, left[a, k], lanes), add_scaled(B, left[b, k], lanes)
-            C, D = add_scaled(C, left[c, k], lanes), add_scaled(D, left[d, k], lanes)
-            E, F = add_scaled(E, left[e, k], lanes), add_scaled(F, left[f, k], lanes)
-            G, H = add_scaled(G, left[g, k], lanes), add_scaled(H, left[h, k], lanes)
+            lanes = _load(right, k)
+            A, B = _add_scaled(A, left[a, k], lanes), _add_scaled(B, left[b, k], lanes)
+            C, D = _add_scaled(C, left[c, k], lanes), _add_scaled(D, left[d, k], lanes)
+            E, F = _add_scaled(E, left[e, k], lanes), _add_scaled(F, left[f, k], lanes)
+            G, H = _add_scaled(G, left[g, k], lanes), _add_scaled(H, left[h, k], lanes)
         for row, lanes in (a, A), (b, B), (c, C), (d, D), (e, E), (f, F), (g, G), (h, H):
-            store(total, row, lanes)
+            _store(total, row, lanes)
 
 
 @kernel
@@ -159,7 +151,7 @@ def _multiply_dense(X: Array, weights: Array, scores: Array) -> None:
         rows = X[start : start + _SLAB_ROWS]
         for panel in range(len(weights)):
             for row in range(len(rows)):
-                store(slab, row, load(weights[panel], X.shape[1]))
+                _store(slab, row, _load(weights[panel], X.shape[1]))
             _add_product(rows, weights[panel, :-1], slab)
             _copy_corner(slab[:, :], scores[start:, panel * WIDTH :])
 
@@ -173,28 +165,10 @@ def _multiply_dense_transposed(X: Array, values: Array, totals: Array) -> None:
         for panel, total in enumerate(totals):
             _copy_corner(values[start:, panel * WIDTH :], slab[:, :])
             _add_product(rows.T, slab[: len(rows)], total)
-            sums = load(total, X.shape[1])
+            sums = _load(total, X.shape[1])
             for row in range(len(rows)):
-                sums = add_scaled(sums, 1.0, load(slab, row))
-            store(total, X.shape[1], sums)
-
-
-@kernel
-def _add_gram(X: Array, mean: Array, scale: Array, slab: Array, totals: Array) -> None:
-    d = X.shape[1]
-    centred = np.zeros((len(slab), WIDTH))
-    flat = centred.ravel()
-    for start in range(0, len(X), _SLAB_ROWS):
-        n_rows = min(_SLAB_ROWS, len(X) - start)
-        for row in range(n_rows):
-            features, factor = X[start + row], scale[start + row]
-            for j in range(d):
-                flat[j] = (features[j] - mean[j]) * factor
-            for panel in range(len(slab)):
-                store(slab[panel], row, load(centred, panel))
-        for p in range(len(slab)):
-            for q in range(p + 1):
-                _add_product(slab[q, :n_rows].T, slab[p, :n_rows], totals[p, q * WIDTH :])
+                sums = _add_scaled(sums, 1.0, _load(slab, row))
+            _store(total, X.shape[1], sums)
 
 
 @kernel
@@ -203,14 +177,15 @@ def _gather(
 ) -> None:
     """Write [X, 1] @ panel to the columns of ``scores`` from ``first`` on."""
     buffer = np.zeros((1, WIDTH))
-    zero = load(buffer, 0)
+    zero = _load(buffer, 0)
     for row in range(len(scores)):
-        # Two sums take turns, so that an addition need not wait for the one before.
-        total, other = load(panel, len(panel) - 1), zero
+        total, other = _load(panel, len(panel) - 1), zero
         # Unsigned indices spare the test for counting from the end.
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            total, other = other, add_scaled(total, data[entry], load(panel, indices[entry]))
-        store(buffer, 0, add_scaled(total, 1.0, other))
+            total = _add_scaled(total, data[entry], _load(panel, indices[entry]))
+            if HAS_FMA:  # two sums take turns, so that a multiply-add need not wait for the last
+                total, other = other, total
+        _store(buffer, 0, _add_scaled(total, 1.0, other))
         for lane in range(min(WIDTH, scores.shape[1] - first)):
             scores[row, np.uint64(first + lane)] = buffer[0, lane]
 
@@ -225,8 +200,8 @@ def _scatter(
     for row in range(len(values)):
         for lane in range(min(WIDTH, values.shape[1] - first)):
             buffer[0, lane] = values[row, np.uint64(first + lane)]
-        lanes = load(buffer, 0)
+        lanes = _load(buffer, 0)
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             feature = indices[entry]
-            store(panel, feature, add_scaled(load(panel, feature), data[entry], lanes))
-        store(panel, ones, add_scaled(load(panel, ones), 1.0, lanes))
+            _store(panel, feature, _add_scaled(_load(panel, feature), data[entry], lanes))
+        _store(panel, ones, _add_scaled(_load(panel, ones), 1.0, lanes))

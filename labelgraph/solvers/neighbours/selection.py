@@ -39,7 +39,7 @@ def select_nearest(
         for lane in range(n_lanes):
             if unit * least[lane] < distances[0]:
                 _replace_farthest(distances, nearest, k, unit * least[lane], lane)
-        # At least k rows have bounds up to this radius. Measuring them first rules out most others.
+        # At least k rows have bounds within this radius. Measuring them first excludes most others.
         radius = distances[0]
         _empty_heap(distances, nearest)
         for low, high in (-np.inf, radius), (radius, np.inf):

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from labelgraph.solvers import fit_logistic
-from labelgraph.solvers.logistic import batched_lbfgs as lbfgs
+from labelgraph.solvers.logistic import batched_lbfgs
 from tests.solvers.peers import logistic_regression
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -70,7 +70,7 @@ def test_tiny_problems_have_no_gradient_left(n, d, C, convert, seed):
 
 
 @FORMATS
-def test_links_of_a_dag_match_scikit_learn(convert):
+def test_conditionals_of_a_dag_match_scikit_learn(convert):
     X, Y = problem(80, 4, 20)
     rng = np.random.default_rng(0)
     order = rng.permutation(20)
@@ -254,7 +254,7 @@ def test_a_bad_C_is_refused(C):
 
 
 def test_warns_when_iterations_run_out(monkeypatch):
-    monkeypatch.setattr(lbfgs, "_MAX_ITERATIONS", 2)
-    monkeypatch.setattr(lbfgs, "_ROUND_LENGTH", 2)
+    monkeypatch.setattr(batched_lbfgs, "_MAX_ITERATIONS", 2)
+    monkeypatch.setattr(batched_lbfgs, "_ROUND_LENGTH", 2)
     with pytest.warns(ConvergenceWarning):
         fit_logistic(*problem(50, 3, 2))

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from labelgraph.solvers.softmax import newton_cg as softmax_newton
+from labelgraph.solvers.softmax import newton_cg
 from labelgraph.solvers.softmax.fit import fit_softmax
 from labelgraph.solvers.softmax.objective import Features, SoftmaxBatch
 from tests.solvers.peers import logistic_regression
@@ -123,7 +123,7 @@ def test_batches_and_threads_do_not_change_the_fit(capsys):
 
 
 def test_failure_to_converge_is_reported(monkeypatch):
-    monkeypatch.setattr(softmax_newton, "_MAX_STEPS", 1)
+    monkeypatch.setattr(newton_cg, "_MAX_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="did not converge"):
         fit_softmax(*problems(40, 3, [3]))
 
