@@ -33,7 +33,8 @@ from labelgraph.learners.random_fields._output_code import TEMPERATURE, fit_metr
 from labelgraph.preprocessing.scaling import Scaling
 from labelgraph.solvers.crf.objective import CRFWeights
 from labelgraph.solvers.mlp.losses import bounded_ranking_loss
-from labelgraph.solvers.mlp.network import Network, Training, first_weights, train_network
+from labelgraph.solvers.mlp.network import Network
+from labelgraph.solvers.mlp.training import Training, first_weights, train_network
 from labelgraph.splits.inner import inner_folds
 
 CLOSE = 1.001

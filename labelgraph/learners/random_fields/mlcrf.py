@@ -31,7 +31,8 @@ from labelgraph.potentials import Potentials
 from labelgraph.preprocessing.scaling import Scaling
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.mlp.losses import cross_entropy
-from labelgraph.solvers.mlp.network import Network, Training, train_network
+from labelgraph.solvers.mlp.network import Network
+from labelgraph.solvers.mlp.training import Training, train_network
 from labelgraph.splits.inner import inner_folds
 
 CHOICES = {

@@ -18,7 +18,7 @@ from labelgraph.solvers.mlp.losses import (
     damped_ranking_loss,
     ranking_loss,
 )
-from labelgraph.solvers.mlp.network import OutputLoss, Training, train_network
+from labelgraph.solvers.mlp.training import OutputLoss, Training, train_network
 from labelgraph.splits.inner import group_folds
 
 #: The hidden layers' activation, the loss, and the loss that decides when to stop.

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
-from labelgraph.solvers.mlp.network import train_network
+from labelgraph.solvers.mlp.training import train_network
 from tests.learners.estimators import make
 
 RANDOM = np.random.default_rng(0)

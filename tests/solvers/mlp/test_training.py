@@ -5,14 +5,8 @@ from scipy import sparse
 from sklearn.neural_network import MLPClassifier
 
 from labelgraph.solvers.mlp.losses import cross_entropy
-from labelgraph.solvers.mlp.network import (
-    ACTIVATIONS,
-    Network,
-    Training,
-    backpropagate,
-    first_weights,
-    train_network,
-)
+from labelgraph.solvers.mlp.network import ACTIVATIONS, Network
+from labelgraph.solvers.mlp.training import Training, backpropagate, first_weights, train_network
 from tests.solvers.differences import central_differences
 
 RANDOM = np.random.default_rng(0)
