@@ -20,7 +20,7 @@ from labelgraph.potentials.constraints import Constraint
 def read_constraints(
     path: str | os.PathLike[str], labels: Sequence[Hashable] | None = None
 ) -> list[Constraint]:
-    """Read rules on label sets from a TOML file.
+    """Read constraints on label sets from a TOML file.
 
     Parameters
     ----------
@@ -28,30 +28,30 @@ def read_constraints(
         ``implies``, ``excludes`` and ``exactly_one`` are lists of lists of labels. ``at_least``
         and ``at_most`` are a number, or a list of ``{k = 1, labels = [...]}``.
     labels : list of names, optional
-        If given, an unknown label is refused, and so are rules that no set can obey.
+        If given, an unknown label is refused, and so are constraints that no set can obey.
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "rules.toml"
+    >>> path = getfixture("tmp_path") / "constraints.toml"
     >>> _ = path.write_text('implies = [["sitcom", "comedy"]]\\nat_most = 3')
     >>> read_constraints(path)
     [Implies('sitcom', 'comedy'), AtMost(3)]
     """
-    rules = []
+    constraints = []
     with naming(Path(path)):
         for key, entries in tomllib.loads(Path(path).read_text("utf-8-sig")).items():
-            if key not in _RULES:
-                raise ValueError(f"{key!r} is not a rule. The rules are {listing(list(_RULES))}.")
-            build, example = _RULES[key]
+            if key not in _KINDS:
+                raise ValueError(f"{key!r} is not a constraint. Use {listing(list(_KINDS))}.")
+            build, example = _KINDS[key]
             for entry in entries if isinstance(entries, list) else [entries]:
                 try:
-                    rules.append(build(entry))
+                    constraints.append(build(entry))
                 except TypeError:
                     raise ValueError(f"{key} has {entry!r}; write {key} = {example}.") from None
         if labels is not None:
             blank = Potentials(LabelGraph.independent(labels), np.zeros((1, len(labels))))
-            check_constraints(blank.given(constraints=rules))
-    return rules
+            check_constraints(blank.given(constraints=constraints))
+    return constraints
 
 
 def _names(entry: Any) -> list[Hashable]:
@@ -70,7 +70,7 @@ def _bound(kind: Callable[..., Constraint], entry: Any) -> Constraint:
 
 _BOUND = '2, or [{k = 1, labels = ["a", "b"]}]'
 #: Each key's reader, which raises TypeError at an entry of the wrong form, and an example.
-_RULES: dict[str, tuple[Callable[[Any], Constraint], str]] = {
+_KINDS: dict[str, tuple[Callable[[Any], Constraint], str]] = {
     "implies": (lambda entry: Implies(*_names(entry)), '[["a", "b"]]'),
     "excludes": (lambda entry: Excludes(*_names(entry)), '[["a", "b", "c"]]'),
     "exactly_one": (lambda entry: ExactlyOne(_names(entry)), '[["a", "b", "c"]]'),

@@ -7,21 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from labelgraph.io.concatenate import sliced, stacked
+from labelgraph.io.column_names import match_names, named_columns
+from labelgraph.io.concatenate import stacked
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.formats import matrices
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.formats.registry import FORMATS, check_format, find_format
 from labelgraph.io.labels.joining import label_file
 from labelgraph.io.labels.new_files import LabelReader
 from labelgraph.io.labels.options import LabelOptions
-from labelgraph.io.sources import Schema, Source, located, match_names, naming
+from labelgraph.io.sources import Schema, Source, located, naming
 from labelgraph.io.tables import migrations as schemas
-from labelgraph.io.tables.read import named_columns, only, read_table, table_chunks
+from labelgraph.io.tables.read import only, read_table, table_chunks
 from labelgraph.labels.names import listing
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
 
 SCHEMA_VERSION = 2
-_UNNAMED = ("libsvm", "extreme", "matlab")
 _PathLike = str | os.PathLike[str]
 
 
@@ -110,6 +111,7 @@ def read_dataset(
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not paths:
         raise ValueError("path must name at least one file.")
+    check_format(format)
     source, *others = (
         Source(Path(each), format, encoding, separator, decimal, day_first, sheet, columns)
         for each in paths
@@ -191,6 +193,7 @@ def read_chunks(
     names = options.pop("label_names", None)
     stated = {name: options.pop(name) for name in LabelOptions.KEYWORDS if name in options}
     source = Source(Path(path), **options)
+    check_format(source.format)
     checked = LabelOptions.checked(_label_names(names, source.encoding, source.path), **stated)
     return _chunks(source, current_schema(like), checked, chunk_rows, partial=partial_labels)
 
@@ -221,19 +224,17 @@ def _read_training(
     source: Source, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Dataset:
     with naming(source.path):
-        form = source.find_format()
-        if form not in _UNNAMED:
+        form = find_format(source)
+        if isinstance(form, TableFormat):
             dataset = read_table(source, form, labels, options, kinds)
         elif labels is not None or kinds or replace(options, names=None) != LabelOptions():
             raise ValueError(
-                f"a {form} file has no named columns, so omit labels, kinds and the options for "
-                "label cells."
+                f"a {form.name} file has no named columns, so omit labels, kinds and the options "
+                "for label cells."
             )
-        elif form == "matlab":
-            dataset = matrices.read_matlab(source, options.names, {})
         else:
-            dataset = matrices.read_pairs(source, form, options.names)
-    dataset.schema.update(version=SCHEMA_VERSION, format=form)
+            dataset = form.read(source, options.names)
+    dataset.schema.update(version=SCHEMA_VERSION, format=form.name)
     return dataset
 
 
@@ -264,17 +265,15 @@ def _chunks(
     **mode: bool,
 ) -> Iterator[Dataset]:
     with naming(source.path):
-        form = source.find_format(like["format"])
-        if (form in _UNNAMED) != (like["format"] in _UNNAMED):
+        form = find_format(source, like["format"])
+        if type(form) is not type(FORMATS.get(like["format"])):
             raise ValueError(
-                f"this is a {form} file and the training file was {like['format']}; only one of "
-                "them names its columns, so they cannot be matched."
+                f"this is a {form.name} file and the training file was {like['format']}; only one "
+                "of them names its columns, so they cannot be matched."
             )
-        if form not in _UNNAMED:
+        if isinstance(form, TableFormat):
             yield from table_chunks(source, form, LabelReader(like, options, **mode), size, second)
         elif second:
-            raise ValueError(f"a {form} file has no ids by which to join {second}.")
-        elif form == "matlab":
-            yield from sliced(matrices.read_matlab(source, None, like), size)
+            raise ValueError(f"a {form.name} file has no ids by which to join {second}.")
         else:
-            yield from matrices.pair_chunks(source, form, like, size)
+            yield from form.chunks(source, like, size)

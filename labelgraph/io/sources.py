@@ -9,7 +9,6 @@ import os
 import re
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,31 +16,14 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
-from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
-from labelgraph.io.formats.libsvm_lines import looks_like_libsvm
-from labelgraph.labels.names import listing
-from labelgraph.preprocessing.spelling import folded
+from labelgraph.io.column_names import named_columns
+from labelgraph.preprocessing.kinds import FEATURE_KINDS
 
 #: How a file was read, as plain JSON data; see ``Dataset.schema``.
 Schema: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 
-FORMATS = ("arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl", "fasttext")
-_SUFFIXES = {
-    ".arff": "arff",
-    ".mat": "matlab",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".tab": "csv",
-    ".xlsx": "excel",
-    ".xlsm": "excel",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-}
 #: The bytes that Arrow may parse in one go: enough for any batch of lines.
 ARROW_BLOCK = 2**30
 #: Lists and objects may be nested this deep. The exports of annotation tools need about ten.
@@ -85,10 +67,6 @@ class Source:
     columns: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *FORMATS):
-            raise ValueError(
-                f"format must be one of {listing(FORMATS, len(FORMATS))}; got {self.format!r}."
-            )
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
         if self.separator is not None and len(self.separator) != 1:
@@ -112,33 +90,29 @@ class Source:
     def text(self) -> IO[str]:
         return io.TextIOWrapper(self.binary(), self.encoding)
 
-    def find_format(self, trained_on: str | None = None) -> str:
-        """Go by the option, else by the suffix, else by the first lines."""
-        if self.path.is_dir():
-            return "parquet"
-        suffix = self.unpacked.suffix.lower()
-        if known := self.format or _SUFFIXES.get(suffix):
-            return known
-        if suffix in (".xls", ".ods", ".numbers"):
-            raise ValueError(f"{suffix} files are not read; save the sheet as .xlsx or .csv.")
+    def first_lines(self) -> list[str]:
+        """Return up to 20 stripped lines that are neither blank nor comments."""
         with self.text() as stream:
-            lines = (line.strip() for line in stream)
-            start = list(islice((line for line in lines if line[:1] not in "#%"), 20))
-        if not start:
-            raise ValueError("the file is empty.")
-        if start[0].lower().startswith("@relation"):
-            return "arff"
-        if re.match(r"\{|\[\s*(\{|$)", start[0]):
-            return "jsonl"
-        # In a table of such labels, the first line is a header, or else columns are given.
-        has_labels = ["__label__" in line for line in start]
-        is_plain_text = " " in start[0] and not re.search(r"[\t,;|]", start[0])
-        is_labelled = has_labels[0] or (is_plain_text and any(has_labels))
-        if (is_labelled or trained_on == "fasttext") and not self.columns:
-            return "fasttext"
-        if re.fullmatch(r"\d+\s+\d+\s+\d+", start[0]):
-            return "extreme"
-        return "libsvm" if looks_like_libsvm(start) else "csv"
+            return list(
+                islice((line for line in map(str.strip, stream) if line[:1] not in "#%"), 20)
+            )
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a file is read for: ``labels`` and ``kinds`` in training, or else a schema."""
+
+    labels: Any = None
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    like: Schema = field(default_factory=dict)
+
+    @property
+    def expected(self) -> list[str]:
+        """The names by which a reader can tell the header, the separator or the sheet."""
+        if self.like:
+            features = [c["name"] for c in self.like["columns"] if c["kind"] in FEATURE_KINDS]
+            return features or [column["name"] for column in self.like["columns"]]
+        return named_columns(self.labels)
 
 
 @dataclass
@@ -193,12 +167,6 @@ def located(name: str | os.PathLike[str], beside: Path) -> Path:
     return near if near.exists() and not path.exists() else path
 
 
-def is_table_name(name: str) -> bool:
-    """Whether a name ends as that of a file with named columns does."""
-    suffix = Source(Path(name)).unpacked.suffix.lower()
-    return suffix in (".txt", *_SUFFIXES) or name.lower().endswith(".zip")
-
-
 def batches(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
     """Yield lists of ``size`` items, or one list of them all."""
     remaining = iter(items)
@@ -209,37 +177,3 @@ def batches(items: Iterable[Item], size: int | None) -> Iterator[list[Item]]:
 def line_batches(stream: IO[str], size: int, first: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Yield lists of ``size`` lines, each after the number of its first line."""
     return zip(count(first, size), batches(stream, size), strict=False)
-
-
-def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
-    """Map each wanted name that is present to its spelling there. An exact match comes first."""
-    wanted, exact = list(wanted), dict.fromkeys(present)
-    loose = {folded(name): name for name in exact.keys() - set(wanted)}
-    found = {name: name if name in exact else loose.get(folded(name)) for name in wanted}
-    return {name: spelling for name, spelling in found.items() if spelling is not None}
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Number a header's repeats: the second ``tag`` becomes ``tag (repeat 1)``."""
-    seen = Counter[str]()
-    distinct = []
-    for name in names:
-        distinct.append(f"{name} (repeat {seen[name]})" if seen[name] else name)
-        seen[name] += 1
-    return distinct
-
-
-def repeats_of(names: Iterable[str], present: Iterable[str]) -> list[str]:
-    """Return the columns whose header repeated one of these names."""
-    wanted = set(map(folded, names))
-    repeats = filter(None, (re.fullmatch(r"(.*) \(repeat \d+\)", name) for name in present))
-    return [repeat[0] for repeat in repeats if folded(repeat[1]) in wanted]
-
-
-def require_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
-    """As ``match_names``, but every name must be there."""
-    found = match_names(wanted, present)
-    if missing := [name for name in wanted if name not in found]:
-        hint = did_you_mean(missing[0], present) or f" The columns are {listing(present, 8)}."
-        raise ValueError(f"there is no column {listing(missing)}.{hint}")
-    return found

@@ -116,7 +116,7 @@ def _write_parquet(chunks: Chunks, path: Path) -> None:
 
     tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
     first = next(tables, pa.table({}))
-    # The first chunk may have only empty lists or gaps in a column, which say nothing of its type.
+    # The first chunk may have only empty lists or missing values, which show no type.
     known = {pa.list_(pa.null()): pa.list_(pa.string()), pa.null(): pa.list_(pa.string())}
     schema = pa.schema((field.name, known.get(field.type, field.type)) for field in first.schema)
     with ParquetWriter(path, schema) as writer:

@@ -54,7 +54,7 @@ def is_list(cell: Any) -> bool:
 
 
 def as_strings(column: Any) -> Any:
-    """Return the cells as stripped strings, "" for a gap."""
+    """Return the cells as stripped strings, "" for a missing value."""
     if column.dtype == object:
         cells = list(map(_spelled, column))
         column = pd.Series(cells, column.index, object, column.name)
@@ -81,7 +81,7 @@ def without_missing(strings: Any) -> Any:
 
 
 def is_formula_error(strings: Any) -> Any:
-    """Whether each string is what a spreadsheet shows for a failed formula. Its #N/A is a gap."""
+    """Whether each string is a spreadsheet's formula error. Its #N/A is a missing value."""
     return strings.str.fullmatch(f"(?:{FORMULA_ERROR.pattern})", na=False)
 
 
@@ -113,7 +113,7 @@ def _cast(cells: Any, mark: str) -> Any:
 
 
 def truth_of(value: object) -> float | None:
-    """Return 1, 0 or -1 for a spelling of yes or no, NaN for a gap, and otherwise None."""
+    """Return 1, 0 or -1 for a spelling of yes or no, NaN for a missing value, or else None."""
     word = re.sub(r"(?<=\d)[.,]0*$", "", folded(value))
     return np.nan if word in MISSING_WORDS else TRUTH.get(word)
 

@@ -30,7 +30,7 @@ _NUMBERED_NAME = re.compile(r"(?i:[\W_](no|nr|num|number)\.?$)|[a-z](No|Nr|Num|N
 _CODE = r"[!-+\--:<-{]+"  # ASCII, without spaces and , ; |
 #: From this many rows, values that never repeat, or that count the rows, are no accident.
 _ENOUGH_ROWS = 20
-#: A column of strings is text from this many words a cell, unless it has few distinct values.
+#: A column of strings is text from this many words per cell, unless it has few distinct values.
 TEXT_WORDS, FEW_VALUES = 3, 20
 #: Numbers with a unit are a column of numbers if this share of the cells has the same one.
 _SAME_UNIT = 0.95

@@ -29,7 +29,7 @@ def test_every_rule(tmp_path):
     ("text", "message"),
     [
         ("at_least = ", "line 1|end of document"),
-        ("requires = 1", "'requires' is not a rule"),
+        ("requires = 1", "'requires' is not a constraint"),
         ('implies = ["ab", "cd"]', r"write implies = \[\["),
         ('implies = [["a", "b", "c"]]', "write implies"),
         ('implies = [["a", "zz"]]', "zz"),

@@ -1,1 +1,1 @@
-"""The file formats."""
+"""The file formats: one file each, which defines a ``Format``, and one line in ``registry``."""

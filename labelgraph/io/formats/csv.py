@@ -15,7 +15,8 @@ import pyarrow
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from labelgraph.io.sources import ARROW_BLOCK, Block, Schema, Source, batches
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.sources import ARROW_BLOCK, Block, Request, Schema, Source, batches
 from labelgraph.io.tables.body import blocks_of, frames_of, keeps_empty_rows, rows_at_once
 from labelgraph.io.tables.header import (
     Row,
@@ -32,10 +33,9 @@ _LONGEST_CELL = 2**27
 _CHARACTERS_AT_ONCE = 2**21
 
 
-def csv_blocks(
-    source: Source, expected: Sequence[str], like: Schema, size: int | None
-) -> Iterator[Block]:
-    """Read delimited text whose header holds the ``expected`` names."""
+def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Block]:
+    """Read delimited text whose header holds the expected names."""
+    expected, like = request.expected, request.like
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     separator = source.separator or _find_separator(source, expected, like)
     quoting = separator != "\t" or _quotes_are_balanced(source)
@@ -195,3 +195,8 @@ def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> st
         return matches, widths[0] > 1, widths.count(widths[0]), widths[0]
 
     return max(dict.fromkeys(likely + _SEPARATORS), key=merit)
+
+
+FORMAT = TableFormat(
+    name="csv", suffixes=(".csv", ".tsv", ".tab"), recognises=lambda *_: True, blocks=_blocks
+)

@@ -12,7 +12,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from labelgraph.io.sources import Block, Schema, Source
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.sources import Block, Request, Source
 from labelgraph.io.tables.body import blocks_of, frames_of
 from labelgraph.io.tables.header import Row, find_header, head_of, read_header
 from labelgraph.labels.names import listing
@@ -22,10 +23,9 @@ from labelgraph.preprocessing.cells import plain_numbers
 _STORED = "e+0000"
 
 
-def excel_blocks(
-    source: Source, expected: Sequence[str], like: Schema, size: int | None
-) -> Iterator[Block]:
-    """Read the named sheet, or else the one with the ``expected`` columns; a visible one first."""
+def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Block]:
+    """Read the named sheet, or else the one with the expected columns; a visible one first."""
+    expected, like = request.expected, request.like
     with source.binary() as stream:
         try:
             sheet = _find_sheet(CalamineWorkbook.from_filelike(stream), source.sheet, expected)
@@ -101,3 +101,6 @@ def _written(value: Any) -> str:
         return value.value if type(value) is CellError else str(value)
     text = repr(value).removesuffix(".0")
     return text + _STORED if text[-4:-3] == "." and "e" not in text else text
+
+
+FORMAT = TableFormat(name="excel", suffixes=(".xlsx", ".xlsm"), blocks=_blocks)

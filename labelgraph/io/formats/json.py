@@ -1,6 +1,7 @@
 """JSON: one object per line, or one array of them."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -10,12 +11,13 @@ import pandas as pd
 import pyarrow
 from pyarrow import json as arrow_json
 
+from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.sources import (
     ARROW_BLOCK,
     MAX_DEPTH,
     TOO_DEEP,
     Block,
-    Schema,
+    Request,
     Source,
     batches,
     line_batches,
@@ -28,11 +30,9 @@ _LINES_AT_ONCE = 10_000
 _SAMPLE_LINES = 50
 
 
-def json_blocks(
-    source: Source, expected: Sequence[str], like: Schema, size: int | None
-) -> Iterator[Block]:
+def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Block]:
     """Read one row per object. Nested objects give dotted names, and an absent key is missing."""
-    if (records := _document(source, expected)) is not None:
+    if (records := _document(source, request.expected)) is not None:
         whole = _frame(dict(enumerate(records, 1)), "record")
         for start in range(0, len(whole), size or len(whole) or 1):
             yield Block(whole.iloc[start : start + (size or len(whole))])
@@ -207,3 +207,12 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
+
+
+def _recognises(source: Source, start: list[str], trained_on: str | None) -> bool:
+    return bool(re.match(r"\{|\[\s*(\{|$)", start[0]))
+
+
+FORMAT = TableFormat(
+    name="jsonl", suffixes=(".jsonl", ".ndjson", ".json"), recognises=_recognises, blocks=_blocks
+)

@@ -1,4 +1,4 @@
-"""Which variables of a MAT-file hold the features and the labels, and which way round."""
+"""MAT-files: which variables hold the features and the labels, and which way round."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,7 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.sources import Source
+from labelgraph.io.concatenate import sliced
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.formats.base import MatrixFormat
+from labelgraph.io.formats.unnamed import unnamed_dataset, unnamed_schema
+from labelgraph.io.labels.matrix import compact
+from labelgraph.io.sources import Schema, Source
 from labelgraph.labels.names import listing
 
 #: A matrix that claims a longer side is refused.
@@ -34,7 +39,29 @@ class Part(NamedTuple):
     transposed: tuple[bool, bool]
 
 
-def read_parts(source: Source, needs_labels: bool) -> list[Part]:
+def _read(source: Source, label_names: Sequence[str] | None, like: Schema) -> Dataset:
+    """Read features and labels from a MAT-file; training, validation and test parts are stacked."""
+    parts = _read_parts(source, needs_labels=not like)
+    Xs, Ys = [part.X for part in parts], [part.Y for part in parts]
+    widths = {Y.shape[1] for Y in Ys if Y is not None}
+    if len({X.shape[1] for X in Xs}) > 1 or len(widths) > 1:
+        raise ValueError("the training and test variables differ in their features or labels.")
+    is_sparse = any(map(sparse.issparse, Xs))
+    X = sparse.vstack(list(map(sparse.csr_matrix, Xs)), "csr") if is_sparse else np.vstack(Xs)
+    n_labels = max(widths) if widths else len(like["label_names"])
+    filled = (np.full((p.X.shape[0], n_labels), np.nan) if p.Y is None else p.Y for p in parts)
+    Y = compact(np.vstack(list(filled))) if widths else None
+    schema = like or unnamed_schema(
+        "sparse" if is_sparse else "dense", X.shape[1], n_labels, label_names
+    )
+    sizes, wanted = (X.shape[1], n_labels), (schema["n_features"], len(schema["label_names"]))
+    if sizes != wanted:
+        raise ValueError(f"there are {sizes} features and labels, but training had {wanted}.")
+    n_train = X.shape[0] - Xs[-1].shape[0] if len(Xs) > 1 else None
+    return unnamed_dataset(X.astype(np.float64, copy=False), Y, schema, n_train=n_train)
+
+
+def _read_parts(source: Source, needs_labels: bool) -> list[Part]:
     """Return the training, validation and test parts that the file has, in that order."""
     variables = _variables(source)
     found: dict[str, Part] = {}
@@ -114,3 +141,11 @@ def _part(variables: dict[str, Any], features: str, labels: str | None, first: P
         cause = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
         raise ValueError(f"{place}: {Y[row, label]:g} {cause}")
     return Part(features, X, np.maximum(Y, 0), way)
+
+
+FORMAT = MatrixFormat(
+    name="matlab",
+    suffixes=(".mat",),
+    read=lambda source, label_names: _read(source, label_names, {}),
+    chunks=lambda source, like, size: sliced(_read(source, None, like), size),
+)

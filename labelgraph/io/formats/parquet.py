@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,15 @@ from typing import Any
 import pandas as pd
 import pyarrow
 
+from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.formats.json import flat_frame, flat_table
-from labelgraph.io.sources import Block, Schema, Source
+from labelgraph.io.sources import Block, Request, Source
 from labelgraph.labels.names import listing
 
 _SPLIT = re.compile(r"(?<![a-z])(train|test|validation|dev)(?![a-z])")
 
 
-def parquet_blocks(
-    source: Source, expected: Sequence[str], like: Schema, size: int | None
-) -> Iterator[Block]:
+def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Block]:
     """Read Parquet. An index that pandas stored becomes an ordinary column."""
     from pyarrow import parquet
 
@@ -105,3 +104,8 @@ def _named(feature: Any, path: str) -> Iterator[tuple[str, list[str]]]:
         else:
             for key, item in feature.items():
                 yield from _named(item, f"{path}.{key}".removeprefix("."))
+
+
+FORMAT = TableFormat(
+    name="parquet", suffixes=(".parquet", ".pq"), reads_folders=True, blocks=_blocks
+)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labelgraph._base.types import Array
+from labelgraph.io.column_names import require_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import (
     BLANK,
@@ -20,7 +21,7 @@ from labelgraph.io.labels.flags import (
     is_number,
     meanings,
 )
-from labelgraph.io.sources import Schema, require_names
+from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.spelling import folded
@@ -100,11 +101,11 @@ def require_all_slots(
             )
 
 
-def zero_padding(cells: Cells) -> Array:
-    """Return which distinct cells are a 0 that fills an unused slot among worded tags."""
+def padding(cells: Cells) -> Array:
+    """Return which distinct cells are a 0 or a -99 that fills the unused slots among words."""
     is_number_cell = cells.where(lambda cell: isinstance(cell, str) and is_number(cell))
-    is_zero = cells.where(lambda cell: cell in ("0", "0.0"))
-    return is_zero & (is_number_cell == is_zero).all()
+    numbers = {flag_word(cells.values[at]) for at in np.flatnonzero(is_number_cell)}
+    return is_number_cell & (len(numbers) == 1 and bool(re.fullmatch(r"0|-\d+", numbers.pop())))
 
 
 def are_slots(cells: Cells, notes: Schema, are_named: bool) -> bool:
@@ -112,7 +113,7 @@ def are_slots(cells: Cells, notes: Schema, are_named: bool) -> bool:
     says = meanings(cells, notes)
     if OTHER not in says:
         return False
-    is_filled = (says != BLANK) & (says != UNKNOWN) & ~zero_padding(cells)
+    is_filled = (says != BLANK) & (says != UNKNOWN) & ~padding(cells)
     filled = is_filled[cells.codes]
     words = [str(cells.values[at]) for at in np.flatnonzero(is_filled)]
     is_series = len({stem(column.name) for column in cells.columns}) == 1

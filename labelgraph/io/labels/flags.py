@@ -148,11 +148,6 @@ def _number(word: str) -> float:
     return float(word.removesuffix("%").replace(",", ".")) / (100 if word.endswith("%") else 1)
 
 
-def _ends_in_sums(cells: Cells) -> bool:
-    sums = (meanings(cells, column_notes([])) == YES)[cells.codes[:-1]].sum(axis=0)
-    return [flag_word(cells.values[at]) or "0" for at in cells.codes[-1]] == list(map(str, sums))
-
-
 def _refuse_others(cells: Cells, are_other: Array) -> None:
     """Say what the cells seem to be, and which option would read them."""
     cells.refuse(cells.where(lambda cell: not isinstance(cell, str)), "is not one yes or no.")
@@ -167,8 +162,8 @@ def _refuse_others(cells: Cells, are_other: Array) -> None:
     stating = f"set label_values={example}".replace("'…'", "…") + " with 1, 0 or None for each"
     are_words = len(numbers) < len(words)
     is_on_top = len(is_other) > 5 and not is_other[2:].any() and is_other[0].all()
-    if len(is_other) > 2 and not (are_words or is_other[:-1].any()) and _ends_in_sums(cells):
-        cause = "The line has each column's total, and is not an example; remove it."
+    if len(is_other) > 5 and not (are_words or is_other[:-1].any()) and is_other.sum() > 1:
+        cause = "The line looks like a total, and not an example; remove it."
     elif is_on_top and are_words and is_other.shape[1] > 1:
         cause = "The line looks like a second header; remove it, and any others below it."
     elif is_alien.any() and not is_alien.all() and len(words) > 4 and are_words:

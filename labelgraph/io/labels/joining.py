@@ -12,11 +12,13 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
+from labelgraph.io.column_names import match_names
+from labelgraph.io.formats.registry import is_data_file
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
 from labelgraph.io.labels.flags import are_all_flags, column_notes
 from labelgraph.io.labels.verdicts import is_tag_and_verdict
-from labelgraph.io.sources import is_table_name, located, match_names
+from labelgraph.io.sources import located
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.kinds import is_named_as_id
@@ -38,7 +40,7 @@ def label_file(labels: Any, beside: Path) -> tuple[Path | None, Any]:
     first, *rest = labels if isinstance(labels, list | tuple) and labels else [labels]
     if not isinstance(first, str | os.PathLike) or str(first).lower().endswith(".xml"):
         return None, labels
-    if isinstance(first, str) and not is_table_name(first):
+    if isinstance(first, str) and not is_data_file(first):
         return None, labels
     path = located(first, beside)
     # A path such as "tags.json" leads into a column, unless there is such a file.

@@ -149,7 +149,7 @@ class _Bracket:
     key: str | None = None
     wants_item: bool = True
     #: What has stood between items: commas or, as NumPy prints them, only spaces.
-    gaps: set[str] = field(default_factory=set)
+    between: set[str] = field(default_factory=set)
 
     def add(self, value: Any) -> None:
         if self.key is None:
@@ -159,7 +159,7 @@ class _Bracket:
         self.key, self.wants_item = None, False
 
     def closed(self, closing: str) -> Any:
-        is_mixed = len(self.gaps) > 1 or (self.items and self.pairs)
+        is_mixed = len(self.between) > 1 or (self.items and self.pairs)
         if closing != _CLOSERS.get(self.opening[-1:]) or is_mixed or self.key is not None:
             raise SyntaxError
         name = self.opening[:-1]
@@ -199,7 +199,7 @@ class _Parser:
                 raise SyntaxError
             inside.wants_item = True
             if token == ",":
-                inside.gaps.add(",")
+                inside.between.add(",")
             elif inside.opening == "{" and len(inside.items) == 1:
                 inside.key = str(inside.items.pop())
             else:
@@ -208,7 +208,7 @@ class _Parser:
             if not inside.wants_item:
                 if not after_space:
                     raise SyntaxError
-                inside.gaps.add(" ")
+                inside.between.add(" ")
             self._start_item(kind, token)
 
     def _start_item(self, kind: str, token: str) -> None:

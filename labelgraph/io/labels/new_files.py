@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labelgraph._base.types import Array
+from labelgraph.io.column_names import match_names
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.joining import Keys
@@ -17,7 +18,7 @@ from labelgraph.io.labels.long_tables import Merging, find_merging, merging_by
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.tag_sets import plain_syntax
 from labelgraph.io.labels.training import Labels, pair_answers
-from labelgraph.io.sources import Block, Schema, match_names
+from labelgraph.io.sources import Block, Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 from labelgraph.preprocessing.spelling import folded

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph.io.column_names import match_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number, is_number
 from labelgraph.io.labels.verdicts import VERDICTS, is_withdrawn
-from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.spelling import folded
 
 #: Keys that evidently hold an object's name, the likeliest first.

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph.io.column_names import match_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number
 from labelgraph.io.labels.literals import FaultyCell
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
-from labelgraph.io.sources import match_names
 from labelgraph.preprocessing.cells import MISSING_WORDS
 
 _SAMPLE = 200

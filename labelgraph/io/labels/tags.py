@@ -12,7 +12,7 @@ from scipy import sparse
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.labels import phrases, separators
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.choosing import zero_padding
+from labelgraph.io.labels.choosing import padding
 from labelgraph.io.labels.flags import flag_word
 from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
 from labelgraph.io.labels.options import LabelOptions
@@ -302,8 +302,7 @@ def _placeholders(cells: Cells, names: Iterable[str]) -> dict[str, int | None]:
     remarks = (cell for cell in cells.values if isinstance(cell, str) and _REMARK.fullmatch(cell))
     placeholders |= dict.fromkeys(map(flag_word, remarks), 0)
     if cells.codes.shape[1] > 1:
-        if zero_padding(cells).any():
-            placeholders["0"] = 0
+        placeholders |= dict.fromkeys(map(flag_word, compress(cells.values, padding(cells))), 0)
         is_empty, is_placeholder = ~cells.where(bool), _said_in(cells, PLACEHOLDERS) != 1
         if not is_empty.any():  # R writes NA in every unused slot
             placeholders["na"] = 0

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.io.column_names import repeats_of
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.long_tables import Merging, find_merging, id_hint
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
-from labelgraph.io.sources import Block, Schema, repeats_of
+from labelgraph.io.sources import Block, Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import folded
 

@@ -44,7 +44,7 @@ def frames_of(rows: Iterable[Row], names: list[str], size: int | None, unit: str
 def blocks_of(
     frames: Iterator[Any], source: Source, like: Schema, size: int | None
 ) -> Iterator[Block]:
-    """Keep the examples: a block a frame, or with no ``size`` one block of them all."""
+    """Keep the examples: one block per frame, or with no ``size`` one block of them all."""
     for parts in batches(_examples(frames, source, like), 1 if size else None):
         yield Block(pd.concat(parts))
 

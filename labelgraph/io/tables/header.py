@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from labelgraph.io.sources import Schema, Source, distinct_names, repeats_of
+from labelgraph.io.column_names import distinct_names, repeats_of
+from labelgraph.io.sources import Schema, Source
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import folded
 

@@ -6,40 +6,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from labelgraph.io.column_names import match_names
 from labelgraph.io.concatenate import sliced
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.formats import json as records
-from labelgraph.io.formats.arff.reader import arff_blocks
-from labelgraph.io.formats.csv import csv_blocks
-from labelgraph.io.formats.excel import excel_blocks
-from labelgraph.io.formats.fasttext import fasttext_blocks
-from labelgraph.io.formats.parquet import parquet_blocks
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.formats.registry import find_format
 from labelgraph.io.labels import joining
 from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
 from labelgraph.io.labels.new_files import LabelReader
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.training import Labels, find_labels
-from labelgraph.io.sources import Block, Schema, Source, match_names, naming
+from labelgraph.io.sources import Block, Request, Schema, Source, naming
 from labelgraph.io.tables import schema as columns
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 
-_READERS = {
-    "csv": csv_blocks,
-    "excel": excel_blocks,
-    "parquet": parquet_blocks,
-    "jsonl": records.json_blocks,
-    "fasttext": fasttext_blocks,
-}
-
 
 def read_table(
-    source: Source, form: str, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
+    source: Source, form: TableFormat, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Dataset:
     """Read a training file, and note in its schema how that was done."""
     path, labels = joining.label_file(labels, source.path)
-    block = only(_blocks(source, form, [] if path else labels, {}, None, kinds))
+    if str(labels).lower().endswith(".xml") and not form.declares_labels:
+        raise ValueError("only an ARFF file has its labels named in an XML file.")
+    block = only(form.blocks(source, Request([] if path else labels, kinds), None))
     stated = {found: kinds[name] for name, found in match_names(kinds, block.cells).items()}
     if path is None:
         found = find_labels(block, labels, options, stated)
@@ -77,13 +68,17 @@ def read_table(
 
 
 def table_chunks(
-    source: Source, form: str, reader: LabelReader, size: int | None, path: Path | None = None
+    source: Source,
+    form: TableFormat,
+    reader: LabelReader,
+    size: int | None,
+    path: Path | None = None,
 ) -> Iterator[Dataset]:
     """Read a later file by a schema. Its labels are in the file at ``path``, if one is given."""
     like, conventions = reader.schema, None
-    blocks = partial(_blocks, source, form, None, like, size)
+    blocks = partial(form.blocks, source, Request(like=like), size)
     reader.blocks = blocks if size else None
-    if reader.growing:
+    if reader.growing and not form.declares_labels:
         _refuse_bare_predictions(source, form, like)
     for number, block in enumerate(blocks()):
         if size and not number and reader.may_be_long(block.cells):
@@ -101,13 +96,6 @@ def table_chunks(
         yield columns.read_block(found, schema, conventions, training=reader.growing)
 
 
-def named_columns(labels: Any) -> list[str]:
-    """Return the columns that ``labels`` names: none for a count or an XML file."""
-    if isinstance(labels, str):
-        return [] if labels.lower().endswith(".xml") else [labels]
-    return list(map(str, labels)) if isinstance(labels, Iterable) else []
-
-
 def only(items: Iterable[Any]) -> Any:
     """Return the one block or data set that a whole file gives."""
     for item in list(items):
@@ -115,31 +103,11 @@ def only(items: Iterable[Any]) -> Any:
     raise ValueError("the file has no rows.")
 
 
-def _blocks(
-    source: Source,
-    form: str,
-    labels: Any,
-    like: Schema,
-    size: int | None,
-    kinds: Mapping[str, str] | None = None,
-) -> Iterator[Block]:
-    if form == "arff":
-        return arff_blocks(source, labels, like, size, kinds or {})
-    if like:
-        features = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
-        expected = features or [c["name"] for c in like["columns"]]
-    elif str(labels).lower().endswith(".xml"):
-        raise ValueError("only an ARFF file has its labels named in an XML file.")
-    else:
-        expected = named_columns(labels)
-    return _READERS[form](source, expected, like, size)
-
-
-def _refuse_bare_predictions(source: Source, form: str, like: Schema) -> None:
+def _refuse_bare_predictions(source: Source, form: TableFormat, like: Schema) -> None:
     features = [c["name"] for c in like["columns"] if c["kind"] in FEATURE_KINDS]
     try:
-        present = list(next(_READERS[form](source, [PREDICTED], {}, 1)).cells)
-    except (KeyError, ValueError, StopIteration):  # so it is no such file
+        present = list(next(form.blocks(source, Request(PREDICTED), 1)).cells)
+    except (ValueError, StopIteration):  # so it is no such file
         return
     if features and prediction_columns(present) and not match_names(features, present):
         raise ValueError(
@@ -161,9 +129,12 @@ def _from_second_file(
 ) -> tuple[Labels, str | None, list[str]]:
     """Return the labels for a block's rows, the block's id column, and the other file's columns."""
     with naming(source.path):
-        if (form := source.find_format()) not in _READERS:
-            raise ValueError(f"labels cannot be joined from a {form} file; save them as a table.")
-        other = only(_blocks(source, form, labels, {}, None))
+        form = find_format(source)
+        if not isinstance(form, TableFormat) or form.declares_labels:
+            raise ValueError(
+                f"labels cannot be joined from a {form.name} file; save them as a table."
+            )
+        other = only(form.blocks(source, Request(labels), None))
         keys = joining.find_keys(block.cells, other.cells, kinds, chosen)
         found = read(other, keys)
         ids, is_long = found.block.cells[keys.labels], bool(found.notes["key"])

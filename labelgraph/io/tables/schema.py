@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
+from labelgraph.io.column_names import match_names, require_names
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.leaks import restating
 from labelgraph.io.labels.training import Labels
-from labelgraph.io.sources import Block, Schema, Source, match_names, require_names
+from labelgraph.io.sources import Block, Schema, Source
 from labelgraph.io.tables.row_columns import KEYWORDS, read_row_column
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import TEXT, as_strings, read_categories, read_flags, read_texts

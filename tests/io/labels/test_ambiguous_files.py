@@ -188,7 +188,7 @@ def test_a_lone_tag_in_brackets_among_r_vectors(tmp_path):
 
 def test_zeros_in_unused_slots(tmp_path):
     options = {f"Q{k}x": [n if n in tags else 0 for tags in SETS] for k, n in enumerate(NAMES)}
-    for columns in slots(SETS, 0), options:
+    for columns in slots(SETS, 0), slots(SETS, -99), options:
         path = table(tmp_path, columns)
         assert sets_of(data := read_dataset(path, -len(columns))) == SETS
         assert sets_of(read_dataset(path, like=data)) == SETS

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.arff.header import Attribute
 from labelgraph.io.labels.choosing import choose_labels
-from labelgraph.io.sources import Schema, Source, match_names, naming
+from labelgraph.io.sources import Schema, Source, naming
 from labelgraph.labels.names import listing
 
 #: What a file's name adds to that of its data set.

@@ -9,25 +9,26 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
+from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.arff.clus import Classes
 from labelgraph.io.formats.arff.dates import declared_dates
 from labelgraph.io.formats.arff.header import Attribute, read_header
 from labelgraph.io.formats.arff.labels import find_classes, find_labels
 from labelgraph.io.formats.arff.rows import RowReader
-from labelgraph.io.sources import Block, Schema, Source, batches, line_batches, match_names
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.sources import Block, Request, Schema, Source, batches, line_batches
 from labelgraph.preprocessing.cells import STRINGS, truth_of
 from labelgraph.preprocessing.kinds import are_codes, find_kind, is_named_as_id
 
 _ROWS_AT_ONCE = 2000
 
 
-def arff_blocks(
-    source: Source, labels: Any, like: Schema, size: int | None, kinds: Mapping[str, str]
-) -> Iterator[Block]:
+def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Block]:
     """Read an ARFF file, whose labels are those of ``like``, else ``labels``, else its own.
 
     The attributes named in ``kinds`` get columns of their own even if the file is sparse.
     """
+    labels, like, kinds = request.labels, request.like, request.kinds
     with source.text() as stream:
         relation, attributes, n_lines = read_header(stream)
         names = list(attributes)
@@ -116,3 +117,12 @@ def _nominal(name: str, column: Any) -> Schema:
     if len(values) >= len(column) > 2 and are_codes(pd.Series(column).dropna().astype(str)):
         return {"name": name, "kind": "id"}
     return {"name": name, "kind": "category", "values": values}
+
+
+def _recognises(source: Source, start: list[str], trained_on: str | None) -> bool:
+    return start[0].lower().startswith("@relation")
+
+
+FORMAT = TableFormat(
+    name="arff", suffixes=(".arff",), recognises=_recognises, blocks=_blocks, declares_labels=True
+)

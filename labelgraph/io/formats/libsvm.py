@@ -1,9 +1,9 @@
-"""Formats without names: LIBSVM, the Extreme Classification format and MATLAB."""
+"""Lines of labels and index:value pairs: LIBSVM, and the Extreme Classification format."""
 
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -14,8 +14,9 @@ from scipy import sparse
 
 from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.formats.matlab import read_parts
-from labelgraph.io.labels.matrix import compact, indicators
+from labelgraph.io.formats.base import MatrixFormat
+from labelgraph.io.formats.unnamed import unnamed_dataset, unnamed_schema
+from labelgraph.io.labels.matrix import indicators
 from labelgraph.io.sources import Schema, Source, batches, naming
 from labelgraph.preprocessing.spelling import quoted
 
@@ -23,6 +24,11 @@ from labelgraph.preprocessing.spelling import quoted
 MOST_ROWS, MOST_FEATURES, MOST_LABELS = 10**9, 20_000_000, 10_000_000
 _LINES_AT_ONCE = 5000
 _MULTI_CLASS_ROWS = 20
+_HEADER = re.compile(r"\d+\s+\d+\s+\d+")
+_LABELS_ONLY = re.compile(r"[\d,]+\s*(#.*)?")
+_LABELS_AND_PAIR = re.compile(
+    r"([-+\d,.]+\s+)?(qid:\d+|\d+:([-+.\de]+|[-+]?(nan|inf(inity)?)))(\s|#|$)", re.IGNORECASE
+)
 
 
 @dataclass
@@ -33,7 +39,7 @@ class _Rows:
     sets: list[tuple[float, ...]]
 
 
-def read_pairs(source: Source, form: str, label_names: Sequence[str] | None) -> Dataset:
+def _read(source: Source, form: str, label_names: Sequence[str] | None) -> Dataset:
     """Read a whole LIBSVM or Extreme Classification file."""
     rows = _all_rows(source, form)
     if form == "extreme":
@@ -53,7 +59,7 @@ def read_pairs(source: Source, form: str, label_names: Sequence[str] | None) -> 
     if n_labels == 0:
         raise ValueError("no line has a label.")
     names = label_names or list(map(str, range(first_label, first_label + n_labels)))
-    schema = _schema("sparse", width, n_labels, names)
+    schema = unnamed_schema("sparse", width, n_labels, names)
     return _from_pairs(rows, schema | {"first_index": first, "first_label": first_label}, first)
 
 
@@ -71,25 +77,11 @@ def _label_range(parts: list[_Rows], names: Sequence[str] | None) -> tuple[int, 
     return first, max(last + 1 - first, len(names or ()))
 
 
-def pair_chunks(source: Source, form: str, like: Schema, size: int | None) -> Iterator[Dataset]:
+def _chunks(source: Source, form: str, like: Schema, size: int | None) -> Iterator[Dataset]:
     """Read a LIBSVM or Extreme Classification file with the columns of ``like``."""
     first = like.get("first_index", 1) if form == "libsvm" else 0
     for rows in _rows(source, form, size) if size else [_all_rows(source, form)]:
         yield _from_pairs(rows, like, first)
-
-
-def _schema(layout: str, width: int, n_labels: int, names: Sequence[str] | None) -> Schema:
-    if names and len(names) != n_labels:
-        raise ValueError(f"there are {n_labels} labels, but {len(names)} label_names.")
-    names = list(names or map(str, range(n_labels)))
-    return {"layout": layout, "n_features": width, "label_names": names, "columns": []}
-
-
-def _dataset(X: Matrix, Y: Matrix, schema: Schema, **more: Any) -> Dataset:
-    if sparse.issparse(X) != (schema["layout"] == "sparse"):
-        X = X.toarray() if sparse.issparse(X) else sparse.csr_matrix(X)
-    ids = pd.DataFrame(index=pd.RangeIndex(X.shape[0]))
-    return Dataset(X, Y, range(X.shape[1]), ids, schema, **more)
 
 
 def _from_pairs(rows: _Rows, schema: Schema, first: int) -> Dataset:
@@ -108,7 +100,7 @@ def _from_pairs(rows: _Rows, schema: Schema, first: int) -> Dataset:
     sets = rows.sets
     if low or unseen:
         sets = [tuple(n - low for n in labels if 0 <= n - low < n_labels) for labels in sets]
-    return _dataset(X, indicators(sets, n_labels), schema, unseen_tags=unseen)
+    return unnamed_dataset(X, indicators(sets, n_labels), schema, unseen_tags=unseen)
 
 
 def _other_half(source: Source) -> list[_Rows]:
@@ -119,13 +111,13 @@ def _other_half(source: Source) -> list[_Rows]:
     if twin.path == source.path or not twin.path.is_file():
         return []
     with naming(twin.path):
-        return [_all_rows(twin, "libsvm")] if twin.find_format() == "libsvm" else []
+        return [_all_rows(twin, "libsvm")] if twin.format or _is_libsvm(twin.first_lines()) else []
 
 
 def _claimed_size(source: Source) -> tuple[int, int, int]:
     with source.text() as stream:
         line, text = next(_numbered(stream, keep_blank=False), (1, ""))
-    if not re.fullmatch(r"\d+\s+\d+\s+\d+", text):
+    if not _HEADER.fullmatch(text):
         raise ValueError(f"line {line}: expected the numbers of rows, features and labels.")
     n_rows, width, n_labels = map(int, text.split())
     if n_rows > MOST_ROWS or width > MOST_FEATURES or n_labels > MOST_LABELS:
@@ -200,21 +192,23 @@ def _blame(batch: list[tuple[int, str]], width: int, n_labels: int) -> None:
             ) from error
 
 
-def read_matlab(source: Source, label_names: Sequence[str] | None, like: Schema) -> Dataset:
-    """Read features and labels from a MAT-file; training, validation and test parts are stacked."""
-    parts = read_parts(source, needs_labels=not like)
-    Xs, Ys = [part.X for part in parts], [part.Y for part in parts]
-    widths = {Y.shape[1] for Y in Ys if Y is not None}
-    if len({X.shape[1] for X in Xs}) > 1 or len(widths) > 1:
-        raise ValueError("the training and test variables differ in their features or labels.")
-    is_sparse = any(map(sparse.issparse, Xs))
-    X = sparse.vstack(list(map(sparse.csr_matrix, Xs)), "csr") if is_sparse else np.vstack(Xs)
-    n_labels = max(widths) if widths else len(like["label_names"])
-    filled = (np.full((p.X.shape[0], n_labels), np.nan) if p.Y is None else p.Y for p in parts)
-    Y = compact(np.vstack(list(filled))) if widths else None
-    schema = like or _schema("sparse" if is_sparse else "dense", X.shape[1], n_labels, label_names)
-    sizes, wanted = (X.shape[1], n_labels), (schema["n_features"], len(schema["label_names"]))
-    if sizes != wanted:
-        raise ValueError(f"there are {sizes} features and labels, but training had {wanted}.")
-    n_train = X.shape[0] - Xs[-1].shape[0] if len(Xs) > 1 else None
-    return _dataset(X.astype(np.float64, copy=False), Y, schema, n_train=n_train)
+def _is_extreme(start: list[str]) -> bool:
+    return bool(_HEADER.fullmatch(start[0]))
+
+
+def _is_libsvm(start: list[str]) -> bool:
+    """Whether the first line with more than labels goes on with index:value, or a query id."""
+    first = next((line for line in start if not _LABELS_ONLY.fullmatch(line)), "")
+    return bool(_LABELS_AND_PAIR.match(first))
+
+
+def _format(name: str, recognises: Callable[[list[str]], bool]) -> MatrixFormat:
+    return MatrixFormat(
+        name=name,
+        recognises=lambda source, start, trained_on: recognises(start),
+        read=lambda source, label_names: _read(source, name, label_names),
+        chunks=lambda source, like, size: _chunks(source, name, like, size),
+    )
+
+
+FORMAT, EXTREME = _format("libsvm", _is_libsvm), _format("extreme", _is_extreme)
