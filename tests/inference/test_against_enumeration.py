@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from labelgraph import Ancestral, EngineError, Gibbs, infer
+from labelgraph import Ancestral, Engine, EngineError, Exhaustive, Gibbs, infer
 from labelgraph.inference import ENGINES, QUERIES
 from tests.inference.models import CONDITIONS, KINDS, N_ROWS, SETS, Truth, places
 
@@ -68,6 +68,22 @@ def test_every_query(engine, kind, condition):
             CHECKS[query](posterior, truth, query, engine, exact, loose)
             if engine == "auto" or (ENGINES[engine].exact or engine == "support"):
                 assert exact or ("mixture" in kind and query == "entropy")
+
+
+class OnlyTheBest(Engine):
+    exact = True
+
+    def map(self, potentials):
+        return Exhaustive().map(potentials)
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("kind", ["mixture of chains", "mixture of trees"])
+def test_an_exact_map_is_enough_for_a_mixture(kind, condition):
+    model, (keywords, allowed) = model_of(kind), CONDITIONS[condition]
+    posterior = infer(model.potentials, OnlyTheBest(), **keywords)
+    assert_array_equal(posterior.map(), Truth(model, allowed).map)
+    assert posterior.is_exact("map")
 
 
 def check_map(posterior, truth, query, engine, exact, loose):

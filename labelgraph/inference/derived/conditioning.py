@@ -43,8 +43,8 @@ def top_k_by_partition(
             taken = best[:, rank]
             if (taken[:, 0] == UNKNOWN).all():
                 break
-            converged = (best[:, :rank] != taken[:, None]).argmax(axis=2).max(axis=1, initial=-1)
-            splits = (columns > converged[:, None]) & (known == UNKNOWN) & (taken != UNKNOWN)
+            last_fixed = (best[:, :rank] != taken[:, None]).argmax(axis=2).max(axis=1, initial=-1)
+            splits = (columns > last_fixed[:, None]) & (known == UNKNOWN) & (taken != UNKNOWN)
             rows, flips = np.nonzero(splits)
             if not len(rows):
                 continue

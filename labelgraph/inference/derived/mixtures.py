@@ -9,6 +9,7 @@ from labelgraph.inference.backends.enumeration import draw_positions, normalise
 from labelgraph.inference.backends.random_streams import row_seeds, split_seeds
 from labelgraph.inference.chunks import in_chunks, run
 from labelgraph.inference.derived.composite import Composite, search, unzip
+from labelgraph.inference.derived.conditioning import top_k_by_partition
 from labelgraph.inference.derived.k_best import TIE, best_of
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.support import Support, listed_sets
@@ -99,9 +100,7 @@ class OverMembers(Composite):
                 # The whole mixture is scored on the list, so this member leaves nothing unseen.
                 answers.append(run(Support(listed), "top_k", mixture, k))
                 continue
-            answers.append(
-                search(engine, "top_k" if engine.answers("top_k") else "map", member, count)
-            )
+            answers.append(_best_sets(engine, member, count))
             bounds.append(member.score_sets(answers[-1].value[:, -1:])[:, 0] + log_weight)
         lists, converged = unzip(answers)
         candidates = np.concatenate(lists, axis=1)
@@ -161,3 +160,17 @@ class OverMembers(Composite):
             samples[picks == index] = drawn[picks == index]
             converged &= finished | (shares[:, index] == 0)
         return Answer(samples, converged)
+
+
+def _best_sets(engine: Engine, member: Potentials, count: int) -> Answer:
+    """Return a member's ``count`` best sets, or just one from an approximate ``map``."""
+    if engine.answers("top_k"):
+        return search(engine, "top_k", member, count)
+    if engine.budgeted or not engine.is_exact(member, "map"):
+        return search(engine, "map", member, count)
+
+    def maximise(potentials: Potentials) -> tuple[Array, Array]:
+        sets = run(engine, "map", potentials).value.astype(np.int8)
+        return sets, potentials.score_sets(sets[:, None])[:, 0]
+
+    return top_k_by_partition(maximise, member, count)
