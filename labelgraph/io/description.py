@@ -11,7 +11,7 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.repeated_rows import first_alike, first_equal
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import Labels, Names, as_names
-from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables, strongest_pairs
+from labelgraph.labels.pair_statistics import known_pair_tables, strongest_pairs
 from labelgraph.labels.sets import UNKNOWN, set_counts
 
 #: Dependencies are sought among this many of the most frequent labels.
@@ -206,7 +206,7 @@ def _cells(Y: Matrix, labels: Labels | None) -> tuple[Matrix, Matrix, Names]:
 def _strongest(on: Matrix, unknown: Matrix, names: Names, count: int) -> tuple[Dependency, ...]:
     kept = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:MOST_PAIRED])
     on, unknown = on[:, kept], unknown[:, kept]
-    tables = known_pair_tables(cooccurrence(on), on, unknown)
+    tables = known_pair_tables(on, unknown)
     information = tables.mutual_information()
     pairs = strongest_pairs(information, count)
     found = kept[pairs].tolist(), information[*pairs.T], tables.at(pairs).correlation()

@@ -9,8 +9,11 @@ from labelgraph._base.types import Array
 from labelgraph.evaluation.metrics.alignment import as_target
 from labelgraph.graph.structure_learning import spanning_forest
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables, strongest_pairs
-from labelgraph.labels.sets import UNKNOWN
+from labelgraph.labels.pair_statistics import (
+    PackedLabels,
+    cooccurrence,
+    strongest_pairs,
+)
 from labelgraph.plot.canvas import SIGNED
 from labelgraph.plot.dependence import LEVEL, dependence
 from labelgraph.plot.report.study import Study
@@ -26,15 +29,13 @@ class Pairs:
     """Pairs of labels in all the rows, ranked by mutual information."""
 
     def __init__(self, truth: Array) -> None:
-        on = truth == 1
-        statistics = cooccurrence(on)
-        self._information = statistics.mutual_information
-        self._tables = known_pair_tables(statistics, on, truth == UNKNOWN)
+        self._labels = PackedLabels(truth)
+        self._information = cooccurrence(truth == 1).mutual_information
 
     def strongest(self) -> list[dict[str, Any]]:
         """Return the leading pairs, with their rows together and the number due to chance."""
         pairs = strongest_pairs(self._information, _LISTED_PAIRS)
-        tables = self._tables.at(pairs)
+        tables = self._labels.tables(pairs)
         both, by_chance = tables.both, tables.expected()
         return [
             {"labels": pair, "both": count, "by_chance": expected}
@@ -45,7 +46,7 @@ class Pairs:
     def forest(self) -> tuple[Array, Array]:
         """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios."""
         edges = spanning_forest(self._information)
-        return edges, self._tables.at(edges).log_odds_ratio()
+        return edges, self._labels.tables(edges).log_odds_ratio()
 
 
 def heat_maps(study: Study) -> dict[str, Any] | None:
