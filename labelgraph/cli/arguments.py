@@ -1,8 +1,10 @@
 """Each command's own options, examples and help."""
 
 import argparse
+import ast
 import re
 import sys
+import textwrap
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,12 +21,22 @@ from labelgraph.cli.options import (
     positive_integer,
 )
 
-METHODS = """\
-methods:
-  LabelGraphClassifier (the default), BinaryRelevance, ClassifierChain,
-  ProbabilisticClassifierChain, EnsembleClassifierChain, LabelPowerset, RAkEL,
-  MLkNN, IBLR, CHF, HierarchyForest, MMOC, RankSVM, BPMLL, MLTSVM,
-  StructuralTwinSVM, MLCRF, CRF"""
+
+def _methods() -> str:
+    """List the estimators. The package's stub names them, and reading it imports none."""
+    stub = ast.parse(Path(__file__).parents[1].joinpath("__init__.pyi").read_text("utf-8"))
+    names = [
+        alias.name
+        for line in stub.body
+        if isinstance(line, ast.ImportFrom) and re.match(r"learners\.[a-z]\w*\.", line.module or "")
+        for alias in line.names
+    ]
+    others = [name for name in names if name != "LabelGraphClassifier"]
+    listed = textwrap.fill(", ".join(["LabelGraphClassifier (the default)", *others]), 76)
+    return f"methods:\n{textwrap.indent(listed, '  ')}"
+
+
+METHODS = _methods()
 FIGURES = ("graph", "cooccurrence", "confusion", "calibration", "explain")
 
 

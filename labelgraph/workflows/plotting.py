@@ -59,7 +59,7 @@ def plot_file(
         X, Y = saved.features(data.X), _truth(saved, data)
         if figure == "cooccurrence":
             return plot.cooccurrence(Y, model, X)
-        return (plot.calibration if figure == "calibration" else plot.confusion)(model, X, Y)
+        return getattr(plot, figure)(model, X, Y)
 
     write_figure(draw, output)
     return {"figure": figure, "output": str(output)}
