@@ -317,6 +317,7 @@ _STACKING = {
     "Ensemble": Layout(
         "d K L",
         n_labels_="=L",
+        encoder="d _",
         views_="d m c",
         base_learners_=(lambda own: [learner for _, learner in own.base_learners_], "[_] _ K* L"),
         measured=(lambda own: _learners_by_view(own)["measured"], "[_] m _ L"),

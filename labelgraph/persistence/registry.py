@@ -77,7 +77,7 @@ def stable_names() -> list[str]:
 
 
 def _public_class(name: str) -> type | None:
-    value = getattr(labelgraph, name) if name in dir(labelgraph) else None
+    value = getattr(labelgraph, name) if name[:1].isupper() and name in dir(labelgraph) else None
     return value if isinstance(value, type) and issubclass(value, BaseEstimator | Engine) else None
 
 

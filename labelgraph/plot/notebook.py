@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from labelgraph.plot.figures.graph import Drawing
+from labelgraph.plot.graph_layout.drawing import Drawing
 from labelgraph.plot.graph_layout.subgraph import excerpt
 
 _DOTS_PER_POINT = 2  # sharp on dense screens

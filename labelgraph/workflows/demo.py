@@ -4,17 +4,19 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from labelgraph import plot
+from labelgraph import (
+    CRF,
+    BinaryRelevance,
+    LabelGraphClassifier,
+    ProbabilisticClassifierChain,
+    plot,
+)
 from labelgraph._base.files import atomic_write, check_writable
 from labelgraph.datasets import load_segments
 from labelgraph.evaluation import metrics
 from labelgraph.evaluation.engines.compare import compare_engines
 from labelgraph.labels.matrix import as_label_matrix
-from labelgraph.learners._core.base import LabelGraphEstimator
-from labelgraph.learners.chains.classifier_chain import ProbabilisticClassifierChain
-from labelgraph.learners.default.label_graph_classifier import LabelGraphClassifier
-from labelgraph.learners.independent.binary_relevance import BinaryRelevance
-from labelgraph.learners.random_fields.crf import CRF
+from labelgraph.learners import LabelGraphEstimator
 
 
 def run_demo(picture: Path) -> None:

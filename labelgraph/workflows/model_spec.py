@@ -13,9 +13,9 @@ from sklearn.utils import get_tags
 import labelgraph
 from labelgraph._base.suggestions import did_you_mean
 from labelgraph.io.dataset import Dataset
-from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
-from labelgraph.persistence.registry import class_named, stable_names
+from labelgraph.persistence.registry import class_named, stable_name, stable_names
 
 DEFAULT_METHOD = "LabelGraphClassifier"
 #: The C that suits rows of length 1, as TF-IDF gives. At C = 1 most of them get no label.
@@ -113,9 +113,10 @@ def _value(node: ast.expr, defaults: Defaults, is_outermost: bool = False) -> An
 
 
 def _public_class(name: str) -> Any:
-    public = {known.lower(): known for known in stable_names() if known in dir(labelgraph)}
+    """Return a public class that a model file may hold. No other is imported, if it is found."""
     key = name.lower().replace("_", "")
-    if key not in public:
-        hint = did_you_mean(name, public.values())
-        raise ValueError(f"There is no method {name!r}.{hint} See labelgraph fit --help.")
-    return class_named(public[key])
+    for known in dir(labelgraph):
+        if known.lower() == key and known[0].isupper() and stable_name(getattr(labelgraph, known)):
+            return getattr(labelgraph, known)
+    hint = did_you_mean(name, [known for known in stable_names() if known in dir(labelgraph)])
+    raise ValueError(f"There is no method {name!r}.{hint} See labelgraph fit --help.")

@@ -15,7 +15,7 @@ from labelgraph.io.labels.flags import column_notes
 from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
-from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
 from labelgraph.persistence.archive import load, model_info
 from labelgraph.potentials.constraints import Constraint

@@ -25,10 +25,9 @@ from labelgraph.evaluation.models.comparison import TIMES, Comparison
 from labelgraph.evaluation.models.run_folds import Data, Trial, run_trials
 from labelgraph.evaluation.models.significance import check_baseline
 from labelgraph.evaluation.unwrap import final_estimator
-from labelgraph.learners._core.repeated_rows import LEAST_DISTINCT
 from labelgraph.splits import MultilabelStratifiedKFold
 from labelgraph.splits.inputs import group_numbers
-from labelgraph.splits.related.copies import joined, relatives_among
+from labelgraph.splits.related.copies import LEAST_DISTINCT, joined, relatives_among
 from labelgraph.splits.related.sketch import Sketch
 
 DEFAULT_METRICS = ("micro_f1", "macro_f1", "samples_f1", "subset_accuracy", "hamming_loss")

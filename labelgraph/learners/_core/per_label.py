@@ -129,13 +129,6 @@ class PerLabelEstimator(WeightedEstimator):
         return with_input_tags(super().__sklearn_tags__(), self.estimator)
 
 
-def named_targets(Y: Array, labels: tuple[Any, ...]) -> Any:
-    """Return Y as a DataFrame, which tells an inner model the names of the labels."""
-    import pandas as pd
-
-    return pd.DataFrame(Y, columns=pd.Index(labels, object, tupleize_cols=False))
-
-
 def _parents(graph: LabelGraph, label: int) -> Array:
     return parents_of(graph, label) if graph.directed else np.empty(0, np.int64)
 

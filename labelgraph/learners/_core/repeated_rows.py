@@ -12,15 +12,13 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Reference
 from labelgraph.learners._core.base import LabelGraphEstimator
-from labelgraph.learners._core.per_label import named_targets
-from labelgraph.splits.related.copies import find_relatives
+from labelgraph.learners._core.targets import named_targets
+from labelgraph.splits.related.copies import LEAST_DISTINCT, find_relatives
 
 Model = TypeVar("Model", bound=LabelGraphEstimator)
 
 #: Copies matter from this share of the rows on.
 LEAST_COPIES = 0.05
-#: With fewer distinct rows, too little would be left to learn from.
-LEAST_DISTINCT = 20
 
 
 def notable_copies(X: Matrix, Y: Array) -> Array | None:

@@ -127,3 +127,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
+
+
+def named_targets(Y: Array, labels: tuple[Any, ...]) -> Any:
+    """Return Y as a DataFrame, which tells an inner model the names of the labels."""
+    import pandas as pd
+
+    return pd.DataFrame(Y, columns=pd.Index(labels, object, tupleize_cols=False))

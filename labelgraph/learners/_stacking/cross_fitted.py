@@ -15,7 +15,7 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.probabilities import label_probabilities
 from labelgraph.learners._core.base import LabelGraphEstimator
-from labelgraph.learners._core.per_label import named_targets
+from labelgraph.learners._core.targets import named_targets
 from labelgraph.learners._core.wrapping import check_classifier, seeded_clone, weight_keyword
 from labelgraph.learners._stacking.base_learner import (
     Holdout,

@@ -18,8 +18,8 @@ from labelgraph.inference import Engine
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.learner import REFERENCE_ROWS
 from labelgraph.learners._core.memory_estimate import Footprint
-from labelgraph.learners._core.per_label import named_targets
 from labelgraph.learners._core.repeated_rows import reference_without_copies
+from labelgraph.learners._core.targets import named_targets
 from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners.chains.classifier_chain import ClassifierChain
 from labelgraph.potentials import Mixture, Potentials

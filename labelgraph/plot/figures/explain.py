@@ -22,8 +22,8 @@ from labelgraph.plot.canvas import (
     widest,
 )
 from labelgraph.plot.explanation import Explanation, Routes, explanation
-from labelgraph.plot.figures.graph import Drawing
 from labelgraph.plot.graph_layout.contents import weights_note
+from labelgraph.plot.graph_layout.drawing import Drawing
 from labelgraph.plot.graph_layout.subgraph import Excerpt
 from labelgraph.plot.text import counted, short_names
 

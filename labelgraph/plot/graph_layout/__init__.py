@@ -1,1 +1,1 @@
-"""Choosing the part of a label graph to draw, and placing its labels."""
+"""Choosing the part of a label graph to show, placing its labels, and drawing it."""

@@ -23,6 +23,8 @@ LARGE_CATEGORY, LARGE_CLUSTER = 8, 20
 MANY_GROUPS = 30
 #: Rows that follow each other in time are cut into this many stretches.
 N_STRETCHES = 10
+#: Without its copies, a set of fewer distinct rows would be too little to learn from.
+LEAST_DISTINCT = 20
 
 
 class Relatives(NamedTuple):
