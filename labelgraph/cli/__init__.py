@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from labelgraph._base.keywords import keywords_spelled
 from labelgraph.cli import commands
-from labelgraph.cli.advice import as_options
+from labelgraph.cli.advice import as_option
 from labelgraph.cli.arguments import make_parser
 from labelgraph.cli.printing import printable
 
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), keywords_spelled(as_option):
             warnings.showwarning = _WarningPrinter()
             commands.run(options)
         sys.stdout.flush()
@@ -55,7 +56,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory. {error}"
     if isinstance(error, OSError | ValueError | TypeError):
-        return as_options(str(error))
+        return str(error)
     return f"unexpected {type(error).__name__}: {error} (--traceback shows where)"
 
 

@@ -1,39 +1,26 @@
-"""The readers' messages advise Python keywords, which on the command line are options."""
+"""The readers' messages advise keywords, which on the command line are options."""
 
-import ast
-import re
 import shlex
 from typing import Any
 
-_OWN = "tag_separator|label_names|label_values|label_threshold|count_from|day_first"
-_WORDS = "labels|encoding|decimal|separator|sheet|columns|kinds|format"
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_VALUE = rf"{_STRING}|[\[{{](?:{_STRING}|[^'\"\]}}])*+[\]}}]|\d+(?:\.\d+)?"
-_KEYWORD = re.compile(
-    rf"(?<!['\w/-])({_OWN}|(?<=[Ss]et )(?:{_WORDS})|(?:labels|kinds)(?==))"
-    rf"(?:=({_VALUE})|(?!\w|['.]\w))"
-)
 _ESCAPES = {"\n": r"\n", "\t": r"\t", None: "unknown", Ellipsis: "…"}
 
 
-def as_options(message: str) -> str:
+def as_option(name: str, *value: Any) -> str:
     """Spell ``label_values={'ja': 1}`` as ``--label-values ja=1``, and likewise the others."""
-    return _KEYWORD.sub(_option, message)
+    option = "--" + name.replace("_", "-")
+    words = [word for each in value for word in _words(each)]
+    if name == "tag_separator" and words:  # it takes one mark at a time, which may be a dash
+        return " ".join(f"{option}={mark}" for mark in words)
+    return " ".join([option, *words])
 
 
-def _option(found: re.Match[str]) -> str:
-    option = "--" + found[1].replace("_", "-")
-    if found[2] is None:
-        return option
-    value = ast.literal_eval(found[2].replace(": …", ": ..."))
+def _words(value: Any) -> list[str]:
     if isinstance(value, dict):
-        words = [f"{key}={_word(item)}" for key, item in value.items()]
-    else:
-        words = list(map(_word, value if isinstance(value, list) else [value]))
-    spelled = [word if re.fullmatch(r"\w+=…", word) else shlex.quote(word) for word in words]
-    if found[1] == "tag_separator":  # it takes one mark at a time, which may be a dash
-        return " ".join(f"{option}={mark}" for mark in spelled)
-    return " ".join([option, *spelled])
+        # A blank to fill in is no reason for quotes.
+        pairs = (f"{key}={_word(item)}" for key, item in value.items())
+        return [pair if pair.removesuffix("=…").isalnum() else shlex.quote(pair) for pair in pairs]
+    return [shlex.quote(_word(item)) for item in (value if isinstance(value, list) else [value])]
 
 
 def _word(value: Any) -> str:

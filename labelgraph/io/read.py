@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names, named_columns
 from labelgraph.io.concatenate import stacked
 from labelgraph.io.dataset import Dataset
@@ -216,7 +217,9 @@ def _label_names(given: Any, encoding: str, beside: Path) -> list[str] | None:
             given = path.read_text(encoding).strip().splitlines()
     names = [str(name).strip() for name in given]
     if not names or not all(names) or len(set(names)) < len(names):
-        raise ValueError(f"label_names must be distinct and not blank; got {listing(names)}.")
+        raise ValueError(
+            f"{keyword('label_names')} must be distinct and not blank; got {listing(names)}."
+        )
     return names
 
 

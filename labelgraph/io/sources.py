@@ -16,6 +16,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
 from labelgraph.io.column_names import named_columns
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
@@ -146,7 +147,7 @@ def naming(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise DataFileError(
             f"{path}: the file is not text in the expected encoding ({error}). Save it as UTF-8, "
-            "or set encoding, for example to 'cp1252' or 'utf-16'."
+            f"or set {keyword('encoding')}, for example to 'cp1252' or 'utf-16'."
         ) from error
     except (*_DAMAGE, OSError) as error:
         if getattr(error, "errno", None):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
 from labelgraph.preprocessing import dates
 from labelgraph.preprocessing.cells import (
@@ -125,12 +126,12 @@ class Conventions:
 
     def _refuse(self, key: str, cells: Any, faulty: Array, cause: str) -> None:
         if not self._known(key, "tolerant"):
-            advice = " Correct or empty the cell, or set the column's kind in kinds."
+            advice = f" Correct or empty the cell, or set the column's kind in {keyword('kinds')}."
             refuse_any(cells, faulty, cause + advice * self.has_options)
 
     def _doubt(self, cells: Any, doubtful: Array, cause: str, option: str, guess: str) -> None:
         if self.has_options:
-            refuse_any(cells, doubtful, f"{cause}; set {option}.")
+            refuse_any(cells, doubtful, f"{cause}; set {keyword(option)}.")
         elif doubtful.any():
             cell = f"{cells[doubtful].iloc[0]!r} in column {cells.name!r}"
             warnings.warn(f"{cell} {cause}. It is read with {guess}.", stacklevel=2)

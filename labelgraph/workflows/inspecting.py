@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.description import describe
 from labelgraph.io.read import read_dataset
@@ -30,10 +31,14 @@ def read_for_fitting(paths: Sequence[Path], reading: dict[str, Any]) -> Dataset:
     if not data.X.shape[1]:
         unused = ("id", "ignored", "restated")
         left_out = [c["name"] for c in data.schema.get("columns", ()) if c["kind"] in unused]
-        hint = f" If one of {listing(left_out)} is a feature, set kinds." if left_out else ""
+        hint = (
+            f" If one of {listing(left_out)} is a feature, set {keyword('kinds')}."
+            if left_out
+            else ""
+        )
         raise ValueError(
             f"{paths[0]} has labels but no feature to predict them from. If the features are in "
-            f"another file, fit that file and set labels={str(paths[0])!r}.{hint}"
+            f"another file, fit that file and set {keyword('labels', str(paths[0]))}.{hint}"
         )
     return data
 

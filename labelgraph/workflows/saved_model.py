@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from sklearn.pipeline import Pipeline
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.io.constraint_files import read_constraints
@@ -111,8 +112,8 @@ class FileModel:
         data = read_dataset(path, like=self.schema, **reading)
         if data.Y is None:
             raise ValueError(
-                f"{path} has no label column to compare the predictions with. "
-                "If they are in a second file, set labels to it."
+                f"{path} has no label column to compare the predictions with. If they are in a "
+                f"second file, set {keyword('labels')} to it."
             )
         return self.aligned(data)
 

@@ -12,6 +12,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.sources import Block, Request, Source
 from labelgraph.io.tables.body import blocks_of, frames_of
@@ -54,7 +55,9 @@ def _find_sheet(book: Any, name: str | None, expected: Sequence[str]) -> Any:
     shown = {each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible}
     best = [title for title in best if title in shown] or best
     if len(best) > 1:
-        raise ValueError(f"the table could be on any of the sheets {listing(best)}; set sheet.")
+        raise ValueError(
+            f"the table could be on any of the sheets {listing(best)}; set {keyword('sheet')}."
+        )
     return sheets[best[0]]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import MatrixFormat
@@ -49,8 +50,8 @@ def _read(source: Source, form: str, label_names: Sequence[str] | None) -> Datas
         counts = set(map(len, rows.sets))
         if counts == {1} and len(rows.sets) >= _MULTI_CLASS_ROWS and not label_names:
             raise ValueError(
-                "every line has exactly one label, so the target is multi-class. "
-                "To read it all the same, set label_names."
+                "every line has exactly one label, so the target is multi-class. To read it all "
+                f"the same, set {keyword('label_names')}."
             )
         both = [rows, *_other_half(source)]
         first = int(all(part.X.indices.all() for part in both))
@@ -72,7 +73,8 @@ def _label_range(parts: list[_Rows], names: Sequence[str] | None) -> tuple[int, 
     if names and first and last < len(names):
         raise ValueError(
             f"no line has the label 0 or {len(names)}, so it is unclear whether the {len(names)} "
-            f"label_names count from 0 or from 1. Give only the names of the labels 1 to {last}."
+            f"{keyword('label_names')} count from 0 or from 1. Give only the names of the labels "
+            f"1 to {last}."
         )
     return first, max(last + 1 - first, len(names or ()))
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.sources import Schema
@@ -13,7 +14,7 @@ from labelgraph.io.sources import Schema
 
 def unnamed_schema(layout: str, width: int, n_labels: int, names: Sequence[str] | None) -> Schema:
     if names and len(names) != n_labels:
-        raise ValueError(f"there are {n_labels} labels, but {len(names)} label_names.")
+        raise ValueError(f"there are {n_labels} labels, but {len(names)} {keyword('label_names')}.")
     names = list(names or map(str, range(n_labels)))
     return {"layout": layout, "n_features": width, "label_names": names, "columns": []}
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
 from labelgraph.io.column_names import require_names
 from labelgraph.io.labels.cells import Cells
@@ -56,14 +57,17 @@ def table_columns(table: Any) -> list[str]:
 def ask_for_labels(table: Any) -> str:
     """Say that ``labels`` is needed, and which columns may be meant."""
     if table.columns[0].startswith("__label__"):
-        return "it starts as a fastText file does; set format='fasttext', or else set labels."
+        return (
+            f"it starts as a fastText file does; set {keyword('format', 'fasttext')}, or else set "
+            f"{keyword('labels')}."
+        )
     binary = [
         name
         for name, column in table.head(1000).items()
         if YES in (says := meanings(Cells.of([column]), column_notes([name]))) and OTHER not in says
     ]
     return (
-        "set labels to the column of tags, or to a list of label columns. "
+        f"set {keyword('labels')} to the column of tags, or to a list of label columns. "
         + (f"The yes/no columns are {listing(binary, 8)}. " if binary else "")
         + f"The columns are {listing(list(table), 8)}."
     )
@@ -97,7 +101,8 @@ def require_all_slots(
         if continues or 2 * cells.isin(tags).sum() > (cells != "").sum():
             raise ValueError(
                 f"the column {name!r} seems to hold tags too. If it does, set "
-                f"labels={[*slots, name]}; to leave it out, set kinds={ {name: 'ignored'} }."
+                f"{keyword('labels', [*slots, name])}; to leave it out, set "
+                f"{keyword('kinds', {name: 'ignored'})}."
             )
 
 

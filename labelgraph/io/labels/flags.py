@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.matrix import compact
@@ -85,7 +85,8 @@ def said(cells: Cells, notes: Schema) -> Array:
         cells.refuse(
             found == _MINUS_ONE,
             "is among labels that also have 0. If it means unknown, set "
-            "label_values={'-1': None}; if it means no, set label_values={'-1': 0}.",
+            f"{keyword('label_values', {'-1': None})}; if it means no, set "
+            f"{keyword('label_values', {'-1': 0})}.",
         )
     return np.where(found == _MINUS_ONE, NO, found).astype(np.int8)[cells.codes]
 
@@ -116,8 +117,8 @@ def blank_meaning(seen: Array, cells: Cells, names: Sequence[str], notes: Schema
     raise ValueError(
         f"the labels {listing(labels[never_no].tolist())} have only yeses and blanks, while "
         f"{listing(labels[seen[NO]].tolist())} also say no.{_odd_row(cells, says)} If a blank "
-        f"means no, set label_values={dict.fromkeys(blanks, 0)}; if it means unknown, set "
-        f"label_values={dict.fromkeys(blanks)}."
+        f"means no, set {keyword('label_values', dict.fromkeys(blanks, 0))}; if it means unknown, "
+        f"set {keyword('label_values', dict.fromkeys(blanks))}."
     )
 
 
@@ -158,8 +159,8 @@ def _refuse_others(cells: Cells, are_other: Array) -> None:
     numbers = [_number(word) for word in words if is_number(word)]
     is_other = are_other[cells.codes]
     is_alien = is_other.mean(axis=0) > 0.5
-    example: dict[str, Any] = {word[:60]: "…" for word in words[:4]}
-    stating = f"set label_values={example}".replace("'…'", "…") + " with 1, 0 or None for each"
+    example = {word[:60]: ... for word in words[:4]}
+    stating = f"set {keyword('label_values', example)} with 1, 0 or None for each"
     are_words = len(numbers) < len(words)
     is_on_top = len(is_other) > 5 and not is_other[2:].any() and is_other[0].all()
     if len(is_other) > 5 and not (are_words or is_other[:-1].any()) and is_other.sum() > 1:
@@ -170,14 +171,19 @@ def _refuse_others(cells: Cells, are_other: Array) -> None:
         cause = "The column is unlike the other label columns; leave it out of labels."
     elif are_words and len(words) > 3 and is_other.shape[1] > 1 and is_alien.any():
         mark = next((mark for mark in "|;," if mark in "".join(words)), "")
-        cause = f"If the columns hold tags, set tag_separator={mark!r}. Otherwise {stating}."
+        cause = (
+            f"If the columns hold tags, set {keyword('tag_separator', mark)}. Otherwise {stating}."
+        )
     elif are_words:
         cause = f"To say what such cells mean, {stating}. A multi-class column is not a label."
     elif all(0 < number < 1 for number in numbers):
-        cause = "If these are shares or probabilities, set label_threshold=0.5, for example."
+        cause = (
+            f"If these are shares or probabilities, set {keyword('label_threshold', 0.5)}, for "
+            "example."
+        )
     else:
         cause = (
-            "If these are counts or ratings, set label_threshold to the least that means yes. If "
-            f"they are codes, {stating}. A multi-class column is not a label."
+            f"If these are counts or ratings, set {keyword('label_threshold')} to the least that "
+            f"means yes. If they are codes, {stating}. A multi-class column is not a label."
         )
     cells.refuse(are_other, f"is not a yes or a no. {cause}")

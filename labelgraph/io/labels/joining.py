@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
 from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.registry import is_data_file
@@ -95,7 +96,7 @@ def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str], chosen: Collecti
 def _matching(keys: Keys, name: str) -> str:
     return (
         f"To match its {keys.labels!r} with the data file's {keys.rows!r}, set "
-        f"kinds={ {name: 'id'} }."
+        f"{keyword('kinds', {name: 'id'})}."
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import are_all_flags, column_notes
@@ -116,17 +117,22 @@ def id_hint(table: Any, tags: Cells, others: Sequence[str], kinds: Mapping[str, 
             owners = _owners(table[name])
             n_pairs = _count_pairs(owners, tags.codes[:, 0])
             if n_pairs >= 0.9 * len(owners) and n_pairs > 1.05 * (owners.max() + 1):
-                return f" If it has one line per {name!r} and tag, set kinds={ {name: 'id'} }."
+                return (
+                    f" If it has one line per {name!r} and tag, set "
+                    f"{keyword('kinds', {name: 'id'})}."
+                )
     return ""
 
 
 def _remedy(table: Any, tags: Cells, varying: list[str]) -> str:
     """Say how to merge lines that differ. Ignoring a verdict would turn each no into a yes."""
-    ignoring = f"set kinds={dict.fromkeys(varying, 'ignored')} to merge such lines"
+    ignoring = f"set {keyword('kinds', dict.fromkeys(varying, 'ignored'))} to merge such lines"
     for name in sorted(varying, key=lambda name: not _are_flags(table[name])):
         verdicts, pair = Cells.of([table[name]]), [tags.columns[0].name, name]
         if is_tag_and_verdict(tags, verdicts, column_notes([])):
-            naming = f"If {name!r} says whether the line's tag applies, set labels={pair}."
+            naming = (
+                f"If {name!r} says whether the line's tag applies, set {keyword('labels', pair)}."
+            )
             ignoring = f"If every line's tag applies, {ignoring}."
             is_likely = _are_flags(table[name]) or plain_numbers(table[name]) is None
             return f"{naming} {ignoring}" if is_likely else f"{ignoring} {naming}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
 from labelgraph.io.column_names import match_names
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
@@ -246,7 +247,10 @@ class LabelReader:
             self._check(tagged, unseen, notes)
         if unseen and self.growing and self.notes["shape"] == "tags":
             if self.options.names or self.notes["count_from"] is not None:
-                cells.refuse(tagged.sets.having(unseen), "has a tag that is not among label_names.")
+                cells.refuse(
+                    tagged.sets.having(unseen),
+                    f"has a tag that is not among {keyword('label_names')}.",
+                )
             names, unseen = [*names, *tags.ordered_names(unseen)], {}
         Y = tags.tag_matrix(tagged, names, notes["count_from"], owners)
         return Labels(block, Y, names, self.notes, unseen)
@@ -266,8 +270,8 @@ class LabelReader:
                 cells.refuse(
                     is_foreign & ~has_known,
                     f"has label {own}, but the training file had {other} such as "
-                    f"{listing(self.names, 2)}. Set label_names to the names in the order of "
-                    "their numbers.",
+                    f"{listing(self.names, 2)}. Set {keyword('label_names')} to the names in the "
+                    "order of their numbers.",
                 )
         if self.options.separators is None and 10 * cells.counts[has_new].sum() > len(cells.codes):
             in_use = notes["syntax"]["separators"]

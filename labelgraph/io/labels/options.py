@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any, Self
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.labels.flags import flag_word
 
 
@@ -33,17 +34,21 @@ class LabelOptions:
     ) -> Self:
         """Take the options as ``read_dataset`` spells them."""
         if not isinstance(label_values, Mapping | None):
-            raise ValueError(f"label_values must be a dict; got {label_values!r}.")
+            raise ValueError(f"{keyword('label_values')} must be a dict; got {label_values!r}.")
         values = {}
         for cell, meaning in (label_values or {}).items():
             is_unknown = meaning is None or meaning != meaning
             if not is_unknown and meaning not in (0, 1):
-                raise ValueError(f"label_values maps a cell to 1, 0 or None; got {meaning!r}.")
+                raise ValueError(
+                    f"{keyword('label_values')} maps a cell to 1, 0 or None; got {meaning!r}."
+                )
             values[flag_word("" if cell is None else cell)] = None if is_unknown else int(meaning)
         if label_threshold is not None and not isfinite(label_threshold):
-            raise ValueError(f"label_threshold must be a number; got {label_threshold!r}.")
+            raise ValueError(
+                f"{keyword('label_threshold')} must be a number; got {label_threshold!r}."
+            )
         if count_from not in (None, 0, 1):
-            raise ValueError(f"count_from must be 0 or 1; got {count_from!r}.")
+            raise ValueError(f"{keyword('count_from')} must be 0 or 1; got {count_from!r}.")
         marks = [tag_separator] if isinstance(tag_separator, str) else tag_separator
         separators = None if marks is None else list(filter(None, marks))
         threshold = None if label_threshold is None else float(label_threshold)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number, is_number
@@ -114,7 +115,7 @@ def advice(values: Sequence[Any], root: str) -> str:
         return all(map(is_flag_or_number, words)), len(words) == 1, not is_named
 
     choices = [
-        f"labels={path!r} for {next(iter(found[path]))[:30]!r}"
+        f"{keyword('labels', path)} for {next(iter(found[path]))[:30]!r}"
         for path in sorted(found, key=unlikeness)[:8]
     ]
     return f"Set {', or '.join(choices)}." if choices else f"Column {root!r} is empty."

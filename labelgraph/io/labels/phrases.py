@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import chain, pairwise
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.tag_sets import parts_of
 
@@ -39,7 +40,8 @@ def with_commas(cells: Cells, may_ask: bool) -> list[str]:
         cells.refuse(
             cells.where(lambda cell: isinstance(cell, str) and min(doubtful) in cell),
             f"has {phrase!r}, whose parts never occur apart. If it is one tag, set "
-            f"label_names={options}. If they are several, set tag_separator=','.",
+            f"{keyword('label_names', options)}. If they are several, set "
+            f"{keyword('tag_separator', ',')}.",
         )
     return found + [phrase for phrase in _chains(rest) if phrase[0].isupper()]
 

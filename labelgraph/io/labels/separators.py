@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.literals import unwrapped
 from labelgraph.io.labels.splitting import USUAL
@@ -125,11 +126,11 @@ class Vocabulary:
             if separates and not is_stated:
                 strays |= compounds
             elif separates or self._is_pattern(loose, compounds):
-                self._refuse(loose, mark, "list it in label_names")
+                self._refuse(loose, mark, f"list it in {keyword('label_names')}")
             elif not is_stated:
                 doubtful = self._doubtful(mark, compounds, joined, is_in_names)
-                keeping = _spelled(self.separators)
-                self._refuse(doubtful, mark, f"set tag_separator={keeping}")
+                keeping = _splitting_at(self.separators)
+                self._refuse(doubtful, mark, f"set {keeping}")
         return strays
 
     def check_other_marks(self) -> None:
@@ -142,7 +143,7 @@ class Vocabulary:
             # A word before a number, as in "tier:1", is one tag.
             compounds = [t for t, ps in split.items() if [*map(str.isdecimal, ps)] != [False, True]]
             if len(compounds) >= _RARE * n_split and 2 * len(compounds) > len(self.open):
-                self._refuse(compounds, likely[0], "list it in label_names")
+                self._refuse(compounds, likely[0], f"list it in {keyword('label_names')}")
 
     def check_leftover_marks(self) -> None:
         """Refuse a tag such as "/", which splitting "a / b" at spaces leaves."""
@@ -150,8 +151,9 @@ class Vocabulary:
         if mark := max(leftovers, key=self.rows.__getitem__, default=None):
             self.cells.refuse(
                 self.sets.having({mark}),
-                f"has {mark!r} for a tag. If it separates tags, set tag_separator={f' {mark} '!r}. "
-                "If it is a tag, list it in label_names.",
+                f"has {mark!r} for a tag. If it separates tags, set "
+                f"{keyword('tag_separator', f' {mark} ')}. If it is a tag, list it in "
+                f"{keyword('label_names')}.",
             )
 
     def check_slips(self) -> None:
@@ -167,7 +169,7 @@ class Vocabulary:
                         self.sets.having({tag}),
                         f"has {quoted(tag)}, which no other row has, and which may be two tags. "
                         "If it is, correct the cell. If it is one tag, set "
-                        f"tag_separator={_spelled(self.separators)}.",
+                        f"{_splitting_at(self.separators)}.",
                     )
 
     def check_known_parts(self) -> None:
@@ -177,7 +179,7 @@ class Vocabulary:
             compounds = self._compounds(mark, [mark])
             loose = [tag for tag in self._of_known_parts(compounds) if not self.beside[tag]]
             if self._is_pattern(loose, compounds):
-                self._refuse(loose, mark, "list it in label_names")
+                self._refuse(loose, mark, f"list it in {keyword('label_names')}")
 
     def _compounds(self, mark: str, marks: Sequence[str]) -> dict[str, list[str]]:
         holding = (tag for tag in self.open if mark in tag and parts_of(tag, [mark]) != [tag])
@@ -219,12 +221,13 @@ class Vocabulary:
         self.cells.refuse(
             having,
             f"has {quoted(tag)}, which may be several tags. If {mark!r} separates tags, set "
-            f"tag_separator={_spelled([*in_use, mark])}. If it is one tag, {keeping}.",
+            f"{_splitting_at([*in_use, mark])}. If it is one tag, {keeping}.",
         )
 
 
-def _spelled(separators: Sequence[str]) -> str:
-    return repr(list(separators) if len(separators) > 1 else "".join(separators))
+def _splitting_at(separators: Sequence[str]) -> str:
+    marks = list(separators) if len(separators) > 1 else "".join(separators)
+    return keyword("tag_separator", marks)
 
 
 def _marks_in(tags: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import is_flag_or_number
@@ -96,8 +97,9 @@ def with_pairs(cells: Cells, may_be_tags: bool) -> Cells:
     cells.refuse(
         is_paired,
         "has a number after each name. If that is a weight, or a yes or no, set "
-        f"label_threshold={least}, or whichever least number means yes. If it is part of the tag, "
-        f"set tag_separator={next((mark for mark in USUAL if mark in joined), '')!r}.",
+        f"{keyword('label_threshold', least)}, or whichever least number means yes. If it is part "
+        "of the tag, set "
+        f"{keyword('tag_separator', next((mark for mark in USUAL if mark in joined), ''))}.",
     )
     return cells
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.labels import phrases, separators
 from labelgraph.io.labels.cells import Cells
@@ -104,7 +105,7 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
             cells.refuse(
                 has_two,
                 f"is the only cell with two tags.{_joined_hint(sets.tags)} If the column is read "
-                f"rightly as it is, set tag_separator={marks[0]!r}.",
+                f"rightly as it is, set {keyword('tag_separator', marks[0])}.",
             )
     syntax["inside"] = marks_inside(options.names or sets.tags)
     return tagged._replace(sets=sets), {"syntax": syntax, "placeholders": placeholders}
@@ -179,8 +180,9 @@ def first_number(tagged: Tagged, names: Sequence[str], stated: int | None) -> in
         return 1
     raise ValueError(
         f"{tagged.cells.title} has label numbers from {min(numbers)} to {max(numbers)}, so the "
-        f"{len(names)} label_names may count from 0 or from 1. If 1 is {quoted(names[0])}, set "
-        f"count_from=1; if it is {quoted(names[1])}, set count_from=0."
+        f"{len(names)} {keyword('label_names')} may count from 0 or from 1. If 1 is "
+        f"{quoted(names[0])}, set {keyword('count_from', 1)}; if it is {quoted(names[1])}, set "
+        f"{keyword('count_from', 0)}."
     )
 
 
@@ -197,8 +199,8 @@ def refuse_numbers_among_names(tagged: Tagged) -> None:
         own, other = ("names", "numbers") if few is named else ("numbers", "names")
         cells.refuse(
             few,
-            f"has label {own}, while most rows have label {other}. Set label_names to the names "
-            "in the order of their numbers, and both are read.",
+            f"has label {own}, while most rows have label {other}. Set {keyword('label_names')} "
+            "to the names in the order of their numbers, and both are read.",
         )
 
 
@@ -263,7 +265,7 @@ def explain_single_tags(tagged: Tagged, hint: str = "", guess: str = "") -> str:
         return f"{start}.{hint}"
     return (
         f"{start}{f'.{guess} Otherwise' if guess else ', so'} it is a multi-class target. To read "
-        "each class as a label all the same, list the classes in label_names."
+        f"each class as a label all the same, list the classes in {keyword('label_names')}."
     )
 
 
@@ -274,7 +276,10 @@ def _joined_hint(tags: list[str], has_other_cause: bool = False) -> str:
     otherwise = (
         "" if sure or has_other_cause else " If it is one tag, this is a multi-class target."
     )
-    return f" If {quoted(likely[1])} is several tags, set tag_separator={likely[0]!r}.{otherwise}"
+    return (
+        f" If {quoted(likely[1])} is several tags, set "
+        f"{keyword('tag_separator', likely[0])}.{otherwise}"
+    )
 
 
 def is_numbering(tags: Collection[str]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.column_names import repeats_of
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
@@ -17,8 +18,6 @@ from labelgraph.io.labels.tag_sets import items_of
 from labelgraph.io.sources import Block, Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import folded
-
-_NO_HEADER = "If the file has no header, set columns to a name for each column."
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def find_labels(
     ):  # the format itself says which column has them, and perhaps names them
         labels, declared = block.notes["tags"]
         if declared and options.names:
-            raise ValueError("the file declares its labels, so omit label_names.")
+            raise ValueError(f"the file declares its labels, so omit {keyword('label_names')}.")
         options = replace(options, names=options.names or declared)
     if labels is None:
         raise ValueError(choosing.ask_for_labels(table))
@@ -79,10 +78,12 @@ def find_labels(
         choosing.require_all_slots(table, columns, tagged.sets.tags, kinds)
         return _from_tags(block, tagged, notes | convention, options)
     if options.names:
-        raise ValueError("label_names is for tags and label numbers, not for label columns.")
+        raise ValueError(
+            f"{keyword('label_names')} is for tags and label numbers, not for label columns."
+        )
     if repeated := repeats_of(columns, columns):
         if all(flags.is_flag_or_number(name.partition(" (repeat")[0]) for name in columns):
-            raise ValueError(f"the first row has labels for column names. {_NO_HEADER}")
+            raise ValueError(f"the first row has labels for column names. {_no_header()}")
         raise ValueError(f"two label columns have one name; rename {listing(repeated)}.")
     return _from_flags(block, cells, columns, notes | {"shape": "columns"})
 
@@ -104,7 +105,9 @@ def _require_header(column: str, names: Sequence[str]) -> None:
     """Refuse a column that was chosen by its place, if its name is only some of its tags."""
     parts = set(map(folded, items_of(column, USUAL)))
     if parts and not column.isdecimal() and parts <= set(map(folded, names)):
-        raise ValueError(f"the first row has the tags {column!r} for a column's name. {_NO_HEADER}")
+        raise ValueError(
+            f"the first row has the tags {column!r} for a column's name. {_no_header()}"
+        )
 
 
 def _from_tag_and_verdict(
@@ -138,13 +141,17 @@ def _from_one_column(
             notes["values"].setdefault("", 0)
         names = list(options.names or keys)
         if unlisted := set(map(folded, keys)) - set(map(folded, names)):
-            raise ValueError(f"{cells.title} has {listing(sorted(unlisted))}, unlike label_names.")
+            raise ValueError(
+                f"{cells.title} has {listing(sorted(unlisted))}, unlike {keyword('label_names')}."
+            )
         spread = spreading.spread_objects(cells, names)
         return _from_flags(block, spread, names, notes | {"shape": "objects"})
     if width := spreading.vector_width(cells):
         names = list(options.names or map(str, range(width)))
         if len(names) != width:
-            raise ValueError(f"there are {width} labels, but {len(names)} label_names.")
+            raise ValueError(
+                f"there are {width} labels, but {len(names)} {keyword('label_names')}."
+            )
         spread = spreading.spread_vectors(cells, width, may_be_empty=False)
         return _from_flags(block, spread, names, notes | {"shape": "vectors"})
     is_whole_column = [folded(notes["path"])] == list(map(folded, notes["columns"]))
@@ -207,7 +214,7 @@ def _refuse_numbered_objects(cells: Cells, keys: list[str]) -> None:
             raise ValueError(
                 f"in {cells.title} each name always has the same number, as if that were its id. "
                 f"{paths.advice(written, cells.columns[0].name)} If the numbers are ratings, set "
-                "label_threshold to the least that means yes."
+                f"{keyword('label_threshold')} to the least that means yes."
             )
 
 
@@ -224,7 +231,11 @@ def _refuse_single_tags(
     if is_mostly_flags and not is_named and (is_flag & cells.where(bool) | is_share).any():
         flags.said(cells, notes)
     slots = [*notes["columns"], *choosing.siblings(notes["columns"], others)]
-    hint = f" If each of its like has one tag, set labels={slots}." if len(slots) > 1 else ""
+    hint = (
+        f" If each of its like has one tag, set {keyword('labels', slots)}."
+        if len(slots) > 1
+        else ""
+    )
     raise ValueError(tags.explain_single_tags(tagged, hint, guess))
 
 
@@ -241,7 +252,7 @@ def _from_flags(
     elif seen[flags.UNKNOWN].any() and not (seen[flags.NO].any() or notes["values"] or is_paired):
         raise ValueError(
             f"the labels {listing(names)} never say no, and '?' means unknown. If it means no, "
-            "set label_values={'?': 0}."
+            f"set {keyword('label_values', {'?': 0})}."
         )
     return Labels(block, flags.flag_matrix(answers, lambda: blank), names, notes)
 
@@ -255,7 +266,10 @@ def _named(
         raise ValueError(f"{tagged.cells.title} has no tags.")
     if not options.names:
         if options.count_from is not None:
-            raise ValueError("count_from says how label_names are numbered, so set those too.")
+            raise ValueError(
+                f"{keyword('count_from')} says how {keyword('label_names')} are numbered, so set "
+                "those too."
+            )
         tags.refuse_numbers_among_names(tagged)
         return tagged, tags.ordered_names(tags.tag_counts(tagged)), notes
     names = list(options.names)
@@ -265,15 +279,17 @@ def _named(
     counting = "" if first is None else f", which count from {first}"
     tagged.cells.refuse(
         tagged.sets.having(set(unlisted)),
-        f"has a tag that is not among the {len(names)} label_names{counting}. Such tags are "
-        f"{listing(unlisted.tolist(), 3)}.",
+        f"has a tag that is not among the {len(names)} {keyword('label_names')}{counting}. Such "
+        f"tags are {listing(unlisted.tolist(), 3)}.",
     )
     return tagged, names, notes
 
 
 def _from_tags(block: Block, tagged: tags.Tagged, notes: Schema, options: LabelOptions) -> Labels:
     if options.threshold is not None:
-        raise ValueError(f"label_threshold is for numbers, but {tagged.cells.title} has tags.")
+        raise ValueError(
+            f"{keyword('label_threshold')} is for numbers, but {tagged.cells.title} has tags."
+        )
     tagged, names, notes = _named(tagged, notes, options)
     return Labels(block, tags.tag_matrix(tagged, names, notes["count_from"]), names, notes)
 
@@ -290,3 +306,7 @@ def _from_long_table(
     said = Cells.of([block.cells[merging.verdict]])
     answers = pair_answers(tagged, said, names, notes, merging.owners)
     return _from_flags(merged, said, names, notes, answers)
+
+
+def _no_header() -> str:
+    return f"If the file has no header, set {keyword('columns')} to a name for each column."

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import distinct_names, repeats_of
 from labelgraph.io.sources import Schema, Source
 from labelgraph.labels.names import listing
@@ -101,18 +102,20 @@ def read_header(
             names = [name for p, name in options.items() if place <= p < end]
             raise ValueError(
                 f"the header has two lines, and {cells[place]!r} spans several columns. Name "
-                f"those by the lower line, as in labels={names}."
+                f"those by the lower line, as in {keyword('labels', names)}."
             )
         cells, at = list((dict(enumerate(cells)) | options).values()), at + 1
     width = max(place for place, cell in enumerate(cells, 1) if cell.strip())
     names = [cell.strip() or f"column {place}" for place, cell in enumerate(cells[:width], 1)]
     if expected and not matches:
         raise ValueError(
-            f"no header names the column {listing(expected)}; line {line} has {listing(names, 8)}. "
-            "If the file has no header, set columns."
+            f"no header names the column {listing(expected)}; line {line} has "
+            f"{listing(names, 8)}. If the file has no header, set {keyword('columns')}."
         )
     if not expected and all(re.fullmatch(r"[-+\d.,eE]+", name) for name in names):
-        raise ValueError(f"line {line} holds numbers, not names. With no header, set columns.")
+        raise ValueError(
+            f"line {line} holds numbers, not names. With no header, set {keyword('columns')}."
+        )
     names = distinct_names(names)
     if like and (
         repeated := set(repeats_of(expected, names)) - {c["name"] for c in like["columns"]}

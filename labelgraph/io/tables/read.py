@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names
 from labelgraph.io.concatenate import sliced
 from labelgraph.io.dataset import Dataset
@@ -49,8 +50,9 @@ def read_table(
                 if labels or isinstance(chosen, str):
                     raise
                 raise ValueError(
-                    f"{listing(chosen)} were all taken for labels. If not all are, name those that "
-                    f"are, as in labels={[str(path), chosen[0]]}. Otherwise, {error}"
+                    f"{listing(chosen)} were all taken for labels. If not all are, name those "
+                    f"that are, as in {keyword('labels', [str(path), chosen[0]])}. Otherwise, "
+                    f"{error}"
                 ) from error
 
         chosen = [name for name, kind in kinds.items() if kind == "id"]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.arff.header import Attribute
 from labelgraph.io.labels.choosing import choose_labels
@@ -27,7 +28,7 @@ def find_classes(labels: Any, attributes: Mapping[str, Attribute]) -> str | None
     names = [name for name, each in attributes.items() if each.kind == "hierarchical"]
     if labels is None and len(names) > 1:
         raise ValueError(
-            f"the attributes {listing(names)} are all hierarchical; set labels to one."
+            f"the attributes {listing(names)} are all hierarchical; set {keyword('labels')} to one."
         )
     if labels is None or not names:
         return next(iter(names), None)
@@ -55,11 +56,13 @@ def find_labels(source: Source, labels: Any, relation: str, names: list[str]) ->
     if moving_filter:
         raise ValueError(
             f"@relation has -C {count}, but also the filter {moving_filter}, which moved or "
-            "removed attributes afterwards. Put the XML file beside it, or set labels."
+            "removed attributes afterwards. Put the XML file beside it, or set "
+            f"{keyword('labels')}."
         )
     raise ValueError(
         f"nothing says which attributes are labels: there is no {source.unpacked.stem}.xml beside "
-        "the file and no -C after the colon in its @relation, as in 'name: -C 6'. Set labels."
+        "the file and no -C after the colon in its @relation, as in 'name: -C 6'. Set "
+        f"{keyword('labels')}."
     )
 
 
