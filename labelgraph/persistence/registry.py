@@ -6,12 +6,11 @@ other class needs a line here. When such a class moves or is renamed, edit where
 
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any
 
 from sklearn.base import BaseEstimator
 
 import labelgraph
-from labelgraph.inference import ENGINES, Engine
+from labelgraph.inference import Engine
 
 
 def _in(module: str, *names: str) -> dict[str, str]:
@@ -24,7 +23,6 @@ CLASSES: dict[str, str] = {
     **_in("graph", "LabelGraph"),
     **_in("decisions", "Threshold", "TopLabels"),
     **_in("potentials", "AtLeast", "AtMost", "ExactlyOne", "Excludes", "Implies"),
-    **{cls.__name__: f"{cls.__module__}:{cls.__name__}" for cls in ENGINES.values()},
     **_in("splits", "MultilabelStratifiedKFold"),
     # Fitted parts
     **_in("decisions", "Reference"),
@@ -88,8 +86,3 @@ def stable_name(cls: type) -> str | None:
         return cls.__name__
     namesakes = (name for name, home in CLASSES.items() if home.endswith(f":{cls.__name__}"))
     return next((name for name in namesakes if class_named(name) is cls), None)
-
-
-def full_name(thing: Any) -> str:
-    """Return the module and name of a class or function."""
-    return f"{thing.__module__}.{thing.__qualname__}"

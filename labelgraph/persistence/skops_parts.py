@@ -6,8 +6,6 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from labelgraph.persistence.registry import full_name
-
 #: Holders of data inside common scikit-learn models, which skops does not list.
 _HELPERS = (
     "numpy.dtype",
@@ -104,3 +102,8 @@ def _can_be_imported(name: str) -> bool:
     except (AttributeError, ImportError, ValueError):
         return False
     return True
+
+
+def full_name(thing: Any) -> str:
+    """Return the module and name of a class or function."""
+    return f"{thing.__module__}.{thing.__qualname__}"

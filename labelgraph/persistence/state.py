@@ -18,8 +18,9 @@ from labelgraph._base.types import Array
 from labelgraph.persistence.axes import Checker
 from labelgraph.persistence.layouts import LAYOUTS
 from labelgraph.persistence.migrations import migrated
-from labelgraph.persistence.registry import class_named, full_name, stable_name
+from labelgraph.persistence.registry import class_named, stable_name
 from labelgraph.persistence.sklearn_trees import newer_attributes
+from labelgraph.persistence.skops_parts import full_name
 from labelgraph.persistence.values import KINDS, Fields
 
 
