@@ -140,8 +140,7 @@ SWAPS = [
     Swap("unrolled preconditioner", "a plain loop", rolled_preconditioner,
          "chain fit scene, chain fit cal500", True),
     Swap("Manhattan distances", "SciPy's `cdist`", scipy_manhattan, "default predict emotions"),
-    Swap("unrolled Manhattan distances", "a plain loop", rolled_manhattan,
-         "default predict yeast, default predict scene"),
+    Swap("unrolled Manhattan distances", "a plain loop", rolled_manhattan, "default predict scene"),
     Swap("neighbour search", "scikit-learn's brute force", sklearn_neighbours,
          "ML-kNN fit yeast, ML-kNN fit enron"),
     Swap("`exp` and `log1p`", "`math`", partial(libm, "exp_negative", "log1p_unit"),
@@ -195,7 +194,8 @@ def run(patches: Callable[[], Patches]) -> tuple[float, Array]:
         for _ in range(2):  # the first run wins the processor's caches back from the other side
             begun = time.process_time()
             answer = METHODS[method](model, X, Y)
-            seconds = time.process_time() - begun
+            if (seconds := time.process_time() - begun) > 0.03:  # too long for that to matter
+                break
     return seconds, model.predict(X[:100]) if method == "fit" else answer[:100]
 
 
