@@ -1,9 +1,11 @@
 """Reading each shape of labels, at two sizes: ``python -m benchmarks.label_shapes [rows]``.
 
-The larger file has ten times the rows and, where tags are listed, ten times the tags.
+The larger file has ten times the rows and, where tags are listed, ten times the tags. The real
+sets in ``$LABELGRAPH_DATA/text`` are then read as CSV files of texts and tags, against pandas.
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +24,7 @@ Sets = list[list[str]]
 #: Writes the rows and their sets into a folder, and returns the arguments of ``read_dataset``.
 Shape = Callable[[Path, Any, Sets], tuple[Any, Any]]
 FEW_LABELS, SLOTS = 20, 4
-MOST_TIMES_PANDAS = 10
+MOST_TIMES_PANDAS, MOST_REAL_ROWS = 10, 20_000
 
 
 def in_cells(spell: Callable[[list[str]], Any], labels: str = "tags", form: str = "csv") -> Shape:
@@ -127,6 +129,14 @@ def time_shape(shape: Shape, n_rows: int, n_labels: int) -> float:
         return best_time(partial(read_dataset, *arguments), repeats=2)
 
 
+def compare(name: str, path: Path) -> None:
+    ours = best_time(partial(read_dataset, path, "tags"))
+    bare = best_time(partial(pd.read_csv, path))
+    met = "yes" if ours <= MOST_TIMES_PANDAS * bare else "**no**"
+    times = f"{duration(ours)} | {duration(bare)} | {ours / bare:.1f}×"
+    print(f"| {name} | {times} | {MOST_TIMES_PANDAS}× | {met} |")
+
+
 def main(n_rows: int = 10_000) -> None:
     print(hardware())
     print(f"\n| shape | {n_rows:,} rows | {10 * n_rows:,} rows | growth |\n{'|---' * 4}|")
@@ -141,12 +151,11 @@ def main(n_rows: int = 10_000) -> None:
     print(f"\n| {case.job} | ours | pandas | ratio | at most | met |\n{'|---' * 6}|")
     with TemporaryDirectory() as folder:
         for size in n_rows, 10 * n_rows:
-            path = written(case, Path(folder), size)
-            ours = best_time(partial(read_dataset, path, "tags"))
-            bare = best_time(partial(case.parse, path))
-            met = "yes" if ours <= MOST_TIMES_PANDAS * bare else "**no**"
-            times = f"{duration(ours)} | {duration(bare)} | {ours / bare:.1f}×"
-            print(f"| {size:,} rows | {times} | {MOST_TIMES_PANDAS}× | {met} |")
+            compare(f"{size:,} rows", written(case, Path(folder), size))
+        for path in sorted(Path(os.environ.get("LABELGRAPH_DATA", ""), "text").glob("*.parquet")):
+            table, copy = pd.read_parquet(path)[:MOST_REAL_ROWS], Path(folder, "real.csv")
+            table[["text"]].assign(tags=table["tags"].map("|".join)).to_csv(copy, index=False)
+            compare(f"{path.stem}, {len(table):,} rows", copy)
 
 
 if __name__ == "__main__":

@@ -159,7 +159,7 @@ def read_chunks(
     Columns are matched by name and read as the same kind, and further columns are ignored
     unless they are named as ids. Sparse rows get the training width.
     Memory does not grow with the file, except for a MAT-file, a workbook, a JSON array, and a
-    table with one line per id and tag.
+    table that may have one line per id and tag.
 
     Parameters
     ----------

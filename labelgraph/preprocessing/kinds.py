@@ -1,7 +1,6 @@
 """Deciding what a column of a file or a DataFrame is."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -118,7 +117,7 @@ def are_codes(filled: Any) -> bool:
 def usual_spellings(counts: Mapping[str, int]) -> list[str]:
     """Of the strings that differ only in case or spacing, keep the most frequent."""
     usual: dict[str, str] = {}
-    for spelling, _ in Counter(dict(sorted(counts.items()))).most_common():
+    for spelling in sorted(sorted(counts), key=counts.__getitem__, reverse=True):
         usual.setdefault(folded(spelling), spelling)
     return sorted(usual.values())
 
@@ -133,8 +132,14 @@ def _evident_kind(column: Any) -> str | None:
     if str(column.iloc[0]).count(" ") < 2:
         return None
     sample = column.iloc[np.random.default_rng(0).integers(len(column), size=100)].fillna("")
-    sentences = [cell for cell in sample.tolist() if len(cell.split(maxsplit=8)) > 8]
+    sentences = list(filter(_is_sentence, sample.tolist()))
     return "text" if len(sentences) > 50 and len(set(sentences)) > FEW_VALUES else None
+
+
+def _is_sentence(cell: str) -> bool:
+    """Whether a cell has too many words for a date or a quantity."""
+    words = cell.split(maxsplit=8)
+    return len(words) > 8 or (len(words) > 3 and not re.search(r"\d", cell))
 
 
 def _is_float(value: Any) -> bool:

@@ -8,10 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import compute
 
 from labelgraph._base.types import Array
-from labelgraph.io.labels.literals import FaultyCell, plain, written_value
-from labelgraph.preprocessing.cells import is_list
+from labelgraph.io.labels.literals import MAY_BE_VALUE, FaultyCell, plain, written_value
+from labelgraph.preprocessing.cells import STRINGS, is_list
 from labelgraph.preprocessing.spelling import refuse_any
 
 #: The characters in a cell of labels. The largest public sets need a few tens of thousands.
@@ -30,6 +32,9 @@ class Cells:
     def of(cls, columns: Sequence[Any]) -> Self:
         """Collect the distinct cells, as they are stored. A missing one is the empty string."""
         codes = np.empty((len(columns[0]), len(columns)), np.int32, order="F")
+        if len(columns) == 1 and columns[0].dtype == STRINGS:
+            codes[:, 0], texts = pd.factorize(columns[0].fillna("").str.strip())
+            return cls(columns, codes, texts.to_numpy(object).tolist())
         places: dict[Any, int] = {}
         values: list[Any] = []
         for k, column in enumerate(columns):
@@ -45,6 +50,30 @@ class Cells:
         """How often each distinct cell occurs."""
         return np.bincount(self.codes.ravel("K"), minlength=len(self.values))
 
+    @cached_property
+    def is_text(self) -> Array:
+        """Which distinct cells are strings, and not lists or objects."""
+        if set(map(type, self.values)) == {str}:
+            return np.ones(len(self.values), bool)
+        return self.where(lambda cell: isinstance(cell, str))
+
+    @cached_property
+    def texts(self) -> Any:
+        """The distinct cells in an Arrow array, with "" for a list or an object."""
+        texts = self.values
+        if not self.is_text.all():
+            texts = [cell if isinstance(cell, str) else "" for cell in texts]
+        return pyarrow.array(texts, pyarrow.large_string())
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The number of characters in each of ``texts``."""
+        return np.asarray(compute.utf8_length(self.texts))
+
+    def matching(self, pattern: str) -> Array:
+        """Return which of ``texts`` hold a pattern. It spares most cells a test in Python."""
+        return np.asarray(compute.match_substring_regex(self.texts, pattern))
+
     @property
     def title(self) -> str:
         """The columns, for a message."""
@@ -53,25 +82,33 @@ class Cells:
 
     def parsed(self) -> Self:
         """Return the cells with any lists and objects that their text spells."""
-        return self.map(_parsed)
+        return self.map(
+            _parsed, ~self.is_text | (self.lengths > MAX_CELL) | self.matching(MAY_BE_VALUE)
+        )
 
-    def map(self, function: Callable[[Any], Any]) -> Self:
-        """Apply a function to each distinct cell. If it raises ``FaultyCell``, name the line."""
-        values: list[Any] = []
-        try:
-            for value in self.values:
-                values.append(function(value))  # the length tells which cell failed
-        except FaultyCell as error:
-            self.refuse(np.arange(len(self.values)) == len(values), str(error))
+    def map(self, function: Callable[[Any], Any], among: Array | None = None) -> Self:
+        """Apply a function to the distinct cells. If it raises ``FaultyCell``, name the line."""
+        if among is not None and not among.any():
+            return self
+        values = list(self.values)
+        for at in range(len(values)) if among is None else np.flatnonzero(among).tolist():
+            try:
+                values[at] = function(values[at])
+            except FaultyCell as error:
+                self.refuse(np.arange(len(values)) == at, str(error))
         return replace(self, values=values)
 
-    def where(self, test: Callable[[Any], Any]) -> Array:
-        """Return which distinct cells pass a test."""
-        return np.fromiter(map(bool, map(test, self.values)), bool, len(self.values))
+    def where(self, test: Callable[[Any], Any], among: Array | None = None) -> Array:
+        """Return which distinct cells pass a test. Those not ``among`` the chosen ones fail."""
+        if among is None:
+            return np.fromiter(map(bool, map(test, self.values)), bool, len(self.values))
+        passed = among.copy()
+        passed[among] = [bool(test(self.values[at])) for at in np.flatnonzero(among).tolist()]
+        return passed
 
     def are_mostly(self, chosen: Array) -> bool:
         """Whether more than half of the filled cells are among the chosen distinct ones."""
-        is_filled = self.where(bool)
+        is_filled = (self.lengths > 0) | self.where(bool, ~self.is_text)
         return bool(2 * self.counts[chosen & is_filled].sum() > self.counts[is_filled].sum())
 
     def refuse(self, faulty: Array, cause: str) -> None:

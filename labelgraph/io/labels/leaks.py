@@ -62,8 +62,14 @@ def restating(table: Any, Y: Matrix, names: Sequence[str], sources: Sequence[str
     # Copies of most labels are no accident, however rare each label is.
     if len(set(unnamed.values())) >= max(2, len(names) / 2) and len(table) >= _ENOUGH:
         found += unnamed
-    for slots in series.values():
-        found += slots if len(slots) > 1 and labels.slotted_in(table[slots]) else []
+    for alike in (alike for alike in series.values() if len(alike) > 1):
+        others = [name for name in alike if name not in unnamed]
+        if 2 * len(others) < len(alike) and set(alike) - set(others) <= set(found):
+            # Most of y1, y2, ... are copies, so the others may only lack a few corrections.
+            uncopied = set(range(len(names))) - set(unnamed.values())
+            found += [name for name in others if labels.nearly_copied_by(table[name], uncopied)]
+        elif labels.slotted_in(table[alike]):
+            found += alike
     return list(dict.fromkeys(found + labels.copied_by_families(table)))
 
 
@@ -100,6 +106,10 @@ class _Labels:
     def heads(self) -> set[bytes]:
         return set(_row_sets(_with_none(self.head)))
 
+    @cached_property
+    def head_sets(self) -> list[bytes]:
+        return _row_sets(self.head.T)
+
     def may_be_copy(self, name: str, head: list[str]) -> bool:
         """Whether the first cells allow that a column copies one label."""
         if len(distinct := set(head)) > 4:  # yes, no, a blank and one slip
@@ -125,7 +135,7 @@ class _Labels:
 
     def coded_by(self, column: Any, head: list[str]) -> bool:
         """Whether a column has one code for each label set, as a label powerset's class is."""
-        if " " in "".join(head) or not _match_one_to_one(head, _row_sets(self.head.T)):
+        if " " in "".join(head) or not _match_one_to_one(head, self.head_sets):
             return False
         codes = as_strings(column.iloc[self.rows]).tolist()
         is_telling = _MANY_SETS <= len(set(codes)) <= len(codes) - 2 * _ENOUGH
@@ -156,6 +166,10 @@ class _Labels:
             if sum(overlap == 1 for overlap in overlaps.values()) >= max(2, len(family) / 2):
                 found += [name for name, overlap in overlaps.items() if overlap >= 0.5]
         return found
+
+    def nearly_copied_by(self, column: Any, labels: set[int]) -> bool:
+        """Whether a column has nearly the rows of one of these labels."""
+        return any(self._overlap(column, label) >= 0.8 for label in sorted(labels)[:_HEAD])
 
     def _overlap(self, column: Any, label: int) -> float:
         """Return the Jaccard index of a label's rows and a column's highest values or yeses.

@@ -41,6 +41,8 @@ _BRACKETED = [
     re.compile(rf"{left}((?:(?!{left}|{right}).)++){right}[\s,]*+")
     for left, right in [("<", ">"), ("&lt;", "&gt;"), (r"\[\[", r"\]\]"), (r"\[", r"\]")]
 ]
+#: Every text that ``written_value`` or ``unwrapped`` changes or refuses holds this pattern.
+MAY_BE_VALUE = r"""^["'\[{<&]|^[\w.]*\(|^ARRAY|^\d+:\d|dtype: """
 _ONLY_WHOLE = "is not a whole list: a quote or a bracket is missing or out of place."
 
 

@@ -164,7 +164,7 @@ def _without_empty_items(value: Any) -> Any:
 
 def by_evident_names(cells: Cells, path: str) -> Cells:
     """Descend until the cells are strings, lists of strings, or objects of flags."""
-    nested = [value for value in cells.values if not isinstance(value, str)]
+    nested = [cells.values[at] for at in np.flatnonzero(~cells.is_text).tolist()]
     inner = [item for value in nested for item in _items(value) if isinstance(item, list | dict)]
     if not any(inner):
         return cells.map(_without_empty_items) if inner else cells

@@ -40,6 +40,12 @@ def vote(cells: Cells, whole: Iterable[str], needs_proof: bool) -> list[str]:
     tag, a comma or semicolon counts only if its parts recur.
     """
     certain = set(whole)
+    # No mark comes before the bar, so outside quotes and names it wins unless it is rare.
+    n_barred = cells.counts[cells.matching(r"""^[^"'“]*[^|\s"'“]\s*\|+\s*[^|\s]""")].sum()
+    if _RARE * n_barred > cells.counts[cells.lengths > 0].sum() and "|" not in "".join(
+        filter(None, certain)
+    ):
+        return ["|"]
     texts = Counter[str]()
     for at in np.argsort(-cells.counts, kind="stable")[:_VOTERS].tolist():
         if isinstance(cell := cells.values[at], str) and cell not in certain:
@@ -100,9 +106,12 @@ class Vocabulary:
         self.beside = dict(zip(sets.tags, (sets.matrix.T @ company).tolist(), strict=True))
         self.certain = set(map(folded, [*sets.whole, *self.names]))
         self.known = Counter(dict.fromkeys(self.certain, 0))
-        for tag, count in self.rows.items():
-            self.known[folded(tag)] += count
-        self.open = [tag for tag in sets.tags if folded(tag) not in self.certain]
+        words = list(map(folded, sets.tags))
+        for word, count in zip(words, self.rows.values(), strict=True):
+            self.known[word] = self.known.get(word, 0) + count
+        self.open = [
+            t for t, word in zip(sets.tags, words, strict=True) if word not in self.certain
+        ]
 
     def strays(self, is_stated: bool) -> dict[str, list[str]]:
         """Return the parts of the tags that another usual mark joins. Refuse any in doubt."""
@@ -115,7 +124,8 @@ class Vocabulary:
         once = (tag for tag in self.open if self.rows[tag] == 1 and tag.count('"') == 1)
         lists |= {tag: [tag.strip('"')] for tag in once if _STRAY_QUOTE.search(tag)}
         strays = {tag: lists[tag] for tag in self._of_known_parts(lists)}
-        for mark in others:
+        all_open = "".join(self.open)
+        for mark in (mark for mark in others if mark in all_open):
             compounds = self._compounds(mark, others)
             if not compounds:
                 continue
@@ -175,7 +185,12 @@ class Vocabulary:
     def check_known_parts(self) -> None:
         """Refuse a pattern of whole cells that are known tags with one mark between them."""
         alone = [tag for tag in self.open if not self.beside[tag]]
-        for mark in sorted(_marks_in(alone), key=len, reverse=True):
+        for mark in sorted(_marks_in(alone[:_VOTERS]), key=len, reverse=True):
+            # Most tags that hold a mark do not even start with a known tag.
+            firsts = (tag.partition(mark)[0] for tag in alone if mark in tag)
+            n_possible = sum(folded(first) in self.known for first in firsts)
+            if _RARE * n_possible <= sum(mark in tag for tag in self.open):
+                continue
             compounds = self._compounds(mark, [mark])
             loose = [tag for tag in self._of_known_parts(compounds) if not self.beside[tag]]
             if self._is_pattern(loose, compounds):

@@ -10,7 +10,7 @@ USUAL = ("|", "｜", "\n", "\t", ";#", ";", "；", ",", "，", "、")
 #: Brackets do not hold these: people who type "a (b|c" mean two tags.
 _STRONG = USUAL[:4]
 _PAIRS = dict(zip("([{（【「", ")]}）】」", strict=True))
-_MAY_PROTECT = re.compile(r"""[(\[{（【「"'“&]""")
+MAY_PROTECT = re.compile(r"""[(\[{（【「"'“&]""")
 _ENTITY = r"&(?:amp|lt|gt|quot|apos|nbsp|\#\d{1,6}|\#x[\da-fA-F]{1,5}|[a-zA-Z](?:acute|grave|uml));"
 _IN_QUOTES = re.compile(r""""([^"]*)"|“([^“”]*)”|'([^']*)'""")
 
@@ -43,7 +43,7 @@ def _splitter(separators: tuple[str, ...], brackets: bool) -> Callable[[str], li
     )
 
     def split(text: str) -> list[str]:
-        if not _MAY_PROTECT.search(text):
+        if not MAY_PROTECT.search(text):
             return simple(text)
         marks: list[tuple[int, int]] = []
         opened: list[tuple[str, int]] = []

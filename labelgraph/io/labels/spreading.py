@@ -115,7 +115,8 @@ def _as_pairs(cell: Any) -> Any:
 
 def object_keys(cells: Cells) -> list[str]:
     """Return the keys of the cells that are objects, in the order of their first use."""
-    return list(dict.fromkeys(chain.from_iterable(c for c in cells.values if isinstance(c, dict))))
+    objects = compress(cells.values, cells.where(lambda c: isinstance(c, dict), ~cells.is_text))
+    return list(dict.fromkeys(chain.from_iterable(objects)))
 
 
 def spread_objects(cells: Cells, names: Sequence[str]) -> Cells:

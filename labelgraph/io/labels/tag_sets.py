@@ -3,20 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pyarrow import compute
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.literals import FaultyCell, unwrapped
-from labelgraph.io.labels.splitting import USUAL, splitter, unquoted
+from labelgraph.io.labels.literals import MAY_BE_VALUE, FaultyCell, unwrapped
+from labelgraph.io.labels.splitting import MAY_PROTECT, USUAL, splitter, unquoted
 from labelgraph.io.sources import Schema
 from labelgraph.preprocessing.spelling import folded
 
@@ -27,6 +27,7 @@ _NEVER_INSIDE = ("|", "\n", "\t")
 _NUMBER = re.compile(r"[\d.]+")
 _OPENERS = {"]": "[", "}": "{", ">": "<"}
 _NOT_WHOLE = "is not a whole list, as most cells of the column are."
+_FIRST_BULLETS = {"signs": r"^([-*+–—·][ \t]|•)", "numbers": r"^1[.)] "}
 #: What starts each item of a list that was typed with bullets, or with numbers.
 _BULLETS = {
     "signs": re.compile(r"(?:\A|(?<=[\n;,|]))[ \t]*+[-*+–—·][ \t]++|•"),
@@ -50,16 +51,23 @@ class TagSets:
         cls, sets: Sequence[Sequence[Any]], whole: Iterable[Any] = (), bare: bool = False
     ) -> Self:
         """Collect and tidy the pieces of each cell. With ``bare``, quotes are part of a tag."""
-        starts = np.cumsum([0, *map(len, sets)])
-        codes, pieces = pd.factorize(np.fromiter(chain.from_iterable(sets), object, starts[-1]))
+        sizes = np.fromiter(map(len, sets), np.intp, len(sets))
+        codes, pieces = pd.factorize(np.fromiter(chain.from_iterable(sets), object, sizes.sum()))
+        return cls.of_codes(sizes, codes, pieces, whole, bare)
+
+    @classmethod
+    def of_codes(
+        cls, sizes: Array, codes: Array, pieces: Any, whole: Iterable[Any] = (), bare: bool = False
+    ) -> Self:
+        """As ``of``, for cells that have ``sizes`` of the ``pieces[codes]`` each."""
         listed = set(whole)
         inside = [None if bare or p in listed else unquoted(p.strip()) for p in pieces]
         tidied = [(p if q is None else q).strip() for p, q in zip(pieces, inside, strict=True)]
         merged, tags = pd.factorize(np.array([tag or None for tag in tidied], object))
         codes = np.append(merged, -1)[codes]
-        rows = np.repeat(np.arange(len(sets)), np.diff(starts))[codes >= 0]
+        rows = np.repeat(np.arange(len(sizes)), sizes)[codes >= 0]
         entries = np.ones(len(rows), bool), (rows, codes[codes >= 0])
-        matrix = sparse.csr_matrix(entries, (len(sets), len(tags)))
+        matrix = sparse.csr_matrix(entries, (len(sizes), len(tags)))
         certain = frozenset(map(str.strip, filter(None, chain(listed, inside))))
         return cls(list(tags), matrix, certain)
 
@@ -103,28 +111,26 @@ def plain_syntax(separators: Sequence[str], names: Iterable[str] = ()) -> Schema
 
 def find_syntax(cells: Cells) -> Schema:
     """Return what most cells have in common, apart from separators."""
-    is_list = cells.where(lambda cell: not isinstance(cell, str))
-    texts = replace(cells, values=[cell if isinstance(cell, str) else "" for cell in cells.values])
-    syntax, is_wrapped = plain_syntax([]), texts.where(_is_wrapped)
+    syntax, texts, is_list = plain_syntax([]), cells, ~cells.is_text
+    is_wrapped = cells.where(_is_wrapped, cells.matching(MAY_BE_VALUE))
     if cells.are_mostly(is_list | is_wrapped):
         # These are the characters with which a cell in brackets may start.
-        openers = {texts.values[at][0] for at in np.flatnonzero(is_wrapped)}
-        is_round = texts.where(methodcaller("startswith", "("))
-        has_comma = texts.where(lambda text: text.startswith("(") and "," in text)
+        openers = {cells.values[at][0] for at in np.flatnonzero(is_wrapped)}
+        is_round, has_comma = cells.matching(r"^\("), cells.matching(r"^\(.*,")
         if not (has_comma.any() or cells.are_mostly(is_round)):  # a lone tag such as (misc)
             openers.discard("(")
         syntax["wrapped"] = "".join(sorted(openers | {"[", "{"}))
-        texts = opened(texts, syntax).map(lambda cell: cell if isinstance(cell, str) else "")
-    syntax["numbers"] = texts.are_mostly(texts.where(_NUMBERS.fullmatch))
-    firsts = {text[:1] for text in texts.values}
-    if not firsts.isdisjoint("-*+–—·•") and texts.are_mostly(texts.where(_BULLETS["signs"].match)):
-        syntax["bullets"] = "signs"
-    elif "1" in firsts and texts.are_mostly(
-        texts.where(methodcaller("startswith", ("1. ", "1) ")))
-    ):
-        syntax["bullets"] = "numbers"
-    for prefix in (prefix for prefix in PREFIXES if prefix[0] in firsts):
-        if texts.are_mostly(texts.where(methodcaller("startswith", prefix))):
+        texts = opened(cells.map(lambda _: "", is_list), syntax).map(
+            lambda cell: cell if isinstance(cell, str) else ""
+        )
+    elif is_list.any():
+        texts = cells.map(lambda _: "", is_list)
+    syntax["numbers"] = texts.are_mostly(texts.where(_NUMBERS.fullmatch, texts.matching(r"^\PL")))
+    for kind, first in _FIRST_BULLETS.items():
+        if texts.are_mostly(texts.matching(first)):
+            syntax["bullets"] = kind
+    for prefix in PREFIXES:
+        if texts.are_mostly(texts.matching(f"^{prefix}")):
             syntax["prefix"] = prefix
     return syntax
 
@@ -160,13 +166,16 @@ def opened(cells: Cells, syntax: Schema) -> Cells:
             return _prefixed(cell, prefix)
         return cell
 
-    return cells.map(open_cell)
+    is_plain = not (wrapped or numbers or prefix or bullets)
+    return cells.map(open_cell, ~cells.is_text | cells.matching("^'") if is_plain else None)
 
 
 def split(cells: Cells, syntax: Schema, names: Iterable[str] = ()) -> TagSets:
     """Split the texts among opened cells at the separators. A known name is never cut."""
     pieces = splitter(syntax["separators"], syntax["brackets"])
     holding = [name for name in names if len(pieces(name)) > 1]
+    if len(syntax["separators"]) == 1 and cells.is_text.all() and not holding:
+        return _split_texts(cells, syntax["separators"][0], syntax["brackets"])
     sets = [pieces(cell) if isinstance(cell, str) else cell for cell in cells.values]
     if holding:
         runs = {tuple(map(folded, pieces(name))): name for name in holding}
@@ -177,6 +186,21 @@ def split(cells: Cells, syntax: Schema, names: Iterable[str] = ()) -> TagSets:
         ]
     listed = chain.from_iterable(cell for cell in cells.values if not isinstance(cell, str))
     return TagSets.of(sets, listed, bare=not syntax["brackets"])
+
+
+def _split_texts(cells: Cells, mark: str, brackets: bool) -> TagSets:
+    """Let Arrow split the cells, except those in which a bracket or a quote may protect a mark."""
+    lists = compute.split_pattern(cells.texts, mark)
+    sizes, flat = np.array(compute.list_value_length(lists)), lists.flatten()
+    may_differ = np.flatnonzero(cells.matching(MAY_PROTECT.pattern) & (sizes > 1) & brackets)
+    pieces = splitter([mark], brackets)
+    own = {at: pieces(cells.values[at]) for at in may_differ.tolist()}
+    if any(len(parts) != sizes[at] for at, parts in own.items()):
+        sets = [own.get(at) or text.split(mark) for at, text in enumerate(cells.values)]
+        return TagSets.of(sets)
+    coded = flat.dictionary_encode()
+    distinct = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    return TagSets.of_codes(sizes, np.asarray(coded.indices), distinct, bare=not brackets)
 
 
 def items_of(tag: str, separators: Sequence[str], brackets: bool = True) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -55,9 +54,7 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
     """Split a training file's cells by the convention that they show, and return that too."""
     names, is_stated = options.names or (), options.separators is not None
     placeholders = _placeholders(cells, names) | dict(options.values)
-    is_placeholder = _said_in(cells, placeholders) != 1
-    blanked = [cell if keep else "" for cell, keep in zip(cells.values, ~is_placeholder)]  # noqa: B905
-    syntax = find_syntax(replace(cells, values=blanked))
+    syntax = find_syntax(cells.map(lambda _: "", _said_in(cells, placeholders) != 1))
     if is_stated:  # the cells are still opened, unless that would split them at other marks
         syntax |= {"prefix": "" if options.separators != [" "] else syntax["prefix"]}
         syntax["numbers"] &= set(options.separators or "-") <= {*USUAL, " "}
@@ -71,19 +68,19 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
             cells = cells.map(lambda c: (c[0] or "") if isinstance(c, list) and c else c)  # ["a,b"]
         syntax["separators"] = list(options.separators or ())
     else:
-        listed = [cell for cell in cells.values if isinstance(cell, list)]
+        listed = list(compress(cells.values, ~cells.is_text))
         # Beside lists, a plain cell may be one tag: some tools write no brackets round one.
-        n_lists = cells.counts[cells.where(lambda c: isinstance(c, list) and len(c) > 1)].sum()
+        n_lists = cells.counts[cells.where(lambda c: len(c) > 1, ~cells.is_text)].sum()
         has_lists = 20 * n_lists > cells.counts.sum() and not were_bare_lists
         whole = [*names, *(tag for cell in listed for tag in cell)]
         syntax["separators"] = separators.vote(cells, whole, one_per_cell or has_lists)
     if syntax["separators"] == [","] and not names:
         names = phrases.with_commas(cells, may_ask=not is_stated)
     sets = split(cells, syntax, names)
-    beside_others = np.unique(sets.matrix[sets.sizes > 1].indices).tolist()
-    for at in beside_others:  # as in "null|java"
-        if (word := flag_word(sets.tags[at])) not in options.values:
-            placeholders.pop(word, None)
+    longest = max(map(len, placeholders), default=0)
+    for at in np.unique(sets.matrix[sets.sizes > 1].indices).tolist():  # as in "null|java"
+        if len(tag := sets.tags[at]) <= longest and flag_word(tag) not in options.values:
+            placeholders.pop(flag_word(tag), None)
     tagged = _emptied(cells, sets, placeholders)
     if not names and all(map(_WHOLE.fullmatch, tagged.sets.tags)):
         whole_numbers = {tag: [tag[:-2]] for tag in tagged.sets.tags if "." in tag}
@@ -190,8 +187,10 @@ def refuse_numbers_among_names(tagged: Tagged) -> None:
     """Refuse a column in which some rows number their labels and the others name them."""
     cells, sets = tagged.cells, tagged.sets
     numbers = set(filter(are_numbers, sets.tags))
+    if not numbers:
+        return
     numbered, named = sets.having(numbers), sets.having(set(sets.tags) - numbers)
-    if not (numbers and named.any()) or (numbered & named).any():
+    if not named.any() or (numbered & named).any():
         return
     has_several = sets.sizes[numbered].max() > 1 or any(" " in tag for tag in numbers)
     if has_several and is_numbering(set(" ".join(numbers).split())):
@@ -209,8 +208,8 @@ def label_places(tagged: Tagged, names: Sequence[str], count_from: int | None) -
     places = {name: place for place, name in enumerate(names)}
     if count_from is not None:
         places |= {str(count_from + place): place for place in range(len(names))}
-    loose = {folded(name): place for name, place in places.items()}
     tags = tagged.sets.tags
+    loose = {} if places.keys() >= set(tags) else {folded(n): at for n, at in places.items()}
     return np.array([places[t] if t in places else loose.get(folded(t), -1) for t in tags], int)
 
 
@@ -304,7 +303,7 @@ def _placeholders(cells: Cells, names: Iterable[str]) -> dict[str, int | None]:
     """Return the usual placeholders, less those that the names or the slots show to be tags."""
     tags = set(map(folded, names))
     placeholders = dict(PLACEHOLDERS)
-    remarks = (cell for cell in cells.values if isinstance(cell, str) and _REMARK.fullmatch(cell))
+    remarks = compress(cells.values, cells.where(_REMARK.fullmatch, cells.matching(r"^\(")))
     placeholders |= dict.fromkeys(map(flag_word, remarks), 0)
     if cells.codes.shape[1] > 1:
         placeholders |= dict.fromkeys(map(flag_word, compress(cells.values, padding(cells))), 0)
@@ -323,10 +322,10 @@ def _said_in(cells: Cells, placeholders: dict[str, int | None]) -> Array:
     says = np.ones(len(cells.values))
     # Cheap tests rule out nearly every cell, unless the user's own words are among these.
     is_usual = placeholders.keys() <= PLACEHOLDERS.keys()
-    for at, cell in enumerate(cells.values):
-        if isinstance(cell, str) and not (is_usual and (len(cell) > 4 or cell[:1].isdigit())):
-            meaning = placeholders.get(flag_word(cell), 1)
-            says[at] = np.nan if meaning is None else meaning
+    may_be = (cells.lengths <= 4) & ~cells.matching(r"^\d") if is_usual else True
+    for at in np.flatnonzero(cells.is_text & may_be).tolist():
+        meaning = placeholders.get(flag_word(cells.values[at]), 1)
+        says[at] = np.nan if meaning is None else meaning
     return says
 
 

@@ -170,10 +170,9 @@ def _from_one_column(
     is_output = notes["columns"] == [choosing.PREDICTED] and choosing.prediction_columns(
         list(table)
     )
-    has_lists = any(isinstance(cell, list) for cell in cells.values)
-    may_be_long = not (is_output or block.declared) and _are_rare(
-        cells, cells.where(lambda c: isinstance(c, list) or "|" in c)
-    )
+    has_lists = not cells.is_text.all()
+    is_plural = ~cells.is_text | cells.matching(r"\|")
+    may_be_long = not (is_output or block.declared) and _are_rare(cells, is_plural)
     review = verdicts.find_review(table, [name for name in others if name not in kinds])
     if may_be_long and (merging := find_merging(table, cells, others, kinds)):
         tagged, found = tags.find_tags(cells, options, one_per_cell=True)

@@ -19,6 +19,7 @@ RESTATING = {
     "marks": flags(SETS, "x", ""),
     "prefixed": {f"isTag_{name}": column for name, column in flags(SETS, True, False).items()},
     "numbered": {f"y{k}": column for k, column in enumerate(Y.T.astype(int))},
+    "numbered, with one correction": {f"y{k}": NEARLY if k == 1 else 1 * Y[:, k] for k in range(4)},
     "one copy, negated": {"free": (~Y[:, 1]).astype(int)},
     "a stale copy": {"rye": NEARLY},
     "a copy with a slip": {"rye": ["about 1", "", *Y[2:, 1].astype(int)]},
