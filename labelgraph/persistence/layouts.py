@@ -306,6 +306,14 @@ _FEATURES = {
     ),
 }
 
+
+def _factors_agree(model: Any) -> bool:
+    """Whether the CRF's factors are as long as those of the held-out rows, which came from it."""
+    held_out = model._reference_.potentials.parts[0 if model.set_bonus_ is None else 1]
+    pairs = zip(model.field_.couplings.terms, held_out.terms, strict=True)
+    return all(own.values.shape[-1] == other.values.shape[-1] for own, other in pairs)
+
+
 _STACKING = {
     # Base learners. Each estimate makes two scores.
     "GivenScores": Layout("L 2 L", labels="L", columns="L <L", shift_="L"),
@@ -344,6 +352,7 @@ _STACKING = {
         relative_meta_learner_="d K L",
         field_="2 L",
         set_bonus_="L",
+        factors=(_factors_agree, "true"),
     ),
 }
 

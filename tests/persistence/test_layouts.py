@@ -66,9 +66,6 @@ def truncations(model):
 def assert_truncations_are_refused_or_harmless(model, rows):
     expected = model.predict_proba(rows)
     for place, loaded in truncations(model):
-        if place.endswith("couplings.terms.values"):  # a factor on the set's size has any length
-            assert np.isfinite(loaded.predict_proba(rows)).all()
-            continue
         with suppress(ValueError, IndexError):  # as from a wrapped classifier's own checks
             np.testing.assert_array_equal(loaded.predict_proba(rows), expected, err_msg=place)
 
