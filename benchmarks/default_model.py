@@ -34,7 +34,7 @@ def measure(name: str) -> str:
 
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores\n")
-    print(f"| set | rows × labels | fit | peak memory | target | predict, a row |\n{'|---' * 6}|")
+    print(f"| set | rows × labels | fit | peak memory | target | predict, per row |\n{'|---' * 6}|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for line in pool.map(measure, sys.argv[1:] or TARGETS):
             print(line, flush=True)
