@@ -58,6 +58,8 @@ def find_keys(rows: Any, labels: Any, kinds: Mapping[str, str], chosen: Collecti
     is_output = prediction_columns(list(labels)) or set(labels) == {"row", PREDICTED}
     if is_output and "row" in labels and "row" not in rows:
         return Keys(None, "row")
+    if len({*_possible_ids(rows), *_possible_ids(labels)}) == 1:
+        return _by_name(rows, labels, kinds)
     others = [
         Keys(own, other)
         for own in _possible_ids(rows)

@@ -59,8 +59,9 @@ def find_merging(
     worded = [name for name in others if name not in ids and kinds.get(name, "text") == "text"]
     worded = worded if len(tags.values) < 0.9 * len(table) else []
     obstructed: list[tuple[int, Merging]] = []
+    slipped = False  # going by the text would then split an id whose text has a slip
     for key in [*ids, *worded[:2]]:
-        if key not in ids and plain_numbers(table[key]) is not None:
+        if key not in ids and (slipped or plain_numbers(table[key]) is not None):
             continue
         owners = _owners(table[key])
         n_rows, n_pairs = owners.max() + 1, _count_pairs(owners, tags.codes[:, 0])
@@ -72,8 +73,11 @@ def find_merging(
             merging, n_varying = merging_by(key, table, tags, fixed)
             if not merging.obstacle:
                 return merging
-            if is_distinct and (key in ids or n_varying <= 1 + n_rows // 20):
+            is_slip = n_varying <= 1 + n_rows // 20
+            if is_distinct and (key in ids or is_slip):
                 obstructed.append((n_varying, merging))
+            if is_distinct and is_slip and key in ids:
+                slipped = True
     return min(obstructed, key=lambda pair: pair[0])[1] if obstructed else None
 
 

@@ -132,7 +132,8 @@ def _options_below(rows: list[Row]) -> dict[int, str]:
 
     Survey tools write a question above its first option alone, and no id beside the options.
     """
-    if len(rows) < 3 or rows[1][1][0].strip() or not all(row[1][0].strip() for row in rows[2:]):
+    n_ids = sum(bool(cells[0].strip()) for _, cells in rows[2:])
+    if 2 * n_ids <= max(len(rows) - 2, 0) or rows[1][1][0].strip():
         return {}
     pairs = zip_longest(map(str.strip, rows[0][1]), map(str.strip, rows[1][1]), fillvalue="")
     upper, lower = zip(*pairs, strict=True)

@@ -224,6 +224,12 @@ def test_minus_one_beside_zero(tmp_path):
     assert sets_of(read_dataset(path, -2, **as_no)) == [[], ["a"], ["b"]]
 
 
+def test_a_slip_in_a_long_tables_text_does_not_split_its_row(tmp_path):
+    path = table(tmp_path, long_form(SETS))
+    path.write_text(path.read_text().replace("number 101", "numbr 101", 1))
+    refused(path, "lines 3 and 4 share '101' and differ in 'note'", "tag")
+
+
 def test_a_total_under_marks_is_named(tmp_path):
     columns = {name: [*cells, cells.count("x")] for name, cells in flags(SETS, "x", "").items()}
     refused(table(tmp_path, columns), "line 14.*total", -4)
