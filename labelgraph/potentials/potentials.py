@@ -131,11 +131,9 @@ class Potentials:
         return Potentials.from_links(conditionals, X.shape[0])
 
     @staticmethod
-    def from_links(conditionals: Links, n_rows: int) -> "Potentials":
+    def from_links(links: Links, n_rows: int) -> "Potentials":
         """Return the potentials of directed conditionals."""
-        return Potentials(
-            conditionals.graph, no_unary(n_rows, conditionals.graph), links=conditionals
-        )
+        return Potentials(links.graph, no_unary(n_rows, links.graph), links=links)
 
     @staticmethod
     def mixture(members: Sequence["Potentials"], weights: Any = None) -> "Potentials":
