@@ -69,7 +69,7 @@ def test_mean_field_reaches_a_fixed_point_below_log_z(kind):
     assert_allclose(np.log(q / (1 - q)), on / q - off / (1 - q), atol=1e-4)
 
 
-def test_steered_sampling_gives_the_exact_log_z_of_a_chain():
+def test_importance_sampling_gives_the_exact_log_z_of_a_chain():
     rng = np.random.default_rng(0)
     chain = Potentials.pairwise(
         LabelGraph.chain(120), rng.normal(size=(3, 120)), rng.normal(size=119)

@@ -27,7 +27,7 @@ def test_each_label_learns_from_its_own_known_rows(base):
     )
 
 
-def test_the_field_maximises_the_marginal_likelihood():
+def test_the_crf_maximises_the_marginal_likelihood():
     sets, (first, second) = np.array(list(product([0, 1], repeat=4))), np.triu_indices(4, 1)
     agrees = ~(PARTIAL[:80, None] + sets == 1).any(axis=2)
 
@@ -47,7 +47,7 @@ def test_the_field_maximises_the_marginal_likelihood():
     [BinaryRelevance(), CRF(), CRF("full", objective="pseudolikelihood"), LabelGraphClassifier()],
     ids=str,
 )
-def test_gaps_do_not_bias_the_probabilities_and_can_be_filled(model):
+def test_missing_labels_do_not_bias_the_probabilities_and_can_be_filled(model):
     model.fit(X, PARTIAL)
     assert_allclose(model.predict_proba(X).mean(axis=0), Y.mean(axis=0), atol=0.04)
     assert_allclose(model.label_frequencies_, np.nanmean(PARTIAL, axis=0))
@@ -57,18 +57,18 @@ def test_gaps_do_not_bias_the_probabilities_and_can_be_filled(model):
     assert model.score(X, PARTIAL) > model.score(X, Y)
 
 
-def test_gaps_do_not_inflate_the_couplings_of_a_dense_field():
+def test_missing_labels_do_not_inflate_the_couplings_of_a_dense_crf():
     rng = np.random.default_rng(0)
     labels = (rng.normal(size=(1500, 1)) + 0.7 * rng.normal(size=(1500, 14)) > 1.5) * 1.0
     features, partial = (
         np.zeros((1500, 1)),
         np.where(rng.random(labels.shape) < 0.3, np.nan, labels),
     )
-    whole, gappy = (
+    whole, incomplete = (
         CRF("full", objective="pseudolikelihood").fit(features, y) for y in (labels, partial)
     )
-    assert gappy.edge_weights_.mean() == pytest.approx(whole.edge_weights_.mean(), rel=0.05)
-    assert gappy.predict_proba([[0.0]]).mean() == pytest.approx(labels.mean(), abs=0.04)
+    assert incomplete.edge_weights_.mean() == pytest.approx(whole.edge_weights_.mean(), rel=0.05)
+    assert incomplete.predict_proba([[0.0]]).mean() == pytest.approx(labels.mean(), abs=0.04)
 
 
 @pytest.mark.parametrize("cls", [cls for cls in CLASSES if cls not in ABLE])

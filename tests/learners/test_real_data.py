@@ -28,7 +28,7 @@ def test_fits_and_decodes(real_set, cls, name):
 
 
 @pytest.mark.filterwarnings("ignore::labelgraph.ApproximationWarning")
-def test_a_full_field_on_bibtex(real_set):
+def test_a_full_crf_on_bibtex(real_set):
     X_train, Y_train, X_test, Y_test = split(*real_set("bibtex"))
     model = CRF(graph="full").fit(X_train, Y_train)
     assert model.objective_ == "pseudolikelihood"

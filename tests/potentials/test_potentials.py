@@ -95,7 +95,7 @@ def test_excludes_takes_a_list_too():
         Excludes("a")
 
 
-def test_evidence_may_be_a_frame_of_floats_with_gaps():
+def test_evidence_may_be_a_frame_of_floats_with_missing_values():
     frame = pd.DataFrame(np.array([[np.nan, 1.0], [0.0, np.nan]]), columns=["b", "a"])
     blank = Potentials.pairwise(LabelGraph.independent(["a", "b"]), np.zeros((2, 2)))
     assert blank.given(frame).clamps.tolist() == [[1, -1], [-1, 0]]

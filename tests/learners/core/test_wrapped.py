@@ -44,7 +44,7 @@ def test_any_classifier_works(cls, base):
 
 
 @every_meta_estimator
-def test_frames_and_gaps_reach_the_classifier(cls):
+def test_frames_and_missing_values_reach_the_classifier(cls):
     if cls.__name__ == "IBLR":
         pytest.skip("its classifier sees the neighbours' labels, which need numeric features")
     colour = np.where(Y[:, 0], "red", "blue")

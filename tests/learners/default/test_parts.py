@@ -1,4 +1,4 @@
-"""The numerical parts of a field over scores."""
+"""The numerical parts of a CRF over scores."""
 
 import numpy as np
 import pytest

@@ -165,7 +165,7 @@ def test_labels_that_occur_together_become_siblings():
     assert groups == [[0, 3, 6], [1, 4, 7], [2, 5, 8]]
 
 
-def test_a_forests_chances_are_scikit_learns():
+def test_a_forests_probabilities_are_scikit_learns():
     node = NodeForest.grow(tree_features(X), Y, 20, seed=0)
     peer = RandomForestRegressor(20, max_features="sqrt", oob_score=True, random_state=0).fit(X, Y)
     assert_allclose(node.probabilities(tree_features(X)), peer.predict(X), atol=0.005)

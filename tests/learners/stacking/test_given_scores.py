@@ -1,4 +1,4 @@
-"""A field on top of another model's scores."""
+"""A CRF on top of another model's scores."""
 
 import numpy as np
 import pandas as pd

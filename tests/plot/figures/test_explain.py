@@ -20,7 +20,7 @@ def model_of(potentials):
     return SimpleNamespace(posterior=lambda X: lg.infer(potentials))
 
 
-def test_a_field_s_parts_add_up_to_the_enumerated_marginals():
+def test_a_crf_s_parts_add_up_to_the_enumerated_marginals():
     unary, weights = np.array([0.5, -1.0, 2.0]), np.array([1.5, -2.0])
     graph = LabelGraph.from_index(3, [[0, 2], [2, 1]])
     found = explanation(model_of(Potentials.pairwise(graph, [unary], weights)), [0.0], k=20)

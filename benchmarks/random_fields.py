@@ -1,4 +1,4 @@
-"""Time the training of MLCRF's chain, MMOC and BPMLL on yeast: ``python -m benchmarks.fields``.
+"""Time training MLCRF's chain, MMOC and BPMLL on yeast: ``python -m benchmarks.random_fields``.
 
 Each side of a comparison stops once it is within 0.1% of the same objective. ``--accuracy`` scores
 the variants of MLCRF and MMOC by the ML-CRF paper's protocol instead.
