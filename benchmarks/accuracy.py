@@ -79,11 +79,11 @@ def ours(name: str, n_jobs: int) -> list[float]:
     return [*np.mean(scores, axis=0), *(calibration_error(truth, np.vstack(m)) for m in marginals)]
 
 
-def best_cut(y: Array, scores: Array, otherwise: float) -> float:
+def best_threshold(y: Array, scores: Array, otherwise: float) -> float:
     if not y.any():
         return otherwise
-    precision, recall, cuts = precision_recall_curve(y, scores)
-    return cuts[(precision * recall / np.maximum(precision + recall, 1e-12))[:-1].argmax()]
+    precision, recall, thresholds = precision_recall_curve(y, scores)
+    return thresholds[(precision * recall / np.maximum(precision + recall, 1e-12))[:-1].argmax()]
 
 
 @CACHE.cache
@@ -97,9 +97,14 @@ def peer_scores(peer: str, name: str) -> Array:
         tune, rest = np.split(np.random.default_rng(0).permutation(train), [len(train) // 4])
         tasks = (X[train], Y[train], X[test]), (X[rest], Y[rest], X[tune])
         (sets, scores), (_, held_out) = run_accuracy_peer("accuracy.predictions", peer, tasks)
-        cut = best_cut(Y[tune].ravel(), held_out.ravel(), 0.0)
-        cuts = [best_cut(y, own, cut) for y, own in zip(Y[tune].T, held_out.T, strict=True)]
-        tuned = metrics.micro_f1(Y[test], scores >= cut), metrics.macro_f1(Y[test], scores >= cuts)
+        threshold = best_threshold(Y[tune].ravel(), held_out.ravel(), 0.0)
+        thresholds = [
+            best_threshold(y, own, threshold) for y, own in zip(Y[tune].T, held_out.T, strict=True)
+        ]
+        tuned = (
+            metrics.micro_f1(Y[test], scores >= threshold),
+            metrics.macro_f1(Y[test], scores >= thresholds),
+        )
         results.append([*(metric(Y[test], sets) for metric in METRICS), *tuned])
     return np.mean(results, axis=0)
 

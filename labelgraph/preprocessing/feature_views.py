@@ -59,11 +59,11 @@ class Views:
         self.idf_ = np.log((1 + X.shape[0]) / (1 + used[self.counted_])) + 1
 
         values = _dense(X[:, self.measured_])
-        self.gappy_ = np.flatnonzero(np.isnan(values).any(axis=0))
+        self.incomplete_ = np.flatnonzero(np.isnan(values).any(axis=0))
         sample = values[np.random.default_rng(0).permutation(len(values))[:QUANTILE_ROWS]]
         sample[:, np.isnan(sample).all(axis=0)] = 0.0
         self.medians_ = (
-            np.nanmedian(sample, axis=0) if len(self.gappy_) else np.median(sample, axis=0)
+            np.nanmedian(sample, axis=0) if len(self.incomplete_) else np.median(sample, axis=0)
         )
         levels = np.linspace(0, 1, N_QUANTILES)
         self.quantiles_ = np.quantile(self._filled(sample), levels, axis=0).T
@@ -107,7 +107,7 @@ class Views:
     def _filled(self, values: Array) -> Array:
         """Put medians for missing values, and add a column for where each feature has them."""
         missing = np.isnan(values)
-        return np.hstack([np.where(missing, self.medians_, values), missing[:, self.gappy_]])
+        return np.hstack([np.where(missing, self.medians_, values), missing[:, self.incomplete_]])
 
 
 def _dense(X: Matrix) -> Array:

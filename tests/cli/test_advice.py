@@ -7,6 +7,7 @@ import pytest
 import labelgraph
 from labelgraph._base.keywords import keyword, keywords_spelled
 from labelgraph.cli.advice import as_option
+from labelgraph.io.formats.registry import FORMATS
 
 
 @pytest.mark.parametrize(
@@ -41,3 +42,8 @@ def test_no_message_of_a_reader_spells_a_keyword_itself():
         texts = (n for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
         found += [f"{file.name}:{n.lineno}" for n in texts if spelled.search(str(n.value))]
     assert not found, "Write keyword(name, value) there, so that the command line shows an option."
+
+
+def test_the_help_names_every_format(run):
+    words = re.findall(r"\w+", run("fit --help"))
+    assert set(FORMATS) <= set(words)

@@ -22,7 +22,7 @@ from labelgraph.potentials.potentials import no_unary
 #: Beyond this many distinct sets, the rarest are left out.
 MAX_SETS = 2500
 #: The most rows times sets in the fit.
-MAX_CELLS = 10**7
+MAX_ENTRIES = 10**7
 #: With a smaller share of rows whose set recurs, there is nothing to learn.
 MIN_RECURRING = 0.1
 #: As good as no bonus, yet finite, so that a list always has some set.
@@ -82,7 +82,7 @@ def fit_set_bonus(
     kept = counts > least
     sets, counts, by_group = sets[kept], counts[kept], by_group[:, kept]
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(complete))
-    rows = rows[: MAX_CELLS // len(sets)]
+    rows = rows[: MAX_ENTRIES // len(sets)]
     sample, shares = crf.take(rows), weights[rows]
     fitted = np.exp(sample.score_sets(sets[None]) - infer(sample).log_partition()[:, None])
     expected = shares @ fitted * weights.sum() / shares.sum()

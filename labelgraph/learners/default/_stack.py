@@ -28,7 +28,7 @@ SEEN_ROWS = 300
 #: A meta-learner may have negative weights from this many groups.
 MANY_GROUPS = 500
 #: A meta-learner or a CRF is fitted on about this many rows at most, and rows times labels.
-MAX_ROWS, MAX_CELLS = 20_000, 8e6
+MAX_ROWS, MAX_ENTRIES = 20_000, 8e6
 #: Rows with a relative get their own meta-learner from this share of all rows, ...
 MANY_RELATED = 0.1
 #: ... or if one row has this many repeats.
@@ -155,7 +155,7 @@ def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:
 
     Large data is sampled. A row with a rare label is likelier to be kept, and weighs less.
     """
-    wanted = min(MAX_ROWS, max(2000, MAX_CELLS / Y.shape[1]))
+    wanted = min(MAX_ROWS, max(2000, MAX_ENTRIES / Y.shape[1]))
     wanted, generator = min(wanted, len(Y)), np.random.default_rng(seed)
     rarest = np.where(Y == 1, (Y == 1).sum(axis=0, dtype=np.int32), np.int32(len(Y))).min(axis=1)
     shares = np.clip(30 / rarest, wanted / len(Y), 1.0)

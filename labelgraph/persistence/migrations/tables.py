@@ -8,4 +8,8 @@ def _table_encoder(state: State) -> State:
     return state | {"conventions_": {}, "verbatim_": True}
 
 
-FROM_1: dict[str, Step] = {"TableEncoder": _table_encoder}
+def _views(state: State) -> State:
+    return {"incomplete_" if name == "gappy_" else name: value for name, value in state.items()}
+
+
+FROM_1: dict[str, Step] = {"TableEncoder": _table_encoder, "Views": _views}

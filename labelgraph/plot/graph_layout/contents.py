@@ -32,8 +32,7 @@ def contents(source: Any) -> Contents:
             "graph_. If it is a model, call fit first."
         )
     graph, frequencies = model.graph_, np.asarray(model.label_frequencies_, dtype=float)
-    if hasattr(model, "dependencies") and hasattr(model.second_stage_, "coef_"):
-        matrix = model.dependencies().to_numpy()
+    if (matrix := _dependencies(model)) is not None:
         edges = np.argwhere((matrix != 0) & ~np.eye(len(matrix), dtype=bool))
         note = (
             "Labels are independent given x. An arrow from a to b is what b gains if all of a "
@@ -47,6 +46,14 @@ def contents(source: Any) -> Contents:
     weights = couplings["weight"].to_numpy(dtype=float)
     note = weights_note(couplings.attrs.get("measure", "weight"))
     return Contents(graph, frequencies, edges, weights, graph.directed, note)
+
+
+def _dependencies(model: Any) -> Array | None:
+    """Return IBLR's (L, L) weights on the neighbours' labels; with some classifiers it has none."""
+    try:
+        return model.dependencies().to_numpy() if hasattr(model, "dependencies") else None
+    except ValueError:
+        return None
 
 
 def weights_note(measure: str) -> str:
