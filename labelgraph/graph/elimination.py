@@ -1,13 +1,21 @@
 """Elimination orders, which set the cost of exact inference on a graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from labelgraph._base.jit import kernel
 from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
+
+#: A search may take this many nanoseconds for each table entry that its best order needs, which is
+#: about a tenth of what inference then takes.
+_SEARCH_SHARE = 0.4
+#: The nanoseconds after which it stops if no order is narrow enough, and in any case.
+_SEARCH_IN_VAIN, _SEARCH_AT_MOST = 2e8, 3e9
 
 
 class Elimination(NamedTuple):
@@ -29,6 +37,11 @@ class Elimination(NamedTuple):
         """The largest bag less one: an upper bound on the treewidth."""
         return int(self.bag_sizes.max(initial=1)) - 1
 
+    @property
+    def n_entries(self) -> float:
+        """The size of all the bags' tables, to which time and memory are proportional."""
+        return float((2.0 ** self.bag_sizes.clip(max=1000)).sum())
+
 
 def elimination_order(
     n_labels: int,
@@ -36,6 +49,8 @@ def elimination_order(
     max_width: int | None = None,
     *,
     edges: Array | None = None,
+    search: bool = False,
+    hint: Array | None = None,
 ) -> Elimination:
     """Order labels by the min-fill heuristic.
 
@@ -52,6 +67,11 @@ def elimination_order(
         column order, and their bag sizes are upper bounds.
     edges : int array of shape (E, 2), optional
         Further scopes of two labels each.
+    search : bool, default=False
+        Also try randomised orders and sweeps across the graph, and keep the one with the smallest
+        tables. The more those cost, the more are tried. The result is the same on every call.
+    hint : int array of shape (L,), optional
+        An order for the search to try first.
 
     Returns
     -------
@@ -59,7 +79,8 @@ def elimination_order(
 
     References
     ----------
-    Koller and Friedman (2009), Probabilistic Graphical Models, section 9.4.3.
+    Koller and Friedman (2009), Probabilistic Graphical Models, section 9.4.3. Kask, Gelfand,
+    Otten and Dechter (2011), Pushing the power of stochastic greedy ordering schemes.
 
     Examples
     --------
@@ -87,11 +108,61 @@ def elimination_order(
         inside = np.zeros(len(joined), dtype=np.bool_)
         inside[places[members]] = True
         is_edge[places[members]] |= inside
-    order, bag_sizes = _eliminate(is_edge, max_width)
+    limit = len(joined) if max_width is None else int(max_width)
+    best = _eliminate(is_edge, limit, np.zeros(len(joined)), np.inf)
+    if search:
+        best = _search(is_edge, limit, best, None if hint is None else np.argsort(hint)[joined])
+    order, bag_sizes = best
     return Elimination(np.append(alone, joined[order]), np.append(np.ones_like(alone), bag_sizes))
 
 
-def _eliminate(is_edge: Array, max_width: int | None) -> Elimination:
+def _search(is_edge: Array, max_width: int, best: Elimination, ranks: Array | None) -> Elimination:
+    """Improve on an order. Effort is counted in estimated nanoseconds, never read from a clock."""
+    n_labels = len(is_edge)
+    n_edges = (np.count_nonzero(is_edge) - is_edge.trace()) / 2
+    if n_edges > max_width * n_labels:  # more than any graph of that width has
+        return best
+    one_try = 1e5 + n_labels * (3 * n_labels + n_edges / 4 + 2000)
+    biases, spent = _biases(is_edge, ranks), one_try
+    while True:
+        fits = best.width <= max_width
+        if spent > min(
+            _SEARCH_SHARE * best.n_entries, _SEARCH_AT_MOST if fits else _SEARCH_IN_VAIN
+        ):
+            return best
+        ceiling = best.n_entries if fits else n_labels * 2.0 ** min(max_width + 1, 900)
+        rival = _eliminate(is_edge, max_width, next(biases), ceiling)
+        if (rival.width > max_width, rival.n_entries) < (not fits, best.n_entries):
+            best = rival
+        spent += one_try
+
+
+def _biases(is_edge: Array, ranks: Array | None) -> Iterator[Array]:
+    """Yield what to add to each label's fill, for one try after another.
+
+    Min-fill opens many fronts, which on a grid meet in bags half as large again as need be. A
+    bias that grows with the distance from an outlying label keeps to one front.
+    """
+    n_labels, rng = len(is_edge), np.random.default_rng(0)
+    if ranks is not None:
+        yield ranks * float(n_labels) ** 2
+    graph = sparse.csr_array(is_edge)
+    component = connected_components(graph, directed=False)[1]
+
+    def distances_from_highest(scores: Array) -> Array:
+        ranked = np.lexsort((-scores, component))
+        starts = ranked[np.diff(component[ranked], prepend=-1) > 0]
+        return dijkstra(graph, indices=starts, unweighted=True, min_only=True)
+
+    while True:
+        for slope, noise in (100, 0), (0, 1), (3, 1), (0, 3), (0, 8), (1, 2):
+            bias = noise * rng.random(n_labels)
+            if slope:
+                bias += slope * distances_from_highest(distances_from_highest(rng.random(n_labels)))
+            yield bias
+
+
+def _eliminate(is_edge: Array, max_width: int, bias: Array, max_entries: float) -> Elimination:
     n_labels = len(is_edge)
     order = np.empty(n_labels, dtype=np.int64)
     bag_sizes = np.arange(n_labels, 0, -1, dtype=np.int64)
@@ -99,10 +170,10 @@ def _eliminate(is_edge: Array, max_width: int | None) -> Elimination:
     # Scratch space is made here because allocating inside a kernel slows its compilation.
     adjacent = np.zeros((n_labels, n_labels), dtype=np.uint8)
     fill, degree, neighbours = np.zeros((3, n_labels), dtype=np.int64)
-    limit = n_labels if max_width is None else int(max_width)
-    if is_edge.sum(axis=1).min() - 1 > limit:  # a refusal should not wait for the compiler
-        return Elimination(np.arange(n_labels), bag_sizes)
-    done = _min_fill(is_edge, limit, order, bag_sizes, left, adjacent, fill, degree, neighbours)
+    if np.count_nonzero(is_edge, axis=1).min() - 1 > max_width:
+        return Elimination(np.arange(n_labels), bag_sizes)  # without waiting for the compiler
+    scratch = left, adjacent, fill, degree, neighbours
+    done = _min_fill(is_edge, max_width, max_entries, bias, order, bag_sizes, *scratch)
     order[done:] = np.flatnonzero(left)
     return Elimination(order, bag_sizes)
 
@@ -127,6 +198,8 @@ def _connect(a: int, b: int, adjacent: Array, fill: Array, degree: Array) -> Non
 def _min_fill(
     is_edge: Array,
     max_width: int,
+    max_entries: float,
+    bias: Array,
     order: Array,
     bag_sizes: Array,
     left: Array,
@@ -143,14 +216,16 @@ def _min_fill(
                 _connect(a, b, adjacent, fill, degree)
 
     for step in range(n_labels):
-        best, best_cost, any_narrow = 0, n_labels**3, False
+        best, best_cost, any_narrow = 0, np.inf, False
         for label in range(n_labels):
             if left[label]:
                 any_narrow |= degree[label] <= max_width
-                cost = fill[label] * n_labels + degree[label]
+                # A label that adds no edge is always safe to take.
+                cost = (fill[label] + bias[label] if fill[label] else 0) * n_labels + degree[label]
                 if cost < best_cost:
                     best, best_cost = label, cost
-        if not any_narrow:
+        max_entries -= 2.0 ** min(degree[best] + 1, 1000)
+        if not any_narrow or max_entries < 0:
             return step
 
         count = 0
