@@ -7,10 +7,8 @@ last variable of the scope changing fastest.
 
 import math
 import os
-import re
 from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,12 +26,12 @@ from labelgraph.interop.dense_tables import (
     markov_potentials,
     one_row,
 )
+from labelgraph.interop.uai_evidence import parse_evidence
+from labelgraph.interop.uai_words import Words, words_of
 from labelgraph.labels.names import Labels, as_names, listing
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
-#: Room for every entry at full precision, and for the scopes.
-MAX_BYTES = 32 * MAX_ENTRIES
 #: The most tables that one table of extreme scores is split into.
 MAX_COPIES = 1000
 
@@ -96,10 +94,16 @@ def _lines(header: str, n_labels: int, factors: list[DenseTable]) -> Iterator[st
         yield f"{len(scope)} {' '.join(map(str, scope))}\n"
     for _, scores in factors:
         yield f"\n{scores.size}\n"
-        yield from (f"{off!r} {on!r}\n" for off, on in np.exp(scores).reshape(-1, 2).tolist())
+        for weights in np.exp(scores).reshape(-1, 2):
+            # pgmpy cannot read an exponent.
+            yield " ".join(np.format_float_positional(w, trim="0") for w in weights) + "\n"
 
 
-def read_uai(path: str | os.PathLike[str], labels: Labels | None = None) -> Potentials:
+def read_uai(
+    path: str | os.PathLike[str],
+    labels: Labels | None = None,
+    evidence: str | os.PathLike[str] | None = None,
+) -> Potentials:
     """Return a MARKOV or BAYES file of binary variables as one row of potentials.
 
     State 1 is on, a weight of 0 forbids, and ``#`` starts a comment. A weight beyond the range
@@ -110,9 +114,13 @@ def read_uai(path: str | os.PathLike[str], labels: Labels | None = None) -> Pote
     path : str or path
     labels : list of names, optional
         The format has no names; by default they are 0, 1, 2, ...
+    evidence : str or path, optional
+        A ``.evid`` file: the number of observed variables, then each one's index and state. In
+        the older form the number of such samples comes first, and each sample becomes a row.
 
     Examples
     --------
+    >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
     >>> from labelgraph import infer, read_uai
     >>> with TemporaryDirectory() as folder:
@@ -120,50 +128,27 @@ def read_uai(path: str | os.PathLike[str], labels: Labels | None = None) -> Pote
     ...     infer(read_uai(Path(folder, "coin.uai"), ["heads"])).marginals()
     array([[0.25]])
     """
-    file = Path(path)
-    try:
-        if file.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MB.")
-        return _parse(_Words(file.read_text(encoding="utf-8-sig")), labels)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path} as a UAI file: {error}") from None
+    if isinstance(labels, str | os.PathLike):
+        raise TypeError(f"labels is a list of names. For a .evid file, use evidence='{labels}'.")
+    if not isinstance(evidence, str | os.PathLike | None):
+        raise TypeError("evidence is the path of a .evid file. Give other evidence to infer.")
+    with words_of(path, "a UAI file") as words:
+        potentials = _parse(words, labels)
+    if evidence is None:
+        return potentials
+    with words_of(evidence, "a UAI evidence file") as words:
+        known = parse_evidence(words, potentials.n_labels)
+    if np.isnan(known).all() and len(known) == 1:
+        return potentials
+    return potentials.take(np.zeros(len(known), np.intp)).given(known)
 
 
-class _Words:
-    """The words of a file, handed out in order."""
-
-    def __init__(self, text: str) -> None:
-        self._words = (word[0] for word in re.finditer(r"#.*|[^\s#]+", text) if word[0][0] != "#")
-
-    def take(self, count: int, what: str) -> list[str]:
-        words = [word for _, word in zip(range(count), self._words, strict=False)]
-        if len(words) < count:
-            raise ValueError(f"it ends early, in {what}.")
-        return words
-
-    def counts(self, count: int, what: str) -> list[int]:
-        words = self.take(count, what)
-        for word in words:
-            if not word.isdecimal():
-                raise ValueError(f"{word[:40]!r} in {what} is not a whole number.")
-        return list(map(int, words))
-
-    def count(self, what: str, limit: int = MAX_ENTRIES) -> int:
-        (count,) = self.counts(1, what)
-        if count > limit:
-            raise ValueError(f"{what} is {count}, past the limit of {limit}.")
-        return count
-
-    def finish(self) -> None:
-        if extra := next(self._words, None):
-            raise ValueError(f"{extra[:40]!r} follows the last table.")
-
-
-def _parse(words: _Words, labels: Labels | None) -> Potentials:
+def _parse(words: Words, labels: Labels | None) -> Potentials:
     (header,) = words.take(1, "the first line")
     build = {"MARKOV": markov_potentials, "BAYES": bayesian_potentials}.get(header.upper())
     if build is None:
-        raise ValueError(f"it starts with {header[:40]!r}, not MARKOV or BAYES.")
+        hint = " An evidence file goes beside its model, as the evidence." * header.isdecimal()
+        raise ValueError(f"it starts with {header[:40]!r}, not MARKOV or BAYES.{hint}")
     n_states = words.counts(words.count("the number of variables"), "the numbers of states")
     names = as_names(len(n_states) if labels is None else labels)
     if len(names) != len(n_states):
@@ -174,11 +159,11 @@ def _parse(words: _Words, labels: Labels | None) -> Potentials:
     if (n_entries := sum(2 ** len(scope) for scope in scopes)) > MAX_ENTRIES + 2 * len(names):
         raise ValueError(f"its tables have {n_entries} entries, past the limit of {MAX_ENTRIES}.")
     factors = [DenseTable(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
-    words.finish()
+    words.finish("the last table")
     return build(names, factors)
 
 
-def _scope(words: _Words, table: int, n_labels: int) -> tuple[int, ...]:
+def _scope(words: Words, table: int, n_labels: int) -> tuple[int, ...]:
     width = words.count(f"the number of variables of table {table}", MAX_TABLE_LABELS)
     scope = words.counts(width, f"the scope of table {table}")
     if len(set(scope)) < width or max(scope, default=0) >= n_labels:
@@ -186,7 +171,7 @@ def _scope(words: _Words, table: int, n_labels: int) -> tuple[int, ...]:
     return tuple(scope)
 
 
-def _scores(words: _Words, table: int, width: int) -> Array:
+def _scores(words: Words, table: int, width: int) -> Array:
     size = words.count(f"the size of table {table}")
     if size != 2**width:
         raise ValueError(f"table {table} needs {2**width} weights, but declares {size}.")

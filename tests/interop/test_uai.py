@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from labelgraph import LabelGraph, Potentials, infer, read_uai, write_uai
-from labelgraph.interop import uai
+from labelgraph import LabelGraph, Potentials, from_pgmpy, infer, read_uai, write_uai
+from labelgraph.interop import uai, uai_words
+from labelgraph.interop.pgmpy_models import load_pgmpy
 from labelgraph.labels.sets import all_sets
 from tests.inference.models import CONDITIONS, KINDS, Truth
 
@@ -106,7 +107,7 @@ def test_a_bad_file_is_refused(text, message, path):
 
 def test_a_file_past_the_size_limit_is_refused(path):
     with path.open("wb") as file:
-        file.truncate(uai.MAX_BYTES + 1)
+        file.truncate(uai_words.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="limit of 128 MB"):
         read_uai(path)
 
@@ -123,3 +124,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         write_uai(Potentials.pairwise(LabelGraph.independent(1), [[0.0]]), path)
     assert path.read_text() == PAIR and list(path.parent.iterdir()) == [path]
+
+
+def test_pgmpy_reads_our_small_and_large_weights(path):
+    load_pgmpy()
+    from pgmpy.readwrite import UAIReader
+
+    potentials = Potentials.pairwise(LabelGraph.full(3), [[-12.0, 40.0, -300.0]], [1, -41, 299])
+    write_uai(potentials, path)
+    copy = from_pgmpy(UAIReader(str(path)).get_model())
+    assert copy.graph.labels == ("var_0", "var_1", "var_2")
+    assert_allclose(scores(copy), scores(potentials), atol=1e-9)
