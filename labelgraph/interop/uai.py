@@ -34,6 +34,8 @@ from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: The most tables that one table of extreme scores is split into.
 MAX_COPIES = 1000
+#: How far above 1 two probabilities may sum, having been rounded to three decimals.
+ROUNDING = 2e-3
 
 
 def write_uai(
@@ -107,7 +109,8 @@ def read_uai(
     """Return a MARKOV or BAYES file of binary variables as one row of potentials.
 
     State 1 is on, a weight of 0 forbids, and ``#`` starts a comment. A weight beyond the range
-    of floats, such as ``1e-900``, keeps its value.
+    of floats, such as ``1e-900``, keeps its value. A BAYES file whose probabilities sum to more
+    than 1, as in those that pgmpy writes, is refused.
 
     Parameters
     ----------
@@ -160,7 +163,27 @@ def _parse(words: Words, labels: Labels | None) -> Potentials:
         raise ValueError(f"its tables have {n_entries} entries, past the limit of {MAX_ENTRIES}.")
     factors = [DenseTable(scope, _scores(words, i, len(scope))) for i, scope in enumerate(scopes)]
     words.finish("the last table")
-    return build(names, factors)
+    potentials = build(names, factors)
+    if build is bayesian_potentials:
+        _check_conditionals(factors)
+    return potentials
+
+
+def _check_conditionals(factors: list[DenseTable]) -> None:
+    """Refuse probabilities that sum to more than 1.
+
+    Less is allowed: the competition's pedigrees have their evidence multiplied in. A table that
+    runs the other way keeps its total, so where one of its sums is too small, another is too large.
+    """
+    for table, (scope, scores) in enumerate(factors):
+        log_total = np.logaddexp(scores[..., 0], scores[..., 1]).max()
+        if log_total > ROUNDING:
+            raise ValueError(
+                f"the probabilities of variable {scope[-1]} in table {table} do not sum to 1, but "
+                f"to {Decimal(log_total).min(10**6).exp():.4g}. pgmpy writes BAYES tables the "
+                "other way round: give its network to from_pgmpy instead. If the tables are "
+                "plain weights, change BAYES to MARKOV."
+            )
 
 
 def _scope(words: Words, table: int, n_labels: int) -> tuple[int, ...]:

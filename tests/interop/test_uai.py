@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from labelgraph import LabelGraph, Potentials, from_pgmpy, infer, read_uai, write_uai
+from labelgraph import LabelGraph, Potentials, from_pgmpy, infer, read_uai, to_pgmpy, write_uai
 from labelgraph.interop import uai, uai_words
 from labelgraph.interop.pgmpy_models import load_pgmpy
 from labelgraph.labels.sets import all_sets
@@ -133,5 +133,22 @@ def test_pgmpy_reads_our_small_and_large_weights(path):
     potentials = Potentials.pairwise(LabelGraph.full(3), [[-12.0, 40.0, -300.0]], [1, -41, 299])
     write_uai(potentials, path)
     copy = from_pgmpy(UAIReader(str(path)).get_model())
-    assert copy.graph.labels == ("var_0", "var_1", "var_2")
-    assert_allclose(scores(copy), scores(potentials), atol=1e-9)
+    sets = all_sets(3)[:, [int(name[-1]) for name in copy.graph.labels]]
+    assert_allclose(copy.score_sets(sets[None])[0], scores(potentials), atol=1e-9)
+
+
+def test_a_bayesian_file_from_pgmpy_is_refused(path):
+    graph = LabelGraph.chain(["a", "b"], directed=True)
+    network = to_pgmpy(Potentials.directed(graph, [[0.0, -2.0]], [1.0]))
+    from pgmpy.readwrite import UAIWriter
+
+    path.write_text(str(UAIWriter(network)))
+    with pytest.raises(ValueError, match=r"table 1 do not sum to 1, but to 1\.612.*from_pgmpy"):
+        read_uai(path)
+
+
+def test_a_bayesian_file_may_be_rounded_or_have_evidence_multiplied_in(path):
+    path.write_text("BAYES 2 2 2 2 1 0 2 0 1 2 .334 .667 4 0 0 .1 .4")
+    posterior = infer(read_uai(path))
+    assert_allclose(posterior.marginals(), [[1, 0.8]])
+    assert_allclose(posterior.log_partition(), np.log(0.667 * 0.5))
