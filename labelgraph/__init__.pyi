@@ -15,6 +15,7 @@ from .graph import LabelGraph as LabelGraph
 from .inference import ILP as ILP
 from .inference import Ancestral as Ancestral
 from .inference import ApproximationWarning as ApproximationWarning
+from .inference import Auto as Auto
 from .inference import Beam as Beam
 from .inference import BranchAndBound as BranchAndBound
 from .inference import Engine as Engine

@@ -1,5 +1,6 @@
 """Engines, the choice between them, and the posterior that they answer for."""
 
+from labelgraph.inference.auto import Auto
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
@@ -26,6 +27,7 @@ __all__ = [
     "Ancestral",
     "Answer",
     "ApproximationWarning",
+    "Auto",
     "Beam",
     "BranchAndBound",
     "Engine",

@@ -1,5 +1,7 @@
 """Choosing an engine for each query and each connected component."""
 
+from math import ceil
+
 import numpy as np
 
 from labelgraph.inference.derived.composite import ByComponent, Cascade
@@ -27,10 +29,44 @@ AFFORDABLE = 1e7
 CHEAP = 200
 #: Larger integer programs take too long to be tried unasked.
 MAX_ILP_VARIABLES = 1000
+#: Branch-and-cut nodes times variables: the work that one integer program gets.
+ILP_WORK = 200_000
+
+
+class Auto(Engine):
+    """The engine ``"auto"``, with a setting for how much work it may spend on a row.
+
+    Parameters
+    ----------
+    effort : float, default=1.0
+        Scales every budget: the cost up to which inference is exact from the start, the samples
+        and the nodes of search, and the most that is spent on a row that has not converged.
+        Budgets count work and never time, so answers are the same on any machine.
+
+    Examples
+    --------
+    >>> from labelgraph import Auto, LabelGraph, Potentials, infer
+    >>> potentials = Potentials.pairwise(LabelGraph.chain(2), [[1.0, -1.0]], [3.0])
+    >>> infer(potentials, Auto(effort=10)).map()
+    array([[1, 1]], dtype=int8)
+    """
+
+    name = "auto"
+
+    def __init__(self, effort: float = 1.0) -> None:
+        self.effort = effort
+
+    def answers(self, query: str) -> bool:
+        return True
 
 
 def answering_engine(
-    engine: Engine | None, potentials: Potentials, query: str, seed: int, strict: bool
+    engine: Engine | None,
+    potentials: Potentials,
+    query: str,
+    seed: int,
+    strict: bool,
+    effort: float,
 ) -> Engine:
     """Return the named engine for a query, or the automatic choice if none is named.
 
@@ -43,35 +79,37 @@ def answering_engine(
             raise refusal(engine, potentials, query, reason)
         engine = None if reason else engine
     if engine is None:
-        return choose_engine(potentials, query, seed)
+        return choose_engine(potentials, query, seed, effort)
     if not (by_member and isinstance(potentials, Mixture)):
         return engine
 
     def normaliser(member: Potentials, asked: str) -> Engine:
         own = engine.answers(asked) and not member.normalised
-        return for_member(engine, member) if own else choose_engine(member, asked, seed)
+        return for_member(engine, member) if own else choose_engine(member, asked, seed, effort)
 
     return over_members(
         potentials, query, lambda member, _: for_member(engine, member), normaliser, seed
     )
 
 
-def choose_engine(potentials: Potentials, query: str, seed: int) -> Engine:
+def choose_engine(potentials: Potentials, query: str, seed: int, effort: float = 1.0) -> Engine:
     """Return the cheapest exact engine for a query, or else the best approximation.
 
     The choice depends on the structure alone, never on the scores or the number of rows.
     """
-    return _choice(potentials, query, potentials.clamps is None, seed)
+    return _choice(potentials, query, potentials.clamps is None, seed, effort)
 
 
-def cheapest_exact(potentials: Potentials, query: str) -> tuple[float, Engine | None]:
+def cheapest_exact(
+    potentials: Potentials, query: str, effort: float = 1.0
+) -> tuple[float, Engine | None]:
     """Return the affordable exact engine that costs least, after its nanoseconds per row."""
     support = Support()
     if not support.objection(potentials) and query != "expectations":
         return support.cost(potentials, query), support
     # Sampling takes this long for each pair anyway.
     allowance = 50 * potentials.n_labels**2 if query == "pair_marginals" else 0
-    best: tuple[float, Engine | None] = AFFORDABLE + allowance, None
+    best: tuple[float, Engine | None] = effort * AFFORDABLE + allowance, None
     for engine in Viterbi(), ForwardBackward(), Exhaustive(), JunctionTree():
         if isinstance(potentials, Mixture) and not engine.takes_mixtures:
             continue
@@ -87,29 +125,31 @@ def cheapest_exact(potentials: Potentials, query: str) -> tuple[float, Engine | 
 
 
 @per_structure
-def _choice(potentials: Potentials, query: str, no_evidence: bool, seed: int) -> Engine:
+def _choice(
+    potentials: Potentials, query: str, no_evidence: bool, seed: int, effort: float
+) -> Engine:
     if potentials.links and potentials.normalised and query in ("log_partition", "sample"):
         return Ancestral(random_state=seed)
-    cost, exact = cheapest_exact(potentials, query)
+    cost, exact = cheapest_exact(potentials, query, effort)
     if isinstance(potentials, Mixture):
-        return _for_mixture(potentials, query, seed, cost, exact)
+        return _for_mixture(potentials, query, seed, effort, cost, exact)
     cheap = cost < CHEAP * potentials.n_labels
     if (
         not cheap
         and query not in ("size_marginals", "f1_moments")
-        and (split := _by_component(potentials, query, seed))
+        and (split := _by_component(potentials, query, seed, effort))
     ):
         return split
     if query in SEARCH_QUERIES:
-        return _for_search(potentials, query, cost, exact)
-    return exact or _approximation(potentials, query, seed)
+        return _for_search(potentials, effort, cost, exact)
+    return exact or _approximation(potentials, query, seed, effort)
 
 
 def _for_mixture(
-    mixture: Mixture, query: str, seed: int, cost: float, exact: Engine | None
+    mixture: Mixture, query: str, seed: int, effort: float, cost: float, exact: Engine | None
 ) -> Engine:
     def choose(member: Potentials, asked: str) -> Engine:
-        return choose_engine(member, asked, seed)
+        return choose_engine(member, asked, seed, effort)
 
     is_cheap = query in SEARCH_QUERIES and cost < CHEAP * mixture.n_labels * len(mixture.members)
     if exact and (is_cheap or query == "entropy" or isinstance(exact, Support)):
@@ -118,7 +158,7 @@ def _for_mixture(
     return Cascade((by_member, exact)) if exact and query in SEARCH_QUERIES else by_member
 
 
-def _by_component(potentials: Potentials, query: str, seed: int) -> Engine | None:
+def _by_component(potentials: Potentials, query: str, seed: int, effort: float) -> Engine | None:
     parts = components(potentials)
     groups = [part for part in parts if len(part) > 6]
     if len(parts) == 1 or not groups:
@@ -126,11 +166,13 @@ def _by_component(potentials: Potentials, query: str, seed: int) -> Engine | Non
     if small := [part for part in parts if len(part) <= 6]:
         groups.append(np.sort(np.concatenate(small)))
     empty = potentials.take(np.arange(0))
-    engines = tuple(choose_engine(select_labels(empty, group), query, seed) for group in groups)
+    engines = tuple(
+        choose_engine(select_labels(empty, group), query, seed, effort) for group in groups
+    )
     return ByComponent(tuple(groups), engines)
 
 
-def _for_search(potentials: Potentials, query: str, cost: float, exact: Engine | None) -> Engine:
+def _for_search(potentials: Potentials, effort: float, cost: float, exact: Engine | None) -> Engine:
     # Search opens a few nodes per label in a directed model, and is less predictable otherwise.
     worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
     if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):
@@ -140,17 +182,19 @@ def _for_search(potentials: Potentials, query: str, cost: float, exact: Engine |
     if exact:
         return Cascade((BranchAndBound(max(100 * potentials.n_labels, int(cost / 50))), exact))
     if potentials.links:
-        return Cascade((BranchAndBound(), Beam(64)))
-    if n_variables(potentials) <= MAX_ILP_VARIABLES:
-        return Cascade((BranchAndBound(100_000), ILP(), Beam(64)))
-    return Cascade((BranchAndBound(20_000), Beam()))
+        return Cascade((BranchAndBound(ceil(1_000_000 * effort)), Beam(64)))
+    if (size := n_variables(potentials)) <= MAX_ILP_VARIABLES:
+        program = ILP(ceil(effort * ILP_WORK / size))
+        return Cascade((BranchAndBound(ceil(100_000 * effort)), program, Beam(64)))
+    return Cascade((BranchAndBound(ceil(20_000 * effort)), Beam()))
 
 
-def _approximation(potentials: Potentials, query: str, seed: int) -> Engine:
-    gibbs = Gibbs(random_state=seed)
+def _approximation(potentials: Potentials, query: str, seed: int, effort: float) -> Engine:
+    n_samples = ceil(1000 * effort)
+    gibbs = Gibbs(n_samples, random_state=seed)
     if not potentials.links and not potentials.terms and gibbs.answers(query):
         return _require(gibbs, potentials)
-    return _require(Ancestral(random_state=seed), potentials)
+    return _require(Ancestral(n_samples, seed), potentials)
 
 
 def _require(engine: Engine, potentials: Potentials) -> Engine:

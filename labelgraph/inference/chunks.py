@@ -28,8 +28,12 @@ def run(
     *arguments: Any,
     n_jobs: int | None = None,
     then: Callable[[Potentials, Array], Array] | None = None,
+    done: Callable[[slice], None] | None = None,
 ) -> Answer:
-    """Answer a query chunk by chunk; ``then`` may shrink each chunk's result as it arrives."""
+    """Answer a query chunk by chunk; ``then`` may shrink each chunk's result as it arrives.
+
+    ``done`` is told the rows of each chunk that is finished.
+    """
 
     def solve(chunk: Potentials, *own_arguments: Any) -> Answer:
         result = getattr(engine, query)(chunk, *own_arguments)
@@ -44,7 +48,7 @@ def run(
     elif potentials.n_rows > 1:
         slow_bytes = engine.cost(potentials, query) * CHUNK_BYTES / CHUNK_NANOSECONDS
         row_bytes = int(max(row_bytes, min(slow_bytes, CHUNK_BYTES)))
-    return in_chunks(solve, potentials, row_bytes, *arguments, n_jobs=n_jobs)
+    return in_chunks(solve, potentials, row_bytes, *arguments, n_jobs=n_jobs, done=done)
 
 
 def in_chunks(
@@ -53,6 +57,7 @@ def in_chunks(
     row_bytes: int,
     *arguments: Any,
     n_jobs: int | None = None,
+    done: Callable[[slice], None] | None = None,
 ) -> Answer:
     """Apply ``solve`` to chunks of the rows, in threads, and gather the results.
 
@@ -60,22 +65,31 @@ def in_chunks(
     """
     chunks = row_chunks(potentials.n_rows, row_bytes, n_jobs)
     if len(chunks) <= 1:
-        return solve(potentials, *arguments)
+        answer = solve(potentials, *arguments)
+        if done:
+            done(slice(0, potentials.n_rows))
+        return answer
 
     def solve_rows(rows: slice) -> Answer:
         own = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
         return solve(potentials.take(rows), *own)
 
     # One row shows the shape of the result, and compiles what the threads will share.
-    first = solve_rows(slice(1)).value
-    value = np.empty((potentials.n_rows, *first.shape[1:]), first.dtype)
+    first = solve_rows(slice(0, 1))
+    value = np.empty((potentials.n_rows, *first.value.shape[1:]), first.value.dtype)
+    error = None if first.error is None else np.empty(value.shape)
     converged = np.empty(potentials.n_rows, bool)
 
     def fill(rows: slice) -> None:
-        value[rows], converged[rows] = solve_rows(rows)
+        answer = first if rows == slice(0, 1) else solve_rows(rows)
+        value[rows], converged[rows] = answer
+        if error is not None:
+            error[rows] = answer.standard_error(exact=False)
+        if done:
+            done(rows)
 
     run_threaded(fill, chunks, n_jobs)
-    return Answer(value, converged)
+    return Answer(value, converged, error)
 
 
 def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[slice]:

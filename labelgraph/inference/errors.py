@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from labelgraph._base.progress import RowProgress
 from labelgraph._base.types import Array
 from labelgraph.inference.queries import public_name
 
@@ -53,6 +54,7 @@ class Shortfalls:
 
     def __init__(self, n_rows: int) -> None:
         self.n_rows = n_rows
+        self.progress = RowProgress(n_rows)
         self._rows: dict[tuple[type[Warning], str, str], list[Array]] = {}
 
     def out_of_budget(self, rows: Array, by_engine: bool = True) -> None:

@@ -13,9 +13,10 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.limits import check_limit, check_memory
 from labelgraph._base.parallel.threads import run_threaded
+from labelgraph._base.progress import RowProgress
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array
-from labelgraph.inference.auto import answering_engine
+from labelgraph.inference.auto import Auto, answering_engine
 from labelgraph.inference.backends.random_streams import row_seeds
 from labelgraph.inference.chunks import row_chunks, run
 from labelgraph.inference.derived.feasibility import (
@@ -54,7 +55,8 @@ def infer(
     potentials : Potentials
     engine : str or Engine, default="auto"
         ``"auto"`` picks the cheapest exact engine for each query and connected component, and
-        approximates only where none is affordable. Any other engine answers a query or refuses.
+        approximates only where none is affordable; ``Auto(effort)`` sets how much it may spend.
+        Any other engine answers a query or refuses.
     evidence : dict, array of shape (n, L) or DataFrame, optional
         ``{label: 0 or 1}`` for all rows, or a value for each entry with NaN for unknown.
     constraints : list of Implies, Excludes, AtLeast, AtMost or ExactlyOne, optional
@@ -117,6 +119,8 @@ class Posterior:
         batch's ``shortfalls``.
         """
         check_constraints(potentials)
+        self._auto = engine if isinstance(engine, Auto) else Auto()
+        engine = None if engine is self._auto else engine
         if engine and (reason := objection(engine, potentials)):
             if strict or objection(engine, potentials.without_constraints()):
                 raise refusal(engine, potentials, None, reason)
@@ -125,6 +129,7 @@ class Posterior:
         self._engine, self._strict = engine and engine.seeded(seed), strict
         self._first_row, self._shortfalls = first_row, shortfalls
         self._converged: dict[str, Array] = {}
+        self._errors: dict[str, Array | None] = {}
         #: In a decision rule's search of some rows: their places in the batch.
         self._searched: Array | None = None
 
@@ -205,6 +210,21 @@ class Posterior:
             self._answer(query, *arguments.get(query, ()))
         return self._converged[query].copy()
 
+    def standard_error(self, query: str = "marginals") -> Array:
+        """Return the standard error of ``"marginals"`` (n, L) or of ``"log_partition"`` (n,).
+
+        It is 0 where the answer is exact, and NaN from an engine that cannot tell, such as loopy
+        belief propagation. In a row that has not converged, the true error may be far larger.
+        """
+        if query not in ("marginals", "log_partition"):
+            raise ValueError(f"Only 'marginals' and 'log_partition' have one; got {query!r}.")
+        if query not in self._errors:
+            self.ask(query)
+        if (error := self._errors[query]) is not None:
+            return error.copy()
+        shape = result_shape(query, *self.potentials.unary.shape)
+        return np.full(shape, 0.0 if self.is_exact(query) else np.nan)
+
     def ask(
         self, query: str, *arguments: Any, then: Callable[[Potentials, Array], Answer] | None = None
     ) -> Array:
@@ -246,7 +266,7 @@ class Posterior:
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
         settings = self.seed, self.n_jobs, self._strict, self._first_row, self._shortfalls
-        return Posterior(potentials, self._engine, *settings)
+        return Posterior(potentials, self._engine or self._auto, *settings)
 
     def search_rows(self, rows: Array, potentials: Potentials) -> Array:
         """Return the best sets under a decision rule's own potentials for some of the rows.
@@ -254,7 +274,7 @@ class Posterior:
         Errors and warnings name those rows by their places in the batch.
         """
         with self._noting_shortfalls(stacklevel=5) as shortfalls:
-            part = Posterior(potentials, None, self.seed, self.n_jobs, shortfalls=shortfalls)
+            part = Posterior(potentials, self._auto, self.seed, self.n_jobs, shortfalls=shortfalls)
             part._searched = self._place(rows)
             return part.map()
 
@@ -284,20 +304,44 @@ class Posterior:
             instead = "fewer rows at a time, or a smaller k or m"
             check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
         value, converged = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
-        proved = None
+        proved = error = None
         if n_rows:
             # The proof travels through the chunks as one more column.
-            model, last = self._balanced[0], then and (lambda *chunk: np.column_stack(then(*chunk)))
-            value, converged = run(engine, query, model, *arguments, n_jobs=self.n_jobs, then=last)
+            model, last = (
+                self._balanced[0],
+                then and (lambda *chunk: np.column_stack([*then(*chunk)])),
+            )
+            answer = run(
+                engine,
+                query,
+                model,
+                *arguments,
+                n_jobs=self.n_jobs,
+                then=last,
+                done=self._progress(),
+            )
+            value, converged, error = answer.value, answer.converged, answer.error
             if then:
                 value, proved = np.ascontiguousarray(value[:, :-1]), value[:, -1] == 1
         if value.shape != shape:
             raise EngineError(f"{engine.name}.{query} gave the shape {value.shape}, not {shape}.")
         self._converged[query] = converged if proved is None else converged & proved
+        if not then:
+            self._errors[query] = error
         return value.astype(dtype, copy=False), converged, proved
 
+    def _progress(self) -> Callable[[slice], None] | None:
+        """Return what counts finished rows towards the batch's progress bar."""
+        if self._searched is not None:
+            return None
+        n_rows, first = self.potentials.n_rows, self._first_row
+        bar = self._shortfalls.progress if self._shortfalls else RowProgress(n_rows)
+        return lambda rows: bar.done(first + rows.start, first + min(rows.stop, n_rows))
+
     def _engine_for(self, query: str) -> Engine:
-        return answering_engine(self._engine, self.potentials, query, self.seed, self._strict)
+        return answering_engine(
+            self._engine, self.potentials, query, self.seed, self._strict, self._auto.effort
+        )
 
     @cached_property
     def _balanced(self) -> tuple[Potentials, bool]:
@@ -305,7 +349,9 @@ class Posterior:
         mixture = self.potentials
         if not isinstance(mixture, Mixture) or mixture.balanced:
             return mixture, True
-        members = [Posterior(member, None, self.seed, self.n_jobs) for member in mixture.members]
+        members = [
+            Posterior(member, self._auto, self.seed, self.n_jobs) for member in mixture.members
+        ]
         log_weights = mixture.log_weights - np.column_stack([m.log_partition() for m in members])
         exact = all(member.is_exact("log_partition") for member in members)
         return replace(mixture, log_weights=log_weights, balanced=True), exact
@@ -314,7 +360,7 @@ class Posterior:
     def _normaliser(self) -> "Posterior":
         if self._engine is None or self._engine.answers("log_partition"):
             return self
-        return Posterior(self._balanced[0], None, self.seed, self.n_jobs)
+        return Posterior(self._balanced[0], self._auto, self.seed, self.n_jobs)
 
     @cached_property
     def _log_partition(self) -> Array:

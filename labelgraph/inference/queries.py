@@ -1,6 +1,7 @@
 """The queries that engines answer, and the form of their answers."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,12 +21,27 @@ QUERIES = SEARCH_QUERIES + SUM_QUERIES
 _ANSWERED_FROM = {"log_prob": "log_partition", "f1_samples": "f1_moments"}
 
 
-class Answer(NamedTuple):
-    """An engine's result, with one entry per row of the batch."""
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """An engine's result, with one entry per row. It unpacks as ``value, converged``."""
 
     value: Array
     #: (n,): whether each row's search finished, or its iteration converged.
     converged: Array
+    #: The standard error of each value, from an engine that estimates it.
+    error: Array | None = None
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.value, self.converged))
+
+    def __getitem__(self, index: int) -> Array:
+        return (self.value, self.converged)[index]
+
+    def standard_error(self, exact: bool) -> Array:
+        """Return ``error``; without one, 0 if the engine is ``exact`` and otherwise NaN."""
+        if self.error is not None:
+            return self.error
+        return np.full(self.value.shape, 0.0 if exact else np.nan)
 
 
 def known_query(query: str) -> str:

@@ -40,6 +40,7 @@ ENGINES = _find_engines()
 _COUNT = {"target_type": Integral, "min_val": 1}
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "budget": _COUNT,
+    "effort": {"target_type": Real, "min_val": 0, "max_val": 1e6, "include_boundaries": "right"},
     "width": _COUNT,
     "max_iter": _COUNT,
     "n_samples": _COUNT,
@@ -53,10 +54,12 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
 def as_engine(engine: Any) -> Engine | None:
     """Return the engine that a name or an object stands for; ``None`` stands for "auto"."""
     if isinstance(engine, Engine):
-        if type(engine) in ENGINES.values():
+        if type(engine) in ENGINES.values() or engine.name == "auto":
             for name, value in vars(engine).items():
                 if name in _PARAMETERS:
                     check_scalar(value, name, **_PARAMETERS[name])
+                    if value != value:
+                        raise ValueError(f"{name} must be a number; got NaN.")
         return engine
     if not isinstance(engine, str):
         raise TypeError(f"engine must be a name or an Engine object; got {engine!r}.")

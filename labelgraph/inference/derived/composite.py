@@ -86,9 +86,20 @@ class ByComponent(Composite):
         parts = (select_labels(potentials, group) for group in self.groups)
         return list(zip(self.engines, parts, strict=True))
 
-    def _each(self, query: str, potentials: Potentials) -> tuple[Any, Array]:
-        answers = [run(engine, query, part) for engine, part in self._parts(potentials)]
-        return unzip(answers)
+    def _each(self, query: str, potentials: Potentials) -> tuple[Any, Array, Any]:
+        """Return each group's values, which rows converged, and each group's standard errors."""
+        parts = self._parts(potentials)
+        answers = [run(engine, query, part) for engine, part in parts]
+        errors = [
+            answer.standard_error(engine.is_exact(part, query))
+            for answer, (engine, part) in zip(answers, parts, strict=True)
+        ]
+        return *unzip(answers), errors
+
+    def _total(self, query: str, potentials: Potentials) -> Answer:
+        values, converged, errors = self._each(query, potentials)
+        # Groups share random numbers, so their errors may add up in full.
+        return Answer(np.sum(values, axis=0), converged, np.sum(errors, axis=0))
 
     def _side_by_side(self, values: Any) -> Array:
         return np.concatenate(values, axis=-1)[..., np.argsort(np.concatenate(self.groups))]
@@ -108,11 +119,11 @@ class ByComponent(Composite):
         return Answer(sets, converged)
 
     def marginals(self, potentials: Potentials) -> Answer:
-        values, converged = self._each("marginals", potentials)
-        return Answer(self._side_by_side(values), converged)
+        values, converged, errors = self._each("marginals", potentials)
+        return Answer(self._side_by_side(values), converged, self._side_by_side(errors))
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        values, converged = self._each("pair_marginals", potentials)
+        values, converged, _ = self._each("pair_marginals", potentials)
         marginals = self._side_by_side([value.diagonal(axis1=1, axis2=2) for value in values])
         pairs = marginals[:, :, None] * marginals[:, None, :]
         for group, value in zip(self.groups, values, strict=True):
@@ -120,12 +131,10 @@ class ByComponent(Composite):
         return Answer(pairs, converged)
 
     def log_partition(self, potentials: Potentials) -> Answer:
-        values, converged = self._each("log_partition", potentials)
-        return Answer(np.sum(values, axis=0), converged)
+        return self._total("log_partition", potentials)
 
     def entropy(self, potentials: Potentials) -> Answer:
-        values, converged = self._each("entropy", potentials)
-        return Answer(np.sum(values, axis=0), converged)
+        return self._total("entropy", potentials)
 
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
         parts = zip(self._parts(potentials), split_seeds(seeds, len(self.groups)), strict=True)

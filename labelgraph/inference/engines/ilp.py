@@ -39,8 +39,9 @@ class ILP(Engine):
     ----------
     budget : int, default=10_000
         The most branch-and-cut nodes for one solve.
-    max_seconds : float, default=30
-        The most time for one solve, which Ctrl-C cannot break into. Past it, the budget is spent.
+    max_seconds : float, default=inf
+        The most time for one solve, which Ctrl-C cannot break into. Past it, the budget is spent,
+        so a finite value makes the answer depend on the machine.
 
     References
     ----------
@@ -58,7 +59,7 @@ class ILP(Engine):
     exact = True
     budgeted = True
 
-    def __init__(self, budget: int = 10_000, max_seconds: float = 30.0) -> None:
+    def __init__(self, budget: int = 10_000, max_seconds: float = np.inf) -> None:
         self.budget = budget
         self.max_seconds = max_seconds
 
