@@ -14,8 +14,10 @@ from labelgraph._base.types import Array
 #: A search may take this many nanoseconds for each table entry that its best order needs, which is
 #: about a tenth of what inference then takes.
 _SEARCH_SHARE = 0.4
-#: The nanoseconds after which it stops if no order is narrow enough, and in any case.
-_SEARCH_IN_VAIN, _SEARCH_AT_MOST = 2e8, 3e9
+#: The nanoseconds after which it stops if no order is affordable, and in any case.
+_SEARCH_IN_VAIN, _SEARCH_AT_MOST = 1e8, 3e9
+#: An order is followed to this multiple of the limit, so that a refusal can say what is needed.
+_FAR_PAST = 16
 
 
 class Elimination(NamedTuple):
@@ -51,6 +53,7 @@ def elimination_order(
     edges: Array | None = None,
     search: bool = False,
     hint: Array | None = None,
+    limit: float = np.inf,
 ) -> Elimination:
     """Order labels by the min-fill heuristic.
 
@@ -72,6 +75,9 @@ def elimination_order(
         tables. The more those cost, the more are tried. The result is the same on every call.
     hint : int array of shape (L,), optional
         An order for the search to try first.
+    limit : float, optional
+        The most table entries that could be afforded. Far past it an order is given up, and a
+        search that finds none within it ends early.
 
     Returns
     -------
@@ -108,15 +114,18 @@ def elimination_order(
         inside = np.zeros(len(joined), dtype=np.bool_)
         inside[places[members]] = True
         is_edge[places[members]] |= inside
-    limit = len(joined) if max_width is None else int(max_width)
-    best = _eliminate(is_edge, limit, np.zeros(len(joined)), np.inf)
+    widest = len(joined) if max_width is None else int(max_width)
+    best = _eliminate(is_edge, widest, np.zeros(len(joined)), _FAR_PAST * limit)
     if search:
-        best = _search(is_edge, limit, best, None if hint is None else np.argsort(hint)[joined])
+        ranks = None if hint is None else np.argsort(hint)[joined]
+        best = _search(is_edge, widest, limit, best, ranks)
     order, bag_sizes = best
     return Elimination(np.append(alone, joined[order]), np.append(np.ones_like(alone), bag_sizes))
 
 
-def _search(is_edge: Array, max_width: int, best: Elimination, ranks: Array | None) -> Elimination:
+def _search(
+    is_edge: Array, max_width: int, limit: float, best: Elimination, ranks: Array | None
+) -> Elimination:
     """Improve on an order. Effort is counted in estimated nanoseconds, never read from a clock."""
     n_labels = len(is_edge)
     n_edges = (np.count_nonzero(is_edge) - is_edge.trace()) / 2
@@ -125,14 +134,14 @@ def _search(is_edge: Array, max_width: int, best: Elimination, ranks: Array | No
     one_try = 1e5 + n_labels * (3 * n_labels + n_edges / 4 + 2000)
     biases, spent = _biases(is_edge, ranks), one_try
     while True:
-        fits = best.width <= max_width
+        fits = best.width <= max_width and best.n_entries <= limit
         if spent > min(
             _SEARCH_SHARE * best.n_entries, _SEARCH_AT_MOST if fits else _SEARCH_IN_VAIN
         ):
             return best
-        ceiling = best.n_entries if fits else n_labels * 2.0 ** min(max_width + 1, 900)
+        ceiling = min(best.n_entries, _FAR_PAST * limit, n_labels * 2.0 ** min(max_width + 1, 900))
         rival = _eliminate(is_edge, max_width, next(biases), ceiling)
-        if (rival.width > max_width, rival.n_entries) < (not fits, best.n_entries):
+        if (rival.width > max_width, rival.n_entries) < (best.width > max_width, best.n_entries):
             best = rival
         spent += one_try
 

@@ -65,3 +65,15 @@ def test_known_widths(graph, width):
 
 def test_edges_and_scopes_combine():
     assert elimination_order(3, [(0, 1)], edges=np.array([[1, 2], [2, 0]])).width == 2
+
+
+@pytest.mark.parametrize("sides", [(20, 20), (16, 40)])
+def test_the_search_finds_the_width_of_a_shuffled_grid(sides):
+    g = nx.convert_node_labels_to_integers(nx.grid_2d_graph(*sides))
+    names = np.random.default_rng(0).permutation(len(g))
+    edges = names[np.array(g.edges)]
+    found = elimination_order(len(g), edges=edges, search=True)
+    assert found.width == min(sides) < elimination_order(len(g), edges=edges).width
+    assert (found.order == elimination_order(len(g), edges=edges, search=True).order).all()
+    g = nx.Graph(edges.tolist())
+    assert found.bag_sizes.tolist() == [eliminate(g, label) for label in found.order]

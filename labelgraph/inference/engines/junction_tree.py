@@ -8,6 +8,9 @@ from labelgraph._base.fast_math import sigmoids
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.circuit import evaluate as kernels
 from labelgraph.inference.backends.circuit.planning import MAX_OPERATIONS, circuit_for, plan_for
+from labelgraph.inference.backends.dense import evaluate as dense
+from labelgraph.inference.backends.dense.planning import DensePlan, dense_plan, parts_of
+from labelgraph.inference.backends.dense.sizes import N_ARENAS, NEGLIGIBLE
 from labelgraph.inference.derived.conditioning import (
     pair_marginals_by_conditioning,
     top_k_by_partition,
@@ -16,22 +19,21 @@ from labelgraph.inference.derived.conditioning import (
 from labelgraph.inference.derived.f1_moments import reciprocal_series
 from labelgraph.inference.derived.k_best import TIE, first_among_ties
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.errors import EngineError
 from labelgraph.inference.expectations import Expectations
 from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.factors import count_of_labels_on
 
-#: A number of labels that is less probable than this is left out of the size marginals.
-NEGLIGIBLE = 1e-14
-
 
 class JunctionTree(Engine):
     """Exact answers to every query, at a cost that is exponential in the treewidth only.
 
-    The elimination is compiled once for a graph and then run on many rows at a time. A constraint
-    on the number of labels travels with the messages as a running total, so it multiplies the
-    cost by a power of k at worst, however many labels it covers.
+    On a narrow graph the elimination is compiled once, and then run on many rows at a time. A
+    wider one is eliminated on dense tables, as far as memory allows: to a treewidth of about 25.
+    There each row first loses the labels that its evidence and the constraints decide.
+
+    A constraint on the number of labels travels with the messages as a running total, so it
+    multiplies the cost by a power of k at worst, however many labels it covers.
 
     References
     ----------
@@ -50,35 +52,36 @@ class JunctionTree(Engine):
     exact = True
 
     def objection(self, potentials: Potentials) -> str | None:
-        plan = plan_for(potentials)
-        if plan.operations <= MAX_OPERATIONS:
+        if _fits_circuit(potentials) or dense_plan(potentials, search=False).buckets:
             return None
-        if plan.operations == np.inf:
-            return f"the factors and constraints need over {MAX_OPERATIONS:.1e} operations per row"
-        return (
-            f"a treewidth of about {plan.treewidth} needs {plan.operations:.1e} operations "
-            f"per row, past the limit of {MAX_OPERATIONS:.1e}"
-        )
+        if not potentials.n_rows:
+            return dense.too_large(dense_plan(potentials))
+        return next(filter(None, (dense.too_large(p.plan) for p in parts_of(potentials))), None)
 
     def cost(self, potentials: Potentials, query: str) -> float:
+        """Estimate the nanoseconds for one row from the structure alone; infinite if too wide."""
+        if not _fits_circuit(potentials, query):
+            return _dense_cost(dense_plan(potentials), potentials.n_labels, query)
         plan, n_labels = plan_for(potentials), potentials.n_labels
         if query == "size_marginals":
-            if _size_operations(potentials) > MAX_OPERATIONS:
-                return np.inf
             return 10 * (plan.operations + plan.widest * n_labels * min(n_labels, 32))
-        repeats = {
-            "map": 0.4,
-            "top_k": 0.4 * min(n_labels, 16),
-            "pair_marginals": n_labels,
-            "f1_moments": len(reciprocal_series(n_labels)[0]),
-        }.get(query, 1)
-        return plan.operations * (repeats + (4 if potentials.links else 0))
+        return plan.operations * (_n_runs(n_labels, query) + (4 if potentials.links else 0))
+
+    def row_costs(self, potentials: Potentials, query: str) -> Array:
+        """Return the (n,) nanoseconds given each row's evidence; infinite where it is too wide."""
+        if _fits_circuit(potentials, query):
+            return np.full(potentials.n_rows, self.cost(potentials, query))
+        costs = np.empty(potentials.n_rows)
+        for rows, _, plan in parts_of(potentials):
+            costs[rows] = _dense_cost(plan, potentials.n_labels, query)
+        return costs
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         n_values = len(potentials.pairs) + sum(
             factor.values.shape[-1] for factor in potentials.terms
         )
-        n_tabulated = int(plan_for(potentials).operations) if potentials.links else 0
+        is_tabulated = potentials.links and _fits_circuit(potentials)
+        n_tabulated = int(plan_for(potentials).operations) if is_tabulated else 0
         n_copies = len(reciprocal_series(potentials.n_labels)[0]) if query == "f1_moments" else 1
         return 16 * n_copies * (potentials.n_labels + n_values + n_tabulated)
 
@@ -86,19 +89,19 @@ class JunctionTree(Engine):
         if _has_only_unary_scores(potentials):
             return (potentials.unary > TIE).view(np.int8)
         free = potentials.without_constraints()
-        if free is potentials or 4 * plan_for(free).operations > plan_for(potentials).operations:
-            return _best_set(potentials.tabulated())[0]
+        if free is potentials or 4 * self.cost(free, "map") >= self.cost(potentials, "map"):
+            return _best_set(_prepared(potentials))[0]
         # Constraints make the circuit much larger, and most best sets obey them anyway.
         sets = self.map(free)
         broken = np.flatnonzero(~potentials.obeyed_by(sets[:, None])[:, 0])
         if len(broken):
-            sets[broken] = _best_set(potentials.take(broken).tabulated())[0]
+            sets[broken] = _best_set(_prepared(potentials.take(broken)))[0]
         return sets
 
     def top_k(self, potentials: Potentials, k: int) -> Array | Answer:
         if k == 1:
             return self.map(potentials)[:, None]
-        return top_k_by_partition(_best_set, _only_contested(potentials.tabulated(), k), k)
+        return top_k_by_partition(_best_set, _only_contested(_prepared(potentials), k), k)
 
     def marginals(self, potentials: Potentials) -> Array:
         if _has_only_unary_scores(potentials):
@@ -106,20 +109,17 @@ class JunctionTree(Engine):
         return _add_up(potentials, potentials.n_labels).probabilities
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        return pair_marginals_by_conditioning(JunctionTree(), potentials.tabulated())
+        return pair_marginals_by_conditioning(JunctionTree(), _prepared(potentials))
 
     def size_marginals(self, potentials: Potentials) -> Array:
-        if _size_operations(potentials) > MAX_OPERATIONS:
-            raise EngineError(
-                f"Exact marginals by set size need about {_size_operations(potentials):.1e} "
-                f"operations per row, past the limit of {MAX_OPERATIONS:.1e}. Use engine='auto'."
-            )
+        if not _fits_circuit(potentials, "size_marginals"):
+            return dense.size_marginals(potentials)
         return _size_marginals(potentials.tabulated(), 16)
 
     def f1_moments(self, potentials: Potentials) -> Array:
         n_rows, n_labels = potentials.unary.shape
         rates = np.append(0.0, reciprocal_series(n_labels)[0])
-        copies = potentials.tabulated().take(np.repeat(np.arange(n_rows), len(rates)))
+        copies = _prepared(potentials).take(np.repeat(np.arange(n_rows), len(rates)))
         lowered = replace(copies, unary=copies.unary - np.tile(rates, n_rows)[:, None])
         log_partitions, marginals, _ = _add_up(lowered, n_labels)
         log_partitions = log_partitions.reshape(n_rows, -1, 1)
@@ -134,6 +134,8 @@ class JunctionTree(Engine):
         return _add_up(potentials, 1).entropy
 
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Array:
+        if not _fits_circuit(potentials):
+            return dense.draw(potentials, m, seeds)
         return kernels.draw(circuit_for(potentials), potentials.tabulated(), m, seeds)
 
     def expectations(self, potentials: Potentials, row_weights: Array) -> Expectations:
@@ -144,6 +146,40 @@ class JunctionTree(Engine):
         return Expectations(sums.log_partition, marginals, pairs, row_weights @ entries)
 
 
+def _fits_circuit(potentials: Potentials, query: str = "marginals") -> bool:
+    if query == "size_marginals" and _size_operations(potentials) > MAX_OPERATIONS:
+        return False
+    return plan_for(potentials).operations <= MAX_OPERATIONS
+
+
+def _prepared(potentials: Potentials) -> Potentials:
+    """Tabulate conditionals once for all the runs of a query, unless their tables are large."""
+    return potentials.tabulated() if _fits_circuit(potentials) else potentials
+
+
+def _n_runs(n_labels: int, query: str) -> float:
+    """Return what a query costs, in runs for the marginals."""
+    return {
+        "map": 0.4,
+        "top_k": 0.4 * min(n_labels, 16),
+        "pair_marginals": n_labels,
+        "size_marginals": n_labels + 1,
+        "f1_moments": len(reciprocal_series(n_labels)[0]),
+    }.get(query, 1)
+
+
+def _dense_cost(plan: DensePlan, n_labels: int, query: str) -> float:
+    if dense.too_large(plan, N_ARENAS if query == "size_marginals" else 1):
+        return np.inf
+    return plan.nanoseconds * _n_runs(n_labels, query)
+
+
+def _maximise(potentials: Potentials) -> tuple[Array, Array, Array]:
+    if not _fits_circuit(potentials):
+        return dense.maximise(potentials)
+    return kernels.maximise(circuit_for(potentials), potentials)
+
+
 def _has_only_unary_scores(potentials: Potentials) -> bool:
     return potentials.clamps is None and not (
         len(potentials.pairs) or potentials.terms or potentials.links
@@ -151,13 +187,12 @@ def _has_only_unary_scores(potentials: Potentials) -> bool:
 
 
 def _best_set(potentials: Potentials) -> tuple[Array, Array]:
-    circuit = circuit_for(potentials)
-    sets, scores, tied = kernels.maximise(circuit, potentials)
+    sets, scores, tied = _maximise(potentials)
     if tied.any():
         ties = _only_contested(potentials.take(tied.nonzero()[0]), 1)
 
         def solve(rows: Array, evidence: Array) -> tuple[Array, Array]:
-            return kernels.maximise(circuit, with_evidence(ties, rows, evidence))[:2]
+            return _maximise(with_evidence(ties, rows, evidence))[:2]
 
         sets[tied] = first_among_ties(solve, ties.known_labels(), sets[tied], scores[tied])
     return sets, scores
@@ -169,7 +204,10 @@ def _only_contested(potentials: Potentials, k: int) -> Potentials:
     Each label has a best set among those that flip it. Such sets of unequal scores are distinct,
     so a label whose flip costs more than k - 1 other amounts is flipped in none of the k best.
     """
-    off, on = kernels.max_marginals(circuit_for(potentials), potentials)
+    if _fits_circuit(potentials):
+        off, on = kernels.max_marginals(circuit_for(potentials), potentials)
+    else:
+        off, on = dense.max_marginals(potentials)
     with np.errstate(invalid="ignore"):
         costs = abs(on - off)
         margin = 1e-6 * (1 + abs(np.maximum(off[:, :1], on[:, :1])))  # well above rounding errors
@@ -181,6 +219,8 @@ def _only_contested(potentials: Potentials, k: int) -> Potentials:
 
 
 def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
+    if not _fits_circuit(potentials):
+        return dense.add_up(potentials, n_features)
     return kernels.add_up(circuit_for(potentials), potentials.tabulated(), n_features)
 
 

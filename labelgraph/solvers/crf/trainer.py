@@ -31,9 +31,8 @@ def likelihood_engine(template: Potentials, n_rows: int, objective: str = "auto"
     cost, engine = cheapest_exact(template, "expectations")
     if objective == "auto":
         return engine if cost <= max(EXACT_PASS / n_rows, EXACT_LABEL * template.n_labels) else None
-    for candidate in engine, JunctionTree(), Exhaustive():
-        if candidate and not candidate.objection(template):
-            return candidate
+    if able := [each for each in (JunctionTree(), Exhaustive()) if not each.objection(template)]:
+        return engine or min(able, key=lambda each: each.cost(template, "expectations"))
     raise ValueError(
         f"The exact likelihood is out of reach: {JunctionTree().objection(template)}. "
         'Use objective="pseudolikelihood", or graph="sparse".'

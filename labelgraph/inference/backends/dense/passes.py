@@ -18,7 +18,7 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.dense.buckets import Buckets, message_widths, roots
 from labelgraph.inference.backends.random_streams import uniform_at
 
-_BLOCK_BITS = 10
+BLOCK_BITS = 10
 #: Compiled code does not hear Ctrl-C, so it returns after about this many entries.
 _STAGE = 2**25
 #: How a member's entries run within a block: the same in every block, all one entry, side by side,
@@ -26,7 +26,7 @@ _STAGE = 2**25
 _REPEATED, _CONSTANT, _CONSECUTIVE, _SCATTERED = range(4)
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     """What is known about the members of the bucket at hand."""
 
     bit: Array  # (variables,): each one's bit in the joint table, where the bucket's own is highest
@@ -41,7 +41,7 @@ class _Scratch(NamedTuple):
 
 def upward(buckets: Buckets, weights: Array, arenas: Array) -> Array:
     """Write every message, and return the (n,) total: log Z, or the best score."""
-    scratch = _scratch(buckets)
+    scratch = scratch_for(buckets)
     for first, last in stages(buckets):
         _upward(buckets, weights, arenas, first, last, scratch)
     return arenas[:, roots(buckets)].sum(axis=1)
@@ -52,7 +52,7 @@ def downward(buckets: Buckets, weights: Array, arenas: Array) -> None:
 
     If the weights are 0, each entry gets the best score that uses it, less the best of all.
     """
-    scratch = _scratch(buckets)
+    scratch = scratch_for(buckets)
     arenas[:, roots(buckets)] = 1.0 if weights.any() else 0.0
     for first, last in reversed(stages(buckets)):
         _downward(buckets, weights, arenas, first, last, scratch)
@@ -78,10 +78,11 @@ def stages(buckets: Buckets) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(np.diff(stage)) + 1).tolist(), len(stage)]))
 
 
-def _scratch(buckets: Buckets) -> _Scratch:
+def scratch_for(buckets: Buckets) -> Scratch:
+    """Return the work space of the kernels."""
     n_members, width = np.diff(buckets.first_member).max(), message_widths(buckets).max()
-    block = 2 ** min(width, _BLOCK_BITS)
-    return _Scratch(
+    block = 2 ** min(width, BLOCK_BITS)
+    return Scratch(
         np.zeros(buckets.n_variables, np.int64),
         np.zeros((n_members, width + 1), np.int64),
         np.zeros((n_members, block), np.uint32),
@@ -91,12 +92,12 @@ def _scratch(buckets: Buckets) -> _Scratch:
 
 
 @lean
-def _prepare(buckets: Buckets, bucket: int, arena: Array, scratch: _Scratch) -> tuple[Array, int]:
+def prepare(buckets: Buckets, bucket: int, arena: Array, scratch: Scratch) -> tuple[Array, int]:
     """Fill the scratch space for a bucket, and return its members and its message's width."""
     members = buckets.members[buckets.first_member[bucket] : buckets.first_member[bucket + 1]]
     end = buckets.first_in_scope[buckets.n_tables + bucket + 1]
     width = end - buckets.first_in_scope[buckets.n_tables + bucket]
-    low = min(width, _BLOCK_BITS)
+    low = min(width, BLOCK_BITS)
     for bit in range(width):
         scratch.bit[buckets.scopes[end - 1 - bit]] = bit
     scratch.bit[buckets.variable[bucket]] = width
@@ -138,25 +139,25 @@ def _fill(values: Array, value: float) -> None:
 
 
 @inline
-def _block_start(strides: Array, width: int, block: int) -> int:
+def block_start(strides: Array, width: int, block: int) -> int:
     """Return a member's entry at the start of a block, where the bucket's variable is 0."""
     start = 0
-    for bit in range(_BLOCK_BITS, width):
-        start += strides[bit] * (block >> (bit - _BLOCK_BITS) & 1)
+    for bit in range(BLOCK_BITS, width):
+        start += strides[bit] * (block >> (bit - BLOCK_BITS) & 1)
     return start
 
 
 @lean
-def _join(
-    buckets: Buckets, members: Array, width: int, block: int, arena: Array, scratch: _Scratch
+def join(
+    buckets: Buckets, members: Array, width: int, block: int, arena: Array, scratch: Scratch
 ) -> None:
     """Write one block of the sum of the members to ``scratch.joint``."""
-    size, off, on = 1 << min(width, _BLOCK_BITS), scratch.joint[0], scratch.joint[1]
+    size, off, on = 1 << min(width, BLOCK_BITS), scratch.joint[0], scratch.joint[1]
     constant_off, constant_on = 0.0, 0.0
     for member in range(len(members)):
         if scratch.kind[member] == _CONSTANT:
             strides = scratch.strides[member]
-            start = buckets.start[members[member]] + _block_start(strides, width, block)
+            start = buckets.start[members[member]] + block_start(strides, width, block)
             constant_off += arena[start]
             constant_on += arena[start + strides[width]]
     for place in range(size):
@@ -165,7 +166,7 @@ def _join(
     for member in range(len(members)):
         if scratch.kind[member] >= _CONSECUTIVE:
             strides, offsets = scratch.strides[member], scratch.offsets[member]
-            start = buckets.start[members[member]] + _block_start(strides, width, block)
+            start = buckets.start[members[member]] + block_start(strides, width, block)
             if_off, if_on = arena[start:], arena[start + strides[width] :]
             if scratch.kind[member] == _CONSECUTIVE:
                 for place in range(size):
@@ -179,16 +180,16 @@ def _join(
 
 @lean
 def _upward(
-    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: _Scratch
+    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: Scratch
 ) -> None:
     off, on = scratch.joint[0], scratch.joint[1]
     for row in range(len(arenas)):
         arena = arenas[row]
         for bucket in range(first, last):
-            members, width = _prepare(buckets, bucket, arena, scratch)
-            size, weight = 1 << min(width, _BLOCK_BITS), weights[bucket]
+            members, width = prepare(buckets, bucket, arena, scratch)
+            size, weight = 1 << min(width, BLOCK_BITS), weights[bucket]
             for block in range((1 << width) // size):
-                _join(buckets, members, width, block, arena, scratch)
+                join(buckets, members, width, block, arena, scratch)
                 message = arena[buckets.start[buckets.n_tables + bucket] + block * size :]
                 if weight == 0:
                     for place in range(size):
@@ -201,7 +202,7 @@ def _upward(
 
 @lean
 def _downward(
-    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: _Scratch
+    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: Scratch
 ) -> None:
     for row in range(len(arenas)):
         for bucket in range(last - 1, first - 1, -1):
@@ -210,11 +211,11 @@ def _downward(
 
 @lean
 def _distribute(
-    buckets: Buckets, bucket: int, weight: float, arena: Array, scratch: _Scratch
+    buckets: Buckets, bucket: int, weight: float, arena: Array, scratch: Scratch
 ) -> None:
     """Turn the probabilities of a bucket's message into those of its members."""
-    members, width = _prepare(buckets, bucket, arena, scratch)
-    size, adds = 1 << min(width, _BLOCK_BITS), weight > 0
+    members, width = prepare(buckets, bucket, arena, scratch)
+    size, adds = 1 << min(width, BLOCK_BITS), weight > 0
     nothing, spare = 0.0 if adds else -np.inf, buckets.start[-1]
     _fill(scratch.gathered[0, :size], nothing)
     _fill(scratch.gathered[1, :size], nothing)
@@ -227,7 +228,7 @@ def _distribute(
     _fill(arena[buckets.start[-1] : spare], nothing)
 
     for block in range((1 << width) // size):
-        _join(buckets, members, width, block, arena, scratch)
+        join(buckets, members, width, block, arena, scratch)
         above = arena[buckets.start[buckets.n_tables + bucket] + block * size :]
         _share(above[:size], weight, scratch.joint[0], scratch.joint[1])
         for value in range(2):
@@ -238,7 +239,7 @@ def _distribute(
                 kind, strides = scratch.kind[member], scratch.strides[member]
                 if kind == _REPEATED:
                     continue
-                start = _block_start(strides, width, block) + value * strides[width]
+                start = block_start(strides, width, block) + value * strides[width]
                 into = arena[scratch.target[member] + start :]
                 in_place = scratch.target[member] < buckets.start[-1]
                 if kind == _CONSTANT:
