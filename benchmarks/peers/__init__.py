@@ -23,6 +23,11 @@ def time_peer(function: str, *arguments: Any) -> tuple[float, Any]:
     return _call("LABELGRAPH_PEERS", function, arguments, timed=True)
 
 
+def run_peer(function: str, *arguments: Any) -> Any:
+    """Return the result of a job that is too slow to repeat, and so times itself."""
+    return _call("LABELGRAPH_PEERS", function, arguments, timed=False)
+
+
 def run_accuracy_peer(function: str, *arguments: Any) -> Any:
     """Return the result of a job, in the environment of ``requirements-accuracy.txt``."""
     return _call("LABELGRAPH_ACCURACY_PEERS", function, arguments, timed=False)

@@ -1,5 +1,8 @@
 """dacaf-mlc, pyAgrum and toulbar2."""
 
+import signal
+import time
+
 import numpy as np
 
 
@@ -33,6 +36,35 @@ def field_marginals(unary, edges, weights):
         return [engine.posterior(name)[1] for name in names]
 
     return lambda: np.array([marginals(row) for row in np.exp(unary).tolist()])
+
+
+def table_marginals(n_labels, tables, evidence, max_seconds):
+    """pyAgrum's junction tree, planned and run once: its CPU time and its marginals.
+
+    The process is ended by SIGPROF once that has taken ``max_seconds``.
+    """
+    import pyagrum
+
+    field, names = pyagrum.MarkovRandomField(), [f"y{label}" for label in range(n_labels)]
+    for name in names:
+        field.add(name, 2)
+    for scope, scores in tables:
+        # Its first variable changes fastest, and its products overflow unless they are scaled.
+        factor = field.addFactor([names[label] for label in reversed(scope)])
+        factor.fillWith(np.exp(np.subtract(scores, max(scores))).tolist())
+
+    def marginals():
+        signal.setitimer(signal.ITIMER_PROF, max_seconds)
+        start = time.process_time()
+        engine = pyagrum.ShaferShenoyMRFInference(field)
+        engine.setNumberOfThreads(1)
+        engine.setEvidence({names[label]: value for label, value in evidence.items()})
+        engine.makeInference()
+        found = [engine.posterior(name)[1] for name in names]
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return time.process_time() - start, found
+
+    return marginals
 
 
 def best_sets(unary, edges, weights, at_most):
