@@ -1,6 +1,7 @@
 """What inference raises and warns about, and how the rows at fault are named."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -71,11 +72,19 @@ class Shortfalls:
         key = ConvergenceWarning, problem, ". See Posterior.converged."
         self._rows.setdefault(key, []).append(rows)
 
-    def warn(self, stacklevel: int) -> None:
+    def absorb(self, warning: Warning | str, first_row: int) -> bool:
+        """Note the warning of a block that starts at this row, if it is one that ``warn`` gave."""
+        fields = getattr(warning, "__dict__", {})
+        if "_kind" in fields:
+            self._rows.setdefault(fields["_kind"], []).append(first_row + fields["rows"])
+        return "_kind" in fields
+
+    def warn(self, stacklevel: int, name_row: Callable[[int], str] = "row {}".format) -> None:
         """Warn of all that was noted."""
         for (category, problem, advice), parts in self._rows.items():
             rows = np.unique(np.concatenate(parts))
-            where = f"{len(rows)} of {self.n_rows} rows (the first is row {rows[0]})"
+            where = f"{len(rows)} of {self.n_rows} rows (the first is {name_row(rows[0])})"
             warning = category(f"{problem} in {where}{advice}")
-            vars(warning)["rows"] = rows  # scikit-learn's class gets them too
+            # scikit-learn's class gets them too
+            vars(warning).update(rows=rows, _kind=(category, problem, advice))
             warnings.warn(warning, stacklevel=stacklevel + 1)

@@ -399,9 +399,9 @@ class Posterior:
         is_exact_search = query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)
         if is_exact_search and self._engine and self._engine.answers(query):
             raise EngineError(
-                f"The engine {engine.name!r} ran out of budget in {len(rows)} of "
-                f"{self.potentials.n_rows} rows (the first is row {rows[0]}). Give it a larger "
-                "one, or take the best set found with engine='auto' or 'beam'."
+                f"the engine {engine.name!r} ran out of budget. Give it a larger one, or take the "
+                "best set found with engine='auto' or 'beam'.",
+                rows[0],
             )
         with self._noting_shortfalls(stacklevel=4) as shortfalls:
             if is_exact_search:

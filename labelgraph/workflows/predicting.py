@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import ApproximationWarning, InfeasibleError
-from labelgraph.inference.errors import InferenceError
+from labelgraph.inference.errors import InferenceError, Shortfalls
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
@@ -70,9 +72,11 @@ class Predictions:
         size = self.chunk_rows or min(CHUNK_ROWS, affordable)
         chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **self.reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
+        shortfalls = Shortfalls(0)
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
-                columns = self._predict(self.saved.aligned(chunk))
+                with self._gathering(shortfalls):
+                    columns = self._predict(self.saved.aligned(chunk))
             except InferenceError as error:
                 # The error counts from 0 in the chunk, and a user from 1 in the whole file.
                 if error.row is None:
@@ -85,6 +89,8 @@ class Predictions:
             novel = _novel_categories(chunk) | novel
         if not self.n_rows:
             raise ValueError(f"{self.path}: the file has no rows.")
+        shortfalls.n_rows = self.n_rows
+        shortfalls.warn(2, lambda row: f"data row {row + 1}")
         if unseen:
             tags = listing(list(unseen))
             message = f"{self.path} has tags that the model does not know: {tags}."
@@ -95,6 +101,17 @@ class Predictions:
         if not self.exact:
             message = "The probabilities are estimates: exact inference is too expensive here."
             warnings.warn(message, ApproximationWarning, stacklevel=2)
+
+    @contextmanager
+    def _gathering(self, shortfalls: Shortfalls) -> Iterator[None]:
+        """Hold back a chunk's warnings about rows, so that one warning counts in the whole file."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ApproximationWarning)
+            warnings.simplefilter("always", ConvergenceWarning)
+            yield
+        for each in caught:
+            if not shortfalls.absorb(each.message, self.n_rows):
+                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
     def _predict(self, chunk: Dataset) -> dict[str, Any]:
         model, X, evidence = self.saved.estimator, self.saved.features(chunk.X), self._known(chunk)
