@@ -169,13 +169,14 @@ def _compare(commands: Any) -> Any:
     parser = _command(
         commands,
         "compare",
-        "cross-validate methods on a file, or compare a model's inference engines",
+        "cross-validate methods on a file, or compare inference engines on a model",
         "movies.csv --labels genres",
         "yeast.arff --methods MLkNN 'CRF(graph=full)' --folds 10 --plot methods.png",
         "test.csv --model model.lg --engines exhaustive greedy 'Beam(4)'",
+        "grid.uai --engines auto gibbs --efforts 0.1 1 10 --plot effort.png",
     )
     parser.epilog += f"\n\n{METHODS}"
-    parser.add_argument("data", type=Path, help="a data file")
+    parser.add_argument("data", type=Path, help="a data file, or a graphical model in a .uai file")
     add_output(parser, "also write the results: .csv, .tsv, .jsonl, .xlsx or .parquet")
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="also draw them: .png, .svg, .pdf"
@@ -189,6 +190,12 @@ def _compare(commands: Any) -> Any:
     add = parser.add_argument_group("comparing engines").add_argument
     add("--model", type=Path, metavar="FILE", help="the fitted model whose engines to compare")
     add("--engines", nargs="+", metavar="ENGINE", help="default: all")
+    evidence = "for a .uai file (default: the .evid file of its name, if there is one)"
+    add("--evidence", type=Path, metavar="FILE", help=evidence)
+    efforts = "run each engine at these multiples of its budget, and plot against them"
+    add("--efforts", type=float, nargs="+", metavar="X", help=efforts)
+    seconds = "the time for one run's rows; on a wide model a row may take 20 times it (default: 1)"
+    add("--max-seconds", type=float, metavar="S", help=seconds)
     add_running(parser)
     add_reading(parser, training=True)
     return parser

@@ -110,12 +110,19 @@ def _evaluate(options: Namespace) -> None:
 
 
 def _compare(options: Namespace) -> None:
+    is_uai = options.data.suffix.lower() == ".uai"
+    if options.data.suffix.lower() == ".evid":
+        raise ValueError("Give the .uai file, and this one as --evidence.")
+    of_methods = "methods", "folds", "metrics", "groups", "kinds"
+    if is_uai:
+        _refuse(options, "does not go with a UAI file", "model", *of_methods, *_READING)
+    else:
+        _refuse(options, "goes with a .uai file", "evidence")
     if options.model:
-        for name in ("methods", "folds", "metrics", "groups", "kinds"):
-            if getattr(options, name):
-                raise ValueError(f"--{name.replace('_', '-')} does not go with --model.")
-    elif options.engines:
-        raise ValueError("--engines needs --model, a model file from labelgraph fit.")
+        _refuse(options, "does not go with --model", *of_methods)
+    elif not is_uai:
+        needs = "needs --model, a model file from labelgraph fit, or else a .uai file"
+        _refuse(options, needs, "engines", "efforts", "max_seconds")
 
     from labelgraph.io.write import write_table, writer_for
     from labelgraph.workflows import evaluating
@@ -128,11 +135,16 @@ def _compare(options: Namespace) -> None:
         plotting.check_picture(options.plot)
     data, reading = options.data, _reading(options)
     result: Any
-    if options.model:
-        result = table = evaluating.compare_engines_on_file(
-            _model(options), data, reading, options.engines, sys.stderr.isatty()
-        )
-        printing.show({"engines": table}, printing.engines, options.json)
+    if is_uai or options.model:
+        running = _given(options, "efforts", "max_seconds") | {"verbose": sys.stderr.isatty()}
+        if is_uai:
+            evidence = options.evidence
+            summary = evaluating.compare_engines_on_uai(data, evidence, options.engines, **running)
+        else:
+            asked = _model(options), data, reading, options.engines
+            summary = {"engines": evaluating.compare_engines_on_file(*asked, **running)}
+        result = table = summary["engines"]
+        printing.show(summary, printing.engines, options.json)
     else:
         folds, running = options.folds or 5, _running(options) | _given(options, "groups")
         result = evaluating.compare_methods_on_file(
@@ -144,7 +156,12 @@ def _compare(options: Namespace) -> None:
     if options.output:
         write_table([table.reset_index()], options.output)
     if options.plot:
-        plotting.plot_comparison(result, options.plot)
+        plotting.plot_comparison(result, options.plot, by_effort=bool(options.efforts))
+
+
+def _refuse(options: Namespace, why: str, *names: str) -> None:
+    for name in _given(options, *names):
+        raise ValueError(f"--{name.replace('_', '-')} {why}.")
 
 
 def _plot(options: Namespace) -> None:

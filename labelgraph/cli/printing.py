@@ -25,7 +25,19 @@ _USES = {
     "weight": "weight of the row, not a feature",
 }
 _BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell means unknown."}
-_ENGINE_COLUMNS = ("exact", "seconds_per_row", "map_agreement", "marginal_error", "subset_accuracy")
+#: For each query, the prefix of its columns, a heading, and the columns to print with their names.
+_ENGINE_TABLES = {
+    "map": (
+        "The best set",
+        {
+            "map_agreement": "agreement",
+            "log_prob_loss": "nats lost",
+            "best_found_loss": "below best found",
+            "subset_accuracy": "subset accuracy",
+        },
+    ),
+    "marginal": ("Marginals", {"marginal_error": "mean error", "max_marginal_error": "max error"}),
+}
 
 
 def show(
@@ -95,13 +107,51 @@ def scores(summary: Summary) -> Iterator[str]:
 
 
 def engines(summary: Summary) -> Iterator[str]:
-    """Tabulate the engines that apply, and add their notes and why the others do not."""
+    """Tabulate the engines that answered each query, and add their notes and failures."""
+    if "variables" in summary:
+        given = "no evidence file"
+        if summary["evidence"]:
+            given = f"{summary['observed']:,} observed in {summary['evidence']}"
+            given += f", over {summary['samples']:,} samples" * (summary["samples"] > 1)
+        yield f"{_count(summary['variables'], 'variable')}, with {given}.\n"
     table = summary["engines"]
-    reasons = table["reason"].fillna("")
-    if len(able := table[reasons == ""].filter(_ENGINE_COLUMNS)):
-        yield able.to_string(float_format="{:.3g}".format, na_rep="", index_names=False)
-    remarks = reasons.where(reasons != "", table["notes"].fillna(""))
-    yield from (f"{engine}: {remark}" for engine, remark in remarks.items() if remark)
+    for query, (heading, columns) in _ENGINE_TABLES.items():
+        if len(ran := table[table[f"{query}_rows"] > 0]):
+            yield from _engine_table(ran, query, heading, columns)
+    if exact := table.index[table["exact"].fillna(False)].tolist():
+        yield f"Exact in every answer: {', '.join(exact)}."
+    remarks: dict[str, list[str]] = {}
+    for engine, remark in (table["reason"] + " " + table["notes"]).str.strip().items():
+        remarks.setdefault(remark, []).append(engine)
+    yield from (f"{', '.join(names)}: {remark}" for remark, names in remarks.items() if remark)
+
+
+def _engine_table(ran: Any, query: str, heading: str, columns: dict[str, str]) -> Iterator[str]:
+    low, high = (ran[f"{query}_seconds_{end}"].map(_duration) for end in ("min", "max"))
+    errors = ran.filter(columns).dropna(axis=1, how="all").round(9).rename(columns=columns)
+    if "nats lost" in errors and errors["nats lost"].notna().all():
+        errors = errors.drop(columns="below best found", errors="ignore")
+    shown = errors.assign(
+        **{"time per row": ran[f"{query}_seconds_per_row"].map(_duration)},
+        spread=(low + " to " + high).where(ran[f"{query}_runs"] > 1, ""),
+        runs=ran[f"{query}_runs"],
+        rows=ran[f"{query}_rows"],
+    )
+    is_auto = ran["series"].str.lower().str.startswith("auto")
+    if is_auto.any():
+        shown["chose"] = ran[f"{query}_engine"].where(is_auto, "")
+    text = shown.to_string(float_format="{:.3g}".format, na_rep="", index_names=False)
+    yield heading
+    yield from map(str.rstrip, text.splitlines())
+    yield ""
+
+
+def _duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return ""
+    seconds = float(f"{seconds:.3g}")
+    size, unit = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "us")
+    return f"{seconds / size:g} {unit}"
 
 
 def _count(number: int, noun: str) -> str:

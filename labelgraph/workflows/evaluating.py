@@ -10,8 +10,10 @@ from labelgraph.evaluation.engines.compare import compare_engines
 from labelgraph.evaluation.metrics import evaluate, label_table
 from labelgraph.evaluation.models.compare import DEFAULT_METRICS, compare_models
 from labelgraph.evaluation.models.comparison import Comparison
+from labelgraph.interop import read_uai
 from labelgraph.io.read import read_dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.workflows.inspecting import Summary, read_for_fitting
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse
 from labelgraph.workflows.saved_model import FileModel
@@ -67,7 +69,7 @@ def compare_engines_on_file(
     path: Path,
     reading: dict[str, Any],
     engines: Sequence[str] | None = None,
-    verbose: bool = False,
+    **running: Any,
 ) -> pd.DataFrame:
     """Compare engines on a file's rows, and score their sets if it has all their labels."""
     data = saved.aligned(read_dataset(path, like=saved.schema, **reading))
@@ -76,6 +78,26 @@ def compare_engines_on_file(
         saved.estimator,
         saved.features(data.X),
         data.Y if is_labelled else None,
-        {engine: parse(engine) for engine in engines} if engines else None,
-        verbose=verbose,
+        _engines(engines),
+        **running,
     )
+
+
+def compare_engines_on_uai(
+    path: Path, evidence: Path | None, engines: Sequence[str] | None = None, **running: Any
+) -> Summary:
+    """Compare engines on a UAI model, given the evidence that is named or else lies beside it."""
+    beside = Path(f"{path}.evid"), path.with_suffix(".evid")
+    evidence = evidence or next(filter(Path.is_file, beside), None)
+    potentials = read_uai(path, evidence=evidence)
+    return {
+        "variables": potentials.n_labels,
+        "evidence": evidence and str(evidence),
+        "samples": potentials.n_rows,
+        "observed": int((potentials.known_labels() != UNKNOWN).any(axis=0).sum()),
+        "engines": compare_engines(potentials, engines=_engines(engines), **running),
+    }
+
+
+def _engines(texts: Sequence[str] | None) -> dict[str, Any] | None:
+    return {text: parse(text) for text in texts} if texts else None

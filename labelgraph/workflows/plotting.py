@@ -65,10 +65,13 @@ def plot_file(
     return {"figure": figure, "output": str(output)}
 
 
-def plot_comparison(result: Any, output: Path) -> None:
+def plot_comparison(result: Any, output: Path, by_effort: bool = False) -> None:
     """Draw the result of ``compare_engines`` or of ``compare_models``."""
-    draw = plot.models if isinstance(result, Comparison) else plot.engines
-    write_figure(lambda: draw(result), output)
+    if isinstance(result, Comparison):
+        write_figure(lambda: plot.models(result), output)
+    else:
+        against = "effort" if by_effort and result["effort"].notna().any() else "time"
+        write_figure(lambda: plot.engines(result, against=against), output)
 
 
 def report_file(

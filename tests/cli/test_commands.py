@@ -123,6 +123,39 @@ def test_compare(run):
     assert "exhaustive" in Path("engines.svg").read_text()
 
 
+def test_compare_on_a_uai_file(run):
+    Path("m.uai").write_text("MARKOV 3 2 2 2 3 2 0 1 2 1 2 2 0 2" + " 4 9 1 1 9" * 3)
+    line = "compare m.uai --engines auto mean_field viterbi --max-seconds 0.1"
+    assert "no evidence file" in run(line)
+    Path("m.uai.evid").write_text("1 0 1")
+    Path("two.evid").write_text("2\n1 0 1\n2 0 0 1 1\n")
+    printed = run(line)
+    assert "3 variables, with 1 observed in m.uai.evid." in printed
+    assert re.search(r"^auto .* to .* (exhaustive|junction_tree)$", printed, re.MULTILINE)
+    auto, mean_field, _ = run(f"{line} --evidence two.evid --json")["engines"]
+    assert auto["marginal_rows"] == 2 and auto["marginal_error"] == 0 < mean_field["marginal_error"]
+    run("compare m.uai --engines gibbs --efforts 0.1 1 --plot effort.svg")
+    assert "default budget" in Path("effort.svg").read_text()
+    assert "--folds does not go" in run("compare m.uai --folds 3", 1)
+    assert "as --evidence" in run("compare two.evid", 1)
+
+
+def test_warnings_and_errors_count_rows_in_the_file(run):
+    # The first three rows are sure of their labels, and so converge at once.
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 1)), columns=["x"])
+    Y = (X.to_numpy() + np.random.default_rng(1).normal(size=(200, 1)) > [-0.1, 0, 0.1]).astype(int)
+    model = lg.CRF("full", engine=lg.MeanField(max_iter=2)).fit(X, Y)
+    rows = pd.DataFrame({"x": [1e3, 1e3, 1e3, 0.0, 1e3, 0.1]})
+    assert np.flatnonzero(~model.posterior(rows).converged("marginals")).tolist() == [3, 5]
+    save(model, "slow.lg")
+    rows.to_csv("rows.csv", index=False)
+    run("predict slow.lg rows.csv --probabilities --chunk-rows 2")
+    found = re.findall(r"'marginals' in (.*?\))", run.warnings)
+    assert found == ["2 of 6 rows (the first is data row 4)"]
+    line = "predict slow.lg rows.csv --chunk-rows 2 --engine BranchAndBound(1)"
+    assert re.search(r"In data row \d, the engine", run(line, 1))
+
+
 @pytest.mark.parametrize("figure", FIGURES)
 def test_plot(run, figure):
     run(f"plot model.lg test.csv --figure {figure} -o figure.svg")

@@ -1,7 +1,7 @@
-"""Comparing inference engines on one fitted model."""
+"""Comparing inference engines on one fitted model, or on potentials."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,31 +11,38 @@ from sklearn.utils import check_scalar
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.engines.entries import entries
+from labelgraph.evaluation.engines.runner import Runner
 from labelgraph.evaluation.engines.table import tabulate
-from labelgraph.evaluation.engines.timing import Trial, within_budget
+from labelgraph.evaluation.engines.timing import Trial
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
-from labelgraph.inference import ENGINES, ILP, Engine, Posterior, infer
+from labelgraph.inference import ENGINES, ILP, Auto, Engine, JunctionTree, Posterior, infer
+from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.engines.ilp import n_variables
 from labelgraph.inference.engines.support import with_default_sets
-from labelgraph.inference.registry import as_engine, objection
+from labelgraph.inference.registry import objection
 from labelgraph.learners import LabelGraphEstimator
-from labelgraph.potentials import Potentials
+from labelgraph.potentials import Mixture, Potentials
 
 if TYPE_CHECKING:
     import pandas as pd
 
-#: A row cannot be interrupted, and one of a larger integer program may take minutes.
+#: One row of a larger integer program may take minutes.
 MAX_UNASKED_VARIABLES = 4000
+#: On a wide model a run is stopped after this many times ``max_seconds``, and no sooner than that.
+PATIENCE, MIN_PATIENCE_SECONDS = 20, 10.0
+_QUERIES = ("map", "marginals")
 
 
 def compare_engines(
     model: Any,
-    X: Matrix,
+    X: Matrix | None = None,
     Y: Any = None,
     engines: Iterable[str | Engine] | Mapping[str, str | Engine] | None = None,
     *,
     evidence: Any = None,
     constraints: Any = None,
+    efforts: Iterable[float] | None = None,
     max_seconds: float | None = 1.0,
     verbose: bool = False,
 ) -> "pd.DataFrame":
@@ -43,17 +50,22 @@ def compare_engines(
 
     Parameters
     ----------
-    model : fitted estimator
-        It may be inside a pipeline or a parameter search.
+    model : fitted estimator, or Potentials
+        An estimator may be inside a pipeline or a parameter search.
     X : array, sparse matrix or DataFrame of shape (n, d)
+        Potentials need none.
     Y : label sets in any form that ``fit`` takes, optional
     engines : list of names and Engine objects, or a dict of them by row name, optional
         By default ``"auto"`` and every built-in engine.
     evidence, constraints
         As in ``model.posterior``.
+    efforts : list of float, optional
+        Run each engine that has a budget at these multiples of it, such as ``[0.1, 1, 10]``. That
+        is the first that it has of ``effort``, ``n_samples``, ``budget``, ``width``, ``max_iter``.
     max_seconds : float or None, default=1.0
         Each engine answers each query on as many of the first rows as fit in about this time,
-        and on one at least. ``None`` gives every engine every row.
+        and on one at least. On a model with no cheap exact engine, a run is stopped after 20 times
+        as long, or 10 s if that is more. ``None`` gives every engine every row, and stops none.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -62,9 +74,16 @@ def compare_engines(
     DataFrame indexed by ``engine``
         ``exact``
             Whether every answer that it gave is exact.
-        ``seconds_per_row``
-            ``map_seconds_per_row``, or ``marginal_seconds_per_row`` if it has no MAP. Neither
-            counts compilation, or turning X into potentials.
+        ``seconds_per_row``, ``seconds_spread``
+            The median of repeated runs of its MAP, or else of its marginals; and the slowest run
+            less the fastest. No time counts compilation, or turning X into potentials.
+        ``map_seconds_per_row``, ``map_seconds_min``, ``map_seconds_max``, ``map_runs``
+            The same in full; and likewise ``marginal_seconds_per_row`` and so on.
+        ``map_engine``, ``marginal_engine``
+            The engine that answered, which tells what ``"auto"`` chose.
+        ``effort``, ``series``
+            Its budget as a multiple of the default, and a name that it shares with the rows that
+            differ from it in effort alone.
         ``map_agreement``, ``log_prob_loss``
             The share of rows in which its set is a most probable one, and the mean nats that it
             falls short, over the ``map_rows_compared`` of its ``map_rows`` with a proved best set.
@@ -92,82 +111,88 @@ def compare_engines(
     """
     import pandas as pd
 
-    if not isinstance(final_estimator(model), LabelGraphEstimator):
-        kind = type(final_estimator(model)).__name__
-        raise TypeError(f"compare_engines takes a labelgraph estimator; got {kind}.")
-    refuse_lazy(X=X, Y=Y)
-    model, X = unwrapped(model, X)
     seconds = np.inf if max_seconds is None else max_seconds
     check_scalar(seconds, "max_seconds", Real, min_val=0)
-    named = _named(["auto", *ENGINES] if engines is None else engines)
-    whole = model.posterior(X, "auto", evidence, constraints)
+    if np.isnan(seconds):
+        raise ValueError("max_seconds must be a number or None; got NaN.")
+    rows = entries(["auto", *ENGINES] if engines is None else engines, efforts)
+    refuse_lazy(X=X, Y=Y)
+    whole, estimator = _posterior(model, X, evidence, constraints)
     potentials = whole.potentials
     truth = None if Y is None else potentials.read_sets(Y)
     if not potentials.n_rows:
-        raise ValueError("X has no rows to compare the engines on.")
+        raise ValueError("There are no rows to compare the engines on.")
     whole.check_evidence()
+    can_stall = seconds < np.inf and not all(_is_cheap(potentials, query) for query in _QUERIES)
+    limit = min(max(PATIENCE * seconds, MIN_PATIENCE_SECONDS), 1e6) if can_stall else None
+    runner = Runner(whole, seconds, limit)
 
-    def attempt(engine: Engine | None, query: str) -> Trial:
-        if engine and not (engine.answers("map") or engine.answers("marginals")):
+    def attempt(engine: Engine, query: str) -> Trial:
+        if not any(map(engine.answers, _QUERIES)):
             return Trial(failure="It answers neither 'map' nor 'marginals'.")
-        if engine and not engine.answers(query):
+        if not engine.answers(query):
             return Trial()
         if engines is None and isinstance(engine, ILP) and (reason := _too_slow(potentials)):
             return Trial(failure=reason)
-
-        def posterior_of(n_rows: int) -> Posterior:
-            rows = potentials.take(slice(n_rows))
-            chosen = with_default_sets(engine, rows, lambda: model.label_sets_)
-            return Posterior(rows, chosen, whole.seed, whole.n_jobs)
-
-        return within_budget(posterior_of, query, potentials.n_rows, seconds)
-
-    trials = {
-        name: {query: attempt(engine, query) for query in ("map", "marginals")}
-        for name, engine in progress(named.items(), "Engines", verbose)
-    }
+        if estimator is None:
+            return runner.attempt(engine, query)
+        listed = with_default_sets(engine, potentials, lambda: estimator.label_sets_)
+        return runner.attempt(listed, query)
 
     def exact_answers(query: str) -> Array:
         # A user's engine is what is being judged, so its own word that it is exact is not taken.
-        trusted = [n for n, e in named.items() if e is None or type(e) in ENGINES.values()]
+        trusted = [name for name in rows if type(rows[name].engine) in (Auto, *ENGINES.values())]
         found = [trials[name][query] for name in trusted]
-        if None not in named.values() and infer(potentials.take(slice(0))).is_exact(query):
-            found.insert(0, attempt(None, query))
+        tried = [repr(rows[name].engine) for name in trusted]
+        # Where "auto" would approximate, the junction tree goes as wide as memory allows.
+        for reference in Auto(), JunctionTree():
+            if any(trial.n_rows == potentials.n_rows and trial.proved.all() for trial in found):
+                break
+            if isinstance(reference, Auto):
+                is_useful = _is_cheap(potentials, query)
+            else:
+                is_useful = not any(trial.n_rows and trial.proved.all() for trial in found)
+            if is_useful and repr(reference) not in tried:
+                found.insert(0, runner.attempt(reference, query))
         answers = np.full(potentials.unary.shape, np.nan)
         for trial in reversed([trial for trial in found if trial.n_rows]):
             answers[: trial.n_rows][trial.proved] = trial.value[trial.proved]
         return answers
 
-    rows = tabulate(list(trials.values()), potentials, exact_answers, truth)
-    return pd.DataFrame(rows, pd.Index(list(named), name="engine")).astype({"exact": "boolean"})
-
-
-def _named(engines: Any) -> dict[str, Engine | None]:
-    """Give each engine a row name: its own, with the settings that set it apart from namesakes."""
-    if isinstance(engines, str | Engine):
-        engines = [engines]
-    if isinstance(engines, Mapping):
-        named = {name: as_engine(engine) for name, engine in engines.items()}
-    else:
-        named, seen = {}, Counter[str]()
-        chosen = [as_engine(engine) for engine in engines]
-        for engine in chosen:
-            name = _distinguished(engine, chosen) if engine else "auto"
-            seen[name] += 1
-            named[name if seen[name] == 1 else f"{name} #{seen[name]}"] = engine
-    if not named:
-        raise ValueError("engines is empty; leave it out to compare all of them.")
-    return named
-
-
-def _distinguished(engine: Engine, others: list[Engine | None]) -> str:
-    namesakes = [vars(other) for other in others if other and other.name == engine.name]
-    settings = ", ".join(
-        f"{key}={value!r}"
-        for key, value in vars(engine).items()
-        if np.isscalar(value) and any(repr(other.get(key)) != repr(value) for other in namesakes)
+    with closing(runner):
+        trials = {
+            name: {query: attempt(entry.engine, query) for query in _QUERIES}
+            for name, entry in progress(rows.items(), "Engines", verbose)
+        }
+        results = tabulate(list(trials.values()), potentials, exact_answers, truth)
+    table = pd.DataFrame(results, pd.Index(list(rows), name="engine")).astype({"exact": "boolean"})
+    return table.assign(
+        effort=[entry.effort for entry in rows.values()],
+        series=[entry.series for entry in rows.values()],
     )
-    return f"{engine.name}({settings})" if settings else engine.name
+
+
+def _posterior(model: Any, X: Any, evidence: Any, constraints: Any) -> tuple[Posterior, Any]:
+    """Return the posterior of all rows, and the estimator if there is one."""
+    if isinstance(model, Potentials):
+        if X is not None:
+            raise TypeError("Potentials hold their rows, so give no X. Name Y= and engines=.")
+        return infer(model, "auto", evidence, constraints), None
+    if not isinstance(final_estimator(model), LabelGraphEstimator):
+        kind = type(final_estimator(model)).__name__
+        raise TypeError(f"compare_engines takes a labelgraph estimator or Potentials; got {kind}.")
+    if X is None:
+        raise TypeError("An estimator needs X, the rows to compare the engines on.")
+    model, X = unwrapped(model, X)
+    return model.posterior(X, "auto", evidence, constraints), model
+
+
+def _is_cheap(potentials: Potentials, query: str) -> bool:
+    """Whether the structure alone promises an exact answer in milliseconds."""
+    parts = potentials.conditioned_members() if isinstance(potentials, Mixture) else [potentials]
+    return all(cheapest_exact(part, query)[1] for part in parts) or bool(
+        cheapest_exact(potentials, query)[1]
+    )
 
 
 def _too_slow(potentials: Potentials) -> str | None:

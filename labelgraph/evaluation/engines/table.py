@@ -36,9 +36,11 @@ def tabulate(
         errors = np.abs(_padded(marginals.value, exact_marginals.shape) - exact_marginals)
         errors = errors[~np.isnan(errors[:, 0])]
         compared = {"map": int((~np.isnan(best - score)).sum()), "marginals": len(errors)}
+        headline = sets if sets.n_rows else marginals
         row = {
             "exact": all(trial.proved.all() for trial in ran.values()) if ran else None,
-            "seconds_per_row": (sets if sets.n_rows else marginals).seconds_per_row,
+            "seconds_per_row": headline.seconds_per_row,
+            "seconds_spread": np.ptp(headline.times) if len(headline.times) > 1 else np.nan,
         }
         row["map_agreement"], row["log_prob_loss"] = _agreement_and_loss(best - score)
         row["marginal_error"] = errors.mean() if len(errors) else np.nan
@@ -57,8 +59,8 @@ def tabulate(
             if trial.n_rows < potentials.n_rows and not trial.failure:
                 notes.append(f"{query!r} stopped after {trial.n_rows} rows; see max_seconds.")
         return row | {
-            "map_seconds_per_row": sets.seconds_per_row,
-            "marginal_seconds_per_row": marginals.seconds_per_row,
+            **_runs("map", sets),
+            **_runs("marginal", marginals),
             "map_rows": sets.n_rows,
             "map_rows_compared": compared["map"],
             "marginal_rows": marginals.n_rows,
@@ -68,6 +70,16 @@ def tabulate(
         }
 
     return list(map(row_of, trials, scores))
+
+
+def _runs(prefix: str, trial: Trial) -> dict[str, Any]:
+    return {
+        f"{prefix}_engine": trial.engine,
+        f"{prefix}_seconds_per_row": trial.seconds_per_row,
+        f"{prefix}_seconds_min": min(trial.times, default=np.nan),
+        f"{prefix}_seconds_max": max(trial.times, default=np.nan),
+        f"{prefix}_runs": len(trial.times),
+    }
 
 
 def _padded(first_rows: Array, shape: tuple[int, ...]) -> Array:

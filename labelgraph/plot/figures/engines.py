@@ -1,15 +1,15 @@
-"""Inference engines: quality against time."""
+"""Inference engines: quality against time, or against effort."""
 
-from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import cycle, product
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import Bbox
 
 from labelgraph._base.types import Array
-from labelgraph.plot.canvas import ATTRACTS, NEUTRAL, REPELS, Sheet, widest
+from labelgraph.plot.canvas import ATTRACTS, NEUTRAL, PALETTE, REPELS, SLATE, Sheet, widest
 from labelgraph.plot.text import short_names
 
 if TYPE_CHECKING:
@@ -30,10 +30,18 @@ class _View(NamedTuple):
     quality: "pd.Series"
     seconds: "pd.Series"
     rows: "pd.Series"
+    #: The prefix of the columns that describe its runs.
+    query: str = ""
 
 
-def engines(table: "pd.DataFrame", ax: Axes | None = None, *, metric: str | None = None) -> Axes:
-    """Draw each engine's quality against its time, for the best set and for the marginals.
+def engines(
+    table: "pd.DataFrame",
+    ax: Axes | None = None,
+    *,
+    metric: str | None = None,
+    against: Literal["time", "effort"] = "time",
+) -> Axes:
+    """Draw each engine's quality against its time or effort, for the best set and the marginals.
 
     Parameters
     ----------
@@ -43,6 +51,9 @@ def engines(table: "pd.DataFrame", ax: Axes | None = None, *, metric: str | None
         The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
     metric : name of a column, optional
         Draw this alone, such as ``"subset_accuracy"``.
+    against : {"time", "effort"}, default="time"
+        ``"effort"`` shows the engines that have a budget; see ``efforts`` in ``compare_engines``.
+        Either way, a line joins the rows that differ in effort alone.
 
     Returns
     -------
@@ -59,84 +70,142 @@ def engines(table: "pd.DataFrame", ax: Axes | None = None, *, metric: str | None
     """
     if "map_seconds_per_row" not in getattr(table, "columns", ()):
         raise TypeError("engines takes the table that compare_engines returns.")
+    if against not in ("time", "effort"):
+        raise ValueError(f"against must be 'time' or 'effort'; got {against!r}.")
+    left_out = []
+    if against == "effort":
+        left_out = short_names(table.index[table["effort"].isna() & table["exact"].notna()])
+        if not len(table := table[table["effort"].notna()]):
+            raise ValueError("No engine in the table has a budget, so there is no effort to draw.")
     views = [view for view in _views(table, metric) if view.seconds.notna().any()]
     if not views:
         raise ValueError("No engine in the table ran; its 'reason' column says why.")
     names = np.array(short_names(table.index), dtype=object)
     width = len(views) * (_LEFT + _WIDTH) + 20
-    sheet = Sheet(ax, width, _TOP + _HEIGHT + 58, _caption(table, views, names), names)
-    is_exact = table["exact"].fillna(False).to_numpy(bool)
+    caption = _caption(table, views, names)
+    if against == "time":
+        caption += " A time is the median of repeated runs, and a bar spans them."
+    elif left_out:
+        caption += f" No effort to set: {', '.join(left_out)}."
+    sheet = Sheet(ax, width, _TOP + _HEIGHT + 58, caption, names)
     for place, view in enumerate(views):
         panel = sheet.panel(_LEFT + place * (_LEFT + _WIDTH), _TOP, _WIDTH, _HEIGHT, view.title)
-        _draw(sheet, panel, view, names, is_exact)
-    sheet.legend(width / 2, _TOP + _HEIGHT + 48, _KINDS)
+        _draw(sheet, panel, view, table, against)
+    keys = _KINDS
+    if _curves(table):  # colour then tells the curves apart
+        keys = {kind: style | {"color": SLATE} for kind, style in _KINDS.items()}
+    sheet.legend(width / 2, _TOP + _HEIGHT + 48, keys)
     return sheet.ax
 
 
 def _views(table: "pd.DataFrame", metric: str | None) -> list[_View]:
-    marginals = table["marginal_seconds_per_row"], table["marginal_rows"]
+    def view(title: str, meaning: str, column: str, query: str) -> _View:
+        seconds, rows = table[f"{query}_seconds_per_row"], table[f"{query}_rows"]
+        return _View(title, meaning, table[column], seconds, rows, query)
+
     if metric is not None:
         numeric = list(table.select_dtypes("number"))
         if metric not in numeric:
             raise ValueError(f"metric must be one of {numeric}; got {metric!r}.")
         if "marginal" in metric:
-            return [_View("", metric, table[metric], *marginals)]
+            return [view("", metric, metric, "marginal")]
         rows = table["map_rows"].where(table["map_rows"] > 0, table["marginal_rows"])
-        return [_View("", metric, table[metric], table["seconds_per_row"], rows)]
-    meaning, agreement = "share of rows with the most probable set", table["map_agreement"]
-    if "best_found_agreement" in table:
-        meaning, agreement = "share of rows with the best set found", table["best_found_agreement"]
+        return [_View("", metric, table[metric], table["seconds_per_row"], rows, "map")]
+    is_proved = "best_found_agreement" not in table
+    best = "the most probable set" if is_proved else "the best set found"
+    meaning = f"share of rows with {best}"
+    column = "map_agreement" if is_proved else "best_found_agreement"
+    if table["map_rows"].max() == 1:  # a share of one row says little
+        meaning, column = f"nats below {best}", "log_prob_loss" if is_proved else "best_found_loss"
     return [
-        _View("The best set", meaning, agreement, table["map_seconds_per_row"], table["map_rows"]),
-        _View("Marginals", "mean absolute error", table["marginal_error"], *marginals),
+        view("The best set", meaning, column, "map"),
+        view("Marginals", "mean absolute error", "marginal_error", "marginal"),
     ]
 
 
-def _draw(sheet: Sheet, panel: Axes, view: _View, names: Array, is_exact: Array) -> None:
-    seconds, quality = view.seconds.to_numpy(float), view.quality.to_numpy(float).round(9)
-    is_judged = np.isfinite(quality + seconds).any()
+def _curves(table: "pd.DataFrame") -> dict[str, Array]:
+    """Return the positions, by rising effort, of each series that has several efforts."""
+    rows = table.reset_index(drop=True).sort_values("effort", kind="stable")
+    series = rows.groupby("series")
+    return {name: own.index.to_numpy() for name, own in series if own["effort"].nunique() > 1}
+
+
+def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against: str) -> None:
+    x = (view.seconds if against == "time" else table["effort"]).to_numpy(float)
+    quality, ran = view.quality.to_numpy(float).round(9), view.seconds.notna().to_numpy()
+    is_judged = (ran & np.isfinite(quality)).any()
     if not is_judged:  # the times are still worth seeing
-        quality = np.zeros(len(seconds))
-        panel.set_yticks([])
-    drawn = np.isfinite(quality + seconds)
+        quality = np.zeros(len(x)) if against == "time" else view.seconds.to_numpy(float)
+    drawn = ran & np.isfinite(quality)
+    labels, colours = np.array(short_names(table.index), dtype=object), {}
+    for (name, rows), colour in zip(_curves(table).items(), cycle(PALETTE)):
+        if len(rows := rows[drawn[rows]]):
+            panel.plot(x[rows], quality[rows], color=colour, lw=sheet.scale)
+            labels[rows], labels[rows[-1]] = "", short_names([name])[0]
+            colours |= dict.fromkeys(rows, colour)
     exact, approximate = _KINDS.values()
-    for engine in np.flatnonzero(drawn):
-        style = exact if is_exact[engine] else approximate
-        fill = "full" if view.rows.iloc[engine] == view.rows.max() else "none"
-        panel.plot(seconds[engine], quality[engine], ms=6 * sheet.scale, fillstyle=fill, **style)
+    is_exact = table["exact"].fillna(False).to_numpy(bool)
+    for row in np.flatnonzero(drawn):
+        style = exact if is_exact[row] else approximate
+        style = style | {"color": colours.get(row, SLATE if colours else style["color"])}
+        fill = "full" if view.rows.iloc[row] == view.rows.max() else "none"
+        panel.plot(x[row], quality[row], ms=6 * sheet.scale, fillstyle=fill, **style)
+    if against == "time":
+        low, high = (table[f"{view.query}_seconds_{end}"][drawn] for end in ("min", "max"))
+        panel.hlines(quality[drawn], low, high, NEUTRAL, lw=sheet.scale, zorder=1)
 
-    points = np.column_stack([np.log10(seconds[drawn]), quality[drawn]])
-    spare = np.array([0.6, 0.22 * (np.ptp(points[:, 1]) or 0.1)])
-    low, high = points.min(axis=0) - spare, points.max(axis=0) + spare
-    panel.set(xscale="log", xlim=(10 ** low[0], 10 ** high[0]), ylim=(low[1], high[1]))
-    # The room around the points is for names: no share is above 1, and no error below 0.
-    ceiling = 1 + 1e-9 if points[:, 1].max() <= 1 else np.inf
-    panel.set_yticks(
-        [y for y in panel.get_yticks() if max(low[1], -1e-12) <= y <= min(high[1], ceiling)]
-    )
-    panel.xaxis.set(major_formatter=EngFormatter("s"), minor_formatter=NullFormatter())
-    panel.set_xlabel("time per row", **sheet.type)
-    panel.set_ylabel(view.meaning if is_judged else "no exact reference: time only", **sheet.type)
+    places = _frame(panel, x[drawn], quality[drawn])
+    if not is_judged and against == "time":
+        panel.set_yticks([])
+    ticks = EngFormatter("s") if against == "time" else StrMethodFormatter("{x:g}")
+    panel.xaxis.set(major_formatter=ticks, minor_formatter=NullFormatter())
+    effort = "effort, as a multiple of the default budget"
+    panel.set_xlabel("time per row" if against == "time" else effort, **sheet.type)
+    unjudged = "no exact reference: " + ("time only" if against == "time" else "seconds per row")
+    panel.set_ylabel(view.meaning if is_judged else unjudged, **sheet.type)
 
-    places = (points - low) / (high - low) * (_WIDTH, _HEIGHT)
-    offsets = _name_offsets(places, [widest([name]) for name in names[drawn]])
+    named = np.flatnonzero(drawn & (labels != ""))
+    widths = [widest([name]) for name in labels[named]]
+    offsets = _name_offsets(places, places[labels[drawn] != ""], widths)
     leader = {"arrowstyle": "-", "color": NEUTRAL, "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
-    for name, (x, y), offset in zip(names[drawn], points, offsets, strict=True):
+    for row, offset in zip(named, offsets, strict=True):
         panel.annotate(
-            name,
-            (10**x, y),
+            labels[row],
+            (x[row], quality[row]),
             tuple(offset * sheet.scale),
             textcoords="offset points",
             ha="center",
             va="center",
             arrowprops=leader,
-            **sheet.type,
+            **sheet.styled(**({"color": colours[row]} if row in colours else {})),
         )
 
 
-def _name_offsets(places: Array, widths: list[float]) -> list[Array]:
+def _frame(panel: Axes, x: Array, y: Array) -> Array:
+    """Set the scales and the limits, and return the points' places on the panel."""
+    positive = y[y > 0]
+    if len(positive) and positive.max() > 30 * positive.min():
+        # Errors that span decades, with a linear stretch below them for the exact zeros.
+        floor = max(positive.min(), 1e-4 * positive.max())
+        panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(floor)), linscale=0.5)
+        panel.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    scale = panel.yaxis.get_transform()
+    points = np.column_stack([np.log10(x), scale.transform(y)])
+    spare = np.array([0.6, 0.22 * (np.ptp(points[:, 1]) or 0.1)])
+    low, high = points.min(axis=0) - spare, points.max(axis=0) + spare
+    bottom, top = scale.inverted().transform(np.array([low[1], high[1]]))
+    panel.set(xscale="log", xlim=(10 ** low[0], 10 ** high[0]), ylim=(bottom, top))
+    # The room around the points is for names: no share is above 1, and no error below 0.
+    ceiling = 1 + 1e-9 if y.max() <= 1 else np.inf
+    panel.set_yticks(
+        [t for t in panel.get_yticks() if max(bottom, -1e-12) <= t <= min(top, ceiling)]
+    )
+    return (points - low) / (high - low) * (_WIDTH, _HEIGHT)
+
+
+def _name_offsets(points: Array, places: Array, widths: list[float]) -> list[Array]:
     """Put each name in the nearest spot inside the panel that is clear of points and names."""
-    taken = [Bbox([place - 4, place + 4]) for place in places]
+    taken = [Bbox([place - 4, place + 4]) for place in points]
     offsets = []
     for place, width in zip(places, widths, strict=True):
         half = np.array([width / 2 + 1, 6])
@@ -156,7 +225,7 @@ def _name_offsets(places: Array, widths: list[float]) -> list[Array]:
 def _caption(table: "pd.DataFrame", views: list[_View], names: Array) -> str:
     counts = table[["map_rows", "marginal_rows"]].to_numpy()
     fewest, most = counts[counts > 0].min(), counts.max()
-    notes = [f"{most:,} rows."]
+    notes = [f"{most:,} rows." if most > 1 else "One row."]
     if fewest < most:
         notes.append(f"A hollow mark rests on fewer, as few as {fewest}, for lack of time.")
     if any(view.meaning.endswith("found") for view in views):
@@ -164,6 +233,10 @@ def _caption(table: "pd.DataFrame", views: list[_View], names: Array) -> str:
     for view in views:
         if len(unjudged := names[(view.seconds.notna() & view.quality.isna()).to_numpy()]):
             notes.append(f"No {view.meaning} is known for {', '.join(unjudged)}.")
+        if len(lost := names[np.isinf(view.quality.to_numpy(float))]):
+            notes.append(f"An impossible set came from {', '.join(lost)}.")
+    if len(partly := names[(table["seconds_per_row"].notna() & (table["reason"] > "")).to_numpy()]):
+        notes.append(f"Failed or was stopped on the way: {', '.join(partly)}.")
     if len(absent := names[table["seconds_per_row"].isna().to_numpy()]):
         notes.append(f"Did not run: {', '.join(absent)}.")
     return " ".join(notes)

@@ -1,8 +1,11 @@
+import os
 from itertools import product
+from multiprocessing import active_children
+from threading import Event
 
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import comb, expit, softmax
 from sklearn.metrics import accuracy_score, f1_score, hamming_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -10,11 +13,13 @@ from sklearn.preprocessing import FunctionTransformer
 from labelgraph import (
     CRF,
     AtMost,
+    Auto,
     Beam,
     BranchAndBound,
     ClassifierChain,
     Engine,
     Excludes,
+    Gibbs,
     Implies,
     InfeasibleError,
     LabelGraph,
@@ -132,8 +137,78 @@ def test_a_slow_engine_stops_early_and_its_warm_up_is_not_counted(model, monkeyp
     assert slow["log_prob_loss"] == pytest.approx(same_rows["log_prob_loss"].item())
 
 
+def test_a_time_is_the_median_of_repeated_runs(model, monkeypatch):
+    clock, durations = [0.0], iter([50, 0.25, 0.5, 0.125, 0.1875])
+
+    class Uneven(Engine):
+        def map(self, potentials):
+            clock[0] += next(durations)
+            return potentials.unary > 0
+
+    monkeypatch.setattr("labelgraph.evaluation.engines.timing.perf_counter", lambda: clock[0])
+    row = compare_engines(model, X[:1], engines=Uneven()).iloc[0]
+    columns = ["seconds_per_row", "seconds_spread", "map_seconds_min", "map_seconds_max"]
+    assert row[[*columns, "map_runs"]].tolist() == [0.21875, 0.375, 0.125, 0.5, 4]
+
+
+def test_potentials_are_compared_as_their_model_is(model):
+    given = {"engines": ["auto", "mean_field"], "evidence": {0: 1}, "max_seconds": None}
+    of_model = compare_engines(model, X, Y, **given)
+    table = compare_engines(model.potentials(X), Y=Y, **given)
+    columns = ["map_agreement", "marginal_error", "hamming_loss"]
+    assert table[columns].equals(of_model[columns]) and table["marginal_error"].iloc[1] > 0
+    posterior = model.posterior(X, evidence={0: 1})
+    chosen = [posterior.engine_for("map"), posterior.engine_for("marginals")]
+    assert table.loc["auto", ["map_engine", "marginal_engine"]].tolist() == chosen
+    assert "auto" not in chosen
+
+
+def test_efforts_scale_each_budget(model):
+    engines = ["auto", Gibbs(burn_in=10), "exhaustive"]
+    table = compare_engines(model, X[:9], engines=engines, efforts=[4, 0.02], max_seconds=0.1)
+    assert table["effort"].fillna(-1).to_dict() == {
+        "auto(effort=0.02)": 0.02,
+        "auto(effort=4.0)": 4,
+        "gibbs(n_samples=20)": 0.02,
+        "gibbs(n_samples=4000)": 4,
+        "exhaustive": -1,
+    }
+    assert table["series"].tolist() == ["auto", "auto", "gibbs", "gibbs", "exhaustive"]
+    assert table["marginal_error"].iloc[2] > 3 * table["marginal_error"].iloc[3]
+    by_hand = compare_engines(model, X[:1], engines=[Auto(2), Beam(4), Beam(16)])
+    assert by_hand["effort"].tolist() == [2, 0.25, 1]
+
+
+def test_on_a_wide_model_an_engine_that_hangs_or_dies_costs_only_its_own_cells(monkeypatch):
+    class Hangs(IgnoreEdges):
+        def marginals(self, potentials):
+            Event().wait()
+
+    class Dies(Engine):
+        def map(self, potentials):
+            os._exit(1)
+
+    monkeypatch.setattr(module, "MIN_PATIENCE_SECONDS", 2)
+    engines, children = [Dies(), Hangs()], set(active_children())
+    table = compare_engines(Wide().fit(X, Y), X[:1], engines=engines, max_seconds=0.01)
+    assert "process died during 'map'" in table.loc["Dies", "reason"]
+    assert "one run of 'marginals' took over 2 s" in table.loc["Hangs", "reason"]
+    assert table.loc["Hangs", ["map_rows", "marginal_rows"]].tolist() == [1, 0]
+    assert set(active_children()) <= children
+
+
+def test_the_reference_goes_wider_than_auto_finds_cheap():
+    # All 24 labels attract each other alike, so a set's score depends on its size alone.
+    sizes, graph = np.arange(25), LabelGraph.full(24)
+    potentials = Potentials.pairwise(graph, [[-0.5] * 24], [0.05] * len(graph.edges))
+    exact = softmax(np.log(comb(24, sizes)) - 0.5 * sizes + 0.05 * comb(sizes, 2)) @ sizes / 24
+    table = compare_engines(potentials, engines=[IgnoreEdges()], max_seconds=None)
+    assert table["marginal_error"].item() == pytest.approx(abs(exact - expit(-0.5)))
+
+
 def test_an_approximation_is_never_the_reference():
-    table = compare_engines(Wide().fit(X, Y), X[:2], engines=[Beam(1), Beam(64), "mean_field"])
+    engines = [Beam(1), Beam(64), "mean_field"]
+    table = compare_engines(Wide().fit(X, Y), X[:2], engines=engines, max_seconds=None)
     assert table[["map_agreement", "log_prob_loss", "marginal_error"]].isna().all(axis=None)
     assert table["notes"].str.contains("No exact reference for 'map'").all()
     assert "No exact reference for 'marginals'" in table.loc["mean_field", "notes"]
@@ -171,6 +246,10 @@ def test_an_engine_without_a_map_is_scored_on_its_marginals():
         ({"Y": Y[:5]}, ValueError, "Y has 5 rows"),
         ({"X": X[:0]}, ValueError, "no rows"),
         ({"max_seconds": -1}, ValueError, "max_seconds"),
+        ({"max_seconds": np.nan}, ValueError, "max_seconds"),
+        ({"efforts": [1, 0]}, ValueError, "efforts must be numbers above 0"),
+        ({"X": None}, TypeError, "needs X"),
+        ({"model": Potentials.pairwise(LabelGraph.independent(1), [[0]])}, TypeError, "no X"),
         ({"model": "crf"}, TypeError, "estimator"),
         ({"model": CRF()}, ValueError, "not fitted"),
         ({"evidence": {0: 1, 1: 0}, "constraints": [Implies(0, 1)]}, InfeasibleError, "row 0"),

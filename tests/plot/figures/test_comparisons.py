@@ -36,6 +36,20 @@ def test_engines_are_where_the_table_puts_them(table):
     assert len(plot.engines(table, new_axes(), metric="subset_accuracy").child_axes) == 1
 
 
+def test_efforts_of_one_engine_are_one_line_with_one_name():
+    X, Y = make_graph_classification(40, 3, 4, return_X_y=True)
+    model, engines = CRF(graph="full").fit(X, Y), ["gibbs", "exhaustive"]
+    table = compare_engines(model, X[:4], engines=engines, efforts=[1, 0.01, 0.1], max_seconds=0.05)
+    ax = plot.engines(table, new_axes(), metric="marginal_error", against="effort")
+    (panel,) = ax.child_axes
+    expected = np.column_stack([[0.01, 0.1, 1], table["marginal_error"][:3]])
+    assert panel.lines[0].get_xydata() == pytest.approx(expected, abs=1e-9)
+    assert [text.get_text() for text in panel.texts] == ["gibbs"]
+    assert "No effort to set: exhaustive" in caption_of(ax)
+    with pytest.raises(ValueError, match="no effort to draw"):
+        plot.engines(table.loc[["exhaustive"]], against="effort")
+
+
 def test_engines_on_one_spot_keep_their_names_apart_and_gaps_are_owned_up_to(table):
     crowd = table.loc[["exhaustive"] * 8].assign(marginal_error=np.nan, map_rows=[3] + [40] * 7)
     ax = plot.engines(crowd, new_axes())
