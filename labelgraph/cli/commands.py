@@ -141,8 +141,9 @@ def _compare(options: Namespace) -> None:
             evidence = options.evidence
             summary = evaluating.compare_engines_on_uai(data, evidence, options.engines, **running)
         else:
-            asked = _model(options), data, reading, options.engines
-            summary = {"engines": evaluating.compare_engines_on_file(*asked, **running)}
+            saved, names = _model(options), options.engines
+            table = evaluating.compare_engines_on_file(saved, data, reading, names, **running)
+            summary = {"engines": table}
         result = table = summary["engines"]
         printing.show(summary, printing.engines, options.json)
     else:

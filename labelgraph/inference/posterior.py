@@ -398,11 +398,14 @@ class Posterior:
         rows = self._place(rows)
         is_exact_search = query in SEARCH_QUERIES and engine.is_exact(self.potentials, query)
         if is_exact_search and self._engine and self._engine.answers(query):
-            raise EngineError(
-                f"the engine {engine.name!r} ran out of budget. Give it a larger one, or take the "
-                "best set found with engine='auto' or 'beam'.",
-                rows[0],
+            problem = f"engine {engine.name!r} ran out of budget"
+            where = f"{len(rows)} of {self.potentials.n_rows} rows (the first is row {rows[0]})"
+            advice = (
+                "Give it a larger one, or take the best set found with engine='auto' or 'beam'."
             )
+            error = EngineError(f"The {problem} in {where}. {advice}")
+            error.row, error.reason = int(rows[0]), f"the {problem}. {advice}"
+            raise error
         with self._noting_shortfalls(stacklevel=4) as shortfalls:
             if is_exact_search:
                 shortfalls.out_of_budget(rows, by_engine=self._searched is None)

@@ -69,9 +69,10 @@ def plot_comparison(result: Any, output: Path, by_effort: bool = False) -> None:
     """Draw the result of ``compare_engines`` or of ``compare_models``."""
     if isinstance(result, Comparison):
         write_figure(lambda: plot.models(result), output)
+    elif by_effort and result["effort"].notna().any():
+        write_figure(lambda: plot.engines(result, against="effort"), output)
     else:
-        against = "effort" if by_effort and result["effort"].notna().any() else "time"
-        write_figure(lambda: plot.engines(result, against=against), output)
+        write_figure(lambda: plot.engines(result), output)
 
 
 def report_file(

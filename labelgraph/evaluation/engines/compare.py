@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 MAX_UNASKED_VARIABLES = 4000
 #: On a wide model a run is stopped after this many times ``max_seconds``, and no sooner than that.
 PATIENCE, MIN_PATIENCE_SECONDS = 20, 10.0
+#: Past this many labels a row can be slow on any graph.
+MANY_LABELS = 1000
 _QUERIES = ("map", "marginals")
 
 
@@ -64,8 +66,9 @@ def compare_engines(
         is the first that it has of ``effort``, ``n_samples``, ``budget``, ``width``, ``max_iter``.
     max_seconds : float or None, default=1.0
         Each engine answers each query on as many of the first rows as fit in about this time,
-        and on one at least. On a model with no cheap exact engine, a run is stopped after 20 times
-        as long, or 10 s if that is more. ``None`` gives every engine every row, and stops none.
+        and on one at least. On a model with no cheap exact engine, or over 1,000 labels, a run is
+        stopped after 20 times as long, or 10 s if that is more. ``None`` gives every engine every
+        row, and stops none.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -81,6 +84,8 @@ def compare_engines(
             The same in full; and likewise ``marginal_seconds_per_row`` and so on.
         ``map_engine``, ``marginal_engine``
             The engine that answered, which tells what ``"auto"`` chose.
+        ``map_converged``, ``marginal_converged``
+            The share of its rows in which it reports a finished search, or convergence.
         ``effort``, ``series``
             Its budget as a multiple of the default, and a name that it shares with the rows that
             differ from it in effort alone.
@@ -123,7 +128,8 @@ def compare_engines(
     if not potentials.n_rows:
         raise ValueError("There are no rows to compare the engines on.")
     whole.check_evidence()
-    can_stall = seconds < np.inf and not all(_is_cheap(potentials, query) for query in _QUERIES)
+    is_wide = not all(_is_cheap(potentials, query) for query in _QUERIES)
+    can_stall = seconds < np.inf and (is_wide or potentials.n_labels > MANY_LABELS)
     limit = min(max(PATIENCE * seconds, MIN_PATIENCE_SECONDS), 1e6) if can_stall else None
     runner = Runner(whole, seconds, limit)
 

@@ -98,7 +98,7 @@ def _serve(pipe: Any, model: tuple[Any, ...]) -> None:
             pipe.send(_DONE)
 
 
-class _Compilation(Listener):  # type: ignore[misc]
+class _Compilation(Listener):
     """Stops the parent's clock while any thread compiles."""
 
     def __init__(self, pipe: Any) -> None:

@@ -75,6 +75,7 @@ def tabulate(
 def _runs(prefix: str, trial: Trial) -> dict[str, Any]:
     return {
         f"{prefix}_engine": trial.engine,
+        f"{prefix}_converged": trial.converged,
         f"{prefix}_seconds_per_row": trial.seconds_per_row,
         f"{prefix}_seconds_min": min(trial.times, default=np.nan),
         f"{prefix}_seconds_max": max(trial.times, default=np.nan),

@@ -26,6 +26,8 @@ class Trial:
     value: Array = field(default_factory=lambda: np.empty((0, 0)))
     #: Which of those rows are answered exactly.
     proved: Array = field(default_factory=lambda: np.empty(0, bool))
+    #: The share of them in which the engine itself reports that it converged.
+    converged: float = np.nan
     #: The seconds per row of each timed run.
     times: tuple[float, ...] = ()
     #: The name of the engine that answered, which "auto" chooses.
@@ -87,7 +89,18 @@ def _timed(posterior: Posterior, query: str) -> Trial:
             elapsed = perf_counter() - start
     # With no rows there is no search to finish, so this asks about the method alone.
     method = posterior.with_potentials(posterior.potentials.take(slice(0)))
-    proved = (posterior.is_exact(query) or method.is_exact(query)) & posterior.converged(query)
-    warned = tuple(dict.fromkeys(str(warning.message) for warning in caught))
-    seconds = max(elapsed - sum(compiling), 1e-9)
-    return Trial(value, proved, (seconds / len(value),), posterior.engine_for(query), warned)
+    converged = posterior.converged(query)
+    return Trial(
+        value,
+        proved=(posterior.is_exact(query) or method.is_exact(query)) & converged,
+        converged=float(converged.mean()),
+        times=(max(elapsed - sum(compiling), 1e-9) / len(value),),
+        engine=posterior.engine_for(query),
+        warned=tuple(dict.fromkeys(_note(warning.message) for warning in caught)),
+    )
+
+
+def _note(warning: Warning | str) -> str:
+    """Drop a warning's advice about a posterior, which the table's reader does not have."""
+    problem, advice, _ = str(warning).partition(" (the first is row")
+    return f"{problem}." if advice else problem

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 64.0, 28.0, 340.0, 240.0
+_BAR = "#CCCCCC"
 _KINDS: dict[str, dict[str, Any]] = {
     "exact throughout": {"marker": "o", "ls": "", "color": ATTRACTS},
     "approximate in some answer": {"marker": "^", "ls": "", "color": REPELS},
@@ -137,7 +138,8 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
     if not is_judged:  # the times are still worth seeing
         quality = np.zeros(len(x)) if against == "time" else view.seconds.to_numpy(float)
     drawn = ran & np.isfinite(quality)
-    labels, colours = np.array(short_names(table.index), dtype=object), {}
+    labels = np.array(short_names(table.index), dtype=object)
+    colours: dict[Any, str] = {}
     for (name, rows), colour in zip(_curves(table).items(), cycle(PALETTE)):
         if len(rows := rows[drawn[rows]]):
             panel.plot(x[rows], quality[rows], color=colour, lw=sheet.scale)
@@ -150,11 +152,15 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
         style = style | {"color": colours.get(row, SLATE if colours else style["color"])}
         fill = "full" if view.rows.iloc[row] == view.rows.max() else "none"
         panel.plot(x[row], quality[row], ms=6 * sheet.scale, fillstyle=fill, **style)
+    spans = np.column_stack([x, x])
     if against == "time":
-        low, high = (table[f"{view.query}_seconds_{end}"][drawn] for end in ("min", "max"))
-        panel.hlines(quality[drawn], low, high, NEUTRAL, lw=sheet.scale, zorder=1)
+        ends = table[[f"{view.query}_seconds_min", f"{view.query}_seconds_max"]].to_numpy(float)
+        spans = np.where(np.isnan(ends), spans, ends)
+        low, high = spans[drawn].T
+        panel.hlines(quality[drawn], low, high, _BAR, lw=3 * sheet.scale, zorder=1)
 
-    places = _frame(panel, x[drawn], quality[drawn])
+    lefts, places, rights = _frame(panel, np.insert(spans, 1, x, axis=1)[drawn].T, quality[drawn])
+    taken = [Bbox([left - 4, right + 4]) for left, right in zip(lefts, rights, strict=True)]
     if not is_judged and against == "time":
         panel.set_yticks([])
     ticks = EngFormatter("s") if against == "time" else StrMethodFormatter("{x:g}")
@@ -166,7 +172,7 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
 
     named = np.flatnonzero(drawn & (labels != ""))
     widths = [widest([name]) for name in labels[named]]
-    offsets = _name_offsets(places, places[labels[drawn] != ""], widths)
+    offsets = _name_offsets(taken, places[labels[drawn] != ""], widths)
     leader = {"arrowstyle": "-", "color": NEUTRAL, "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
     for row, offset in zip(named, offsets, strict=True):
         panel.annotate(
@@ -182,7 +188,7 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
 
 
 def _frame(panel: Axes, x: Array, y: Array) -> Array:
-    """Set the scales and the limits, and return the points' places on the panel."""
+    """Set the scales and the limits, and return the (k, n, 2) places of (k, n) x and (n,) y."""
     positive = y[y > 0]
     if len(positive) and positive.max() > 30 * positive.min():
         # Errors that span decades, with a linear stretch below them for the exact zeros.
@@ -190,9 +196,9 @@ def _frame(panel: Axes, x: Array, y: Array) -> Array:
         panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(floor)), linscale=0.5)
         panel.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     scale = panel.yaxis.get_transform()
-    points = np.column_stack([np.log10(x), scale.transform(y)])
-    spare = np.array([0.6, 0.22 * (np.ptp(points[:, 1]) or 0.1)])
-    low, high = points.min(axis=0) - spare, points.max(axis=0) + spare
+    points = np.stack(np.broadcast_arrays(np.log10(x), scale.transform(y)), axis=-1)
+    spare = np.array([0.6, 0.22 * (np.ptp(points[..., 1]) or 0.1)])
+    low, high = points.min(axis=(0, 1)) - spare, points.max(axis=(0, 1)) + spare
     bottom, top = scale.inverted().transform(np.array([low[1], high[1]]))
     panel.set(xscale="log", xlim=(10 ** low[0], 10 ** high[0]), ylim=(bottom, top))
     # The room around the points is for names: no share is above 1, and no error below 0.
@@ -203,9 +209,8 @@ def _frame(panel: Axes, x: Array, y: Array) -> Array:
     return (points - low) / (high - low) * (_WIDTH, _HEIGHT)
 
 
-def _name_offsets(points: Array, places: Array, widths: list[float]) -> list[Array]:
-    """Put each name in the nearest spot inside the panel that is clear of points and names."""
-    taken = [Bbox([place - 4, place + 4]) for place in points]
+def _name_offsets(taken: list[Bbox], places: Array, widths: list[float]) -> list[Array]:
+    """Put each name in the nearest spot inside the panel that is clear of marks and names."""
     offsets = []
     for place, width in zip(places, widths, strict=True):
         half = np.array([width / 2 + 1, 6])

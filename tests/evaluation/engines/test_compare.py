@@ -117,6 +117,7 @@ def test_failures_and_warnings_go_into_the_table(model, recwarn):
     assert "budget" in table.loc["branch_and_bound", "reason"]
     assert "did not converge on 'marginals' in 20 of 20" in table.loc["loopy_bp", "notes"]
     assert table.loc["exhaustive", "map_agreement"] == 1
+    assert table.loc[["loopy_bp", "exhaustive"], "marginal_converged"].tolist() == [0, 1]
     assert not recwarn
 
 
