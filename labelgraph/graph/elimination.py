@@ -15,7 +15,7 @@ from labelgraph._base.types import Array
 #: about a tenth of what inference then takes.
 _SEARCH_SHARE = 0.4
 #: The nanoseconds after which it stops if no order is affordable, and in any case.
-_SEARCH_IN_VAIN, _SEARCH_AT_MOST = 1e8, 3e9
+_SEARCH_IN_VAIN, _SEARCH_AT_MOST = 1.5e8, 4e8
 #: An order is followed to this multiple of the limit, so that a refusal can say what is needed.
 _FAR_PAST = 16
 

@@ -26,17 +26,20 @@ from labelgraph.inference.backends.dense import passes, planning
 from labelgraph.inference.derived.simplification import forced_values
 from labelgraph.inference.engines import junction_tree
 from labelgraph.potentials import Listed
+from labelgraph.potentials.structure_cache import per_structure
 from tests.inference.models import CONDITIONS, KINDS, N_ROWS, Truth
 from tests.inference.test_against_enumeration import CHECKS, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-@pytest.fixture(params=["whole", "simplified"])
+@pytest.fixture(params=["whole", "simplified and checkpointed"])
 def dense(request, monkeypatch):
     monkeypatch.setattr(junction_tree, "MAX_OPERATIONS", -1)
     monkeypatch.setattr(junction_tree, "circuit_for", None)
-    monkeypatch.setattr(planning, "SIMPLIFYING", np.inf if request.param == "whole" else 0)
+    for threshold in "SIMPLIFYING", "KEPT_BYTES":
+        monkeypatch.setattr(planning, threshold, np.inf if request.param == "whole" else 0)
+    monkeypatch.setattr(planning, "_plan", per_structure(planning._plan.__wrapped__))
     monkeypatch.setattr(passes, "_STAGE", 2**12)
 
 
@@ -183,9 +186,19 @@ def test_a_rows_samples_do_not_depend_on_its_batch():
     assert_array_equal(infer(potentials.take(slice(1)), "junction_tree").sample(20), together[:1])
 
 
+def test_a_grid_is_solved_in_less_memory_than_its_messages_take(monkeypatch):
+    potentials = random_pairwise(grid(14, 30), 1)
+    roomy = infer(potentials, "junction_tree")
+    expected, n_bytes = (roomy.marginals(), roomy.map()), planning.dense_plan(potentials).n_bytes
+    monkeypatch.setenv("LABELGRAPH_MEMORY_GIB", str(n_bytes / 3 / 2**30))
+    tight = infer(potentials, "junction_tree")
+    assert_allclose(tight.marginals(), expected[0], atol=1e-10)
+    assert_array_equal(tight.map(), expected[1])
+
+
 def test_the_memory_limit_decides_what_is_refused(monkeypatch):
     potentials = random_pairwise(grid(20, 20), 1)
     assert JunctionTree().objection(potentials) is None
-    monkeypatch.setenv("LABELGRAPH_MEMORY_GIB", "0.25")
+    monkeypatch.setenv("LABELGRAPH_MEMORY_GIB", "0.05")
     with pytest.raises(EngineError, match=r"treewidth of about 20 needs 0\.\d+ GiB"):
         infer(potentials, "junction_tree")

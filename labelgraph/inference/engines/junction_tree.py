@@ -169,7 +169,7 @@ def _n_runs(n_labels: int, query: str) -> float:
 
 
 def _dense_cost(plan: DensePlan, n_labels: int, query: str) -> float:
-    if dense.too_large(plan, N_ARENAS if query == "size_marginals" else 1):
+    if dense.too_large(plan.keeping_all(N_ARENAS) if query == "size_marginals" else plan):
         return np.inf
     return plan.nanoseconds * _n_runs(n_labels, query)
 

@@ -1,6 +1,5 @@
 """Which tables are joined at each step of an elimination (Dechter 1999)."""
 
-from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,46 +22,79 @@ class Buckets(NamedTuple):
     first_member: Array
     scopes: Array  # table t is over scopes[first_in_scope[t]:first_in_scope[t + 1]]
     first_in_scope: Array
-    start: Array  # table t is arena[start[t]:start[t + 1]]
+    start: Array  # where each table starts in the arena, and last where the spare room does
     n_tables: int
     n_variables: int
     arena_size: int
+    #: Consecutive buckets form segments. The messages from ``arena[overlay]`` on are used within
+    #: one segment, and the next writes over them.
+    first_of_segment: Array
+    overlay: int
 
 
-def buckets_of(
-    scopes: list[Scope],
-    order: Array,
-    split: Callable[[list[int], list[Scope]], list[list[int]]] | None = None,
-) -> Buckets:
-    """Return the buckets that eliminate the variables of these tables in ``order``.
-
-    ``split(tables, scopes)`` may divide one variable's tables among several mini-buckets.
-    """
+def buckets_of(scopes: list[Scope], order: Array) -> Buckets:
+    """Return the buckets that eliminate the variables of these tables in ``order``."""
     n_tables, scopes = len(scopes), list(scopes)
     rank = np.argsort(order).tolist().__getitem__
-    waiting: list[list[int]] = [[] for _ in order]
+    groups: list[list[int]] = [[] for _ in order]
     for table, scope in enumerate(scopes):
-        waiting[min(map(rank, scope))].append(table)
-    variables, groups, spare = [], [], 0
-    for variable, tables in zip(order.tolist(), waiting, strict=True):
-        for group in split(tables, scopes) if split else [tables]:
-            bag = sorted(set().union(*(scopes[table] for table in group)), key=rank)
-            if len(bag) > 1:
-                waiting[rank(bag[1])].append(len(scopes))
-            scopes.append(tuple(bag[1:]))
-            variables.append(variable)
-            groups.append(group)
-            spare = max(spare, sum(2 ** len(scopes[t]) for t in group if len(scopes[t]) < len(bag)))
+        groups[min(map(rank, scope))].append(table)
+    latest: dict[Scope, int] = {}
+    spare = 0
+    for group in groups:
+        scope = tuple(sorted(set().union(*(scopes[table] for table in group)), key=rank)[1:])
+        if scope:
+            receiver = groups[rank(scope[0])]
+            # Messages of one scope pass through each other, so that they need not all be kept.
+            if scope in latest:
+                receiver.remove(latest[scope])
+                group.append(latest[scope])
+            receiver.append(len(scopes))
+            latest[scope] = len(scopes)
+        scopes.append(scope)
+        spare = max(spare, sum(2 ** len(scopes[t]) for t in group if len(scopes[t]) <= len(scope)))
     start = np.cumsum([0, *(2 ** len(scope) for scope in scopes)])
     return Buckets(
-        np.array(variables),
+        np.array(order),
         *_side_by_side(groups),
         *_side_by_side(scopes),
         start,
         n_tables,
         len(order),
         int(start[-1]) + spare,
+        np.array([0, len(order)]),
+        int(start[-1]),
     )
+
+
+def checkpointed(buckets: Buckets) -> Buckets:
+    """Return the layout of least memory that keeps only the messages between segments.
+
+    The way back then computes the others again, a segment at a time. Along a path of N equal
+    messages, that leaves about 2√N of them (Zweig and Padmanabhan 2000).
+    """
+    n_tables, sizes = buckets.n_tables, 2 ** message_widths(buckets)
+    receiver = np.full(len(buckets.start) - 1, -1)
+    receiver[buckets.members] = np.repeat(np.arange(len(sizes)), np.diff(buckets.first_member))
+    receiver, spare = receiver[n_tables:], buckets.arena_size - int(buckets.start[-1])
+
+    def layout(n_segments: int) -> Buckets:
+        segment = (sizes.cumsum() - sizes) * n_segments // sizes.sum()
+        is_kept = (receiver < 0) | (segment[receiver] != segment)
+        kept, passing = sizes * is_kept, sizes * ~is_kept
+        overlay = int(buckets.start[n_tables] + kept.sum())
+        before = passing.cumsum() - passing
+        within = before - before[np.searchsorted(segment, segment)]
+        start = np.where(is_kept, buckets.start[n_tables] + kept.cumsum() - kept, overlay + within)
+        end = overlay + int((within + passing).max())
+        return buckets._replace(
+            start=np.concatenate([buckets.start[:n_tables], start, [end]]),
+            arena_size=end + spare,
+            first_of_segment=np.flatnonzero(np.diff(segment, prepend=-1, append=-1)),
+            overlay=overlay,
+        )
+
+    return min(map(layout, range(1, 64)), key=lambda each: each.arena_size)
 
 
 def message_widths(buckets: Buckets) -> Array:

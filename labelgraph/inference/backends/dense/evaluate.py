@@ -46,16 +46,16 @@ class _Block(NamedTuple):
     totals: Array
 
 
-def too_large(plan: DensePlan, n_copies: int = 1) -> str | None:
-    """Say why a plan cannot be run with so many arenas; or ``None``."""
+def too_large(plan: DensePlan) -> str | None:
+    """Say why a plan cannot be run; or ``None``."""
     limit = f"the limit of {memory_limit() / 2**30:.3g} GiB"
     if plan.width is None:
         return f"the treewidth is too high: no elimination order was found within {limit}"
     if plan.width > MAX_WIDTH:
         entries = f"{Decimal(2) ** (plan.width + 1):.1e} table entries"
         return f"a treewidth of at least {plan.width} needs {entries}, far past {limit}"
-    if n_copies * plan.n_bytes > memory_limit():
-        needed = f"{n_copies * plan.n_bytes / 2**30:,.3g} GiB"
+    if plan.n_bytes > memory_limit():
+        needed = f"{plan.n_bytes / 2**30:,.3g} GiB"
         return f"a treewidth of about {plan.width} needs {needed} of memory, past {limit}"
     return None
 
@@ -136,7 +136,7 @@ def size_marginals(potentials: Potentials) -> Array:
         joint[block.rows] = sizes.by_size(block.buckets, block.arenas, n_labels)
         joint[block.rows[block.totals == -np.inf]] = np.nan
 
-    _solve(potentials, 1.0, read, n_copies=sizes.N_ARENAS)
+    _solve(potentials, 1.0, read, n_arenas=sizes.N_ARENAS)
     return joint
 
 
@@ -145,7 +145,7 @@ def _solve(
     weight: float,
     read: Callable[[_Block], None],
     simplify: bool = True,
-    n_copies: int = 1,
+    n_arenas: int = 1,
 ) -> None:
     """Run the upward pass on a block of rows at a time, and hand each to ``read``."""
     everything = np.arange(potentials.n_rows)
@@ -153,11 +153,11 @@ def _solve(
         parts_of(potentials) if simplify else [Part(everything, potentials, dense_plan(potentials))]
     )
     for rows, part, plan in parts:
-        if reason := too_large(plan, n_copies):
+        plan = plan.keeping_all(n_arenas) if n_arenas > 1 else plan
+        if reason := too_large(plan):
             raise EngineError(f"Exact inference is out of reach: {reason}. Use engine='auto'.")
-        n_bytes = n_copies * plan.n_bytes
-        step = max(1, int(_BLOCK_BYTES // n_bytes))
-        with _LARGE_ROW if n_bytes * usable_cores(-1) > memory_limit() else nullcontext():
+        step = max(1, int(_BLOCK_BYTES // plan.n_bytes))
+        with _LARGE_ROW if plan.n_bytes * usable_cores(-1) > memory_limit() else nullcontext():
             assert plan.tables and plan.buckets
             source = plan.tables.source()
             for start in range(0, len(rows), step):

@@ -7,6 +7,7 @@ A bucket's joint table is never stored. It is formed one block at a time, for th
 of the message's scope and both values of the bucket's own.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def upward(buckets: Buckets, weights: Array, arenas: Array) -> Array:
     """Write every message, and return the (n,) total: log Z, or the best score."""
     scratch = scratch_for(buckets)
     for first, last in stages(buckets):
-        _upward(buckets, weights, arenas, first, last, scratch)
+        _upward(buckets, weights, arenas, first, last, 0, scratch)
     return arenas[:, roots(buckets)].sum(axis=1)
 
 
@@ -54,28 +55,44 @@ def downward(buckets: Buckets, weights: Array, arenas: Array) -> None:
     """
     scratch = scratch_for(buckets)
     arenas[:, roots(buckets)] = 1.0 if weights.any() else 0.0
-    for first, last in reversed(stages(buckets)):
+    for first, last in _way_back(buckets, weights, arenas):
         _downward(buckets, weights, arenas, first, last, scratch)
 
 
 def best_assignments(buckets: Buckets, arenas: Array) -> tuple[Array, Array]:
     """After a maximising ``upward``, return (n, variables) values and the lead over the next."""
-    values, leads = np.zeros((len(arenas), buckets.n_variables), np.int8), np.empty(len(arenas))
-    _decode(buckets, arenas, values, leads)
+    values, leads = (
+        np.zeros((len(arenas), buckets.n_variables), np.int8),
+        np.full(len(arenas), np.inf),
+    )
+    for first, last in _way_back(buckets, np.zeros(len(buckets.variable)), arenas):
+        _decode(buckets, arenas, first, last, values, leads)
     return values, leads
 
 
 def draw(buckets: Buckets, arenas: Array, m: int, seeds: Array) -> Array:
     """After a summing ``upward``, return (n, m, variables) samples."""
     values = np.zeros((len(arenas), m, buckets.n_variables), np.int8)
-    _draw(buckets, arenas, plain(seeds, np.uint64), values)
+    for first, last in _way_back(buckets, np.ones(len(buckets.variable)), arenas):
+        _draw(buckets, arenas, first, last, plain(seeds, np.uint64), values)
     return values
 
 
 def stages(buckets: Buckets) -> list[tuple[int, int]]:
     """Return the ranges of buckets that one call of a kernel takes."""
     stage = np.cumsum(2 ** message_widths(buckets)) // _STAGE
-    return list(pairwise([0, *(np.flatnonzero(np.diff(stage)) + 1).tolist(), len(stage)]))
+    ends = np.union1d(np.flatnonzero(np.diff(stage)) + 1, buckets.first_of_segment)
+    return list(pairwise(ends.tolist()))
+
+
+def _way_back(buckets: Buckets, weights: Array, arenas: Array) -> Iterator[tuple[int, int]]:
+    """Yield the stages from the last to the first, each with its members' scores in place."""
+    ranges = stages(buckets)
+    for start, end in reversed(list(pairwise(buckets.first_of_segment))):
+        own = [(first, last) for first, last in ranges if start <= first < end]
+        for first, last in own if end < len(buckets.variable) else ():
+            _upward(buckets, weights, arenas, first, last, buckets.overlay, scratch_for(buckets))
+        yield from reversed(own)
 
 
 def scratch_for(buckets: Buckets) -> Scratch:
@@ -133,6 +150,11 @@ def prepare(buckets: Buckets, bucket: int, arena: Array, scratch: Scratch) -> tu
 
 
 @inline
+def _length(buckets: Buckets, table: int) -> int:
+    return 1 << (buckets.first_in_scope[table + 1] - buckets.first_in_scope[table])
+
+
+@inline
 def _fill(values: Array, value: float) -> None:
     for place in range(len(values)):
         values[place] = value
@@ -180,12 +202,21 @@ def join(
 
 @lean
 def _upward(
-    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: Scratch
+    buckets: Buckets,
+    weights: Array,
+    arenas: Array,
+    first: int,
+    last: int,
+    lowest: int,
+    scratch: Scratch,
 ) -> None:
+    """Write those messages of some buckets that lie in the arena from ``lowest`` on."""
     off, on = scratch.joint[0], scratch.joint[1]
     for row in range(len(arenas)):
         arena = arenas[row]
         for bucket in range(first, last):
+            if buckets.start[buckets.n_tables + bucket] < lowest:
+                continue
             members, width = prepare(buckets, bucket, arena, scratch)
             size, weight = 1 << min(width, BLOCK_BITS), weights[bucket]
             for block in range((1 << width) // size):
@@ -221,8 +252,7 @@ def _distribute(
     _fill(scratch.gathered[1, :size], nothing)
     # A member as large as the joint table has each entry read once, so it is replaced in place.
     for member in range(len(members)):
-        start = buckets.start[members[member]]
-        length = buckets.start[members[member] + 1] - start
+        start, length = buckets.start[members[member]], _length(buckets, members[member])
         scratch.target[member] = start if length == 2 << width else spare
         spare += 0 if length == 2 << width else length
     _fill(arena[buckets.start[-1] : spare], nothing)
@@ -257,8 +287,8 @@ def _distribute(
             into = arena[target + value * scratch.strides[member, width] :]
             _scatter(into, scratch.offsets[member], scratch.gathered[value, :size], adds, in_place)
         if not in_place:
-            own, result = arena[buckets.start[table] : buckets.start[table + 1]], arena[target:]
-            for place in range(len(own)):
+            own, result = arena[buckets.start[table] :], arena[target:]
+            for place in range(_length(buckets, table)):
                 own[place] = result[place]
 
 
@@ -327,22 +357,25 @@ def log_odds(buckets: Buckets, bucket: int, arena: Array, values: Array) -> floa
 
 
 @lean
-def _decode(buckets: Buckets, arenas: Array, values: Array, leads: Array) -> None:
+def _decode(
+    buckets: Buckets, arenas: Array, first: int, last: int, values: Array, leads: Array
+) -> None:
     for row in range(len(arenas)):
-        leads[row] = np.inf
-        for bucket in range(len(buckets.variable) - 1, -1, -1):
+        for bucket in range(last - 1, first - 1, -1):
             lead = log_odds(buckets, bucket, arenas[row], values[row])
             values[row, buckets.variable[bucket]] = lead > 0
             leads[row] = min(leads[row], abs(lead))
 
 
 @lean
-def _draw(buckets: Buckets, arenas: Array, seeds: Array, values: Array) -> None:
+def _draw(
+    buckets: Buckets, arenas: Array, first: int, last: int, seeds: Array, values: Array
+) -> None:
     n_buckets = len(buckets.variable)
     for row in range(len(arenas)):
         for sample in range(values.shape[1]):
             drawn = values[row, sample]
-            for bucket in range(n_buckets - 1, -1, -1):
+            for bucket in range(last - 1, first - 1, -1):
                 probability = sigmoid(log_odds(buckets, bucket, arenas[row], drawn))
                 uniform = uniform_at(seeds[row], sample * n_buckets + bucket)
                 drawn[buckets.variable[bucket]] = uniform < probability

@@ -9,7 +9,12 @@ from labelgraph._base.limits import memory_limit
 from labelgraph._base.types import Array
 from labelgraph.graph import elimination_order
 from labelgraph.graph.elimination import Elimination
-from labelgraph.inference.backends.dense.buckets import Buckets, buckets_of, depth_first_order
+from labelgraph.inference.backends.dense.buckets import (
+    Buckets,
+    buckets_of,
+    checkpointed,
+    depth_first_order,
+)
 from labelgraph.inference.backends.dense.tables import Scope, Tables, tables_of
 from labelgraph.inference.derived.simplification import forced_values, simplified
 from labelgraph.labels.sets import distinct_sets
@@ -22,6 +27,8 @@ MAX_WIDTH = 30
 SMALL_FACTOR = 4
 #: The nanoseconds that simplifying a row and planning for it take, for each label and factor.
 SIMPLIFYING = 30_000
+#: Past this many bytes, messages are computed twice rather than kept.
+KEPT_BYTES = 2**28
 
 
 class DensePlan(NamedTuple):
@@ -34,6 +41,17 @@ class DensePlan(NamedTuple):
     nanoseconds: float = np.inf
     tables: Tables | None = None
     buckets: Buckets | None = None
+
+    def keeping_all(self, n_arenas: int) -> "DensePlan":
+        """Return the plan with every message kept, and with memory for so many arenas."""
+        if not self.buckets:
+            return self
+        assert self.tables
+        buckets = self.buckets
+        if len(buckets.first_of_segment) > 2:
+            buckets = buckets_of(self.tables.scopes, buckets.variable)
+        more = 8.0 * (n_arenas * buckets.arena_size - self.buckets.arena_size)
+        return self._replace(n_bytes=self.n_bytes + more, buckets=buckets)
 
 
 class Part(NamedTuple):
@@ -127,6 +145,8 @@ def _costed(tables: Tables, order: Elimination, limit: float, has_conditionals: 
         return DensePlan()
     buckets = buckets_of(tables.scopes, order.order)
     n_filled = float(buckets.start[buckets.n_tables])
+    if 8 * buckets.arena_size > min(KEPT_BYTES, limit / 2):
+        buckets = checkpointed(buckets_of(tables.scopes, depth_first_order(buckets)))
     n_bytes = 8.0 * buckets.arena_size + (56 if has_conditionals else 32) * n_filled
     if n_bytes > limit:
         return DensePlan(order.width, n_bytes)

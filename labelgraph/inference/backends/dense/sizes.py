@@ -28,7 +28,7 @@ NEGLIGIBLE = 1e-14
 
 
 def by_size(buckets: Buckets, arenas: Array, n_labels: int) -> Array:
-    """After a summing ``upward``, return (n, L, L + 1): P(y_j = 1, |y| = s)."""
+    """Return (n, L, L + 1) P(y_j = 1, |y| = s), after a summing ``upward`` in one segment."""
     scratch, ranges, tops = scratch_for(buckets), stages(buckets), roots(buckets)
     for first, last in reversed(ranges):
         _to_conditionals(buckets, arenas, first, last, scratch)
