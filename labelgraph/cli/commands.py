@@ -138,7 +138,7 @@ def _compare(options: Namespace) -> None:
     if is_uai or options.model:
         running = _given(options, "efforts", "max_seconds") | {"verbose": sys.stderr.isatty()}
         if is_uai:
-            evidence = options.evidence
+            evidence, running["random_state"] = options.evidence, options.seed
             summary = evaluating.compare_engines_on_uai(data, evidence, options.engines, **running)
         else:
             saved, names = _model(options), options.engines

@@ -46,6 +46,7 @@ def compare_engines(
     constraints: Any = None,
     efforts: Iterable[float] | None = None,
     max_seconds: float | None = 1.0,
+    random_state: Any = None,
     verbose: bool = False,
 ) -> "pd.DataFrame":
     """Put the same questions to several engines, and tabulate their speed and their errors.
@@ -69,6 +70,8 @@ def compare_engines(
         and on one at least. On a model with no cheap exact engine, or over 1,000 labels, a run is
         stopped after 20 times as long, or 10 s if that is more. ``None`` gives every engine every
         row, and stops none.
+    random_state : int, optional
+        The seed of the engines that sample. By default it is the estimator's own, or else 0.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -124,6 +127,8 @@ def compare_engines(
     refuse_lazy(X=X, Y=Y)
     whole, estimator = _posterior(model, X, evidence, constraints)
     potentials = whole.potentials
+    if random_state is not None:
+        whole = infer(potentials, random_state=random_state, n_jobs=whole.n_jobs)
     truth = None if Y is None else potentials.read_sets(Y)
     if not potentials.n_rows:
         raise ValueError("There are no rows to compare the engines on.")

@@ -1,6 +1,6 @@
 """Inference engines: quality against time, or against effort."""
 
-from itertools import cycle, product
+from itertools import cycle, pairwise, product
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -140,10 +140,12 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
     drawn = ran & np.isfinite(quality)
     labels = np.array(short_names(table.index), dtype=object)
     colours: dict[Any, str] = {}
+    segments: list[tuple[int, int]] = []
     for (name, rows), colour in zip(_curves(table).items(), cycle(PALETTE)):
         if len(rows := rows[drawn[rows]]):
             panel.plot(x[rows], quality[rows], color=colour, lw=sheet.scale)
             labels[rows], labels[rows[-1]] = "", short_names([name])[0]
+            segments += pairwise(np.cumsum(drawn)[rows] - 1)
             colours |= dict.fromkeys(rows, colour)
     exact, approximate = _KINDS.values()
     is_exact = table["exact"].fillna(False).to_numpy(bool)
@@ -161,6 +163,8 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
 
     lefts, places, rights = _frame(panel, np.insert(spans, 1, x, axis=1)[drawn].T, quality[drawn])
     taken = [Bbox([left - 4, right + 4]) for left, right in zip(lefts, rights, strict=True)]
+    for start, end in segments:
+        taken += [Bbox([dot - 1, dot + 1]) for dot in np.linspace(places[start], places[end], 24)]
     if not is_judged and against == "time":
         panel.set_yticks([])
     ticks = EngFormatter("s") if against == "time" else StrMethodFormatter("{x:g}")
@@ -240,7 +244,8 @@ def _caption(table: "pd.DataFrame", views: list[_View], names: Array) -> str:
             notes.append(f"No {view.meaning} is known for {', '.join(unjudged)}.")
         if len(lost := names[np.isinf(view.quality.to_numpy(float))]):
             notes.append(f"An impossible set came from {', '.join(lost)}.")
-    if len(partly := names[(table["seconds_per_row"].notna() & (table["reason"] > "")).to_numpy()]):
+    has_failed = table["reason"].notna() & (table["reason"] != "")  # read from CSV, "" is NaN
+    if len(partly := names[(table["seconds_per_row"].notna() & has_failed).to_numpy()]):
         notes.append(f"Failed or was stopped on the way: {', '.join(partly)}.")
     if len(absent := names[table["seconds_per_row"].isna().to_numpy()]):
         notes.append(f"Did not run: {', '.join(absent)}.")

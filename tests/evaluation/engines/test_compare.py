@@ -180,6 +180,15 @@ def test_efforts_scale_each_budget(model):
     assert by_hand["effort"].tolist() == [2, 0.25, 1]
 
 
+def test_the_seed_reaches_the_samplers(model):
+    potentials = model.potentials(X[:1])
+    errors = [
+        compare_engines(potentials, engines="gibbs", random_state=seed)["marginal_error"].item()
+        for seed in (None, 0, 1)
+    ]
+    assert errors[0] == errors[1] != errors[2]
+
+
 def test_on_a_wide_model_an_engine_that_hangs_or_dies_costs_only_its_own_cells(monkeypatch):
     class Hangs(IgnoreEdges):
         def marginals(self, potentials):
