@@ -19,6 +19,7 @@ from labelgraph.inference.backends.dense.tables import Scope, Tables, tables_of
 from labelgraph.inference.derived.simplification import forced_values, simplified
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.potentials import UNKNOWN, Potentials, Table
+from labelgraph.potentials.conditionals import ClassifierLinks, Links
 from labelgraph.potentials.structure_cache import per_structure
 
 #: No order is sought beyond this width, at which one message takes 8 GiB.
@@ -125,7 +126,7 @@ def _plan(potentials: Potentials, search: bool, limit: float) -> DensePlan:
             options.append(
                 (tables, ordered(tables.n_variables, tables.scopes, _along(tables, order)))
             )
-    plans = (_costed(tables, order, limit, bool(empty.links)) for tables, order in options)
+    plans = (_costed(tables, order, limit, empty.links) for tables, order in options)
     return min(plans, key=lambda plan: (plan.nanoseconds, plan.n_bytes), default=DensePlan())
 
 
@@ -140,15 +141,16 @@ def _along(tables: Tables, order: Array) -> Array:
     return np.argsort(turns, kind="stable")
 
 
-def _costed(tables: Tables, order: Elimination, limit: float, has_conditionals: bool) -> DensePlan:
+def _costed(tables: Tables, order: Elimination, limit: float, links: Links | None) -> DensePlan:
     if order.width > MAX_WIDTH:
         return DensePlan()
     buckets = buckets_of(tables.scopes, order.order)
     n_filled = float(buckets.start[buckets.n_tables])
     if 8 * buckets.arena_size > min(KEPT_BYTES, limit / 2):
         buckets = checkpointed(buckets_of(tables.scopes, depth_first_order(buckets)))
-    n_bytes = 8.0 * buckets.arena_size + (56 if has_conditionals else 32) * n_filled
+    n_bytes = 8.0 * buckets.arena_size + (56 if links else 32) * n_filled
     if n_bytes > limit:
         return DensePlan(order.width, n_bytes)
-    filling = (30 if has_conditionals else 10) * n_filled + 200 * len(tables.scopes)
+    per_entry = 1000 if isinstance(links, ClassifierLinks) else 30 if links else 10
+    filling = per_entry * n_filled + 200 * len(tables.scopes)
     return DensePlan(order.width, n_bytes, 4 * order.n_entries + filling, tables, buckets)

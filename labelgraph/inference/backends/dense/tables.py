@@ -43,16 +43,10 @@ def tables_of(potentials: Potentials, largest: int, order: Array | None = None) 
     A count or a list over more than ``largest`` labels is split up. A running total takes its
     labels in ``order``.
     """
-    n_labels, pairs = potentials.n_labels, potentials.pairs.tolist()
+    n_labels, pairs = potentials.n_labels, potentials.pairs
     ranks = np.arange(n_labels) if order is None else np.argsort(order)
-    pieces: list[_Piece] = [
-        ((label,), partial(np.array, [FIRST_LABEL + label, FIRST_LABEL + n_labels + label]))
-        for label in range(n_labels)
-    ]
-    first, n_variables = FIRST_LABEL + 2 * n_labels, n_labels
-    for pair in pairs:
-        pieces.append((tuple(pair), partial(np.array, [FREE, FREE, FREE, first])))
-        first += 1
+    pieces: list[_Piece] = []
+    first, n_variables = FIRST_LABEL + 2 * n_labels + len(pairs), n_labels
     for label in range(n_labels if potentials.links else 0):
         family = (*parents_of(potentials.graph, label).tolist(), label)
         pieces.append((family, partial(np.arange, first, first + 2 ** len(family))))
@@ -65,7 +59,9 @@ def tables_of(potentials: Potentials, largest: int, order: Array | None = None) 
             n_variables = max(n_variables, *(max(scope, default=0) + 1 for scope, _ in split))
             pieces += split
         first += factor.values.shape[-1]
-    return Tables(n_variables, [scope for scope, _ in pieces], [make for _, make in pieces])
+    scopes = [*zip(range(n_labels)), *zip(*pairs.T.tolist(), strict=True), *(s for s, _ in pieces)]
+    sources = [partial(_labels_and_pairs, n_labels, len(pairs)), *(make for _, make in pieces)]
+    return Tables(n_variables, scopes, sources)
 
 
 def inputs_of(potentials: Potentials) -> Array:
@@ -79,6 +75,12 @@ def inputs_of(potentials: Potentials) -> Array:
         potentials.tabulated().entry_values(),
     ]
     return np.hstack([np.broadcast_to(part, (n_rows, part.shape[-1])) for part in parts])
+
+
+def _labels_and_pairs(n_labels: int, n_pairs: int) -> Array:
+    of_pairs = np.full((n_pairs, 4), FREE)
+    of_pairs[:, 3] = FIRST_LABEL + 2 * n_labels + np.arange(n_pairs)
+    return np.append(FIRST_LABEL + np.arange(2 * n_labels).reshape(2, -1).T, of_pairs)
 
 
 def _whole(factor: Factor, first: int) -> Array:
