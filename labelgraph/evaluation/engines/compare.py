@@ -155,12 +155,12 @@ def compare_engines(
         trusted = [name for name in rows if type(rows[name].engine) in (Auto, *ENGINES.values())]
         found = [trials[name][query] for name in trusted]
         tried = [repr(rows[name].engine) for name in trusted]
-        # Where "auto" would approximate, the junction tree goes as wide as memory allows.
+        # Search may prove a best set at any width, and the junction tree goes as wide as memory.
         for reference in Auto(), JunctionTree():
             if any(trial.n_rows == potentials.n_rows and trial.proved.all() for trial in found):
                 break
             if isinstance(reference, Auto):
-                is_useful = _is_cheap(potentials, query)
+                is_useful = query == "map" or _is_cheap(potentials, query)
             else:
                 is_useful = not any(trial.n_rows and trial.proved.all() for trial in found)
             if is_useful and repr(reference) not in tried:

@@ -216,6 +216,14 @@ def test_the_reference_goes_wider_than_auto_finds_cheap():
     assert table["marginal_error"].item() == pytest.approx(abs(exact - expit(-0.5)))
 
 
+def test_search_gives_the_reference_on_a_chain_too_wide_for_tables():
+    graph = LabelGraph.full(40, directed=True)
+    potentials = Potentials.directed(graph, [[3.0] * 40], [0.01] * len(graph.edges))
+    table = compare_engines(potentials, engines=[IgnoreEdges()], max_seconds=None)
+    loss = potentials.score(np.ones((1, 40), int)) - potentials.score(np.zeros((1, 40), int))
+    assert table["log_prob_loss"].item() == pytest.approx(loss.item())
+
+
 def test_an_approximation_is_never_the_reference():
     engines = [Beam(1), Beam(64), "mean_field"]
     table = compare_engines(Wide().fit(X, Y), X[:2], engines=engines, max_seconds=None)
