@@ -39,7 +39,6 @@ class _Block(NamedTuple):
 
     rows: Array
     buckets: Buckets
-    weights: Array
     source: Array
     inputs: Array
     arenas: Array
@@ -69,7 +68,7 @@ def maximise(potentials: Potentials) -> tuple[Array, Array, Array]:
         values, leads[block.rows] = passes.best_assignments(block.buckets, block.arenas)
         sets[block.rows], scores[block.rows] = values[:, :n_labels], block.totals
 
-    _solve(potentials, 0.0, read)
+    _solve(potentials, read, adds=False)
     sets[scores == -np.inf] = UNKNOWN
     return sets, scores, (leads <= TIE) & (scores > -np.inf)
 
@@ -79,11 +78,11 @@ def max_marginals(potentials: Potentials) -> Array:
     best = np.empty((*potentials.unary.shape, 2))
 
     def read(block: _Block) -> None:
-        passes.downward(block.buckets, block.weights, block.arenas)
+        passes.downward(block.buckets, False, block.arenas)
         own = block.arenas[:, : 2 * potentials.n_labels] + block.totals[:, None]
         best[block.rows] = own.reshape(len(own), -1, 2)
 
-    _solve(potentials, 0.0, read)
+    _solve(potentials, read, adds=False)
     return np.moveaxis(best, 2, 0)
 
 
@@ -96,7 +95,7 @@ def add_up(potentials: Potentials, n_features: int) -> Sums:
         sums.log_partition[block.rows] = block.totals
         if not n_features:
             return
-        passes.downward(block.buckets, block.weights, block.arenas)
+        passes.downward(block.buckets, True, block.arenas)
         n_entries, n_inputs = len(block.source), block.inputs.shape[1]
         uses = sparse.csr_array(
             (np.ones(n_entries), block.source, np.arange(n_entries + 1)), (n_entries, n_inputs)
@@ -107,7 +106,7 @@ def add_up(potentials: Potentials, n_features: int) -> Sums:
         sums.entropy[block.rows] = np.maximum(block.totals - mean_scores, 0.0)
 
     # Simplifying keeps the labels, but not the pairs and the entries.
-    _solve(potentials, 1.0, read, simplify=n_features <= n_labels)
+    _solve(potentials, read, simplify=n_features <= n_labels)
     sums.probabilities.clip(max=1.0, out=sums.probabilities)
     impossible = sums.log_partition == -np.inf
     sums.probabilities[impossible] = sums.entropy[impossible] = np.nan
@@ -123,7 +122,7 @@ def draw(potentials: Potentials, n_samples: int, seeds: Array) -> Array:
         samples[block.rows] = drawn[..., : potentials.n_labels]
         samples[block.rows[block.totals == -np.inf]] = UNKNOWN
 
-    _solve(potentials, 1.0, read)
+    _solve(potentials, read)
     return samples
 
 
@@ -136,14 +135,14 @@ def size_marginals(potentials: Potentials) -> Array:
         joint[block.rows] = sizes.by_size(block.buckets, block.arenas, n_labels)
         joint[block.rows[block.totals == -np.inf]] = np.nan
 
-    _solve(potentials, 1.0, read, n_arenas=sizes.N_ARENAS)
+    _solve(potentials, read, n_arenas=sizes.N_ARENAS)
     return joint
 
 
 def _solve(
     potentials: Potentials,
-    weight: float,
     read: Callable[[_Block], None],
+    adds: bool = True,
     simplify: bool = True,
     n_arenas: int = 1,
 ) -> None:
@@ -162,14 +161,13 @@ def _solve(
             source = plan.tables.source()
             for start in range(0, len(rows), step):
                 some = slice(start, start + step)
-                read(_upward(rows[some], part.take(some), plan.buckets, source, weight))
+                read(_upward(rows[some], part.take(some), plan.buckets, source, adds))
 
 
 def _upward(
-    rows: Array, potentials: Potentials, buckets: Buckets, source: Array, weight: float
+    rows: Array, potentials: Potentials, buckets: Buckets, source: Array, adds: bool
 ) -> _Block:
     inputs, arenas = inputs_of(potentials), np.empty((len(rows), buckets.arena_size))
     arenas[:, : len(source)] = inputs.take(source, axis=1)
-    weights = np.full(len(buckets.variable), weight)
-    totals = passes.upward(buckets, weights, arenas)
-    return _Block(rows, buckets, weights, source, inputs, arenas, totals)
+    totals = passes.upward(buckets, adds, arenas)
+    return _Block(rows, buckets, source, inputs, arenas, totals)

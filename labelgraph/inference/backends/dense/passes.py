@@ -1,7 +1,7 @@
 """The passes over the buckets, on an (n, arena_size) array that starts with each row's tables.
 
-Scores stay logarithms, so nothing overflows and -inf is a true zero. Each bucket has a *weight* w,
-and its message is w·log Σ exp(score / w): the sum for 1, and the maximum for 0.
+Scores stay logarithms, so nothing overflows and -inf is a true zero. A pass either *adds* the
+probabilities of a variable's two values, or takes the greater.
 
 A bucket's joint table is never stored. It is formed one block at a time, for the last few variables
 of the message's scope and both values of the bucket's own.
@@ -40,23 +40,23 @@ class Scratch(NamedTuple):
     gathered: Array  # (2, block): the downward pass's result for the repeated members
 
 
-def upward(buckets: Buckets, weights: Array, arenas: Array) -> Array:
+def upward(buckets: Buckets, adds: bool, arenas: Array) -> Array:
     """Write every message, and return the (n,) total: log Z, or the best score."""
     scratch = scratch_for(buckets)
     for first, last in stages(buckets):
-        _upward(buckets, weights, arenas, first, last, 0, scratch)
+        _upward(buckets, adds, arenas, first, last, 0, scratch)
     return arenas[:, roots(buckets)].sum(axis=1)
 
 
-def downward(buckets: Buckets, weights: Array, arenas: Array) -> None:
+def downward(buckets: Buckets, adds: bool, arenas: Array) -> None:
     """After ``upward``, replace every table's entries by their probabilities.
 
-    If the weights are 0, each entry gets the best score that uses it, less the best of all.
+    Unless it ``adds``, each entry gets the best score that uses it, less the best of all.
     """
     scratch = scratch_for(buckets)
-    arenas[:, roots(buckets)] = 1.0 if weights.any() else 0.0
-    for first, last in _way_back(buckets, weights, arenas):
-        _downward(buckets, weights, arenas, first, last, scratch)
+    arenas[:, roots(buckets)] = 1.0 if adds else 0.0
+    for first, last in _way_back(buckets, adds, arenas):
+        _downward(buckets, adds, arenas, first, last, scratch)
 
 
 def best_assignments(buckets: Buckets, arenas: Array) -> tuple[Array, Array]:
@@ -65,7 +65,7 @@ def best_assignments(buckets: Buckets, arenas: Array) -> tuple[Array, Array]:
         np.zeros((len(arenas), buckets.n_variables), np.int8),
         np.full(len(arenas), np.inf),
     )
-    for first, last in _way_back(buckets, np.zeros(len(buckets.variable)), arenas):
+    for first, last in _way_back(buckets, False, arenas):
         _decode(buckets, arenas, first, last, values, leads)
     return values, leads
 
@@ -73,7 +73,7 @@ def best_assignments(buckets: Buckets, arenas: Array) -> tuple[Array, Array]:
 def draw(buckets: Buckets, arenas: Array, m: int, seeds: Array) -> Array:
     """After a summing ``upward``, return (n, m, variables) samples."""
     values = np.zeros((len(arenas), m, buckets.n_variables), np.int8)
-    for first, last in _way_back(buckets, np.ones(len(buckets.variable)), arenas):
+    for first, last in _way_back(buckets, True, arenas):
         _draw(buckets, arenas, first, last, plain(seeds, np.uint64), values)
     return values
 
@@ -85,13 +85,13 @@ def stages(buckets: Buckets) -> list[tuple[int, int]]:
     return list(pairwise(ends.tolist()))
 
 
-def _way_back(buckets: Buckets, weights: Array, arenas: Array) -> Iterator[tuple[int, int]]:
+def _way_back(buckets: Buckets, adds: bool, arenas: Array) -> Iterator[tuple[int, int]]:
     """Yield the stages from the last to the first, each with its members' scores in place."""
     ranges = stages(buckets)
     for start, end in reversed(list(pairwise(buckets.first_of_segment))):
         own = [(first, last) for first, last in ranges if start <= first < end]
         for first, last in own if end < len(buckets.variable) else ():
-            _upward(buckets, weights, arenas, first, last, buckets.overlay, scratch_for(buckets))
+            _upward(buckets, adds, arenas, first, last, buckets.overlay, scratch_for(buckets))
         yield from reversed(own)
 
 
@@ -203,7 +203,7 @@ def join(
 @lean
 def _upward(
     buckets: Buckets,
-    weights: Array,
+    adds: bool,
     arenas: Array,
     first: int,
     last: int,
@@ -218,35 +218,32 @@ def _upward(
             if buckets.start[buckets.n_tables + bucket] < lowest:
                 continue
             members, width = prepare(buckets, bucket, arena, scratch)
-            size, weight = 1 << min(width, BLOCK_BITS), weights[bucket]
+            size = 1 << min(width, BLOCK_BITS)
             for block in range((1 << width) // size):
                 join(buckets, members, width, block, arena, scratch)
                 message = arena[buckets.start[buckets.n_tables + bucket] + block * size :]
-                if weight == 0:
+                if not adds:
                     for place in range(size):
                         message[place] = off[place] if off[place] > on[place] else on[place]
                 else:
-                    scale = 1 / weight
                     for place in range(size):
-                        message[place] = weight * log_add(scale * off[place], scale * on[place])
+                        message[place] = log_add(off[place], on[place])
 
 
 @lean
 def _downward(
-    buckets: Buckets, weights: Array, arenas: Array, first: int, last: int, scratch: Scratch
+    buckets: Buckets, adds: bool, arenas: Array, first: int, last: int, scratch: Scratch
 ) -> None:
     for row in range(len(arenas)):
         for bucket in range(last - 1, first - 1, -1):
-            _distribute(buckets, bucket, weights[bucket], arenas[row], scratch)
+            _distribute(buckets, bucket, adds, arenas[row], scratch)
 
 
 @lean
-def _distribute(
-    buckets: Buckets, bucket: int, weight: float, arena: Array, scratch: Scratch
-) -> None:
+def _distribute(buckets: Buckets, bucket: int, adds: bool, arena: Array, scratch: Scratch) -> None:
     """Turn the probabilities of a bucket's message into those of its members."""
     members, width = prepare(buckets, bucket, arena, scratch)
-    size, adds = 1 << min(width, BLOCK_BITS), weight > 0
+    size = 1 << min(width, BLOCK_BITS)
     nothing, spare = 0.0 if adds else -np.inf, buckets.start[-1]
     _fill(scratch.gathered[0, :size], nothing)
     _fill(scratch.gathered[1, :size], nothing)
@@ -260,7 +257,7 @@ def _distribute(
     for block in range((1 << width) // size):
         join(buckets, members, width, block, arena, scratch)
         above = arena[buckets.start[buckets.n_tables + bucket] + block * size :]
-        _share(above[:size], weight, scratch.joint[0], scratch.joint[1])
+        _share(above[:size], adds, scratch.joint[0], scratch.joint[1])
         for value in range(2):
             shares = scratch.joint[value, :size]
             total = _sum(shares) if adds else _greatest(shares)
@@ -293,18 +290,17 @@ def _distribute(
 
 
 @lean
-def _share(above: Array, weight: float, off: Array, on: Array) -> None:
+def _share(above: Array, adds: bool, off: Array, on: Array) -> None:
     """Divide each entry of the message between the two values, in place of their scores."""
-    if weight == 0:
+    if not adds:
         for place in range(len(above)):
             lead = on[place] - off[place]  # NaN if both are forbidden, but then so is the entry
             off[place] = above[place] - (lead if lead > 0 else 0.0)
             on[place] = above[place] + (lead if lead < 0 else 0.0)
         return
-    scale = 1 / weight
     for place in range(len(above)):
         lead = on[place] - off[place]
-        odds = exp_negative(-abs(lead) * scale)
+        odds = exp_negative(-abs(lead))
         larger = above[place] / (1 + odds)
         smaller = larger * odds
         off[place] = smaller if lead > 0 else larger
@@ -342,7 +338,7 @@ def _scatter(into: Array, offsets: Array, shares: Array, adds: bool, replaces: b
 
 
 @lean
-def log_odds(buckets: Buckets, bucket: int, arena: Array, values: Array) -> float:
+def _log_odds(buckets: Buckets, bucket: int, arena: Array, values: Array) -> float:
     """Return what a bucket's members gain if its variable is on, given the later variables."""
     off, on = 0.0, 0.0
     for member in range(buckets.first_member[bucket], buckets.first_member[bucket + 1]):
@@ -362,7 +358,7 @@ def _decode(
 ) -> None:
     for row in range(len(arenas)):
         for bucket in range(last - 1, first - 1, -1):
-            lead = log_odds(buckets, bucket, arenas[row], values[row])
+            lead = _log_odds(buckets, bucket, arenas[row], values[row])
             values[row, buckets.variable[bucket]] = lead > 0
             leads[row] = min(leads[row], abs(lead))
 
@@ -376,6 +372,6 @@ def _draw(
         for sample in range(values.shape[1]):
             drawn = values[row, sample]
             for bucket in range(last - 1, first - 1, -1):
-                probability = sigmoid(log_odds(buckets, bucket, arenas[row], drawn))
+                probability = sigmoid(_log_odds(buckets, bucket, arenas[row], drawn))
                 uniform = uniform_at(seeds[row], sample * n_buckets + bucket)
                 drawn[buckets.variable[bucket]] = uniform < probability

@@ -60,8 +60,8 @@ def tables_of(potentials: Potentials, largest: int, order: Array | None = None) 
             pieces += split
         first += factor.values.shape[-1]
     scopes = [*zip(range(n_labels)), *zip(*pairs.T.tolist(), strict=True), *(s for s, _ in pieces)]
-    sources = [partial(_labels_and_pairs, n_labels, len(pairs)), *(make for _, make in pieces)]
-    return Tables(n_variables, scopes, sources)
+    own = partial(_labels_and_pairs, n_labels, len(pairs))
+    return Tables(n_variables, scopes, [own, *(make for _, make in pieces)])
 
 
 def inputs_of(potentials: Potentials) -> Array:
