@@ -28,9 +28,11 @@ from .inference import InfeasibleError as InfeasibleError
 from .inference import JunctionTree as JunctionTree
 from .inference import LoopyBP as LoopyBP
 from .inference import MeanField as MeanField
+from .inference import MiniBuckets as MiniBuckets
 from .inference import Pgmpy as Pgmpy
 from .inference import Posterior as Posterior
 from .inference import Support as Support
+from .inference import Tempering as Tempering
 from .inference import Viterbi as Viterbi
 from .inference import infer as infer
 from .interop import from_pgmpy as from_pgmpy

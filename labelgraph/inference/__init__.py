@@ -12,8 +12,10 @@ from labelgraph.inference.engines.ilp import ILP
 from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.engines.loopy_bp import LoopyBP
 from labelgraph.inference.engines.mean_field import MeanField
+from labelgraph.inference.engines.mini_buckets import MiniBuckets
 from labelgraph.inference.engines.pgmpy_engine import Pgmpy
 from labelgraph.inference.engines.support import Support
+from labelgraph.inference.engines.tempering import Tempering
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import ApproximationWarning, EngineError, InfeasibleError
 from labelgraph.inference.posterior import Posterior, infer
@@ -40,9 +42,11 @@ __all__ = [
     "JunctionTree",
     "LoopyBP",
     "MeanField",
+    "MiniBuckets",
     "Pgmpy",
     "Posterior",
     "Support",
+    "Tempering",
     "Viterbi",
     "infer",
 ]

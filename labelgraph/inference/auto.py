@@ -1,20 +1,25 @@
 """Choosing an engine for each query and each connected component."""
 
+from collections.abc import Iterator
+from itertools import takewhile
 from math import ceil
 
 import numpy as np
 
 from labelgraph.inference.derived.composite import ByComponent, Cascade
+from labelgraph.inference.derived.escalation import Escalation
 from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.engines.ancestral import Ancestral
+from labelgraph.inference.engines.ancestral import MAX_NOISE, Ancestral
 from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
 from labelgraph.inference.engines.exhaustive import Exhaustive
 from labelgraph.inference.engines.gibbs import Gibbs
 from labelgraph.inference.engines.ilp import ILP, n_variables
 from labelgraph.inference.engines.junction_tree import JunctionTree
+from labelgraph.inference.engines.mini_buckets import MiniBuckets
 from labelgraph.inference.engines.support import Support
+from labelgraph.inference.engines.tempering import Tempering
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
 from labelgraph.inference.errors import EngineError
 from labelgraph.inference.queries import SEARCH_QUERIES
@@ -25,6 +30,11 @@ from labelgraph.potentials.structure_cache import per_structure
 
 #: Exact inference is affordable up to about this many nanoseconds per row.
 AFFORDABLE = 1e7
+#: The most nanoseconds for one attempt at a row that has failed: by sampling, and exactly.
+MOST_FOR_SAMPLING, MOST_FOR_EXACT = 4e9, 6e10
+#: The most memory for such an attempt by sampling.
+MOST_BYTES = 2**29
+MINI_BUCKET_WIDTHS = (6, 10, 14, 18)
 #: Nothing is gained by looking for a better plan than one of this many nanoseconds per label.
 CHEAP = 200
 #: Larger integer programs take too long to be tried unasked.
@@ -191,10 +201,54 @@ def _for_search(potentials: Potentials, effort: float, cost: float, exact: Engin
 
 def _approximation(potentials: Potentials, query: str, seed: int, effort: float) -> Engine:
     n_samples = ceil(1000 * effort)
-    gibbs = Gibbs(n_samples, random_state=seed)
-    if not potentials.links and not potentials.terms and gibbs.answers(query):
-        return _require(gibbs, potentials)
-    return _require(Ancestral(n_samples, seed), potentials)
+    first: Engine = Ancestral(n_samples, seed)
+    if potentials.normalised:  # independent samples need no second opinion
+        return _require(first, potentials)
+    again: list[Engine] = [Ancestral(8 * n_samples, seed)]
+    if not potentials.links and not potentials.terms and Gibbs().answers(query):
+        first = Gibbs(ceil(0.8 * n_samples), 100 if query == "sample" else 15, seed)
+        longer = [] if query == "sample" else [5 * n_samples, 30 * n_samples]
+        again = [Gibbs(n, n // 100, seed) for n in longer if n * potentials.n_labels <= MAX_NOISE]
+
+    def later(rest: Potentials) -> Iterator[Engine]:
+        yield from again
+        yield from _last_resorts(rest, query, seed, effort)
+
+    if first.objection(potentials):
+        return _require(Tempering(16 * n_samples, random_state=seed), potentials)
+    return Escalation(first, later, seed)
+
+
+@per_structure
+def _last_resorts(potentials: Potentials, query: str, seed: int, effort: float) -> list[Engine]:
+    """Return the engines for a row that simple sampling fails on, cheapest first."""
+    exact_cost, exact = cheapest_exact(potentials, query, effort * MOST_FOR_EXACT / AFFORDABLE)
+    # An exact answer is worth more than an attempt that may fail too.
+    budget = min(effort * MOST_FOR_SAMPLING, exact_cost / 4 if exact else np.inf)
+    engines: list[Engine] = []
+    for family in (
+        (Tempering(4000 * 4**step, random_state=seed) for step in range(8)),
+        (MiniBuckets(width, 2000 * (width - 2), random_state=seed) for width in MINI_BUCKET_WIDTHS),
+    ):
+        engines += takewhile(lambda engine: _fits(engine, potentials, query, budget), family)
+    engines.sort(key=lambda engine: engine.cost(potentials, query))
+    return [*engines, exact] if exact else engines
+
+
+def _fits(engine: Engine, potentials: Potentials, query: str, budget: float) -> bool:
+    return (
+        not engine.objection(potentials)
+        and engine.cost(potentials, query) <= budget
+        and engine.row_bytes(potentials, query) <= MOST_BYTES
+    )
+
+
+def bounding_engine(potentials: Potentials, seed: int, effort: float) -> MiniBuckets:
+    """Return the widest mini-buckets that the effort pays for."""
+    engines = [MiniBuckets(width, 1000, random_state=seed) for width in range(2, 23, 2)]
+    budget = effort * MOST_FOR_SAMPLING / 4
+    fitting = takewhile(lambda each: _fits(each, potentials, "log_partition", budget), engines)
+    return [engines[0], *fitting][-1]
 
 
 def _require(engine: Engine, potentials: Potentials) -> Engine:

@@ -16,7 +16,7 @@ from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.progress import RowProgress
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array
-from labelgraph.inference.auto import Auto, answering_engine
+from labelgraph.inference.auto import Auto, answering_engine, bounding_engine
 from labelgraph.inference.backends.random_streams import row_seeds
 from labelgraph.inference.chunks import row_chunks, run
 from labelgraph.inference.derived.feasibility import (
@@ -171,6 +171,39 @@ class Posterior:
         For a directed model or a mixture, that is the log-probability of the evidence.
         """
         return self._log_partition.copy()
+
+    def log_partition_bounds(self) -> tuple[Array, Array]:
+        """Return an (n,) lower and an (n,) upper bound on log Z. They always hold.
+
+        They meet where inference is exact. Otherwise they come from weighted mini-buckets: from
+        the engine itself if it is one, and else from the widest that the effort pays for.
+        """
+        potentials, engine = self.potentials, self._engine
+        if not hasattr(engine, "log_partition_bounds"):
+            engine = None
+        own = Posterior(potentials, engine or self._auto, self.seed, self.n_jobs)
+        is_exact = own._engine_for("log_partition").is_exact(potentials, "log_partition")
+        if not potentials.n_rows or (is_exact and own._balanced[1]):
+            return own.log_partition(), own.log_partition()
+        if isinstance(potentials, Mixture):
+            return own._mixture_bounds(potentials)
+        engine = engine or bounding_engine(potentials, self.seed, self._auto.effort)
+        if reason := engine.objection(potentials):
+            raise EngineError(f"Mini-buckets cannot bound log Z here: {reason}.")
+        query = "log_partition_bounds"
+        bounds = run(engine, query, potentials, n_jobs=self.n_jobs, done=self._progress()).value
+        return bounds[:, 0], bounds[:, 1]
+
+    def _mixture_bounds(self, mixture: Mixture) -> tuple[Array, Array]:
+        def bounds_of(members: Any) -> Array:
+            bounds = [self.with_potentials(member).log_partition_bounds() for member in members]
+            return np.stack(bounds, axis=-1)
+
+        terms = bounds_of(mixture.conditioned_members()) + mixture.log_weights
+        if not mixture.balanced:
+            terms -= bounds_of(mixture.members)[::-1]
+        lower, upper = np.logaddexp.reduce(terms, axis=-1)
+        return lower, upper
 
     def entropy(self) -> Array:
         """Return the entropy in nats, as (n,)."""

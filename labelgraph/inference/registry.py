@@ -19,7 +19,8 @@ from labelgraph.potentials import Mixture, Potentials
 #: The order in which tables and messages list the engines. Any other follows these.
 _LISTED_FIRST = (
     *("exhaustive", "viterbi", "forward_backward", "junction_tree", "branch_and_bound", "ilp"),
-    *("support", "greedy", "beam", "loopy_bp", "mean_field", "gibbs", "ancestral", "pgmpy"),
+    *("support", "greedy", "beam", "loopy_bp", "mean_field", "gibbs", "ancestral"),
+    *("tempering", "mini_buckets", "pgmpy"),
 )
 
 
@@ -44,6 +45,7 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
     "width": _COUNT,
     "max_iter": _COUNT,
     "n_samples": _COUNT,
+    "n_temperatures": {"target_type": Integral, "min_val": 2, "max_val": 1024},
     "burn_in": {"target_type": Integral, "min_val": 0},
     "max_seconds": {"target_type": Real, "min_val": 0},
     "tol": {"target_type": Real, "min_val": 0},
@@ -56,7 +58,7 @@ def as_engine(engine: Any) -> Engine | None:
     if isinstance(engine, Engine):
         if type(engine) in ENGINES.values() or engine.name == "auto":
             for name, value in vars(engine).items():
-                if name in _PARAMETERS:
+                if name in _PARAMETERS and (name, value) != ("n_temperatures", None):
                     check_scalar(value, name, **_PARAMETERS[name])
                     if value != value:
                         raise ValueError(f"{name} must be a number; got NaN.")

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from labelgraph import Ancestral, Engine, EngineError, Exhaustive, Gibbs, infer
+from labelgraph import (
+    Ancestral,
+    Engine,
+    EngineError,
+    Exhaustive,
+    Gibbs,
+    MiniBuckets,
+    Tempering,
+    infer,
+)
 from labelgraph.inference import ENGINES, QUERIES
 from tests.inference.models import CONDITIONS, KINDS, N_ROWS, SETS, Truth, places
 
@@ -18,13 +27,20 @@ EXACT = 1e-8
 TOLERANCES = {
     "ancestral": (0.06, 0.1),
     "gibbs": (0.06, None),
+    "tempering": (0.04, 0.1),
+    "mini_buckets": (0.06, 0.1),
     "loopy_bp": (0.4, 1.0),
     "mean_field": (0.45, 1.2),
     "auto": (EXACT, 0.15),  # the entropy of a large mixture may be sampled
 }
 #: How far below the best score an approximate search may stay on these small models.
 REGRET = {"greedy": 4.0, "beam": 0.5, "loopy_bp": 4.0, "mean_field": 2.0}
-TUNED = {"ancestral": Ancestral(4000), "gibbs": Gibbs(4000)}
+TUNED = {
+    "ancestral": Ancestral(4000),
+    "gibbs": Gibbs(4000),
+    "mini_buckets": MiniBuckets(2, 10000),
+    "tempering": Tempering(8000),
+}
 #: With scores of ±1000, local methods stick in the wrong mode; they must still be well-formed.
 LOCAL = {"gibbs", "loopy_bp", "mean_field", "greedy", "beam", "ancestral"}
 
@@ -65,9 +81,23 @@ def test_every_query(engine, kind, condition):
         elif not ("mixture" in kind and query == "entropy" and engine == "mean_field"):
             exact = posterior.is_exact(query)
             loose = "huge" in kind and engine in LOCAL and not exact
+            loose |= "huge" in kind and not posterior.converged(query).all()
             CHECKS[query](posterior, truth, query, engine, exact, loose)
             if engine == "auto" or (ENGINES[engine].exact or engine == "support"):
                 assert exact or ("mixture" in kind and query == "entropy")
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_bounds_on_log_z_hold(kind, condition):
+    model, (keywords, allowed) = model_of(kind), CONDITIONS[condition]
+    truth = Truth(model, allowed).log_partition
+    for engine in MiniBuckets(1, 1, max_iter=1), MiniBuckets(1, 50), MiniBuckets(2, 50):
+        lower, upper = infer(model.potentials, engine, **keywords).log_partition_bounds()
+        assert (lower <= truth + EXACT).all() and (truth <= upper + EXACT).all()
+    for engine in "auto", MiniBuckets(10, 10):
+        for bound in infer(model.potentials, engine, **keywords).log_partition_bounds():
+            assert_allclose(bound, truth, atol=EXACT, rtol=0)
 
 
 class OnlyTheBest(Engine):

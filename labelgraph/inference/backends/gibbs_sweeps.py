@@ -41,16 +41,19 @@ def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Ge
     """Return (n, L) sets after some sweeps. A learner needs each row to have noise of its own."""
     redrawn = np.empty(sets.shape, np.int8)
     for rows in row_chunks(len(sets), log_odds_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
-        noise = rng.logistic(size=(len(sets[rows]), n_sweeps, sets.shape[1]))
-        redrawn[rows] = run_sweeps(potentials.take(rows), sets[rows], noise, 1, 1)[0][:, 0]
+        noise = rng.logistic(size=(len(sets[rows]), 1, n_sweeps, sets.shape[1]))
+        redrawn[rows] = run_sweeps(potentials.take(rows), sets[rows, None], noise, 1, 1)[0][:, 0, 0]
     return redrawn
 
 
 def run_sweeps(
     potentials: Potentials, starts: Array, noise: Array, n_samples: int, thinning: int
 ) -> tuple[Array, Array]:
-    """Return the samples of (n or 1, sweeps, L) noise, and each label's total probability."""
-    sets = np.full((potentials.n_rows, n_samples, potentials.n_labels), UNKNOWN, np.int8)
+    """Return the samples of chains from (n, runs, L) starts, and each label's total probability.
+
+    ``noise`` is (n or 1, runs, sweeps, L).
+    """
+    sets = np.full((*starts.shape[:2], n_samples, potentials.n_labels), UNKNOWN, np.int8)
     probabilities, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
     model, cursors = local_log_odds_of(potentials), _cursors(potentials)
     local_odds, log_odds = np.empty((2, potentials.n_labels))
@@ -101,6 +104,17 @@ def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) 
         chain.at[cursors.factor[place]] += sign * cursors.stride[place]
 
 
+@inline
+def _next_flip(first: int, chain: _Chain, values: Array, threshold: Array) -> int:
+    """Pass over the labels that keep their values, as most do, in a pairwise model."""
+    for label in range(np.uint64(first), np.uint64(len(values))):
+        odds = -np.inf if chain.blocked[label] else chain.local_odds[label]
+        if (odds > threshold[label]) != (values[label] == 1):
+            return np.int64(label)  # type: ignore[return-value]
+        chain.log_odds[label] = odds
+    return len(values)
+
+
 @lean
 def _run_chains(
     model: LocalLogOdds,
@@ -113,10 +127,12 @@ def _run_chains(
     sets: Array,
     probabilities: Array,
 ) -> None:
-    n_rows, n_samples, n_labels = sets.shape
+    n_rows, n_runs, n_samples, n_labels = sets.shape
     local_odds, log_odds, blocked, at = chain
-    for row in range(n_rows):
-        values, thresholds = current[row], noise[row % len(noise)]
+    only_pairs = not model.directed and not len(at)
+    for index in range(n_rows * n_runs):
+        row, run = index // n_runs, index % n_runs
+        values, thresholds, fixed = current[row, run], noise[row % len(noise), run], known[row]
         if values[0] == UNKNOWN:
             continue
         couplings = model.couplings[row % len(model.couplings)]
@@ -125,13 +141,21 @@ def _run_chains(
             at[factor] = cursors.start[factor]
         for label in range(n_labels):
             local_odds[label], blocked[label] = model.base[row, label], 0
+            if only_pairs and fixed[label] != UNKNOWN:
+                local_odds[label] = np.inf if fixed[label] else -np.inf
         for label in range(n_labels):
             log_odds[label] = np.inf if values[label] else -np.inf
             if values[label]:
                 _flip(label, 1, couplings[label], chain, cursors)
         for sweep in range(len(thresholds)):
-            for label in range(n_labels):
-                if known[row, label] != UNKNOWN:
+            threshold, label = thresholds[sweep], -1
+            while True:
+                label += 1
+                if only_pairs:
+                    label = _next_flip(label, chain, values, threshold)
+                if label == n_labels:
+                    break
+                if fixed[label] != UNKNOWN:
                     continue
                 value, odds = values[label], -np.inf if blocked[label] else local_odds[label]
                 if model.directed:
@@ -142,11 +166,11 @@ def _run_chains(
                     off, last = at[factor] - value * stride, cursors.last[factor]
                     odds += entries[min(off + stride, last)] - entries[min(off, last)]
                 log_odds[label] = odds
-                if (odds > thresholds[sweep, label]) != (value == 1):
+                if (odds > threshold[label]) != (value == 1):
                     _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
                     values[label] = 1 - value
             if sweep == len(thresholds) - thinning * (n_samples - sample):
-                drawn, totals, sample = sets[row, sample], probabilities[row], sample + 1
+                drawn, totals, sample = sets[row, run, sample], probabilities[row, run], sample + 1
                 for label in range(n_labels):
                     drawn[label] = values[label]
                 for label in range(n_labels):

@@ -1,6 +1,7 @@
 """Markov chain Monte Carlo, one label at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from labelgraph.inference.backends.local_log_odds import (
     too_many_parents,
 )
 from labelgraph.inference.backends.monte_carlo import Draws, Sampler, logistic_noise
-from labelgraph.inference.backends.random_streams import logistics
+from labelgraph.inference.backends.random_streams import logistics, row_seeds
+from labelgraph.inference.backends.verdict import (
+    MARGINAL_TOLERANCE,
+    N_RUNS,
+    dispersed_sets,
+    error_of_mean,
+    fixed_labels,
+)
 from labelgraph.inference.chunks import in_chunks, run
 from labelgraph.inference.engines.greedy import Greedy
 from labelgraph.inference.queries import Answer
@@ -23,21 +31,23 @@ from labelgraph.potentials.components import component_of_each_label
 
 #: Sweeps between two of the sets that ``sample`` returns.
 THINNING = 5
+#: One run of eight that stays in a mode of its own gives a standard error of about twice this.
+STUCK = 0.07
 
 
 class Gibbs(Sampler):
     """Approximate marginals and samples, by redrawing each label given all the others.
 
-    Each row runs one chain from its greedy set. Successive samples are correlated, the more so
-    the stronger the couplings. Constraints that could trap the chain, such as ``ExactlyOne``,
-    are refused.
+    Each row runs eight chains from dispersed starts, and has converged if they agree. Strong
+    couplings hold a chain in one mode; :class:`Tempering` crosses between them. Constraints that
+    could trap a chain, such as ``ExactlyOne``, are refused.
 
     Parameters
     ----------
     n_samples : int, default=1000
-        The sweeps that estimates are averaged over.
+        The sweeps that estimates are averaged over, in all chains together.
     burn_in : int, default=100
-        The sweeps before those.
+        The sweeps of each chain before those.
     random_state : int, optional
         By default, the seed given to ``infer``.
 
@@ -71,39 +81,84 @@ class Gibbs(Sampler):
 
     def cost(self, potentials: Potentials, query: str) -> float:
         per_label = 10 + (4 * potentials.n_labels if potentials.links else 0)
-        return (self.burn_in + self.n_samples) * potentials.n_labels * per_label
+        return (N_RUNS * self.burn_in + self.n_samples) * potentials.n_labels * per_label
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         per_value = 16 if query == "pair_marginals" else 1
         tables = 2**20 if asks_classifiers(potentials) else log_odds_bytes(potentials)
         return tables + per_value * self.n_samples * potentials.n_labels
 
+    def marginals(self, potentials: Potentials) -> Answer:
+        draws, errors, converged = self._runs(potentials)
+        return Answer(draws.marginals, converged, errors)
+
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
         shape = self.burn_in + THINNING * m, potentials.n_labels
 
         def solve(chunk: Potentials, own_seeds: Array) -> Answer:
-            draws, converged = _draw(chunk, logistics(own_seeds, *shape), m, THINNING)
-            return Answer(draws.sets, converged)
+            chunk = chunk.tabulated() if asks_classifiers(chunk) else chunk
+            starts, found = run(Greedy(), "map", chunk)
+            noise = logistics(own_seeds, 1, *shape)
+            sets, _ = run_sweeps(chunk, starts[:, None], noise, m, THINNING)
+            return Answer(sets[:, 0], found & has_one_mode(chunk, self.random_state))
 
         return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
-        n_sweeps = self.burn_in + self.n_samples
-        noise = logistic_noise(self.random_state, n_sweeps, potentials.n_labels)
-        draws, converged = _draw(potentials, noise[None], self.n_samples, 1)
+        draws, _, converged = self._runs(potentials)
         return Answer(statistic(draws), converged)
 
+    def _runs(self, potentials: Potentials) -> tuple[Draws, Array, Array]:
+        """Return the samples of all runs, the marginals' standard errors, and the verdict."""
+        if asks_classifiers(potentials):
+            potentials = potentials.tabulated()
+        (n_rows, n_labels), n_sweeps = potentials.unary.shape, -(-self.n_samples // N_RUNS)
+        starts, found = _starts(potentials, self.random_state or 0)
+        noise = logistic_noise(self.random_state, N_RUNS * (self.burn_in + n_sweeps), n_labels)
+        sets, totals = run_sweeps(
+            potentials, starts, noise.reshape(1, N_RUNS, -1, n_labels), n_sweeps, 1
+        )
+        lost = (starts[:, :, 0] == UNKNOWN).any(axis=1)
+        weights = np.where(
+            lost[:, None], np.nan, np.full(N_RUNS * n_sweeps, 1 / (N_RUNS * n_sweeps))
+        )
+        marginals = np.minimum(totals.sum(axis=1) * weights[:, :1], 1.0)
+        errors = error_of_mean(totals / n_sweeps)
+        draws = Draws(sets.reshape(n_rows, -1, n_labels), weights, marginals)
+        return draws, errors, found & (lost | (errors <= MARGINAL_TOLERANCE).all(axis=1))
 
-def _draw(
-    potentials: Potentials, noise: Array, n_samples: int, thinning: int
-) -> tuple[Draws, Array]:
-    """Run each row's chain from its greedy set, on (n or 1, sweeps, L) noise."""
-    if asks_classifiers(potentials):
-        potentials = potentials.tabulated()
-    starts, converged = run(Greedy(), "map", potentials)
-    sets, probabilities = run_sweeps(potentials, starts, noise, n_samples, thinning)
-    weights = np.where(starts[:, :1] == UNKNOWN, np.nan, np.full(n_samples, 1 / n_samples))
-    return Draws(sets, weights, np.minimum(probabilities * weights[:, :1], 1.0)), converged
+
+def has_one_mode(potentials: Potentials, seed: int | None) -> Array:
+    """Return (n,): whether short chains from dispersed starts agree, or else longer ones."""
+    agree = np.zeros(potentials.n_rows, bool)
+    if Gibbs().objection(potentials):
+        return agree
+    for n_samples in 128, 1024:
+        if len(rows := np.flatnonzero(~agree)):
+            answer = run(Gibbs(n_samples, 8, seed), "marginals", potentials.take(rows))
+            agree[rows] = (answer.standard_error(exact=False) <= STUCK).all(axis=1)
+    return agree
+
+
+def _starts(potentials: Potentials, seed: int) -> Answer:
+    """Return (n, runs, L) dispersed sets that are possible, and whether they were found."""
+    known = fixed_labels(potentials)
+    starts = dispersed_sets(known, row_seeds(seed, 1))
+    scores = potentials.unary, potentials.weights, *(factor.values for factor in potentials.terms)
+    if not any(np.isneginf(each).any() for each in scores):
+        return Answer(starts, np.ones(len(starts), bool))
+    # A greedy pass that is pulled towards each set keeps to what is allowed.
+    copies = potentials.take(np.arange(len(starts)).repeat(N_RUNS))
+    wanted = starts.reshape(copies.unary.shape)
+    broken = np.flatnonzero(copies.score_sets(wanted[:, None])[:, 0] == -np.inf)
+    found = np.ones(len(wanted), bool)
+    if len(broken):
+        rest = copies.take(broken)
+        pull = np.where(np.isneginf(rest.unary), -np.inf, 2.0 * wanted[broken] - 1)
+        weights = np.where(np.isneginf(rest.weights), -np.inf, 0.0)
+        pulled = replace(rest.under_same_constraints(pull), pairs=rest.pairs, weights=weights)
+        wanted[broken], found[broken] = run(Greedy(), "map", pulled)
+    return Answer(wanted.reshape(starts.shape), found.reshape(-1, N_RUNS).all(axis=1))
 
 
 def _trap(potentials: Potentials) -> str | None:
