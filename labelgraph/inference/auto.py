@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from labelgraph.inference.derived.composite import ByComponent, Cascade
-from labelgraph.inference.derived.escalation import Escalation
+from labelgraph.inference.derived.escalation import Escalation, WhereAffordable
 from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import MAX_NOISE, Ancestral
@@ -151,7 +151,7 @@ def _choice(
     ):
         return split
     if query in SEARCH_QUERIES:
-        return _for_search(potentials, effort, cost, exact)
+        return _for_search(potentials, query, effort, cost, exact)
     return exact or _approximation(potentials, query, seed, effort)
 
 
@@ -182,7 +182,7 @@ def _by_component(potentials: Potentials, query: str, seed: int, effort: float) 
     return ByComponent(tuple(groups), engines)
 
 
-def _for_search(potentials: Potentials, effort: float, cost: float, exact: Engine | None) -> Engine:
+def _for_search(potentials: Potentials, query: str, effort: float, cost: float, exact: Engine | None) -> Engine:
     # Search opens a few nodes per label in a directed model, and is less predictable otherwise.
     worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
     if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):
@@ -191,6 +191,13 @@ def _for_search(potentials: Potentials, effort: float, cost: float, exact: Engin
         return _require(JunctionTree(), potentials)
     if exact:
         return Cascade((BranchAndBound(max(100 * potentials.n_labels, int(cost / 50))), exact))
+    cost, exact = cheapest_exact(potentials, query, effort * MOST_FOR_EXACT / AFFORDABLE)
+    if exact and cost < effort * MOST_FOR_EXACT / 200:
+        return Cascade((BranchAndBound(ceil(100_000 * effort)), exact))
+    if exact:
+        has_program = not potentials.links and n_variables(potentials) <= MAX_ILP_VARIABLES
+        programs = [ILP(ceil(effort * ILP_WORK / n_variables(potentials)))] if has_program else []
+        return Cascade((BranchAndBound(ceil(1_000_000 * effort)), *programs, exact))
     if potentials.links:
         return Cascade((BranchAndBound(ceil(1_000_000 * effort)), Beam(64)))
     if (size := n_variables(potentials)) <= MAX_ILP_VARIABLES:
@@ -206,13 +213,16 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
         return _require(first, potentials)
     again: list[Engine] = [Ancestral(8 * n_samples, seed)]
     if not potentials.links and not potentials.terms and Gibbs().answers(query):
-        first = Gibbs(ceil(0.8 * n_samples), 100 if query == "sample" else 15, seed)
-        longer = [] if query == "sample" else [5 * n_samples, 30 * n_samples]
+        first = Gibbs(ceil(0.64 * n_samples), 100 if query == "sample" else 15, seed)
+        longer = [] if query == "sample" else [4 * n_samples, 20 * n_samples]
         again = [Gibbs(n, n // 100, seed) for n in longer if n * potentials.n_labels <= MAX_NOISE]
 
-    def later(rest: Potentials) -> Iterator[Engine]:
+    def later(rest: Potentials) -> Iterator[Engine | WhereAffordable]:
         yield from again
+        # Evidence may leave a row far narrower than the graph.
+        yield WhereAffordable(JunctionTree(), effort * MOST_FOR_EXACT / 200)
         yield from _last_resorts(rest, query, seed, effort)
+        yield WhereAffordable(JunctionTree(), effort * MOST_FOR_EXACT)
 
     if first.objection(potentials):
         return _require(Tempering(16 * n_samples, random_state=seed), potentials)

@@ -1,7 +1,7 @@
 """Spending more on the rows whose estimates have not converged."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,20 @@ from labelgraph.inference.backends.verdict import Estimates, JudgedSampler
 from labelgraph.inference.chunks import run
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.gibbs import has_one_mode
+from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.queries import Answer, rows_marked_impossible
 from labelgraph.potentials import Potentials
 
 #: The largest standard errors that "auto" accepts from importance sampling. Those of 1,000
 #: independent samples are just within the first.
 TOLERANCES = {"marginals": 0.017, "log_partition": 0.04}
+
+
+class WhereAffordable(NamedTuple):
+    """An exact engine, for the rows that cost it at most so many nanoseconds."""
+
+    engine: JunctionTree
+    limit: float
 
 
 class Escalation(Engine):
@@ -27,7 +35,7 @@ class Escalation(Engine):
     """
 
     def __init__(
-        self, first: Engine, later: Callable[[Potentials], Iterable[Engine]], seed: int
+        self, first: Engine, later: Callable[[Potentials], Iterable[Engine | WhereAffordable]], seed: int
     ) -> None:
         self.first = first
         self.later = later
@@ -82,8 +90,13 @@ class Escalation(Engine):
             if error is not None:
                 error[rows[better]] = own_error[better]
 
-        for engine in () if converged.all() else self.later(potentials):
-            retry(engine, np.flatnonzero(~converged))
+        for stage in () if converged.all() else self.later(potentials):
+            rows = np.flatnonzero(~converged)
+            if isinstance(stage, WhereAffordable):
+                stage, limit = stage
+                rows = rows[stage.row_costs(potentials.take(rows), query) <= limit]
+            if len(rows):
+                retry(stage, rows)
             if converged.all():
                 break
         if len(lost := np.intersect1d(rows_marked_impossible(value), np.flatnonzero(~converged))):

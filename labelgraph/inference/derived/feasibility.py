@@ -42,6 +42,11 @@ def repaired(potentials: Potentials, sets: Array) -> Answer:
         possible = rest.score_sets(nearest[:, None]) > -np.inf
         found[lost] = np.where(possible, nearest, UNKNOWN)
         converged[broken[lost]] = possible[:, 0] | (finished & (nearest[:, 0] == UNKNOWN))
+    # The constraints alone do not show what tables and pairs forbid.
+    lost = ~converged[broken]
+    if lost.any() and not ILP().objection(potentials):
+        found[lost], finished = run(ILP(), "map", potentials.take(broken[lost]))
+        converged[broken[lost]] = finished | (found[lost, 0] != UNKNOWN)
     sets = sets.copy()
     sets[broken] = found
     return Answer(sets, converged)

@@ -133,7 +133,7 @@ def has_one_mode(potentials: Potentials, seed: int | None) -> Array:
     agree = np.zeros(potentials.n_rows, bool)
     if Gibbs().objection(potentials):
         return agree
-    for n_samples in 128, 1024:
+    for n_samples in 128, 1024, 8192:
         if len(rows := np.flatnonzero(~agree)):
             answer = run(Gibbs(n_samples, 8, seed), "marginals", potentials.take(rows))
             agree[rows] = (answer.standard_error(exact=False) <= STUCK).all(axis=1)
