@@ -182,7 +182,9 @@ def _by_component(potentials: Potentials, query: str, seed: int, effort: float) 
     return ByComponent(tuple(groups), engines)
 
 
-def _for_search(potentials: Potentials, query: str, effort: float, cost: float, exact: Engine | None) -> Engine:
+def _for_search(
+    potentials: Potentials, query: str, effort: float, cost: float, exact: Engine | None
+) -> Engine:
     # Search opens a few nodes per label in a directed model, and is less predictable otherwise.
     worth_searching = (20 if potentials.links else 10 * CHEAP) * potentials.n_labels
     if exact and (cost < worth_searching or isinstance(exact, Viterbi | Support)):

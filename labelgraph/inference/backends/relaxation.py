@@ -30,7 +30,7 @@ class Relaxation(NamedTuple):
     @property
     def forbids(self) -> Array:
         """(n or 1,): whether a row has anything to violate."""
-        return self.pair_violations.any(axis=1) | self.entry_violations.any(axis=1)
+        return np.asarray(self.pair_violations.any(axis=1) | self.entry_violations.any(axis=1))
 
 
 def relax(potentials: Potentials) -> Relaxation:

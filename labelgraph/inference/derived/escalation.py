@@ -35,7 +35,10 @@ class Escalation(Engine):
     """
 
     def __init__(
-        self, first: Engine, later: Callable[[Potentials], Iterable[Engine | WhereAffordable]], seed: int
+        self,
+        first: Engine,
+        later: Callable[[Potentials], Iterable[Engine | WhereAffordable]],
+        seed: int,
     ) -> None:
         self.first = first
         self.later = later
@@ -70,8 +73,9 @@ class Escalation(Engine):
         return self._escalate("sample", potentials, m, seeds)
 
     def _escalate(self, query: str, potentials: Potentials, *arguments: Any) -> Answer:
-        first = self._attempt(self.first, query, potentials, *arguments)
-        value, converged = first
+        first = run(self.first, query, potentials, *arguments)
+        sound = self._is_sound(potentials, first)
+        value, converged = first.value, sound & _is_precise(first, query)
         error = first.standard_error(exact=False) if query in TOLERANCES else None
         # The first engine fails where it misses a mode, which its standard errors do not show.
         doubt = np.full(len(value), np.inf)
@@ -79,14 +83,14 @@ class Escalation(Engine):
         def retry(engine: Engine, rows: Array) -> None:
             rest = potentials.take(rows)
             own = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
-            answer = self._attempt(engine, query, rest, *own)
+            answer = run(engine, query, rest, *own)
             own_error = answer.standard_error(engine.is_exact(rest, query))
             largest = _largest(own_error) if isinstance(engine, JudgedSampler) else doubt[rows]
             better = ~(largest > doubt[rows])
             better[rows_marked_impossible(answer.value)] = False
             better |= answer.converged
             value[rows[better]], doubt[rows[better]] = answer.value[better], largest[better]
-            converged[rows] = answer.converged
+            converged[rows] = _is_precise(answer, query)
             if error is not None:
                 error[rows[better]] = own_error[better]
 
@@ -95,6 +99,8 @@ class Escalation(Engine):
             if isinstance(stage, WhereAffordable):
                 stage, limit = stage
                 rows = rows[stage.row_costs(potentials.take(rows), query) <= limit]
+            elif stage.name == "ancestral":  # more samples help only where precision was lacking
+                rows = rows[sound[rows]]
             if len(rows):
                 retry(stage, rows)
             if converged.all():
@@ -103,20 +109,20 @@ class Escalation(Engine):
             retry(_AnySet(), lost)
         return Answer(value, converged, error)
 
-    def _attempt(
-        self, engine: Engine, query: str, potentials: Potentials, *arguments: Any
-    ) -> Answer:
-        answer = run(engine, query, potentials, *arguments)
-        if engine.name != "ancestral":
-            return answer
-        # Even weights say nothing of a mode that the proposal distribution never visits.
-        trusted = np.ones(potentials.n_rows, bool)
-        if not potentials.links:
-            trusted = has_one_mode(potentials.without_constraints(), self.seed)
-        if answer.error is not None and query in TOLERANCES:
-            trusted &= ~(_largest(answer.error) > TOLERANCES[query])
-        trusted[rows_marked_impossible(answer.value)] = True
-        return Answer(answer.value, answer.converged & trusted, answer.error)
+    def _is_sound(self, potentials: Potentials, answer: Answer) -> Array:
+        """Even weights say nothing of a mode that the proposal distribution never visits."""
+        sound = answer.converged.copy()
+        if self.first.name == "ancestral" and not potentials.links and sound.any():
+            free = potentials.without_constraints().take(np.flatnonzero(sound))
+            sound[answer.converged] = has_one_mode(free, self.seed)
+            sound[rows_marked_impossible(answer.value)] = True
+        return sound & answer.converged
+
+
+def _is_precise(answer: Answer, query: str) -> Array:
+    if answer.error is None or query not in TOLERANCES:
+        return answer.converged
+    return answer.converged & ~(_largest(answer.error) > TOLERANCES[query])
 
 
 def _largest(errors: Array) -> Array:

@@ -129,12 +129,15 @@ class Gibbs(Sampler):
 
 
 def has_one_mode(potentials: Potentials, seed: int | None) -> Array:
-    """Return (n,): whether short chains from dispersed starts agree, or else longer ones."""
-    agree = np.zeros(potentials.n_rows, bool)
-    if Gibbs().objection(potentials):
-        return agree
+    """Return (n,): whether short chains from dispersed starts agree, or else longer ones.
+
+    A table that forbids combinations may trap every chain alike, so its rows do not pass.
+    """
+    agree, trapped = np.zeros((2, potentials.n_rows), bool)
+    for factor in potentials.terms:
+        trapped |= factor.forbids_in_row() & (not factor.is_constraint)
     for n_samples in 128, 1024, 8192:
-        if len(rows := np.flatnonzero(~agree)):
+        if len(rows := np.flatnonzero(~agree & ~trapped)):
             answer = run(Gibbs(n_samples, 8, seed), "marginals", potentials.take(rows))
             agree[rows] = (answer.standard_error(exact=False) <= STUCK).all(axis=1)
     return agree
@@ -158,7 +161,7 @@ def _starts(potentials: Potentials, seed: int) -> Answer:
         weights = np.where(np.isneginf(rest.weights), -np.inf, 0.0)
         pulled = replace(rest.under_same_constraints(pull), pairs=rest.pairs, weights=weights)
         wanted[broken], found[broken] = run(Greedy(), "map", pulled)
-    return Answer(wanted.reshape(starts.shape), found.reshape(-1, N_RUNS).all(axis=1))
+    return Answer(wanted.reshape(starts.shape), found.reshape(-1, N_RUNS).min(axis=1))
 
 
 def _trap(potentials: Potentials) -> str | None:

@@ -13,6 +13,8 @@ from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: The temperatures move after each round of tuning, which takes this share of the kept sweeps.
 TUNING = (0.01, 0.01, 0.02, 0.02, 0.04, 0.1, 0.2)
+#: In each run of a converged row, so many states travel from the hottest chain to the coldest.
+MIN_ARRIVALS = 3
 
 
 class Tempering(JudgedSampler):
@@ -106,7 +108,9 @@ class Tempering(JudgedSampler):
             log_partition, log_error = _log_partition(replicas, trace, counts / n_sweeps)
         draws = Draws(trace.sets.reshape(*weights.shape, -1), weights, marginals)
         errors = np.where(np.isnan(errors), np.inf, errors)
-        return Estimates(draws, errors, log_partition, log_error, (trace.arrivals >= 3).all(axis=1))
+        return Estimates(
+            draws, errors, log_partition, log_error, trace.arrivals.min(axis=1) >= MIN_ARRIVALS
+        )
 
 
 def _allowed(replicas: Replicas, sets: Array) -> Array:

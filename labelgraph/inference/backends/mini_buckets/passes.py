@@ -28,7 +28,7 @@ class Work(NamedTuple):
     weights: Array  # (buckets,)
     shifts: Array  # (buckets, 2)
     beliefs: Array  # (buckets, 2)
-    index: Array  # scratch, as long as the largest table
+    sources: Array  # scratch, as long as the largest table
     scratch: Array
 
 
@@ -87,7 +87,7 @@ def _match(plan: Plan, first: int, end: int, work: Work) -> None:
 @kernel
 def _forward(plan: Plan, work: Work) -> float:
     """Eliminate every label, and return the bound."""
-    store, index, bound = work.store, work.index, 0.0
+    store, index, bound = work.store, work.sources, 0.0
     for step in range(len(plan.order)):
         first, end = plan.first_bucket[step], plan.first_bucket[step + 1]
         for bucket in range(first, end):
@@ -125,7 +125,7 @@ def _forward(plan: Plan, work: Work) -> float:
 @kernel
 def _backward(plan: Plan, work: Work, reweigh: bool) -> None:
     """Work out the beliefs and the backward messages, and perhaps move the weights."""
-    index, joint, reach = work.index, work.scratch, work.reach
+    index, joint, reach = work.sources, work.scratch, work.reach
     for place in range(len(reach)):
         reach[place] = 0.0
     for step in range(len(plan.order) - 1, -1, -1):

@@ -1,0 +1,158 @@
+"""Estimates and verdicts where exact inference is out of reach."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+from labelgraph import (
+    CRF,
+    AtMost,
+    Auto,
+    ExactlyOne,
+    Implies,
+    LabelGraph,
+    MiniBuckets,
+    Potentials,
+    Tempering,
+    infer,
+)
+from labelgraph._base import progress
+from labelgraph.inference import chunks
+from tests.inference.several_modes import (
+    FAMILIES,
+    blocks,
+    from_spins,
+    glass,
+    no_exact_inference,
+)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_auto_is_right_on_several_modes_without_exact_inference(family):
+    for seed in range(3):
+        potentials, marginals, log_z = family(np.random.default_rng(seed))
+        with no_exact_inference():
+            posterior = infer(potentials)
+            assert_allclose(posterior.marginals()[0], marginals, atol=0.05)
+            assert_allclose(posterior.log_partition(), log_z, atol=0.12)
+            assert posterior.converged("marginals").all() and not posterior.is_exact("marginals")
+
+
+def test_a_full_crf_on_three_blocks_that_agree():
+    rng = np.random.default_rng(0)
+    Y = (rng.random((600, 3)) < 0.5).repeat(9, axis=1) ^ (rng.random((600, 27)) < 0.02)
+    X = rng.normal(size=(600, 2))
+    model = CRF("full").fit(X, Y)
+    potentials = model.potentials(X[:2])
+    # Nearly all the probability lies within three flips of the eight pure sets.
+    flips = np.vstack([np.zeros(27, bool), np.eye(27, dtype=bool)])
+    pure = (np.arange(8)[:, None] >> np.arange(3) & 1).repeat(9, axis=1)
+    near = np.unique((flips[:, None, None] ^ flips[:, None] ^ flips).reshape(-1, 27), axis=0)
+    sets = (pure[:, None] ^ near).reshape(-1, 27).astype(np.int8)
+    weights = np.exp(potentials.score_sets(sets[None]))
+    expected = weights @ sets / weights.sum(axis=1, keepdims=True)
+    assert_allclose(model.predict_proba(X[:2]), expected, atol=0.04)
+    assert not infer(potentials, "gibbs").converged("marginals").any()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("engine", [Tempering(4000), MiniBuckets(8, 2000)])
+def test_standard_errors_match_the_errors(engine):
+    potentials, marginals, log_z = blocks(np.random.default_rng(1))
+    posteriors = [infer(potentials, engine, random_state=seed) for seed in range(20)]
+    for query, truth in ("marginals", marginals), ("log_partition", log_z):
+        squares = np.mean([(getattr(p, query)() - truth) ** 2 for p in posteriors])
+        stated = np.mean([p.standard_error(query) ** 2 for p in posteriors])
+        assert 0.5 < np.sqrt(squares / stated) < 2
+
+
+def test_standard_errors_of_exact_and_variational_answers():
+    potentials = Potentials.pairwise(LabelGraph.chain(3), np.zeros((2, 3)), [1.0, -1.0])
+    assert_array_equal(infer(potentials).standard_error(), np.zeros((2, 3)))
+    assert np.isnan(infer(potentials, "mean_field").standard_error("log_partition")).all()
+    with pytest.raises(ValueError, match="'map'"):
+        infer(potentials).standard_error("map")
+
+
+def test_bounds_tighten_with_the_width_under_wide_constraints():
+    free = glass(np.random.default_rng(0), 16)[0]
+    potentials = free.given({0: 1}, [AtMost(9), ExactlyOne(list(range(2, 6)))])
+    log_z = infer(potentials, "exhaustive").log_partition()
+    (low, high), (_, nearer) = (
+        infer(potentials, MiniBuckets(width)).log_partition_bounds() for width in (2, 12)
+    )
+    assert low <= log_z <= nearer < high
+    drawn = infer(potentials, MiniBuckets(15, 8000)).sample(200)
+    assert potentials.obeyed_by(drawn).all()
+
+
+def mixed_batch():
+    hard = blocks(np.random.default_rng(2))[0]
+    return replace(hard, unary=hard.unary + np.array([[-9.0], [0.0], [9.0], [0.01]]))
+
+
+def test_a_row_that_escalates_does_not_depend_on_its_batch():
+    potentials = mixed_batch()
+    together = infer(potentials, n_jobs=2).marginals()
+    for row in range(potentials.n_rows):
+        assert_allclose(infer(potentials.take([row])).marginals()[0], together[row], atol=1e-12)
+
+
+def test_auto_warns_only_when_its_effort_is_spent():
+    potentials = mixed_batch()
+    with pytest.warns(ConvergenceWarning) as caught:
+        infer(potentials, Auto(effort=1e-5)).marginals()
+    assert {1, 3} <= set(caught[0].message.rows)
+    assert infer(potentials).converged("marginals").all()
+
+
+@pytest.mark.parametrize("effort", [0, -1, np.nan, np.inf, "high"])
+def test_a_bad_effort_is_refused(effort):
+    with pytest.raises((ValueError, TypeError), match="effort"):
+        infer(mixed_batch(), Auto(effort))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_auto_answers_a_model_with_one_solution_at_any_effort():
+    rng = np.random.default_rng(0)
+    solution = rng.integers(2, size=30)
+    graph = LabelGraph.from_cliques(30, [rng.choice(30, 3, replace=False) for _ in range(60)])
+    parity = np.array([bin(entry).count("1") % 2 for entry in range(8)])
+    tables = [
+        np.where(parity == solution[list(clique)].sum() % 2, 0.0, -np.inf)
+        for clique in graph.clique_index
+    ]
+    potentials = Potentials.tables(graph, tables, 3.0 * (1 - 2 * solution[None]))
+    with no_exact_inference():
+        posterior = infer(potentials, Auto(1e-5))
+        assert_allclose(posterior.marginals()[0], solution)
+        assert_array_equal(posterior.map()[0], solution)
+
+
+def test_rare_labels_of_a_taxonomy_keep_their_order():
+    rng = np.random.default_rng(0)
+    constraints = [Implies(j, int(k)) for j in range(1, 60) for k in {*rng.integers(j, size=2)}]
+    free = Potentials.pairwise(LabelGraph.independent(60), rng.normal(-2, 1, (2, 60)))
+    exact = infer(free, "junction_tree", constraints=constraints).marginals()
+    found = infer(free, MiniBuckets(4), constraints=constraints).marginals()
+    assert (found > 0).all()
+    assert np.corrcoef(np.log(found).ravel(), np.log(exact).ravel())[0, 1] > 0.95
+
+
+def test_a_long_batch_shows_progress_only_in_a_terminal(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(progress, "PATIENCE", -1)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**12)
+    monkeypatch.delitem(progress.sys.modules, "ipykernel", raising=False)
+    potentials = from_spins(np.zeros((100, 4)), np.ones((4, 4)))
+    for stream in Terminal(), io.StringIO():
+        monkeypatch.setattr("sys.stderr", stream)
+        infer(potentials).marginals()
+        assert ("/100" in stream.getvalue()) == stream.isatty()
