@@ -13,7 +13,6 @@ from labelgraph import (
     AtMost,
     Auto,
     ExactlyOne,
-    Implies,
     LabelGraph,
     MiniBuckets,
     Potentials,
@@ -131,16 +130,6 @@ def test_auto_answers_a_model_with_one_solution_at_any_effort():
         posterior = infer(potentials, Auto(1e-5))
         assert_allclose(posterior.marginals()[0], solution)
         assert_array_equal(posterior.map()[0], solution)
-
-
-def test_rare_labels_of_a_taxonomy_keep_their_order():
-    rng = np.random.default_rng(0)
-    constraints = [Implies(j, int(k)) for j in range(1, 60) for k in {*rng.integers(j, size=2)}]
-    free = Potentials.pairwise(LabelGraph.independent(60), rng.normal(-2, 1, (2, 60)))
-    exact = infer(free, "junction_tree", constraints=constraints).marginals()
-    found = infer(free, MiniBuckets(4), constraints=constraints).marginals()
-    assert (found > 0).all()
-    assert np.corrcoef(np.log(found).ravel(), np.log(exact).ravel())[0, 1] > 0.95
 
 
 def test_a_long_batch_shows_progress_only_in_a_terminal(monkeypatch):

@@ -134,10 +134,6 @@ class MiniBuckets(JudgedSampler):
         marginals = weighted_marginals(sets, weights)
         variances = weighted_marginals(sets, weights**2) * (1 - 2 * marginals)
         errors = np.sqrt(np.maximum(variances + marginals**2 * squares[:, None], 0.0))
-        # A label too rare to be drawn keeps its belief, so that rare labels can still be ranked.
-        least = np.where(marginals > 0, marginals, np.inf).min(axis=1, keepdims=True)
-        ceiling = np.minimum(least, 1 / n_samples)
-        marginals = np.where(marginals == 0, np.minimum(out.beliefs, ceiling), marginals)
         if not wide and not len(plan.split_labels):
             marginals, errors = np.minimum(out.beliefs, 1.0), np.zeros(errors.shape)
         with np.errstate(invalid="ignore"):
