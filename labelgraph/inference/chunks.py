@@ -1,6 +1,7 @@
 """Running an engine over a batch, in chunks of rows that fit the working memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,18 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 2**25
 #: Compiled code does not hear Ctrl-C, so a chunk should take no longer than this.
 CHUNK_NANOSECONDS = 5e8
+#: The open records of ``engines_run``. They are global, since rows are shared out among threads.
+_records: dict[object, dict[tuple[str, str], None]] = {}
+
+
+@contextmanager
+def engines_run() -> Iterator[dict[tuple[str, str], None]]:
+    """Gather, as keys in order, the (engine's name, query) of every ``run`` in the meantime."""
+    key = object()
+    try:
+        yield _records.setdefault(key, {})
+    finally:
+        del _records[key]
 
 
 def run(
@@ -34,6 +47,9 @@ def run(
 
     ``done`` is told the rows of each chunk that is finished.
     """
+
+    for record in tuple(_records.values()):
+        record[engine.name, query] = None
 
     def solve(chunk: Potentials, *own_arguments: Any) -> Answer:
         result = getattr(engine, query)(chunk, *own_arguments)

@@ -86,7 +86,8 @@ def compare_engines(
         ``map_seconds_per_row``, ``map_seconds_min``, ``map_seconds_max``, ``map_runs``
             The same in full; and likewise ``marginal_seconds_per_row`` and so on.
         ``map_engine``, ``marginal_engine``
-            The engine that answered, which tells what ``"auto"`` chose.
+            The engine that answered, which tells what ``"auto"`` chose. Any that took over rows
+            from it follow, as in ``"branch_and_bound, then beam"``.
         ``map_converged``, ``marginal_converged``
             The share of its rows in which it reports a finished search, or convergence.
         ``effort``, ``series``

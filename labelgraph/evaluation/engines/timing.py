@@ -9,7 +9,8 @@ import numpy as np
 from numba.core.event import install_timer
 
 from labelgraph._base.types import Array
-from labelgraph.inference import Engine, EngineError, Posterior
+from labelgraph.inference import ENGINES, Engine, EngineError, Posterior
+from labelgraph.inference.chunks import engines_run
 
 #: Each run is given at most this many times the rows of the run before.
 GROWTH = 8
@@ -30,7 +31,7 @@ class Trial:
     converged: float = np.nan
     #: The seconds per row of each timed run.
     times: tuple[float, ...] = ()
-    #: The name of the engine that answered, which "auto" chooses.
+    #: The name of the engine that answered, which "auto" chooses; then any that it fell back on.
     engine: str = ""
     warned: tuple[str, ...] = ()
     failure: str = ""
@@ -81,7 +82,7 @@ def trials(whole: Posterior, engine: Engine | None, query: str, seconds: float) 
 def _timed(posterior: Posterior, query: str) -> Trial:
     # Some kernels are first needed by a rare row, so a warm-up alone does not keep compilation out.
     compiling: list[float] = []
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, engines_run() as ran:
         warnings.simplefilter("always")
         with install_timer("numba:compiler_lock", compiling.append):
             start = perf_counter()
@@ -90,12 +91,14 @@ def _timed(posterior: Posterior, query: str) -> Trial:
     # With no rows there is no search to finish, so this asks about the method alone.
     method = posterior.with_potentials(posterior.potentials.take(slice(0)))
     converged = posterior.converged(query)
+    first = posterior.engine_for(query)
+    used = [name for name, asked in ran if asked == query and name in ENGINES]
     return Trial(
         value,
         proved=(posterior.is_exact(query) or method.is_exact(query)) & converged,
         converged=float(converged.mean()),
         times=(max(elapsed - sum(compiling), 1e-9) / len(value),),
-        engine=posterior.engine_for(query),
+        engine=", then ".join([first, *(name for name in used if name not in first.split("+"))]),
         warned=tuple(dict.fromkeys(_note(warning.message) for warning in caught)),
     )
 

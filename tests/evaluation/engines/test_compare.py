@@ -224,6 +224,12 @@ def test_search_gives_the_reference_on_a_chain_too_wide_for_tables():
     assert table["log_prob_loss"].item() == pytest.approx(loss.item())
 
 
+def test_the_table_names_the_engines_that_auto_fell_back_on():
+    potentials = Wide().fit(X, Y).potentials(X[:1])
+    table = compare_engines(potentials, engines=Auto(0.01), max_seconds=None)
+    assert table["map_engine"].item().startswith("branch_and_bound, then ")
+
+
 def test_an_approximation_is_never_the_reference():
     engines = [Beam(1), Beam(64), "mean_field"]
     table = compare_engines(Wide().fit(X, Y), X[:2], engines=engines, max_seconds=None)
