@@ -137,12 +137,11 @@ def _engine_table(ran: Any, query: str, heading: str, columns: dict[str, str]) -
         runs=ran[f"{query}_runs"],
         rows=ran[f"{query}_rows"],
     )
-    is_auto = ran["series"].str.lower().str.startswith("auto")
-    if is_auto.any():
-        shown["chose"] = ran[f"{query}_engine"].where(is_auto, "")
     text = shown.to_string(float_format="{:.3g}".format, na_rep="", index_names=False)
     yield heading
     yield from map(str.rstrip, text.splitlines())
+    chosen = ran.loc[ran["series"].str.lower().str.startswith("auto"), f"{query}_engine"]
+    yield from (f"{name} chose {engine}." for name, engine in chosen.items())
     yield ""
 
 

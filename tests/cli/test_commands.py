@@ -131,7 +131,9 @@ def test_compare_on_a_uai_file(run):
     Path("two.evid").write_text("2\n1 0 1\n2 0 0 1 1\n")
     printed = run(line)
     assert "3 variables, with 1 observed in m.uai.evid." in printed
-    assert re.search(r"^auto .* to .* (exhaustive|junction_tree)$", printed, re.MULTILINE)
+    assert re.search(
+        r"^auto .* to .*\n(.+\n)*auto chose (exhaustive|junction_tree)", printed, re.MULTILINE
+    )
     auto, mean_field, _ = run(f"{line} --evidence two.evid --json")["engines"]
     assert auto["marginal_rows"] == 2 and auto["marginal_error"] == 0 < mean_field["marginal_error"]
     run("compare m.uai --engines gibbs --efforts 0.1 1 --plot effort.svg")

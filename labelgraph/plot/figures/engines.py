@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter, NullLocator, StrMethodFormatter
 from matplotlib.transforms import Bbox
 
 from labelgraph._base.types import Array
@@ -198,7 +198,7 @@ def _frame(panel: Axes, x: Array, y: Array) -> Array:
         # Errors that span decades, with a linear stretch below them for the exact zeros.
         floor = max(positive.min(), 1e-4 * positive.max())
         panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(floor)), linscale=0.5)
-        panel.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        panel.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     scale = panel.yaxis.get_transform()
     points = np.stack(np.broadcast_arrays(np.log10(x), scale.transform(y)), axis=-1)
     spare = np.array([0.6, 0.22 * (np.ptp(points[..., 1]) or 0.1)])
