@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.fast_math import log_sigmoids
+from labelgraph._base.jit import lean, plain
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
@@ -17,6 +18,8 @@ from labelgraph.potentials.factors import Table
 #: The log-odds that stand for a classifier's probability of exactly 0 or 1. They are finite, so
 #: that evidence or a constraint can still overrule a decision tree.
 CERTAIN = 30.0
+
+_Compressed = tuple[Array, Array, Array]  # the data, indices and indptr of a CSR matrix
 
 
 def parents_of(graph: LabelGraph, label: int) -> Array:
@@ -56,7 +59,8 @@ def with_label_columns(X: Matrix, values: Array, names: Sequence[Any]) -> Matrix
     if not len(names):
         return X
     if sparse.issparse(X):
-        return sparse.hstack([X, sparse.csr_matrix(values.astype(np.float64))], format="csr")
+        dtype = np.int8 if values.dtype == np.int8 else np.float64
+        return _with_sparse_columns(X.tocsr(), plain(values, dtype))
     if not hasattr(X, "iloc"):
         return np.hstack([X, values])
     import pandas as pd
@@ -64,6 +68,31 @@ def with_label_columns(X: Matrix, values: Array, names: Sequence[Any]) -> Matrix
     named = all(isinstance(column, str) for column in X.columns)
     columns = [f"label={name}" for name in names] if named else -1 - np.arange(len(names))
     return pd.concat([X, pd.DataFrame(values, X.index, columns)], axis=1)
+
+
+def _with_sparse_columns(X: Matrix, values: Array) -> Matrix:
+    """Do what ``sparse.hstack`` does, which takes longer than most classifiers take to answer."""
+    shape, size = (len(values), X.shape[1] + values.shape[1]), X.nnz + np.count_nonzero(values)
+    index = np.int32 if max(size, *shape) < 2**31 else np.int64
+    joined = np.empty(size), np.empty(size, index), np.zeros(len(values) + 1, index)
+    given = plain(X.data), plain(X.indices, index), plain(X.indptr, index)
+    _join_rows(given, X.shape[1], values, joined)
+    return type(X)(joined, shape=shape)
+
+
+@lean
+def _join_rows(given: _Compressed, n_columns: int, values: Array, joined: _Compressed) -> None:
+    (data, columns, starts), (new_data, new_columns, new_starts) = given, joined
+    size = np.uint64(0)
+    for row in range(len(values)):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            new_data[size], new_columns[size] = data[entry], columns[entry]
+            size += np.uint64(1)
+        for column, value in enumerate(values[row]):
+            if value:
+                new_data[size], new_columns[size] = value, n_columns + column
+                size += np.uint64(1)
+        new_starts[row + 1] = size
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +176,15 @@ class ClassifierLinks(Links):
 
     def log_odds(self, label: int, rows: Array, sets: Array) -> Array:
         parents = parents_of(self.graph, label)
-        rows, values = self.rows[rows], sets[:, parents]
+        return self.log_odds_given(label, parents, rows, sets.take(parents, axis=1))
+
+    def log_odds_given(
+        self, label: int, parents: Array, rows: Array, values: Array, distinct: bool = False
+    ) -> Array:
+        """As ``log_odds``, from the (m, parents) values, which may be known to be ``distinct``."""
+        rows = self.rows[rows]
+        if distinct:
+            return self._ask(label, parents, rows, values)
         # Samples and beams share most of their prefixes: ask about each one once.
         row_bits = np.unpackbits(rows.astype(np.uint32)[:, None].view(np.uint8), axis=1)
         first, places = first_of_each_set(np.hstack([row_bits, values > 0]))
@@ -181,7 +218,7 @@ class ClassifierLinks(Links):
 
     def _ask(self, label: int, parents: Array, rows: Array, values: Array) -> Array:
         stored = self.X.nnz if sparse.issparse(self.X) else self.X.size
-        step = max(1, 2**22 // (stored // max(1, self.X.shape[0]) + len(parents) + 1))
+        step = max(1, 2**20 // (stored // max(1, self.X.shape[0]) + len(parents) + 1))
         answers = np.empty(len(rows))
         for start in range(0, len(rows), step):
             batch = slice(start, start + step)

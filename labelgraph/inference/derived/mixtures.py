@@ -109,23 +109,35 @@ class OverMembers(Composite):
             return sets, converged, converged
         return sets, np.logaddexp.reduce(bounds) <= scores[:, -1] - TIE, converged
 
-    def _weights(self, mixture: Mixture) -> tuple[Array, Array, Array]:
-        """Return each member's (n, M) share given the evidence, log Z, and which rows converged."""
-        pairs = zip(self.normalisers, mixture.conditioned_members(), strict=True)
-        values, converged = unzip(
-            [run(engine, "log_partition", member) for engine, member in pairs]
-        )
-        return *normalise(np.column_stack(values) + mixture.log_weights), converged
+    def _weights(self, mixture: Mixture) -> tuple[Array, Array, Answer]:
+        """Return each member's (n, M) share given the evidence, its relative error, and log Z."""
+        answers, errors = [], []
+        for engine, member in zip(self.normalisers, mixture.conditioned_members(), strict=True):
+            answers.append(run(engine, "log_partition", member))
+            errors.append(answers[-1].standard_error(engine.is_exact(member, "log_partition")))
+        values, converged = unzip(answers)
+        shares, log_partition = normalise(np.column_stack(values) + mixture.log_weights)
+        own = np.where(shares == 0, 0.0, np.column_stack(errors))
+        return shares, own, Answer(log_partition, converged, (shares * own).sum(axis=1))
 
     def _average(self, mixture: Mixture, query: str) -> Answer:
-        shares, _, converged = self._weights(mixture)
-        total = np.zeros(1)
+        """Members share random numbers, so their errors may add up in full."""
+        shares, share_errors, (_, converged) = self._weights(mixture)
+        total, error = np.zeros((2, 1))
         members = zip(self.engines, mixture.conditioned_members(), shares.T, strict=True)
         for engine, member, share in members:
-            value, finished = run(engine, query, member)
-            total = total + np.where(share == 0, 0.0, share * value.T)
-            converged &= finished | (share == 0)
-        return Answer(np.minimum(total.T, 1.0), converged)
+            answer = run(engine, query, member)
+            total = total + _weighted(share, answer.value.T)
+            converged &= answer.converged | (share == 0)
+            if query == "marginals":
+                own = answer.standard_error(engine.is_exact(member, query))
+                error = error + _weighted(share, own.T)
+        total = np.minimum(total.T, 1.0)
+        if query != "marginals":
+            return Answer(total, converged)
+        # An error in the shares moves a marginal by at most this, however the members differ.
+        moved = np.sqrt(total * (1 - total) * (shares * share_errors**2).sum(axis=1)[:, None])
+        return Answer(total, converged, error.T + moved)
 
     def marginals(self, potentials: Mixture) -> Answer:
         return self._average(potentials, "marginals")
@@ -140,18 +152,20 @@ class OverMembers(Composite):
         return self._average(potentials, "f1_moments")
 
     def log_partition(self, potentials: Mixture) -> Answer:
-        return Answer(*self._weights(potentials)[1:])
+        return self._weights(potentials)[2]
 
     def entropy(self, potentials: Mixture) -> Answer:
         # One stream for all rows, so that a row's estimate does not depend on its place.
         seeds = row_seeds(self.seed, 1).repeat(potentials.n_rows)
         samples, converged = self.sample(potentials, ENTROPY_SAMPLES, seeds)
         with np.errstate(invalid="ignore"):
-            surprise = self._weights(potentials)[1] - potentials.score_sets(samples).mean(axis=1)
+            surprise = self.log_partition(potentials).value - potentials.score_sets(samples).mean(
+                axis=1
+            )
         return Answer(np.maximum(surprise, 0.0), converged)
 
     def sample(self, potentials: Mixture, m: int, seeds: Array) -> Answer:
-        shares, _, converged = self._weights(potentials)
+        shares, _, (_, converged) = self._weights(potentials)
         *of_members, of_picks = split_seeds(seeds, len(self.engines) + 1)
         picks = draw_positions(shares, m, of_picks)
         samples = np.full((*picks.shape, potentials.n_labels), UNKNOWN, np.int8)
@@ -160,6 +174,11 @@ class OverMembers(Composite):
             samples[picks == index] = drawn[picks == index]
             converged &= finished | (shares[:, index] == 0)
         return Answer(samples, converged)
+
+
+def _weighted(share: Array, values: Array) -> Array:
+    """Return the product, which is 0 for a member that is ruled out and so has NaN values."""
+    return np.where(share == 0, 0.0, share * values)
 
 
 def _best_sets(engine: Engine, member: Potentials, count: int) -> Answer:

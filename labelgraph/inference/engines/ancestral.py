@@ -30,6 +30,12 @@ from labelgraph.inference.backends.monte_carlo import (
     logistic_noise,
     weighted_marginals,
 )
+from labelgraph.inference.backends.packed_chain import packed_chain
+from labelgraph.inference.backends.prefix_tree import (
+    MAX_TREE,
+    chain_marginals,
+    classifier_marginals,
+)
 from labelgraph.inference.backends.random_streams import logistics, split_seeds
 from labelgraph.inference.chunks import in_chunks
 from labelgraph.inference.engines.greedy import Greedy
@@ -46,12 +52,13 @@ _PROPOSAL_SCHEDULE = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
 class Ancestral(Sampler):
     """Draw each label given those before it.
 
-    A directed model with no evidence or constraints is sampled exactly, and a marginal has a
-    standard error of at most ``0.5 / sqrt(n_samples)``. Anything else is importance sampling:
-    a proposal distribution from belief propagation foresees the constraints and later labels, and
-    weights correct for it. Rows whose effective sample size is under a quarter of ``n_samples``
-    are drawn again with 8 and then 64 times as many; ``Posterior.converged`` is false for those
-    that still fall short.
+    A directed model with no evidence or constraints is sampled exactly. For its marginals, each
+    label is drawn by systematic sampling, and samples that agree so far are evaluated once; their
+    standard error is usually well under ``0.5 / sqrt(n_samples)``. Anything else is importance
+    sampling: a proposal distribution from belief propagation foresees the constraints and later
+    labels, and weights correct for it. Rows whose effective sample size is under a quarter of
+    ``n_samples`` are drawn again with 8 and then 64 times as many; ``Posterior.converged`` is
+    false for those that still fall short.
 
     Parameters
     ----------
@@ -87,10 +94,23 @@ class Ancestral(Sampler):
     def row_bytes(self, potentials: Potentials, query: str) -> int:
         return 16 * potentials.n_labels  # the samples are drawn in chunks of their own
 
+    def cost(self, potentials: Potentials, query: str) -> float:
+        is_one_kernel = query == "marginals" and not asks_classifiers(potentials)
+        return float(self.n_samples * potentials.n_labels * is_one_kernel)
+
+    def marginals(self, potentials: Potentials) -> Answer:
+        arguments = self.n_samples, self.random_state
+        if (chain := packed_chain(potentials)) is not None:
+            return chain_marginals(chain, *arguments)
+        if potentials.normalised and asks_classifiers(potentials):
+            row_bytes = min(self.n_samples, MAX_TREE) * (potentials.n_labels + 64)
+            return in_chunks(classifier_marginals, potentials, row_bytes, *arguments)
+        return _with_error(self._estimate(potentials, _marginals_and_errors))
+
     def log_partition(self, potentials: Potentials) -> Array | Answer:
         if potentials.normalised:
             return np.zeros(potentials.n_rows)
-        return self._from_draws(potentials, lambda chunk, draws, log_partition: log_partition)
+        return _with_error(self._from_draws(potentials, _log_partition_and_error))
 
     def entropy(self, potentials: Potentials) -> Answer:
         def entropy(chunk: Potentials, draws: Draws, log_partition: Array) -> Array:
@@ -124,6 +144,23 @@ class Ancestral(Sampler):
             return statistic(chunk, draws, log_partition), draws, contradictory
 
         return _until_even(potentials, self.n_samples, estimate)
+
+
+def _marginals_and_errors(draws: Draws) -> Array:
+    """Return (n, 2, L). The variance of a weighted mean is about Σ weight²·(value - mean)²."""
+    squares, mean = draws.weights**2, draws.marginals
+    variance = weighted_marginals(draws.sets, squares) * (1 - 2 * mean)
+    variance += squares.sum(axis=1, keepdims=True) * mean**2
+    return np.stack([mean, np.sqrt(np.maximum(variance, 0.0))], axis=1)
+
+
+def _log_partition_and_error(_: Potentials, draws: Draws, log_partition: Array) -> Array:
+    variance = (draws.weights**2).sum(axis=1) - 1 / draws.weights.shape[1]
+    return np.column_stack([log_partition, np.sqrt(np.maximum(variance, 0.0))])
+
+
+def _with_error(stacked: Answer) -> Answer:
+    return Answer(stacked.value[:, 0].copy(), stacked.converged, stacked.value[:, 1])
 
 
 def _until_even(
