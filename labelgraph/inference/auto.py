@@ -6,8 +6,11 @@ from math import ceil
 
 import numpy as np
 
+from labelgraph.inference.backends.local_log_odds import asks_classifiers
+from labelgraph.inference.backends.table_gibbs import has_only_small_tables
 from labelgraph.inference.derived.composite import ByComponent, Cascade
 from labelgraph.inference.derived.escalation import Escalation, WhereAffordable
+from labelgraph.inference.derived.gibbs_first import GibbsFirst
 from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import MAX_NOISE, Ancestral
@@ -41,6 +44,8 @@ CHEAP = 200
 MAX_ILP_VARIABLES = 1000
 #: Branch-and-cut nodes times variables: the work that one integer program gets.
 ILP_WORK = 200_000
+#: The systematic samples for the marginals of a chain that is in a mixture or asks classifiers.
+CHAIN_SAMPLES = 500
 
 
 class Auto(Engine):
@@ -159,7 +164,10 @@ def _for_mixture(
     mixture: Mixture, query: str, seed: int, effort: float, cost: float, exact: Engine | None
 ) -> Engine:
     def choose(member: Potentials, asked: str) -> Engine:
-        return choose_engine(member, asked, seed, effort)
+        engine = choose_engine(member, asked, seed, effort)
+        if asked == "marginals" and member.normalised and isinstance(engine, Ancestral):
+            return Ancestral(ceil(CHAIN_SAMPLES * effort), seed)
+        return engine
 
     is_cheap = query in SEARCH_QUERIES and cost < CHEAP * mixture.n_labels * len(mixture.members)
     if exact and (is_cheap or query == "entropy" or isinstance(exact, Support)):
@@ -209,6 +217,8 @@ def _for_search(
 
 
 def _approximation(potentials: Potentials, query: str, seed: int, effort: float) -> Engine:
+    if query == "marginals" and potentials.normalised and asks_classifiers(potentials):
+        return _require(Ancestral(ceil(CHAIN_SAMPLES * effort), seed), potentials)
     n_samples = ceil(1000 * effort)
     first: Engine = Ancestral(n_samples, seed)
     if potentials.normalised:  # independent samples need no second opinion
@@ -228,7 +238,10 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
 
     if first.objection(potentials):
         return _require(Tempering(16 * n_samples, random_state=seed), potentials)
-    return Escalation(first, later, seed)
+    ladder = Escalation(first, later, seed)
+    if query == "marginals" and has_only_small_tables(potentials):
+        return GibbsFirst(ladder, n_samples, seed)
+    return ladder
 
 
 @per_structure

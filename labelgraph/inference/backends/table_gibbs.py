@@ -1,0 +1,241 @@
+"""Gibbs sampling on small tables, for rows in which it provably forgets where it started.
+
+Each run begins with a bounding chain (Huber 2004): every label starts as unknown, and gets a value
+only if it would get that value whatever the unknown labels are. Once none is unknown, the chains
+from all 2**L starts have met. Log-odds are then kept up to date as labels flip, so a label that
+stays off costs one comparison per sweep.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelgraph._base.fast_math import log_ratio, sigmoid
+from labelgraph._base.jit import inline, lean, plain
+from labelgraph._base.types import Array
+from labelgraph.inference.backends.belief_propagation import with_evidence
+from labelgraph.inference.backends.factor_automata import grouped_by
+from labelgraph.inference.backends.random_streams import row_seeds, uniform_at
+from labelgraph.inference.queries import Answer
+from labelgraph.potentials import UNKNOWN, Potentials, Table
+from labelgraph.potentials.structure_cache import per_structure
+
+MAX_TABLE_LABELS = 6
+#: The starts must meet within this many sweeps, so batches of as many are nearly independent.
+BATCH_SWEEPS = 16
+BATCHES_PER_RUN = 4
+#: A row with a larger entry is left alone: running totals of such entries would lose digits.
+_MAX_ENTRY = 1e6
+
+
+class _Tables(NamedTuple):
+    """Which tables hold which labels. A *member* is one label of one table."""
+
+    first_entry: Array  # (tables,): where a table's entries start
+    first_member: Array  # (tables + 1,)
+    table: Array  # (members,)
+    label: Array  # (members,)
+    bit: Array  # (members,): what the label adds to the table's entry when it is on
+    members: Array  # label j is members[first_of_label[j]:first_of_label[j + 1]]
+    first_of_label: Array
+
+
+class _State(NamedTuple):
+    """One chain."""
+
+    values: Array  # (L,)
+    on: Array  # (tables,): the bits of the labels that are on
+    unknown: Array  # (tables,): the bits of those that are unknown
+    log_odds: Array  # (L,) like those below
+    thresholds: Array
+    batch: Array  # the total probability in this batch
+
+
+def has_only_small_tables(potentials: Potentials) -> bool:
+    """Whether the labels interact through small tables and in no other way."""
+    return (
+        not (potentials.links or len(potentials.pairs))
+        and bool(potentials.terms)
+        and all(isinstance(t, Table) and len(t.scope) <= MAX_TABLE_LABELS for t in potentials.terms)
+    )
+
+
+def table_marginals(potentials: Potentials, n_samples: int, seed: int) -> Answer:
+    """Return the marginals, and the rows in which they beat ``n_samples`` independent samples."""
+    tables, (n_rows, n_labels) = _tables_for(potentials), potentials.unary.shape
+    state = _State(
+        np.empty(n_labels, np.int8),
+        *np.empty((2, len(potentials.terms)), np.int64),
+        *np.empty((3, n_labels)),
+    )
+    entries, unary = plain(potentials.entry_values()), with_evidence(potentials.unary, potentials)
+    converged = np.broadcast_to(np.abs(entries).max(axis=1) < _MAX_ENTRY, n_rows).copy()
+    means, squares = np.zeros((2, n_rows, n_labels))
+    stream = row_seeds(seed, 1)[0]
+    _estimate(tables, entries, unary, state, stream, n_samples, means, squares, converged)
+    return Answer(means, converged, np.sqrt(squares))
+
+
+@per_structure
+def _tables_for(potentials: Potentials) -> _Tables:
+    sizes = np.array([len(table.scope) for table in potentials.terms])
+    label = np.concatenate([table.scope for table in potentials.terms]).astype(np.int64)
+    return _Tables(
+        np.cumsum(2**sizes) - 2**sizes,
+        np.append(0, np.cumsum(sizes)),
+        np.repeat(np.arange(len(sizes)), sizes),
+        label,
+        np.concatenate([table.strides for table in potentials.terms]),
+        *grouped_by(label, potentials.n_labels),
+    )
+
+
+@lean
+def _estimate(
+    tables: _Tables,
+    entries: Array,
+    unary: Array,
+    state: _State,
+    stream: np.uint64,
+    n_samples: int,
+    means: Array,
+    squares: Array,
+    converged: Array,
+) -> None:
+    """Add runs to each row until it is precise enough. Leave squared standard errors."""
+    run_sweeps = BATCH_SWEEPS * BATCHES_PER_RUN
+    least_runs = max(3, n_samples // (5 * run_sweeps))
+    for row in range(len(unary)):
+        if not converged[row]:
+            continue
+        own, mean, square = entries[row % len(entries)], means[row], squares[row]
+        converged[row], n_batches, sweep = False, 0, 0
+        for run in range(1, 10 * least_runs + 1):
+            if not _coalesce(tables, own, unary[row], state, stream, sweep):
+                break
+            sweep += BATCH_SWEEPS
+            for _ in range(BATCHES_PER_RUN):
+                _run_batch(tables, own, state, stream, sweep)
+                sweep, n_batches = sweep + BATCH_SWEEPS, n_batches + 1
+                for label in range(len(mean)):  # Welford's update
+                    deviation = state.batch[label] / BATCH_SWEEPS - mean[label]
+                    mean[label] += deviation / n_batches
+                    square[label] += deviation * deviation * (n_batches - 1) / n_batches
+            if run >= least_runs and _is_precise(mean, square, n_batches, n_samples):
+                converged[row] = True
+                break
+        for label in range(len(mean)):
+            square[label] /= max(n_batches * (n_batches - 1), 1)
+
+
+@inline
+def _is_precise(mean: Array, square: Array, n_batches: int, n_samples: int) -> bool:
+    """Whether the variance is at most that of independent samples: in total, and at its worst."""
+    scale, excess, largest = n_samples / (n_batches * (n_batches - 1)), 0.0, 0.0
+    for label in range(len(mean)):
+        excess += scale * square[label] - mean[label] * (1 - mean[label])
+        largest = max(largest, scale * square[label])
+    return excess <= 0 and largest <= 0.25
+
+
+@inline
+def _draw_thresholds(stream: np.uint64, sweep: int, thresholds: Array) -> None:
+    for label in range(len(thresholds)):
+        uniform = uniform_at(stream, sweep * len(thresholds) + label)
+        thresholds[label] = log_ratio(uniform, 1 - uniform)
+
+
+@inline
+def _gain(entries: Array, first: int, on: int, bit: int) -> float:
+    """Return what a table gains when one label is on rather than off."""
+    return entries[np.uint64(first + (on | bit))] - entries[np.uint64(first + (on & ~bit))]
+
+
+@inline
+def _log_odds_range(
+    tables: _Tables, entries: Array, state: _State, label: int
+) -> tuple[float, float]:
+    """Return the least and the most that the tables can add to a label's log-odds."""
+    low = high = 0.0
+    for place in range(tables.first_of_label[label], tables.first_of_label[label + 1]):
+        table, bit = tables.table[tables.members[place]], tables.bit[tables.members[place]]
+        first, on = tables.first_entry[table], state.on[table]
+        least = most = _gain(entries, first, on, bit)
+        unknown = subset = state.unknown[table] & ~bit
+        while subset:
+            gain = _gain(entries, first, on | subset, bit)
+            least, most, subset = min(least, gain), max(most, gain), (subset - 1) & unknown
+        low, high = low + least, high + most
+    return low, high
+
+
+@lean
+def _coalesce(
+    tables: _Tables,
+    entries: Array,
+    unary: Array,
+    state: _State,
+    stream: np.uint64,
+    first_sweep: int,
+) -> bool:
+    """Run the bounding chain. If all starts meet, leave their state and its log-odds."""
+    state.values.fill(UNKNOWN)
+    state.on.fill(0)
+    state.unknown.fill(0)
+    for member, table in enumerate(tables.table):
+        state.unknown[table] |= tables.bit[member]
+    for sweep in range(first_sweep, first_sweep + BATCH_SWEEPS):
+        _draw_thresholds(stream, sweep, state.thresholds)
+        n_unknown = 0
+        for label in range(len(unary)):
+            low, high = _log_odds_range(tables, entries, state, label)
+            needed = state.thresholds[label] - unary[label]
+            value = 1 if low > needed else 0 if high <= needed else UNKNOWN
+            n_unknown += value == UNKNOWN
+            if value != state.values[label]:
+                state.values[label] = value
+                for place in range(tables.first_of_label[label], tables.first_of_label[label + 1]):
+                    member = tables.members[place]
+                    table, bit = tables.table[member], tables.bit[member]
+                    state.on[table] = state.on[table] & ~bit | bit * (value == 1)
+                    state.unknown[table] = state.unknown[table] & ~bit | bit * (value == UNKNOWN)
+        if not n_unknown:
+            for label in range(len(unary)):
+                gain = _log_odds_range(tables, entries, state, label)[0]
+                state.log_odds[label] = unary[label] + gain
+            return True
+    return False
+
+
+@lean
+def _run_batch(
+    tables: _Tables, entries: Array, state: _State, stream: np.uint64, first_sweep: int
+) -> None:
+    """Add up each label's conditional probability after each sweep of a batch."""
+    values, log_odds, thresholds, batch = (
+        state.values,
+        state.log_odds,
+        state.thresholds,
+        state.batch,
+    )
+    batch.fill(0.0)
+    for sweep in range(first_sweep, first_sweep + BATCH_SWEEPS):
+        _draw_thresholds(stream, sweep, thresholds)
+        for label in range(len(values)):
+            if (log_odds[label] > thresholds[label]) != values[label]:
+                _flip(tables, entries, state, label)
+        for label in range(len(values)):
+            batch[label] += sigmoid(log_odds[label])
+
+
+@inline
+def _flip(tables: _Tables, entries: Array, state: _State, label: int) -> None:
+    state.values[label] = 1 - state.values[label]
+    for place in range(tables.first_of_label[label], tables.first_of_label[label + 1]):
+        table = tables.table[tables.members[place]]
+        first, before = tables.first_entry[table], state.on[table]
+        after = state.on[table] = before ^ tables.bit[tables.members[place]]
+        for member in range(tables.first_member[table], tables.first_member[table + 1]):
+            bit = tables.bit[member]
+            change = _gain(entries, first, after, bit) - _gain(entries, first, before, bit)
+            state.log_odds[tables.label[member]] += change
