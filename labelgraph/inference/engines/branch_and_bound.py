@@ -7,16 +7,25 @@ from labelgraph.inference.backends.local_log_odds import (
     log_odds_bytes,
     too_many_labels,
 )
+from labelgraph.inference.backends.packed_chain import packed_chain
 from labelgraph.inference.backends.search.breadth_first import frontier_bytes, search_breadth_first
+from labelgraph.inference.backends.search.chain_scan import improve_by_scan
+from labelgraph.inference.backends.search.concave_bound import is_dense_pairwise, search_concave
 from labelgraph.inference.backends.search.depth_first import search_depth_first
 from labelgraph.inference.chunks import row_chunks
-from labelgraph.inference.derived.k_best import TIE, best_of, no_sets
+from labelgraph.inference.derived.k_best import TIE, best_of, best_under, no_sets
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.queries import Answer
 from labelgraph.potentials import Potentials
 
 #: Asking a classifier about one prefix counts as this many nodes.
 CLASSIFIER_NODE = 20
+#: The same for a node of the concave relaxation, and for sixteen labels in the scan of a chain.
+CONCAVE_NODE, SCAN_NODE = 16, 2
+#: A chain is scanned once it has taken this many nodes for each label and each set asked for.
+EASY_NODES = 16
+#: The scan starts from the sets that a beam of this width finds.
+START_WIDTH = 4
 
 
 class BranchAndBound(Engine):
@@ -24,13 +33,14 @@ class BranchAndBound(Engine):
 
     In a directed model a prefix only loses probability, so any prefix that is less probable than
     a complete set can be dropped. In an undirected one the bound adds what the remaining labels
-    could gain at best. Constraints are propagated as labels are decided. Logistic conditionals are
-    searched depth first; other classifiers are asked once a level about the prefixes of all rows.
+    could gain at best, by a linear relaxation, or by a concave one on a dense graph. Constraints
+    are propagated as labels are decided. Logistic conditionals are searched depth first; other
+    classifiers are asked once a level about the prefixes of all rows.
 
     Parameters
     ----------
     budget : int, default=1_000_000
-        The most nodes that one row may open.
+        The most nodes that one row may open in a search. Nodes that take longer count as several.
 
     References
     ----------
@@ -56,7 +66,11 @@ class BranchAndBound(Engine):
         return too_many_labels(potentials)
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        return log_odds_bytes(potentials)
+        return (
+            frontier_bytes(potentials, START_WIDTH)
+            if potentials.normalised
+            else log_odds_bytes(potentials)
+        )
 
     def map(self, potentials: Potentials) -> Answer:
         sets, proved = self.top_k(potentials, 1)
@@ -64,9 +78,33 @@ class BranchAndBound(Engine):
 
     def top_k(self, potentials: Potentials, k: int) -> Answer:
         if not asks_classifiers(potentials):
-            return search_depth_first(potentials, k, self.budget)
+            return _search_in_stages(potentials, k, self.budget)
         widest = self.budget // (CLASSIFIER_NODE * potentials.n_labels)
         return _widen(potentials, k, max(k, widest))
+
+
+def _search_in_stages(potentials: Potentials, k: int, budget: int) -> Answer:
+    """Try the search that is quickest on most rows, and then another on the rows that it leaves."""
+    if is_dense_pairwise(potentials):
+        sets, proved = search_concave(potentials, k, budget // CONCAVE_NODE)
+        if len(rows := np.flatnonzero(~proved)):
+            rest = potentials.take(rows)
+            found, proved[rows] = search_depth_first(rest, k, budget)
+            sets[rows] = best_under(rest, [sets[rows], found], k)
+        return Answer(sets, proved)
+    # A scan has to pack the weights first, which is wasted on rows that take few nodes.
+    first_budget = EASY_NODES * k * potentials.n_labels
+    if not potentials.normalised or budget <= first_budget:
+        return search_depth_first(potentials, k, budget)
+    sets, proved = search_depth_first(potentials, k, first_budget)
+    if len(rows := np.flatnonzero(~proved)):
+        rest = potentials.take(rows)
+        if (chain := packed_chain(rest)) is None:
+            sets[rows], proved[rows] = search_depth_first(rest, k, budget)
+        else:
+            start = best_under(rest, [sets[rows], search_breadth_first(rest, START_WIDTH).sets], k)
+            sets[rows], proved[rows] = improve_by_scan(rest, chain, start, budget // SCAN_NODE)
+    return Answer(sets, proved)
 
 
 def _widen(potentials: Potentials, k: int, widest: int) -> Answer:
