@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import duration, hardware
 from benchmarks.peers import run_peer
-from labelgraph import LabelGraph, Potentials, infer, read_uai
+from labelgraph import EngineError, LabelGraph, Potentials, infer, read_uai
 from labelgraph._base.types import Array
 
 #: pyAgrum is stopped after this many seconds, which then stand as a lower bound on its time.
@@ -73,7 +73,10 @@ def run(path: Path, engine: str) -> Run:
 
 def in_new_process(path: Path, engine: str) -> Run:
     with ProcessPoolExecutor(1) as pool:
-        return pool.submit(run, path, engine).result()
+        try:
+            return pool.submit(run, path, engine).result()
+        except EngineError as error:
+            return Run(f"refused: {error.reason}", np.full(1, np.nan), np.nan, np.nan, 0, False)
 
 
 def run_pyagrum(path: Path) -> tuple[float, Array | None]:
