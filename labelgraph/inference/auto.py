@@ -45,7 +45,7 @@ MAX_ILP_VARIABLES = 1000
 #: Branch-and-cut nodes times variables: the work that one integer program gets.
 ILP_WORK = 200_000
 #: The systematic samples for the marginals of a chain that is in a mixture or asks classifiers.
-CHAIN_SAMPLES = 500
+CHAIN_SAMPLES = 400
 
 
 class Auto(Engine):

@@ -171,6 +171,14 @@ def test_gibbs_on_weak_tables_is_within_its_standard_errors(evidence):
     assert answer.error.mean() < 3 * errors.mean()
 
 
+def test_the_control_variates_leave_gibbs_unbiased():
+    potentials = triples(16, 0.2)
+    answer = table_marginals(potentials, 200_000, 0)
+    assert answer.converged.any()
+    truth = infer(potentials, "exhaustive").marginals()
+    assert_allclose(answer.value[answer.converged], truth[answer.converged], atol=0.002)
+
+
 def test_gibbs_declines_two_modes_and_forbidden_entries():
     graph = LabelGraph.from_cliques(range(8), LabelGraph.full(8).edges)
     agreement = np.array([[0.1, 0, 0, 0.1], [3, 0, 0, 3], [0.1, -np.inf, 0, 0.1]])

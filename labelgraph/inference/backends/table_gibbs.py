@@ -4,6 +4,10 @@ Each run begins with a bounding chain (Huber 2004): every label starts as unknow
 only if it would get that value whatever the unknown labels are. Once none is unknown, the chains
 from all 2**L starts have met. Log-odds are then kept up to date as labels flip, so a label that
 stays off costs one comparison per sweep.
+
+A marginal is the mean of the label's conditional probability. Most of that mean's error comes from
+neighbours that happened to be on too often or too rarely. Each neighbour's value less its
+conditional probability has mean 0, and so serves as a control variate.
 """
 
 from typing import NamedTuple
@@ -49,6 +53,10 @@ class _State(NamedTuple):
     log_odds: Array  # (L,) like those below
     thresholds: Array
     batch: Array  # the total probability in this batch
+    surplus: Array  # how much more often than that the label was on
+    uncorrected: Array  # the total probability in all batches
+    #: (members, MAX_TABLE_LABELS): what a member's being on adds to each probability in its table.
+    effects: Array
 
 
 def has_only_small_tables(potentials: Potentials) -> bool:
@@ -63,10 +71,9 @@ def has_only_small_tables(potentials: Potentials) -> bool:
 def table_marginals(potentials: Potentials, n_samples: int, seed: int) -> Answer:
     """Return the marginals, and the rows in which they beat ``n_samples`` independent samples."""
     tables, (n_rows, n_labels) = _tables_for(potentials), potentials.unary.shape
+    room = *np.empty((5, n_labels)), np.empty((len(tables.label), MAX_TABLE_LABELS))
     state = _State(
-        np.empty(n_labels, np.int8),
-        *np.empty((2, len(potentials.terms)), np.int64),
-        *np.empty((3, n_labels)),
+        np.empty(n_labels, np.int8), *np.empty((2, len(potentials.terms)), np.int64), *room
     )
     entries, unary = plain(potentials.entry_values()), with_evidence(potentials.unary, potentials)
     converged = np.broadcast_to(np.abs(entries).max(axis=1) < _MAX_ENTRY, n_rows).copy()
@@ -83,8 +90,8 @@ def _tables_for(potentials: Potentials) -> _Tables:
     return _Tables(
         np.cumsum(2**sizes) - 2**sizes,
         np.append(0, np.cumsum(sizes)),
-        np.repeat(np.arange(len(sizes)), sizes),
-        label,
+        np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes),
+        label.astype(np.uint32),
         np.concatenate([table.strides for table in potentials.terms]),
         *grouped_by(label, potentials.n_labels),
     )
@@ -110,12 +117,15 @@ def _estimate(
             continue
         own, mean, square = entries[row % len(entries)], means[row], squares[row]
         converged[row], n_batches, sweep = False, 0, 0
+        _find_effects(tables, own, unary[row], state)
+        state.uncorrected.fill(0.0)
         for run in range(1, 10 * least_runs + 1):
             if not _coalesce(tables, own, unary[row], state, stream, sweep):
                 break
             sweep += BATCH_SWEEPS
             for _ in range(BATCHES_PER_RUN):
                 _run_batch(tables, own, state, stream, sweep)
+                _correct(tables, state)
                 sweep, n_batches = sweep + BATCH_SWEEPS, n_batches + 1
                 for label in range(len(mean)):  # Welford's update
                     deviation = state.batch[label] / BATCH_SWEEPS - mean[label]
@@ -126,6 +136,40 @@ def _estimate(
                 break
         for label in range(len(mean)):
             square[label] /= max(n_batches * (n_batches - 1), 1)
+            if not 0.0 < mean[label] < 1.0:
+                mean[label] = state.uncorrected[label] / max(n_batches * BATCH_SWEEPS, 1)
+
+
+@lean
+def _find_effects(tables: _Tables, entries: Array, unary: Array, state: _State) -> None:
+    """Measure the effects at a likely set. Any values would leave the estimates unbiased."""
+    state.values.fill(0)
+    state.on.fill(0)
+    state.unknown.fill(0)
+    _set_log_odds(tables, entries, unary, state)
+    for _ in range(2):
+        state.thresholds.fill(0.0)
+        _sweep(tables, entries, state)
+    for member, table in enumerate(tables.table):
+        first, before = tables.first_entry[table], state.on[table]
+        after, start = before ^ tables.bit[member], tables.first_member[table]
+        for other in range(start, tables.first_member[table + 1]):
+            bit, odds = tables.bit[other], state.log_odds[tables.label[other]]
+            change = _gain(entries, first, after, bit) - _gain(entries, first, before, bit)
+            effect = sigmoid(odds + change) - sigmoid(odds) if other != member else 0.0
+            state.effects[member, other - start] = effect if after > before else -effect
+
+
+@lean
+def _correct(tables: _Tables, state: _State) -> None:
+    """Take out of a batch's totals what the neighbours' surpluses have added."""
+    for label, total in enumerate(state.batch):
+        state.surplus[label] -= total
+        state.uncorrected[label] += total
+    for member, table in enumerate(tables.table):
+        surplus, start = state.surplus[tables.label[member]], tables.first_member[table]
+        for other in range(start, tables.first_member[table + 1]):
+            state.batch[tables.label[other]] -= surplus * state.effects[member, other - start]
 
 
 @inline
@@ -200,32 +244,40 @@ def _coalesce(
                     state.on[table] = state.on[table] & ~bit | bit * (value == 1)
                     state.unknown[table] = state.unknown[table] & ~bit | bit * (value == UNKNOWN)
         if not n_unknown:
-            for label in range(len(unary)):
-                gain = _log_odds_range(tables, entries, state, label)[0]
-                state.log_odds[label] = unary[label] + gain
+            _set_log_odds(tables, entries, unary, state)
             return True
     return False
+
+
+@lean
+def _set_log_odds(tables: _Tables, entries: Array, unary: Array, state: _State) -> None:
+    for label in range(len(unary)):
+        state.log_odds[label] = unary[label] + _log_odds_range(tables, entries, state, label)[0]
 
 
 @lean
 def _run_batch(
     tables: _Tables, entries: Array, state: _State, stream: np.uint64, first_sweep: int
 ) -> None:
-    """Add up each label's conditional probability after each sweep of a batch."""
-    values, log_odds, thresholds, batch = (
-        state.values,
-        state.log_odds,
-        state.thresholds,
-        state.batch,
-    )
+    """Add up each label's value and its conditional probability after each sweep of a batch."""
+    values, log_odds, batch, surplus = state.values, state.log_odds, state.batch, state.surplus
     batch.fill(0.0)
+    surplus.fill(0.0)
     for sweep in range(first_sweep, first_sweep + BATCH_SWEEPS):
-        _draw_thresholds(stream, sweep, thresholds)
-        for label in range(len(values)):
-            if (log_odds[label] > thresholds[label]) != values[label]:
-                _flip(tables, entries, state, label)
+        _draw_thresholds(stream, sweep, state.thresholds)
+        _sweep(tables, entries, state)
         for label in range(len(values)):
             batch[label] += sigmoid(log_odds[label])
+        for label in range(len(values)):
+            surplus[label] += values[label]
+
+
+@inline
+def _sweep(tables: _Tables, entries: Array, state: _State) -> None:
+    values, log_odds, thresholds = state.values, state.log_odds, state.thresholds
+    for label in range(len(values)):
+        if (log_odds[label] > thresholds[label]) != values[label]:
+            _flip(tables, entries, state, label)
 
 
 @inline
