@@ -47,9 +47,12 @@ def fitted(folder: Path, data: str, name: str) -> tuple[Any, Any]:
 
 def time_per_row(work: Callable[[Any], Any], X: Any) -> tuple[Any, str]:
     work(X[:20])  # compiles
-    start = time.process_time()
-    result = work(X)
-    return result, duration((time.process_time() - start) / X.shape[0])
+    times: list[float] = []
+    while sum(times) < 1:
+        start = time.process_time()
+        result = work(X)
+        times.append(time.process_time() - start)
+    return result, duration(min(times) / X.shape[0])
 
 
 def marginals(folder: Path, data: str, name: str) -> str:
