@@ -26,11 +26,13 @@ from benchmarks.harness import duration, hardware
 from benchmarks.peers import run_peer
 from labelgraph import EngineError, LabelGraph, Potentials, infer, read_uai
 from labelgraph._base.types import Array
+from labelgraph.inference import ENGINES
+from labelgraph.inference.chunks import engines_run
 
 #: pyAgrum is stopped after this many seconds, which then stand as a lower bound on its time.
 PEER_SECONDS = 10
 COLUMNS = (
-    *("model", "auto: engine", "error", "in log Z", "time"),
+    *("model", "auto: engines run", "error", "in log Z", "time"),
     *("junction_tree: error", "in log Z", "time", "memory", "pyAgrum: error", "time", "ratio"),
 )
 
@@ -62,12 +64,13 @@ def run(path: Path, engine: str) -> Run:
         caught.clear()
         start = time.process_time()
         posterior = infer(potentials, engine)
-        marginals = posterior.marginals()[0]
+        with engines_run() as ran:
+            marginals = posterior.marginals()[0]
         seconds = time.process_time() - start
         log_partition = posterior.log_partition()[0]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    name = posterior.engine_for("marginals")
+    name = ", ".join(dict.fromkeys(each for each, _ in ran if each in ENGINES))
     return Run(name, marginals, log_partition, seconds, peak, bool(caught))
 
 
