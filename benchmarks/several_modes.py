@@ -1,6 +1,6 @@
 """How often a row that is reported as converged is wrong, on models with several modes.
 
-python -m benchmarks.several_modes [models per family]
+python -m benchmarks.several_modes [models per family] [engines]
 """
 
 import sys
@@ -17,14 +17,14 @@ from tests.inference.several_modes import FAMILIES, no_exact_inference
 ENGINES = "auto", "tempering", "mini_buckets", "gibbs", "ancestral"
 
 
-def main(n_models: int = 60) -> None:
+def main(n_models: int, engines: list[str]) -> None:
     """Print each engine's verdicts and errors. "auto" has no exact engine to turn to."""
     warnings.simplefilter("ignore")
     records = []
     for family in FAMILIES:
         for seed in range(n_models):
             potentials, marginals, log_z = family(np.random.default_rng(seed))
-            for engine in ENGINES:
+            for engine in engines or ENGINES:
                 if engine == "gibbs" and lg.Gibbs().objection(potentials):
                     continue
                 with no_exact_inference():
@@ -57,4 +57,4 @@ def main(n_models: int = 60) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]) if sys.argv[1:] else 60, sys.argv[2:])

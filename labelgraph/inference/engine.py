@@ -50,6 +50,8 @@ class Engine(BaseEstimator):
     budgeted = False
     #: Whether the engine is handed a mixture whole; if not, it is run on each member.
     takes_mixtures = False
+    #: Nanoseconds to allow for a row whose time cannot be foreseen, so that chunks stay short.
+    least_cost = 0.0
 
     @property
     def name(self) -> str:

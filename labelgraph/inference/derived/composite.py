@@ -82,6 +82,9 @@ class ByComponent(Composite):
         parts = self._parts(potentials.take(np.arange(0)))
         return all(engine.is_exact(part, query) for engine, part in parts)
 
+    def cost(self, potentials: Potentials, query: str) -> float:
+        return max(engine.least_cost for engine in self.engines)
+
     def _parts(self, potentials: Potentials) -> list[tuple[Engine, Potentials]]:
         parts = (select_labels(potentials, group) for group in self.groups)
         return list(zip(self.engines, parts, strict=True))

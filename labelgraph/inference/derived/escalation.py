@@ -9,11 +9,12 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.monte_carlo import Draws
 from labelgraph.inference.backends.verdict import Estimates, JudgedSampler
 from labelgraph.inference.chunks import run
+from labelgraph.inference.derived.second_opinion import sees_every_mode
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.engines.gibbs import has_one_mode
+from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.junction_tree import JunctionTree
-from labelgraph.inference.queries import Answer, rows_marked_impossible
-from labelgraph.potentials import Potentials
+from labelgraph.inference.queries import Answer, result_shape, rows_marked_impossible
+from labelgraph.potentials import UNKNOWN, Potentials
 
 #: The largest standard errors that "auto" accepts from importance sampling. Those of 1,000
 #: independent samples are just within the first.
@@ -34,6 +35,8 @@ class Escalation(Engine):
     them takes time.
     """
 
+    least_cost = 1e7
+
     def __init__(
         self,
         first: Engine,
@@ -49,7 +52,7 @@ class Escalation(Engine):
         return self.first.name
 
     def cost(self, potentials: Potentials, query: str) -> float:
-        return self.first.cost(potentials, query)
+        return max(self.first.cost(potentials, query), self.least_cost)
 
     def marginals(self, potentials: Potentials) -> Answer:
         return self._escalate("marginals", potentials)
@@ -73,50 +76,69 @@ class Escalation(Engine):
         return self._escalate("sample", potentials, m, seeds)
 
     def _escalate(self, query: str, potentials: Potentials, *arguments: Any) -> Answer:
-        first = run(self.first, query, potentials, *arguments)
-        sound = self._is_sound(potentials, first)
-        value, converged = first.value, sound & _is_precise(first, query)
-        error = first.standard_error(exact=False) if query in TOLERANCES else None
-        # The first engine fails where it misses a mode, which its standard errors do not show.
-        doubt = np.full(len(value), np.inf)
-
-        def retry(engine: Engine, rows: Array) -> None:
-            rest = potentials.take(rows)
-            own = (each[rows] if isinstance(each, np.ndarray) else each for each in arguments)
-            answer = run(engine, query, rest, *own)
-            own_error = answer.standard_error(engine.is_exact(rest, query))
-            largest = _largest(own_error) if isinstance(engine, JudgedSampler) else doubt[rows]
-            better = ~(largest > doubt[rows])
-            better[rows_marked_impossible(answer.value)] = False
-            better |= answer.converged
-            value[rows[better]], doubt[rows[better]] = answer.value[better], largest[better]
-            converged[rows] = _is_precise(answer, query)
-            if error is not None:
-                error[rows[better]] = own_error[better]
-
-        for stage in () if converged.all() else self.later(potentials):
-            rows = np.flatnonzero(~converged)
+        best = _Best(query, potentials, *arguments)
+        suited = self._suits_first(potentials)
+        # More importance samples help only where precision was all that was lacking.
+        sound = best.attempt(self.first, suited)
+        for stage in () if best.converged.all() else self.later(potentials):
+            wanted = ~best.converged
             if isinstance(stage, WhereAffordable):
                 stage, limit = stage
-                rows = rows[stage.row_costs(potentials.take(rows), query) <= limit]
-            elif stage.name == "ancestral":  # more samples help only where precision was lacking
-                rows = rows[sound[rows]]
-            if len(rows):
-                retry(stage, rows)
-            if converged.all():
+                costs = stage.row_costs(potentials.take(np.flatnonzero(wanted)), query)
+                wanted[wanted] = costs <= limit
+            best.attempt(stage, wanted & sound if isinstance(stage, Ancestral) else wanted)
+            if best.converged.all():
                 break
-        if len(lost := np.intersect1d(rows_marked_impossible(value), np.flatnonzero(~converged))):
-            retry(_AnySet(), lost)
-        return Answer(value, converged, error)
+        if (unsuited := best.missing() & ~suited).any():
+            best.attempt(self.first, unsuited)
+            best.converged &= ~unsuited
+        best.attempt(_AnySet(), best.missing())
+        return Answer(best.value, best.converged, best.error)
 
-    def _is_sound(self, potentials: Potentials, answer: Answer) -> Array:
-        """Even weights say nothing of a mode that the proposal distribution never visits."""
-        sound = answer.converged.copy()
-        if self.first.name == "ancestral" and not potentials.links and sound.any():
-            free = potentials.without_constraints().take(np.flatnonzero(sound))
-            sound[answer.converged] = has_one_mode(free, self.seed)
-            sound[rows_marked_impossible(answer.value)] = True
-        return sound & answer.converged
+    def _suits_first(self, potentials: Potentials) -> Array:
+        if isinstance(self.first, Ancestral) and not potentials.links:
+            return sees_every_mode(self.first, potentials, self.seed)
+        return np.ones(potentials.n_rows, bool)
+
+
+class _Best:
+    """The best answer so far for each row."""
+
+    def __init__(self, query: str, potentials: Potentials, *arguments: Any) -> None:
+        self.query, self.potentials, self.arguments = query, potentials, arguments
+        shape = result_shape(query, *potentials.unary.shape, *arguments)
+        self.value: Array = np.full(shape, np.int8(UNKNOWN) if query == "sample" else np.nan)
+        self.error = np.full(shape, np.nan) if query in TOLERANCES else None
+        self.converged = np.zeros(potentials.n_rows, bool)
+        #: The largest standard error, if it is from a sampler that looks for missed modes.
+        self._doubt = np.full(potentials.n_rows, np.inf)
+
+    def missing(self) -> Array:
+        """Return (n,): the rows that have neither an estimate nor a proof that there is none."""
+        return _is_empty(self.value) & ~self.converged
+
+    def attempt(self, engine: Engine, wanted: Array) -> Array:
+        """Try an engine on some rows, and return (n,): where it says that it has converged."""
+        rows, claimed = np.flatnonzero(wanted), np.zeros(len(wanted), bool)
+        if not len(rows):
+            return claimed
+        rest = self.potentials if wanted.all() else self.potentials.take(rows)
+        own = (each[rows] if isinstance(each, np.ndarray) else each for each in self.arguments)
+        answer, doubt = run(engine, self.query, rest, *own), self._doubt[rows]
+        better = np.isinf(doubt)
+        if isinstance(engine, JudgedSampler) and answer.error is not None:
+            better, doubt = _largest(answer.error) < doubt, _largest(answer.error)
+        better = answer.converged | self.missing()[rows] | (better & ~_is_empty(answer.value))
+        self.value[rows[better]], self._doubt[rows[better]] = answer.value[better], doubt[better]
+        if self.error is not None:
+            error = answer.standard_error(engine.is_exact(rest, self.query))
+            self.error[rows[better]] = error[better]
+        self.converged[rows], claimed[rows] = _is_precise(answer, self.query), answer.converged
+        return claimed
+
+
+def _is_empty(value: Array) -> Array:
+    return np.bincount(rows_marked_impossible(value), minlength=len(value)) > 0
 
 
 def _is_precise(answer: Answer, query: str) -> Array:

@@ -100,7 +100,7 @@ class Gibbs(Sampler):
             starts, found = run(Greedy(), "map", chunk)
             noise = logistics(own_seeds, 1, *shape)
             sets, _ = run_sweeps(chunk, starts[:, None], noise, m, THINNING)
-            return Answer(sets[:, 0], found & has_one_mode(chunk, self.random_state))
+            return Answer(sets[:, 0], found & _has_one_mode(chunk, self.random_state))
 
         return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
 
@@ -128,16 +128,11 @@ class Gibbs(Sampler):
         return draws, errors, found & (lost | (errors <= MARGINAL_TOLERANCE).all(axis=1))
 
 
-def has_one_mode(potentials: Potentials, seed: int | None) -> Array:
-    """Return (n,): whether short chains from dispersed starts agree, or else longer ones.
-
-    A table that forbids combinations may trap every chain alike, so its rows do not pass.
-    """
-    agree, trapped = np.zeros((2, potentials.n_rows), bool)
-    for factor in potentials.terms:
-        trapped |= factor.forbids_in_row() & (not factor.is_constraint)
+def _has_one_mode(potentials: Potentials, seed: int | None) -> Array:
+    """Return (n,): whether short chains from dispersed starts agree, or else longer ones."""
+    agree = np.zeros(potentials.n_rows, bool)
     for n_samples in 128, 1024, 8192:
-        if len(rows := np.flatnonzero(~agree & ~trapped)):
+        if len(rows := np.flatnonzero(~agree)):
             answer = run(Gibbs(n_samples, 8, seed), "marginals", potentials.take(rows))
             agree[rows] = (answer.standard_error(exact=False) <= STUCK).all(axis=1)
     return agree
