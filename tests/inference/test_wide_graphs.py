@@ -24,6 +24,7 @@ from labelgraph.inference import chunks
 from tests.inference.several_modes import (
     FAMILIES,
     blocks,
+    constrained,
     from_spins,
     glass,
     no_exact_inference,
@@ -39,6 +40,15 @@ def test_auto_is_right_on_several_modes_without_exact_inference(family):
             assert_allclose(posterior.marginals()[0], marginals, atol=0.05)
             assert_allclose(posterior.log_partition(), log_z, atol=0.12)
             assert posterior.converged("marginals").all() and not posterior.is_exact("marginals")
+
+
+def test_auto_finds_the_modes_that_a_ring_of_implications_makes():
+    wrong = 0
+    for seed in range(3, 23):
+        potentials, marginals, _ = constrained(np.random.default_rng(seed), 14)
+        with no_exact_inference():
+            wrong += abs(infer(potentials).marginals()[0] - marginals).max() > 0.05
+    assert wrong <= 1
 
 
 def test_a_full_crf_on_three_blocks_that_agree():

@@ -8,9 +8,12 @@ from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.gibbs import Gibbs
 from labelgraph.inference.engines.tempering import Tempering
 from labelgraph.potentials import Potentials
+from labelgraph.potentials.components import component_of_each_label
 
 #: Chains whose marginals have no larger standard error than this have mixed.
 MIXED = 0.035
+#: A constraint on more labels than this is wide.
+WIDE = 12
 
 
 def sees_every_mode(sampler: Engine, potentials: Potentials, seed: int) -> Array:
@@ -23,10 +26,13 @@ def sees_every_mode(sampler: Engine, potentials: Potentials, seed: int) -> Array
     for factor in free.terms:
         trapped |= factor.forbids_in_row()
     chains: Engine = Gibbs(8192, 20, seed)
-    if chains.objection(potentials.under_same_constraints(potentials.unary)):
+    can_trap = chains.objection(potentials.under_same_constraints(potentials.unary))
+    if can_trap and _constraints_form_a_loop(potentials):
         chains = Tempering(1024, 8, seed)
     elif len(rows := np.flatnonzero(~trapped)):
         quick = run(Gibbs(128, 8, seed), "marginals", free.take(rows))
+        # Belief propagation is exact on constraints without loops, so the rest can stand in.
+        potentials = free if can_trap else potentials
         passed[rows] = quick.standard_error(exact=False).max(axis=1) <= MIXED
     if len(rows := np.flatnonzero(~passed & ~trapped)):
         reference = run(chains, "marginals", potentials.take(rows))
@@ -35,6 +41,13 @@ def sees_every_mode(sampler: Engine, potentials: Potentials, seed: int) -> Array
             own = run(sampler, "marginals", potentials.take(rows[mixed])).value
             passed[rows[mixed]] = _agree(own, reference.value[mixed], errors[mixed])
     return passed
+
+
+def _constraints_form_a_loop(potentials: Potentials) -> bool:
+    """Whether the small constraints and their labels are not a forest. Wide ones bind weakly."""
+    scopes = [each.scope for each in potentials.constraints if len(each.scope) <= WIDE]
+    n_trees = component_of_each_label(potentials.n_labels, potentials.pairs[:0], scopes).max() + 1
+    return bool(sum(len(scope) - 1 for scope in scopes) > potentials.n_labels - n_trees)
 
 
 def _agree(own: Array, reference: Array, errors: Array) -> Array:
