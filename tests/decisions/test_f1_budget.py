@@ -88,7 +88,7 @@ def test_a_threshold_rule_names_its_unfinished_rows_once(monkeypatch, block_rows
     monkeypatch.setattr(BinaryRelevance, "_block_rows", block_rows)
     monkeypatch.setattr(
         "labelgraph.inference.auto.choose_engine",
-        lambda _, query, seed: GivesUp() if query == "map" else Exhaustive(),
+        lambda _, query, seed, effort: GivesUp() if query == "map" else Exhaustive(),
     )
     with pytest.warns(ApproximationWarning) as caught:
         decide(posterior, rule)
