@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Memory, Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from sklearn.metrics import precision_recall_curve
 from sklearn.model_selection import KFold
 
@@ -66,7 +66,7 @@ def our_fold(name: str, train: Array, test: Array) -> tuple[list[float], Array, 
     joint = model.posterior(X)
     scores += [metrics.subset_accuracy(Y, alone.map())]
     scores += [metrics.joint_log_loss(Y, posterior) for posterior in (alone, joint)]
-    return scores, expit(log_odds), joint.marginals()
+    return scores, special.expit(log_odds), joint.marginals()
 
 
 def ours(name: str, n_jobs: int) -> list[float]:
