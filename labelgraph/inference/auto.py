@@ -226,8 +226,10 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
     again: list[Engine] = [Ancestral(8 * n_samples, seed)]
     if not potentials.links and not potentials.terms and Gibbs().answers(query):
         first = Gibbs(ceil(0.64 * n_samples), 100 if query == "sample" else 15, seed)
-        longer = [] if query == "sample" else [4 * n_samples, 20 * n_samples]
-        again = [Gibbs(n, n // 100, seed) for n in longer if n * potentials.n_labels <= MAX_NOISE]
+        # A sweep costs a small part of one by tempering, and is enough for chains that mix slowly.
+        factors = () if query == "sample" else (4, 20, 100)
+        longer = {min(factor * n_samples, MAX_NOISE // potentials.n_labels) for factor in factors}
+        again = [Gibbs(n, n // 100, seed) for n in sorted(longer) if n > n_samples]
 
     def later(rest: Potentials) -> Iterator[Engine | WhereAffordable]:
         yield from again

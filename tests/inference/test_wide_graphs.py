@@ -28,6 +28,7 @@ from tests.inference.several_modes import (
     from_spins,
     glass,
     no_exact_inference,
+    solve_blocks,
 )
 
 
@@ -155,3 +156,47 @@ def test_a_long_batch_shows_progress_only_in_a_terminal(monkeypatch):
         monkeypatch.setattr("sys.stderr", stream)
         infer(potentials).marginals()
         assert ("/100" in stream.getvalue()) == stream.isatty()
+
+
+def block_among_rare_labels(attraction):
+    """Twelve labels that come on together or not at all, and repel 48 others."""
+    graph, in_block = LabelGraph.full(60), np.arange(60) < 12
+    weights = np.array([0.001, -0.6, attraction])[in_block[graph.edge_index].sum(axis=1)]
+    unary = np.where(in_block, 0.3 - 5.5 * attraction, -2.5)
+    potentials = Potentials.pairwise(graph, unary[None], weights)
+    return potentials, *solve_blocks(potentials, in_block)
+
+
+def test_a_block_that_no_random_start_leads_to():
+    potentials, marginals, log_z = block_among_rare_labels(1.5)
+    assert marginals[0] > 0.4
+    assert not infer(potentials, "gibbs").converged("marginals").any()
+    assert_allclose(infer(potentials).log_partition(), log_z, atol=0.12)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_tempering_notices_that_all_its_runs_missed_a_block():
+    potentials, marginals, _ = block_among_rare_labels(3.0)
+    posterior = infer(potentials, Tempering(4000))
+    assert abs(posterior.marginals() - marginals).max() > 0.3
+    assert not posterior.converged("marginals").any()
+
+
+def test_chains_that_mix_slowly_get_more_sweeps_before_tempering():
+    potentials = from_spins(np.zeros(40), np.full((40, 40), 0.032))
+    with chunks.engines_run() as engines:
+        assert_allclose(infer(potentials).marginals(), 0.5, atol=0.04)
+    assert [name for name, _ in engines] == ["gibbs"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_full_crf_on_a_block_that_excludes_the_other_labels():
+    rng = np.random.default_rng(1)
+    on = rng.random((2000, 1)) < 0.4
+    Y = np.hstack([on ^ (rng.random((2000, 10)) < 0.005), ~on & (rng.random((2000, 40)) < 0.2)])
+    model = CRF("full").fit(rng.normal(size=(2000, 2)) + on / 2, Y)
+    potentials = model.potentials([[2.0, 2.0]])
+    # With the block held, either mode is easy to sum. The second is the more probable.
+    held = [infer(potentials, evidence=dict.fromkeys(range(10), value)) for value in (0, 1)]
+    assert held[1].log_partition() > held[0].log_partition()
+    assert not infer(potentials, "gibbs").converged("marginals").any()

@@ -61,7 +61,8 @@ def logistic_noise(seed: int, n_samples: int, n_labels: int, stratified: bool = 
     if stratified:
         strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
         uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
-    return np.asarray(logit(uniform.clip(1e-300, 1 - 1e-16)), order="F" if stratified else "C")
+    logit(uniform.clip(1e-300, 1 - 1e-16, out=uniform), out=uniform)
+    return np.asarray(uniform, order="F" if stratified else "C")
 
 
 def weighted_marginals(sets: Array, weights: Array) -> Array:

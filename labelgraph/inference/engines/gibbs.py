@@ -15,6 +15,7 @@ from labelgraph.inference.backends.local_log_odds import (
     too_many_parents,
 )
 from labelgraph.inference.backends.monte_carlo import Draws, Sampler, logistic_noise
+from labelgraph.inference.backends.narrow_modes import best_group
 from labelgraph.inference.backends.random_streams import logistics, row_seeds
 from labelgraph.inference.backends.verdict import (
     MARGINAL_TOLERANCE,
@@ -33,6 +34,8 @@ from labelgraph.potentials.components import component_of_each_label
 THINNING = 5
 #: One run of eight that stays in a mode of its own gives a standard error of about twice this.
 STUCK = 0.07
+#: The run that starts from a group of labels that attract each other, if the row has one.
+GROUP_RUN = 2
 
 
 class Gibbs(Sampler):
@@ -142,6 +145,9 @@ def _starts(potentials: Potentials, seed: int) -> Answer:
     """Return (n, runs, L) dispersed sets that are possible, and whether they were found."""
     known = fixed_labels(potentials)
     starts = dispersed_sets(known, row_seeds(seed, 1))
+    groups = best_group(potentials)
+    is_used = groups.any(axis=1, keepdims=True) & (known == UNKNOWN)
+    starts[:, GROUP_RUN] = np.where(is_used, groups, starts[:, GROUP_RUN])
     scores = potentials.unary, potentials.weights, *(factor.values for factor in potentials.terms)
     if not any(np.isneginf(each).any() for each in scores):
         return Answer(starts, np.ones(len(starts), bool))

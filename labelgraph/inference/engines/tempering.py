@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.local_log_odds import too_many_parents
 from labelgraph.inference.backends.monte_carlo import Draws
+from labelgraph.inference.backends.narrow_modes import misses_a_group
 from labelgraph.inference.backends.replicas import Replicas, Trace
 from labelgraph.inference.backends.verdict import N_RUNS, Estimates, JudgedSampler, error_of_mean
 from labelgraph.potentials import UNKNOWN, Count, Listed, Potentials
@@ -108,9 +109,11 @@ class Tempering(JudgedSampler):
             log_partition, log_error = _log_partition(replicas, trace, counts / n_sweeps)
         draws = Draws(trace.sets.reshape(*weights.shape, -1), weights, marginals)
         errors = np.where(np.isnan(errors), np.inf, errors)
-        return Estimates(
-            draws, errors, log_partition, log_error, trace.arrivals.min(axis=1) >= MIN_ARRIVALS
-        )
+        has_travelled = trace.arrivals.min(axis=1) >= MIN_ARRIVALS
+        missed = misses_a_group(tables, marginals, log_partition)
+        # Runs that all miss the same mode agree with each other.
+        errors[missed], log_error[missed] = np.inf, np.inf
+        return Estimates(draws, errors, log_partition, log_error, has_travelled & ~missed)
 
 
 def _allowed(replicas: Replicas, sets: Array) -> Array:
