@@ -270,10 +270,12 @@ def _fits(engine: Engine, potentials: Potentials, query: str, budget: float) -> 
     )
 
 
-def bounding_engine(potentials: Potentials, seed: int, effort: float) -> MiniBuckets:
-    """Return the widest mini-buckets that the effort pays for."""
+def bounding_engine(potentials: Potentials, seed: int, effort: float) -> Engine:
+    """Return an exact engine if the effort pays for one, and else the widest mini-buckets."""
     engines = [MiniBuckets(width, 1000, random_state=seed) for width in range(2, 23, 2)]
     budget = effort * MOST_FOR_SAMPLING / 4
+    if exact := cheapest_exact(potentials, "log_partition", budget / AFFORDABLE)[1]:
+        return exact
     fitting = takewhile(lambda each: _fits(each, potentials, "log_partition", budget), engines)
     return [engines[0], *fitting][-1]
 

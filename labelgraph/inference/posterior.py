@@ -175,7 +175,7 @@ class Posterior:
     def log_partition_bounds(self) -> tuple[Array, Array]:
         """Return an (n,) lower and an (n,) upper bound on log Z. They always hold.
 
-        They meet where inference is exact. Otherwise they come from weighted mini-buckets: from
+        They meet where exact inference is affordable. Otherwise they come from mini-buckets: from
         the engine itself if it is one, and else from the widest that the effort pays for.
         """
         potentials, engine = self.potentials, self._engine
@@ -188,6 +188,9 @@ class Posterior:
         if isinstance(potentials, Mixture):
             return own._mixture_bounds(potentials)
         engine = engine or bounding_engine(potentials, self.seed, self._auto.effort)
+        if engine.exact:
+            value = Posterior(potentials, engine, self.seed, self.n_jobs).log_partition()
+            return value, value.copy()
         if reason := engine.objection(potentials):
             raise EngineError(f"Mini-buckets cannot bound log Z here: {reason}.")
         query = "log_partition_bounds"

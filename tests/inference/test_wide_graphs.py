@@ -200,3 +200,11 @@ def test_a_full_crf_on_a_block_that_excludes_the_other_labels():
     held = [infer(potentials, evidence=dict.fromkeys(range(10), value)) for value in (0, 1)]
     assert held[1].log_partition() > held[0].log_partition()
     assert not infer(potentials, "gibbs").converged("marginals").any()
+
+
+def test_bounds_meet_where_the_effort_pays_for_exact_inference():
+    potentials = from_spins(np.full(26, 0.1), np.full((26, 26), -0.3))
+    posterior = infer(potentials)
+    assert not posterior.is_exact("log_partition")
+    _, log_z = solve_blocks(potentials, np.zeros(26))
+    assert_allclose(posterior.log_partition_bounds(), log_z, atol=1e-9)
