@@ -5,11 +5,11 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.inference import Posterior
 from labelgraph.inference.derived.k_best import TIE
-from labelgraph.potentials import Factor
+from labelgraph.potentials import Term
 
 
 def best_allowed(
-    posterior: Posterior, gains: Array, wanted: Array | None = None, *factors: Factor
+    posterior: Posterior, gains: Array, wanted: Array | None = None, *factors: Term
 ) -> Array:
     """Return the allowed (n, L) sets with the largest total gain, plus that of any ``factors``.
 
@@ -21,8 +21,6 @@ def best_allowed(
         sets[forbidden], gains = 0, np.where(forbidden, -np.inf, gains)
     if posterior.potentials.conditioned:
         broken = np.flatnonzero(~posterior.potentials.obeyed_by(sets[:, None])[:, 0])
-        rest = (
-            posterior.potentials.under_same_constraints(gains).take(broken).with_factors(*factors)
-        )
+        rest = posterior.potentials.under_same_constraints(gains).take(broken).with_terms(*factors)
         sets[broken] = posterior.search_rows(broken, rest)
     return sets

@@ -7,7 +7,7 @@ from labelgraph.decisions.constrained import best_allowed
 from labelgraph.inference import Posterior
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.engines.support import listed_sets
-from labelgraph.potentials import Count, Factor, Mixture, Potentials
+from labelgraph.potentials import Count, Mixture, Potentials, Term
 from labelgraph.potentials.set_scores import clashes
 
 
@@ -43,7 +43,7 @@ def vote(posterior: Posterior, picks: list[Array] | None = None) -> Array:
     return best_allowed(posterior, np.ascontiguousarray(gains.T))
 
 
-def _best_assignments(clique: Factor, potentials: Potentials) -> tuple[Array, Array]:
+def _best_assignments(clique: Term, potentials: Potentials) -> tuple[Array, Array]:
     """Return a clique's best (k, n) assignments given the evidence, and (n,) whether it has any."""
     assignments, scores = clique.assignments(), clique.values
     if potentials.clamps is not None:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.names import Names, listing
-from labelgraph.potentials import UNKNOWN, Factor, Mixture, Potentials, Table
+from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Table, Term
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: The most entries in all the tables of one row.
@@ -149,7 +149,7 @@ def _with_tables(graph: LabelGraph, factors: Sequence[DenseTable]) -> Potentials
     return Potentials(graph, np.zeros((1, graph.n_labels)), terms=tables)
 
 
-def _as_factor(factor: Factor) -> DenseTable:
+def _as_factor(factor: Term) -> DenseTable:
     return DenseTable(
         tuple(factor.scope.tolist()), factor.dense().values.reshape((2,) * len(factor.scope))
     )

@@ -30,7 +30,7 @@ _POTENTIALS = {
         clamps="n L",
     ),
     "Mixture": Layout(members="[M] n L", log_weights="n M"),
-    "Factor": Layout("n L", scope="k <L", values="n? entries"),
+    "Term": Layout("n L", scope="k <L", values="n? entries"),
     "Table": Layout(assignments=(lambda table: 2 ** len(table.scope), "=entries")),
     "Listed": Layout(sets="entries k <2"),
     "Count": Layout(

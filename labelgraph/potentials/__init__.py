@@ -10,7 +10,7 @@ from labelgraph.potentials.constraints import (
     Excludes,
     Implies,
 )
-from labelgraph.potentials.factors import Count, Factor, Listed, Table
+from labelgraph.potentials.factors import Count, Listed, Table, Term
 from labelgraph.potentials.mixture import Mixture
 from labelgraph.potentials.potentials import Potentials
 
@@ -23,7 +23,6 @@ __all__ = [
     "Count",
     "ExactlyOne",
     "Excludes",
-    "Factor",
     "Implies",
     "Links",
     "Listed",
@@ -31,4 +30,5 @@ __all__ = [
     "Mixture",
     "Potentials",
     "Table",
+    "Term",
 ]

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials.factors import Count, Factor
+from labelgraph.potentials.factors import Count, Term
 from labelgraph.potentials.potentials import NO_PAIRS, Potentials
 
 
@@ -48,7 +48,7 @@ def select_labels(potentials: Potentials, labels: Array) -> Potentials:
     )
 
 
-def _renumbered(factor: Factor, moved: Array) -> Factor:
+def _renumbered(factor: Term, moved: Array) -> Term:
     if isinstance(factor, Count):
         parts = tuple(replace(part, scope=moved[part.scope]) for part in factor.parts)
         return replace(factor, scope=moved[factor.scope], parts=parts)

@@ -19,7 +19,7 @@ MAX_TABLE_LABELS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class Term:
     """A score that depends on the labels at the positions in ``scope``."""
 
     scope: Array
@@ -89,7 +89,7 @@ class Factor:
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Factor):
+class Table(Term):
     """An entry for each assignment, in lexicographic order."""
 
     @property
@@ -104,7 +104,7 @@ class Table(Factor):
 
 
 @dataclass(frozen=True, eq=False)
-class Listed(Factor):
+class Listed(Term):
     """An entry for each row of ``sets`` (entries, len(scope)); other assignments are forbidden."""
 
     sets: Array
@@ -129,7 +129,7 @@ class Listed(Factor):
 
 
 @dataclass(frozen=True, eq=False)
-class Count(Factor):
+class Count(Term):
     """An entry for each number of labels that have their ``counted`` value.
 
     The last entry also serves every larger count, so "at most 3 of 1,000" has five entries.

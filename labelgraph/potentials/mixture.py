@@ -48,7 +48,7 @@ class Mixture(Potentials):
 
     def conditioned_members(self) -> list[Potentials]:
         """Return the members, each with the mixture's evidence and factors."""
-        return [replace(m.with_factors(*self.terms), clamps=self.clamps) for m in self.members]
+        return [replace(m.with_terms(*self.terms), clamps=self.clamps) for m in self.members]
 
     def take(self, rows: slice | Array) -> Self:
         members = tuple(member.take(rows) for member in self.members)

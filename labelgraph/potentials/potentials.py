@@ -14,7 +14,7 @@ from labelgraph.labels.sets import UNKNOWN, distinct_sets
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.factors import Count, Factor, Listed, Table, count_of_labels_on
+from labelgraph.potentials.factors import Count, Listed, Table, Term, count_of_labels_on
 from labelgraph.potentials.set_scores import clashes, pair_scores, unary_scores
 
 NO_PAIRS = np.empty((0, 2), np.int64)
@@ -37,7 +37,7 @@ class Potentials:
         The positions of the coupled labels.
     weights : ndarray of shape (E,) or (n, E)
         What each pair adds when both of its labels are on.
-    terms : tuple of Factor
+    terms : tuple of Term
         Tables over cliques, factors on the number of labels, and constraints.
     links : Links or None
         Directed conditionals, which take the place of ``unary`` and ``weights``.
@@ -61,7 +61,7 @@ class Potentials:
     unary: Array
     pairs: Array = field(default_factory=lambda: NO_PAIRS)
     weights: Array = field(default_factory=lambda: np.empty(0))
-    terms: tuple[Factor, ...] = ()
+    terms: tuple[Term, ...] = ()
     links: Links | None = None
     clamps: Array | None = None
 
@@ -149,9 +149,9 @@ class Potentials:
         that every decision rule must obey is the constraint ``AtMost`` or ``AtLeast``.
         """
         values = _checked_scores("scores", scores, max(1, np.shape(scores)[-1]), self.n_rows)
-        return self.with_factors(count_of_labels_on(np.arange(self.n_labels), values))
+        return self.with_terms(count_of_labels_on(np.arange(self.n_labels), values))
 
-    def with_factors(self, *factors: Factor) -> Self:
+    def with_terms(self, *factors: Term) -> Self:
         """Return these potentials with more factors added to the score."""
         return replace(self, terms=self.terms + factors) if factors else self
 
@@ -162,7 +162,7 @@ class Potentials:
 
     def given(self, evidence: Mapping[Hashable, int] | Any = None, constraints: Any = None) -> Self:
         """Return the potentials conditioned on evidence and constraints (see ``infer``)."""
-        conditioned = self.with_factors(*constraint_factors(self.graph, constraints))
+        conditioned = self.with_terms(*constraint_factors(self.graph, constraints))
         if evidence is None:
             return conditioned
         known = read_evidence(evidence, self.graph, self.n_rows)

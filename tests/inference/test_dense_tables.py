@@ -96,7 +96,7 @@ def overlapping_tables(rng):
 def long_list(rng):
     sets = np.unique(rng.integers(2, size=(40, 15), dtype=np.int8), axis=0)
     listed = Listed(rng.permutation(15), rng.normal(size=(2, len(sets))), sets)
-    return random_pairwise(LabelGraph.chain(15), 2).with_factors(listed)
+    return random_pairwise(LabelGraph.chain(15), 2).with_terms(listed)
 
 
 LARGER = {

@@ -15,7 +15,7 @@ import numpy as np
 from labelgraph._base.fast_math import log_add
 from labelgraph._base.jit import inline, kernel
 from labelgraph._base.types import Array
-from labelgraph.potentials import Count, Factor, Potentials
+from labelgraph.potentials import Count, Potentials, Term
 from labelgraph.potentials.structure_cache import per_structure
 
 #: The state after an assignment that a factor does not list.
@@ -77,7 +77,7 @@ def automata_for(potentials: Potentials) -> Automata:
     )
 
 
-def _lattice(factor: Factor, reading: Array) -> Iterator[Array]:
+def _lattice(factor: Term, reading: Array) -> Iterator[Array]:
     """Yield each layer's steps, and then the entries of the last layer."""
     assert isinstance(factor, Count)
     for n_read, counted in enumerate(factor.counted[reading]):
@@ -86,7 +86,7 @@ def _lattice(factor: Factor, reading: Array) -> Iterator[Array]:
     yield np.arange(min(len(reading), factor.cap) + 1)
 
 
-def _trie(factor: Factor, reading: Array) -> Iterator[Array]:
+def _trie(factor: Term, reading: Array) -> Iterator[Array]:
     """Yield each layer's steps, and then the entries of the last layer."""
     assignments = factor.assignments()
     states = np.zeros(len(assignments), np.int64)

@@ -10,7 +10,7 @@ from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.enumeration import normalise
 from labelgraph.labels.sets import subset_sums
-from labelgraph.potentials import Count, Factor, LogisticLinks, Mixture, Potentials
+from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials, Term
 
 #: Products of a few numbers between e**-200 and e**200 neither overflow nor lose digits.
 _SAFE_EXPONENT = 200.0
@@ -87,7 +87,7 @@ def interaction_scores(potentials: Potentials) -> Array:
     return scores
 
 
-def joint_entries(factor: Factor, n_labels: int) -> Array:
+def joint_entries(factor: Term, n_labels: int) -> Array:
     """Return, for each set, its entry in a count or in the dense table of another factor."""
     strides = np.zeros(n_labels, np.int32)
     if not isinstance(factor, Count):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.potentials import Count, Factor, Potentials
+from labelgraph.potentials import Count, Potentials, Term
 
 
 class Relaxation(NamedTuple):
@@ -53,7 +53,7 @@ def relax(potentials: Potentials) -> Relaxation:
     return Relaxation(weights, excluded, *flat, first_entry, influence.max(axis=1))
 
 
-def _relaxed(factor: Factor) -> tuple[Array, Array]:
+def _relaxed(factor: Term) -> tuple[Array, Array]:
     """Return a factor's finite values, and how far each entry is from being allowed."""
     if isinstance(factor, Count):
         counts = np.arange(len(factor.scope) + 1)

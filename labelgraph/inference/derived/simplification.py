@@ -7,7 +7,7 @@ import numpy as np
 from labelgraph._base.jit import lean, plain
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials import UNKNOWN, Count, Factor, Listed, LogisticLinks, Potentials, Table
+from labelgraph.potentials import UNKNOWN, Count, Listed, LogisticLinks, Potentials, Table, Term
 
 #: Stands in the place of a count's ``counted`` values, for the labels of a table.
 _IN_TABLE = -1
@@ -71,7 +71,7 @@ def simplified(potentials: Potentials, known: Array) -> Potentials:
     )
 
 
-def _restricted(factor: Factor, known: Array) -> Factor:
+def _restricted(factor: Term, known: Array) -> Term:
     """Return a factor over its unknown labels, given the values of those in its scope."""
     if known.max() == UNKNOWN:
         return factor
@@ -80,7 +80,7 @@ def _restricted(factor: Factor, known: Array) -> Factor:
     if isinstance(factor, Count):
         count = min(int(np.sum(known == factor.counted)), factor.cap)
         values = values[..., count : count + len(scope) + 1]
-        rest: Factor = replace(
+        rest: Term = replace(
             factor, scope=scope, values=values, counted=factor.counted[is_free], parts=()
         )
     elif isinstance(factor, Listed):

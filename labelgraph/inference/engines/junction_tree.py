@@ -239,7 +239,7 @@ def _size_marginals(potentials: Potentials, cap: int) -> Array:
     n_rows, n_labels = potentials.n_rows, potentials.n_labels
     cap = min(cap, n_labels + 1)
     size = count_of_labels_on(np.arange(n_labels), np.zeros((n_rows, cap + 1)))
-    counted = potentials.with_factors(size)
+    counted = potentials.with_terms(size)
     probabilities = _add_up_all(counted).probabilities[:, -cap - 1 :]
     joint = np.zeros((n_rows, n_labels, n_labels + 1))
     joint[np.isnan(probabilities[:, 0])] = np.nan
@@ -252,6 +252,6 @@ def _size_marginals(potentials: Potentials, cap: int) -> Array:
         if len(rows):
             only = np.where(np.arange(cap + 1) == total, 0.0, -np.inf)
             fixed = replace(size, values=np.broadcast_to(only, (len(rows), cap + 1)))
-            given = _add_up(potentials.take(rows).with_factors(fixed), n_labels).probabilities
+            given = _add_up(potentials.take(rows).with_terms(fixed), n_labels).probabilities
             joint[rows, :, total] = probabilities[rows, total, None] * given
     return joint

@@ -21,7 +21,7 @@ from labelgraph.learners.powersets._subsets import (
     random_partition,
     random_subsets,
 )
-from labelgraph.potentials import Factor, Listed, Potentials, Table
+from labelgraph.potentials import Listed, Potentials, Table, Term
 from labelgraph.potentials.conditionals import CERTAIN
 
 #: Where subsets form cycles: the least log-odds of the best assignment against an unseen one.
@@ -159,7 +159,7 @@ class RAkEL(CliqueEstimator):
         """P(y) ∝ Π_j mean_c P_c(y_j) · Π_c (P_c(y_c) / Π_j P_c(y_j))**weight_c."""
         largest, constant = self._largest_dense, self._constant_log_odds_
         unary, on_total, off_total = np.zeros((3, self.graph_.n_labels, len(scores[0])))
-        factors: list[Factor] = []
+        factors: list[Term] = []
         for place, scope, sets in self._varying_cliques():
             weight = self.clique_weights_[place]
             log_probs, on, off = _normalise(scores[place].T, sets)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.potentials import Count, Factor
+from labelgraph.potentials import Count, Term
 
 #: The first two nodes of a circuit hold the constants 0 and -inf. Then come the scores of each
 #: label being off and being on, the pair weights, the entries of the factors, and the operations.
@@ -44,13 +44,13 @@ class _Relation(NamedTuple):
     seen: Counter[int]
 
 
-def is_running_total(factor: Factor) -> bool:
+def is_running_total(factor: Term) -> bool:
     """Whether a factor is compiled as a running total, which adds no edges between its labels."""
     return isinstance(factor, Count) and len(factor.scope) > LARGEST_TABULATED_COUNT
 
 
 def compile_circuit(
-    n_labels: int, pairs: Array, factors: tuple[Factor, ...], order: Array, limit: int
+    n_labels: int, pairs: Array, factors: tuple[Term, ...], order: Array, limit: int
 ) -> tuple[Circuit, int]:
     """Return the circuit that eliminates labels in ``order``, and its widest message."""
     compiler = _Compiler(n_labels, pairs, factors, limit)
@@ -73,9 +73,7 @@ def compile_circuit(
 
 
 class _Compiler:
-    def __init__(
-        self, n_labels: int, pairs: Array, factors: tuple[Factor, ...], limit: int
-    ) -> None:
+    def __init__(self, n_labels: int, pairs: Array, factors: tuple[Term, ...], limit: int) -> None:
         self.n_labels, self.pairs, self.terms, self.limit = n_labels, pairs, factors, limit
         self.first_pair = FIRST_LABEL + 2 * n_labels
         widths = [factor.values.shape[-1] for factor in factors]

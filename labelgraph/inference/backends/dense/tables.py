@@ -17,7 +17,7 @@ import numpy as np
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.circuit.compiler import FIRST_LABEL, FORBIDDEN, FREE
 from labelgraph.labels.sets import subset_sums
-from labelgraph.potentials import Count, Factor, Listed, Potentials, Table
+from labelgraph.potentials import Count, Listed, Potentials, Table, Term
 from labelgraph.potentials.conditionals import parents_of
 
 Scope = tuple[int, ...]
@@ -83,7 +83,7 @@ def _labels_and_pairs(n_labels: int, n_pairs: int) -> Array:
     return np.append(FIRST_LABEL + np.arange(2 * n_labels).reshape(2, -1).T, of_pairs)
 
 
-def _whole(factor: Factor, first: int) -> Array:
+def _whole(factor: Term, first: int) -> Array:
     if isinstance(factor, Count):
         counts = subset_sums(factor.strides).astype(np.int64) + np.sum(factor.counted == 0)
         return first + counts.clip(max=factor.cap)
@@ -95,7 +95,7 @@ def _whole(factor: Factor, first: int) -> Array:
     return source
 
 
-def _split(factor: Factor, first: int, new: int, ranks: Array) -> Iterator[_Piece]:
+def _split(factor: Term, first: int, new: int, ranks: Array) -> Iterator[_Piece]:
     """Yield the pieces of a count or a list, numbering their further variables from ``new``."""
     if isinstance(factor, Count):
         return _running_total(factor, first, new, ranks)

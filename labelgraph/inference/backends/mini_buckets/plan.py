@@ -7,7 +7,7 @@ import numpy as np
 from labelgraph._base.jit import plain
 from labelgraph._base.types import Array
 from labelgraph.graph.elimination import elimination_order
-from labelgraph.potentials import Count, Factor, Potentials, Table
+from labelgraph.potentials import Count, Potentials, Table, Term
 from labelgraph.potentials.structure_cache import per_structure
 
 #: A count or a list over more labels than this is not written out as a table.
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
         return int(np.diff(self.first_place) @ (np.diff(self.first_input) + 10))
 
 
-def is_tabulated(factor: Factor) -> bool:
+def is_tabulated(factor: Term) -> bool:
     """Whether a factor enters the buckets. Any other is bounded by its largest entry."""
     return isinstance(factor, Table) or len(factor.scope) <= MAX_EXPANDED
 
