@@ -14,6 +14,8 @@ def test_the_page_can_be_followed_from_top_to_bottom(tmp_path, monkeypatch, caps
     monkeypatch.setenv("MPLBACKEND", "Agg")
     exec("".join(blocks(PAGE, "python")), {})
     Path("rules.toml").write_text("".join(blocks(PAGE, "toml")))
+    Path("grid.uai").write_text("MARKOV 3 2 2 2 2 2 0 1 2 1 2 4 2 1 1 2 4 1 3 3 1")
+    Path("observed.evid").write_text("1 0 1")
     for line in "".join(blocks(PAGE, "sh")).splitlines():
         program, *arguments = shlex.split(line, comments=True)
         assert program == "labelgraph"

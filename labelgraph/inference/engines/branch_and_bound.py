@@ -97,7 +97,8 @@ def _search_in_stages(potentials: Potentials, k: int, budget: int) -> Answer:
     if not potentials.normalised or budget <= first_budget:
         return search_depth_first(potentials, k, budget)
     sets, proved = search_depth_first(potentials, k, first_budget)
-    if len(rows := np.flatnonzero(~proved)):
+    if not proved.all():
+        rows = np.flatnonzero(~proved)
         rest = potentials.take(rows)
         if (chain := packed_chain(rest)) is None:
             sets[rows], proved[rows] = search_depth_first(rest, k, budget)

@@ -43,9 +43,9 @@ class Tempering(JudgedSampler):
 
     Examples
     --------
-    >>> from labelgraph import LabelGraph, Potentials, infer
+    >>> from labelgraph import LabelGraph, Potentials, Tempering, infer
     >>> all_or_none = Potentials.pairwise(LabelGraph.full(9), [[-16.0] * 9], [4.0] * 36)
-    >>> infer(all_or_none, "tempering").marginals()[0, :3].round(1)
+    >>> infer(all_or_none, Tempering(200_000)).marginals()[0, :3].round(1)
     array([0.5, 0.5, 0.5])
     """
 

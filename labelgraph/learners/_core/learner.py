@@ -150,7 +150,9 @@ class Learner(BaseEstimator):
         reference = self._fit(X, Y, weights, **more)
         if reference is None:
             seen = self._held_out(
-                lambda rows: self._potentials(take_rows(X, rows)), n_rows, weights
+                lambda rows: self._potentials(take_rows(X, rows) if len(rows) < n_rows else X),
+                n_rows,
+                weights,
             )
             reference = Reference(seen.potentials, seen.weights)
 

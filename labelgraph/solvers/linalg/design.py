@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dsyrk
 
-from labelgraph._base.jit import plain
+from labelgraph._base.jit import kernel, plain
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.linalg.preconditioner import Preconditioner, inverse_root
@@ -139,8 +139,7 @@ class Design:
         for start in range(0, len(weight), step):
             rows = slice(start, start + step)
             chunk = self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows]
-            centred = chunk - mean
-            centred *= np.sqrt(weight[rows, None])
+            centred = _centred(plain(chunk), plain(mean), plain(weight[rows]))
             gram = dsyrk(1.0, centred.T, 1.0, gram.T, overwrite_c=True).T
         return gram
 
@@ -170,3 +169,14 @@ def _factored(
     scale = np.empty((len(C), means.shape[1] + 1))
     scale[:, :-1], scale[:, -1] = C[:, None], 1 / totals
     return Preconditioner(means, scale, np.array(roots), root_of)
+
+
+@kernel
+def _centred(X: Array, mean: Array, weight: Array) -> Array:
+    """Return ``(X - mean) * sqrt(weight)`` in one pass; NumPy's two take as long as the product."""
+    centred = np.empty(X.shape)
+    for row in range(len(X)):
+        scale = np.sqrt(weight[row])
+        for column in range(X.shape[1]):
+            centred[row, column] = (X[row, column] - mean[column]) * scale
+    return centred
