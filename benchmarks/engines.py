@@ -27,9 +27,9 @@ def markdown(table: pd.DataFrame) -> str:
     proved = table.map_agreement.notna().any()
     agreement, heading = ("map", "exact") if proved else ("best_found", "best found")
     columns = {
-        "MAP, a row": ("map_seconds_per_row", "time"),
+        "MAP, per row": ("map_seconds_per_row", "time"),
         f"agrees with the {heading}": (f"{agreement}_agreement", ".1%"),
-        "marginals, a row": ("marginal_seconds_per_row", "time"),
+        "marginals, per row": ("marginal_seconds_per_row", "time"),
         "largest error": ("max_marginal_error", ".3f"),
     }
     lines = [f"| engine | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
