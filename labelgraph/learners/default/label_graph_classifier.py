@@ -34,7 +34,7 @@ COUPLING_C = 1.0
 
 
 class LabelGraphClassifier(LabelGraphEstimator):
-    """Stacking under a conditional random crf (CRF); it needs no tuning.
+    """Stacking under a conditional random field (CRF); it needs no tuning.
 
     Several unlike base learners score each label on rows that they did not see, and a meta-learner
     turns those scores into log-odds z. The distribution over label sets is then
