@@ -72,6 +72,16 @@ class TableEncoder:
             sparse.hstack(counts, format="csr", dtype=np.float64),
         )
 
+    def texts(self, X: Matrix) -> list[Array]:
+        """Return each text column as (n,) strings, "" where missing."""
+        if not hasattr(X, "iloc") and self.kinds_ == ("text",) and _are_strings(X):
+            return [X.ravel()]  # pandas would take longer than all else in predicting one text
+        from labelgraph.preprocessing.cells import read_texts
+        from labelgraph.preprocessing.frames import columns_of
+
+        pairs = zip(columns_of(X), self.kinds_, strict=True)
+        return [read_texts(column) for column, kind in pairs if kind == "text"]
+
     def least_counts(self, n_rows: int) -> Array:
         """Return, for each column of the counts, how many of so many rows it needs to be kept."""
         least = [_least_count(n_rows) if kind == "text" else 1 for kind in self.kinds_]
@@ -129,6 +139,10 @@ class TableEncoder:
         if self.verbatim_:
             return pd.Index(terms).get_indexer(strings)
         return read_categories(strings, terms).codes
+
+
+def _are_strings(X: Array) -> bool:
+    return X.size == len(X) and set(map(type, X.flat)) == {str}
 
 
 def _least_count(n_rows: int) -> int:
