@@ -12,6 +12,7 @@ import labelgraph
 from labelgraph.cli.options import (
     add_groups,
     add_inference,
+    add_keep,
     add_model_and_data,
     add_output,
     add_pairs,
@@ -121,6 +122,7 @@ def _predict(commands: Any) -> Any:
         "write each row's labels, and the probability of that whole set",
         "model.lg new.csv -o out.csv",
         "model.lg new.csv --probabilities --top-k 3 -o out.xlsx",
+        "model.lg new.csv --keep title author -o review.xlsx",
         "model.lg new.csv --known comedy=1 --constraints rules.toml",
     )
     parser.epilog += (
@@ -130,6 +132,7 @@ def _predict(commands: Any) -> Any:
     )
     add_model_and_data(parser, "rows with the training file's feature columns")
     add_output(parser, ".csv, .tsv, .jsonl, .xlsx or .parquet (default: print CSV)")
+    add_keep(parser)
     add = parser.add_argument
     add("--probabilities", action="store_true", help="add each label's probability")
     add(

@@ -12,6 +12,7 @@ from labelgraph._base.files import check_writable
 from labelgraph.cli import printing
 
 if TYPE_CHECKING:
+    from labelgraph.workflows.carried import Carried
     from labelgraph.workflows.saved_model import FileModel
 
 _READING = (
@@ -82,6 +83,7 @@ def _predict(options: Namespace) -> None:
         _model(options),
         options.data,
         _reading(options),
+        _carried(options),
         known=known,
         known_in_file=options.known_in_file,
         probabilities=options.probabilities,
@@ -206,6 +208,12 @@ def _model(options: Namespace) -> "FileModel":
     from labelgraph.workflows.saved_model import FileModel
 
     return FileModel.open(options.model, **_inference(options))
+
+
+def _carried(options: Namespace) -> "Carried":
+    from labelgraph.workflows.carried import Carried
+
+    return Carried(options.keep and _names(options.keep), options.output)
 
 
 def _inference(options: Namespace) -> dict[str, Any]:

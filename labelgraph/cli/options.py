@@ -27,6 +27,11 @@ def add_groups(parser: Any) -> None:
     parser.add_argument("--groups", metavar="COLUMN", help=help)
 
 
+def add_keep(parser: Any) -> None:
+    help = "columns to copy to the output (default: those of text); with no names, none"
+    parser.add_argument("--keep", nargs="*", action="extend", metavar="COLUMN", help=help)
+
+
 def add_running(parser: Any) -> None:
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser.add_argument("--jobs", type=int, metavar="N", help="cores to use; -1 is all of them")

@@ -31,9 +31,8 @@ def stacked(parts: Sequence[Dataset]) -> Dataset:
     Y = _stacked_labels([part.Y for part in parts])
     ids = pd.concat([part.ids for part in parts], ignore_index=True).fillna("")
     unseen = sum((Counter(part.unseen_tags) for part in parts), Counter[str]())
-    return replace(
-        parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen), n_train=None
-    )
+    whole = replace(parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen))
+    return replace(whole, n_train=None, kept=_stacked_kept([part.kept for part in parts]))
 
 
 def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
@@ -46,7 +45,15 @@ def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
         X, Y = whole.X[rows], None if whole.Y is None else whole.Y[rows]
         X = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
         ids, unseen = whole.ids[rows].reset_index(drop=True), {} if start else whole.unseen_tags
-        yield replace(whole, X=X, Y=Y, ids=ids, unseen_tags=unseen, n_train=None)
+        kept = None if whole.kept is None else whole.kept[rows].reset_index(drop=True)
+        yield replace(whole, X=X, Y=Y, ids=ids, unseen_tags=unseen, n_train=None, kept=kept)
+
+
+def _stacked_kept(parts: list[Any]) -> Any:
+    """Join the kept columns, which each file may spell in its own way."""
+    if parts[0] is None:
+        return None
+    return pd.concat([part.set_axis(list(parts[0]), axis=1) for part in parts], ignore_index=True)
 
 
 def _joined(columns: list[Any]) -> Any:

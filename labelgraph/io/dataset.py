@@ -34,6 +34,8 @@ class Dataset:
         For a file read like another: each tag that the other lacks, and how many rows have it.
     n_train : int or None
         Where a published split was read, the number of training rows, which come first.
+    kept : DataFrame of shape (n, any), or None
+        The columns that ``keep`` asked for, as strings.
     label_names : tuple of L strings
     hierarchy : dict or None
         Each parent label's children, as ``HierarchyForest`` and ``Implies.from_hierarchy`` take.
@@ -46,6 +48,7 @@ class Dataset:
     schema: Schema
     unseen_tags: dict[str, int] = field(default_factory=dict)
     n_train: int | None = None
+    kept: Any = None
 
     @property
     def label_names(self) -> tuple[str, ...]:

@@ -45,6 +45,7 @@ def read_dataset(
     decimal: str | None = None,
     day_first: bool | None = None,
     sheet: str | None = None,
+    keep: bool | Sequence[str] = False,
 ) -> Dataset:
     """Read features and labels from a table, or from an ARFF, LIBSVM or MATLAB file.
 
@@ -89,6 +90,8 @@ def read_dataset(
         Needed only if the file leaves it open, as ``01/02/2024`` does.
     sheet : str, optional
         Needed only if several sheets have the label columns.
+    keep : bool or list of str, default=False
+        Columns to return in ``kept`` as they stand in the file. True means those of text.
 
     Returns
     -------
@@ -114,7 +117,7 @@ def read_dataset(
         raise ValueError("path must name at least one file.")
     check_format(format)
     source, *others = (
-        Source(Path(each), format, encoding, separator, decimal, day_first, sheet, columns)
+        Source(Path(each), format, encoding, separator, decimal, day_first, sheet, columns, keep)
         for each in paths
     )
     options = LabelOptions.checked(
@@ -236,6 +239,7 @@ def _read_training(
                 "for label cells."
             )
         else:
+            _refuse_kept_names(source, form.name)
             dataset = form.read(source, options.names)
     dataset.schema.update(version=SCHEMA_VERSION, format=form.name)
     return dataset
@@ -279,4 +283,10 @@ def _chunks(
         elif second:
             raise ValueError(f"a {form.name} file has no ids by which to join {second}.")
         else:
+            _refuse_kept_names(source, form.name)
             yield from form.chunks(source, like, size)
+
+
+def _refuse_kept_names(source: Source, format: str) -> None:
+    if source.keep and source.keep is not True:
+        raise ValueError(f"a {format} file has no named columns, so omit {keyword('keep')}.")

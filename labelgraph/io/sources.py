@@ -56,7 +56,7 @@ _OPENERS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Source:
-    """A file, with the options of ``read_dataset`` that say how it is written."""
+    """A file, with the options of ``read_dataset`` that say how to read it."""
 
     path: Path
     format: str | None = None
@@ -66,6 +66,7 @@ class Source:
     day_first: bool | None = None
     sheet: str | None = None
     columns: Sequence[str] | None = None
+    keep: bool | Sequence[str] = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -78,6 +79,8 @@ class Source:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         if isinstance(self.columns, str):
             raise ValueError(f"columns must be a list of names; got {self.columns!r}.")
+        if isinstance(self.keep, str):
+            raise ValueError(f"keep must be True or a list of names; got {self.keep!r}.")
 
     @property
     def unpacked(self) -> Path:

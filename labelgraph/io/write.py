@@ -16,7 +16,8 @@ from labelgraph._base.files import atomic_write
 Chunks = Iterable[pd.DataFrame]
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 #: A spreadsheet would evaluate a cell that starts so, unless it is just a number.
-_FORMULA = re.compile(r"^(?![-+]?\d+(?:\.\d+)?\Z)(?=\s*[-+=@＝＋－＠]|[\t\r])")
+_FORMULA_START = r"\s*[-+=@＝＋－＠]|[\t\r]"
+_FORMULA = re.compile(rf"^(?![-+]?\d+(?:\.\d+)?\Z)(?={_FORMULA_START})")
 
 
 def write_table(chunks: Chunks, path: str | os.PathLike[str]) -> None:
@@ -43,6 +44,18 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[Chunks, Path], None]:
 def keeps_lists(path: str | os.PathLike[str]) -> bool:
     """Whether a cell of such a file can hold a list."""
     return Path(path).name.lower().endswith((".jsonl", ".jsonl.gz", ".parquet"))
+
+
+def longest_cell(path: str | os.PathLike[str]) -> int | None:
+    """Return the most characters that a cell of such a file can hold, if there is a limit."""
+    return EXCEL_CHARACTERS if writer_for(path) is _write_excel else None
+
+
+def undefused(column: Any) -> Any:
+    """Return a column without the apostrophes that :func:`write_csv` put before its texts."""
+    if pd.api.types.infer_dtype(column) != "string":
+        return column
+    return column.str.replace(f"^'({_FORMULA_START})", r"\1", regex=True)
 
 
 def write_csv(chunks: Chunks, stream: IO[str], separator: str = ",") -> None:

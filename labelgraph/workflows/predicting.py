@@ -23,6 +23,7 @@ from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
+from labelgraph.workflows.carried import Carried
 from labelgraph.workflows.saved_model import FileModel
 
 #: A chunk has at most this many rows, and about this many entries in its label sets.
@@ -35,7 +36,8 @@ class Predictions:
     """The predictions for a file. Iterating gives them as DataFrames, and fills in the counts.
 
     The columns are the file's ids, or else ``row``; ``labels`` and that set's ``probability``;
-    on request ``p(label)`` for each label; and ``set_1``, ``probability_1`` and so on.
+    on request ``p(label)`` for each label, and ``set_1``, ``probability_1`` and so on; and last
+    the columns that are ``carried``.
 
     Parameters
     ----------
@@ -50,6 +52,7 @@ class Predictions:
     saved: FileModel
     path: Path
     reading: dict[str, Any] = field(default_factory=dict)
+    carried: Carried = field(default_factory=Carried)
     known: Mapping[str, int] = field(default_factory=dict)
     known_in_file: bool = False
     probabilities: bool = False
@@ -70,7 +73,8 @@ class Predictions:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
         size = self.chunk_rows or min(CHUNK_ROWS, affordable)
-        chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **self.reading)
+        reading = self.reading | self.carried.reading
+        chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
         shortfalls = Shortfalls(0)
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
@@ -83,7 +87,7 @@ class Predictions:
                     raise
                 place = f"{self.path}: In data row {self.n_rows + 1 + error.row}"
                 raise type(error)(f"{place}, {error.reason}") from error
-            yield self._with_ids(chunk.ids, pd.DataFrame(columns))
+            yield self.carried.around(pd.DataFrame(columns), chunk, self.n_rows)
             self.n_rows += chunk.X.shape[0]
             unseen.update(chunk.unseen_tags)
             novel = _novel_categories(chunk) | novel
@@ -166,12 +170,6 @@ class Predictions:
         if not self.as_lists:
             spelled = map(self._joiner, spelled)
         return np.fromiter(spelled, object, len(distinct))[places]
-
-    def _with_ids(self, ids: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-        if not ids.shape[1]:
-            ids = pd.DataFrame({"row": self.n_rows + 1 + np.arange(len(results))})
-        clashes = {name: f"{name} (input)" for name in ids if name in results}
-        return pd.concat([ids.rename(columns=clashes), results], axis=1)
 
 
 def _novel_categories(chunk: Dataset) -> dict[str, str]:

@@ -33,7 +33,7 @@ def test_from_a_spreadsheet_to_predictions(run, films):
         assert re.search(rf"^  {use}.* {column}$", printed, re.MULTILINE)
     run("predict default.lg new.csv -o out.csv")
     out = table(Path("out.csv").read_text())
-    assert list(out) == ["id", "labels", "probability"]
+    assert list(out) == ["id", "labels", "probability", "plot"]
     assert out["id"].tolist() == films["id"][48:].tolist()
     assert out["labels"].tolist() == films["genres"][48:].tolist()
     assert not run.warnings  # and no progress bar, off a terminal

@@ -70,7 +70,7 @@ def test_predictions_are_read_back_as_training_data(run, films, suffix):
     out = f"out.{suffix}"
     run(f"predict model.lg new.csv --probabilities --top-k 2 -o {out}")
     alone = read_dataset(out, "labels")
-    assert sets_of(alone) == expected[48:] and not alone.feature_names
+    assert sets_of(alone) == expected[48:] and alone.feature_names == ("plot",)
     assert sets_of(read_dataset("new.csv", out)) == expected[48:]
     assert sets_of(read_dataset(["films.csv", "new.csv", out], "genres")) == expected
     assert run(f"fit films.csv new.csv {out} --labels genres {QUICK} --json")["rows"] == 60

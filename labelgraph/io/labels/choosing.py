@@ -29,7 +29,13 @@ from labelgraph.preprocessing.spelling import folded
 
 #: The column in which ``predict`` writes each set, and the others that it writes.
 PREDICTED = "labels"
-_RESULT = re.compile(r"probability(_\d+)?|set_\d+|p\(.*\)", re.DOTALL)
+_RESULT = re.compile(
+    r"probability(_\d+)?|set_\d+|p\(.*\)|accepted(_labels)?|(n_)?candidates|too_many_candidates"
+    r"|.* \(given\)",
+    re.DOTALL,
+)
+#: What ``predict`` adds to the name of an input's column that is taken, or that held its labels.
+INPUT, GIVEN = " (input)", " (given)"
 
 
 def choose_labels(labels: Any, present: Sequence[str]) -> list[str]:
@@ -87,7 +93,12 @@ def siblings(names: Sequence[str], present: Sequence[str]) -> list[str]:
 def prediction_columns(present: Sequence[str]) -> list[str]:
     """Return what ``predict`` wrote beside its sets, or nothing if this is not its output."""
     is_output = PREDICTED in present and "probability" in present
-    return list(filter(_RESULT.fullmatch, present)) if is_output else []
+    return list(filter(is_result, present)) if is_output else []
+
+
+def is_result(name: str) -> bool:
+    """Whether ``predict`` may write a column of this name beside its sets."""
+    return bool(_RESULT.fullmatch(name))
 
 
 def require_all_slots(

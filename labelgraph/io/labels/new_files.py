@@ -20,6 +20,7 @@ from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.tag_sets import plain_syntax
 from labelgraph.io.labels.training import Labels, pair_answers
 from labelgraph.io.sources import Block, Schema
+from labelgraph.io.write import undefused
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 from labelgraph.preprocessing.spelling import folded
@@ -113,7 +114,19 @@ class LabelReader:
         notes: Schema = {"syntax": plain_syntax(["|"], self.names), "values": {}}
         notes |= {"placeholders": tags.PLACEHOLDERS, "count_from": None}
         found = self._tags(block, paths.cells_at(choosing.PREDICTED, block.cells), notes, None)
-        return replace(found, notes=self.notes | {"key": None})
+        return replace(found, block=self._as_input(block), notes=self.notes | {"key": None})
+
+    def _as_input(self, block: Block) -> Block:
+        """Return the features that ``predict`` carried as they were, and none of its results."""
+        table, names = block.cells, list(block.cells)
+        features = [c["name"] for c in self.schema["columns"] if c["kind"] in FEATURE_KINDS]
+        if self.notes["columns"] != [choosing.PREDICTED]:  # or else the training file had them too
+            table = table.drop(columns=choosing.prediction_columns(names))
+        moved = match_names([name + choosing.INPUT for name in features], names).values()
+        own = {name: name.removesuffix(choosing.INPUT) for name in moved}
+        table = table.drop(columns=list(own.values()), errors="ignore").rename(columns=own)
+        carried = match_names(features, table).values()
+        return replace(block, cells=table.assign(**{n: undefused(table[n]) for n in carried}))
 
     def _key(self, table: Any) -> str | None:
         key = self.notes["key"]

@@ -13,12 +13,13 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.formats.registry import find_format
 from labelgraph.io.labels import joining
-from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
+from labelgraph.io.labels.choosing import INPUT, PREDICTED, prediction_columns
 from labelgraph.io.labels.new_files import LabelReader
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.training import Labels, find_labels
 from labelgraph.io.sources import Block, Request, Schema, Source, naming
 from labelgraph.io.tables import schema as columns
+from labelgraph.io.tables.kept import kept_columns
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import as_strings
 from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
@@ -66,7 +67,7 @@ def read_table(
     conventions = columns.conventions_for(source, block, schema)
     dataset = columns.read_block(found, schema, conventions, training=True)
     schema.update(conventions.found(), headerless=bool(source.columns))
-    return dataset
+    return replace(dataset, kept=kept_columns(found.block, schema, source.keep))
 
 
 def table_chunks(
@@ -95,7 +96,8 @@ def table_chunks(
             found = _from_second_file(block, other, None, ids, chosen, reader.read_joined)[0]
         conventions = conventions or columns.conventions_for(source, block, like)
         schema = like if found.names is like["label_names"] else like | {"label_names": found.names}
-        yield columns.read_block(found, schema, conventions, training=reader.growing)
+        dataset = columns.read_block(found, schema, conventions, training=reader.growing)
+        yield replace(dataset, kept=kept_columns(found.block, schema, source.keep))
 
 
 def only(items: Iterable[Any]) -> Any:
@@ -111,9 +113,13 @@ def _refuse_bare_predictions(source: Source, form: TableFormat, like: Schema) ->
         present = list(next(form.blocks(source, Request(PREDICTED), 1)).cells)
     except (ValueError, StopIteration):  # so it is no such file
         return
-    if features and prediction_columns(present) and not match_names(features, present):
+    if not prediction_columns(present):
+        return
+    found = match_names(features, [name.removesuffix(INPUT) for name in present])
+    if missing := [name for name in features if name not in found]:
+        lacking = f"not the features {listing(missing)}" if found else "no features"
         raise ValueError(
-            "it has predictions but no features. Before it, name the file that it was made from."
+            f"it has predictions but {lacking}. Before it, name the file that it was made from."
         )
 
 
