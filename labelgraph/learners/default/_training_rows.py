@@ -55,6 +55,8 @@ class TrainingRows(NamedTuple):
     sketch: Sketch
     vectors: Array
     dimensions: Array
+    #: The kind of every row of X, as a number from 0; -1 for one that weighs nothing.
+    kinds: Array
 
     @property
     def have_relatives(self) -> Array:
@@ -66,6 +68,7 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
     """Sort the rows, given their (n,) weights and their (n,) groups as numbers, if any."""
     weights = np.ones(len(Y)) if weights is None else weights
     rows: Array = np.flatnonzero(weights > LEAST_WEIGHT * weights.max())
+    every_kind = np.full(len(Y), -1)
     if len(rows) < len(Y):
         X, Y, weights = take_rows(X, rows), Y[rows], weights[rows]
     copies, found, recur, sketch, vectors, dimensions = find_relatives(X, Y, thorough=True)
@@ -94,6 +97,7 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
     elif is_multiplied:
         twin_trust = 0.99 - conflicts
     n_repeats = np.bincount(kinds[repeats], minlength=len(counts))
+    every_kind[rows] = kinds
     return TrainingRows(
         rows[kept],
         own / own.mean(),
@@ -106,6 +110,7 @@ def training_rows(X: Matrix, Y: Array, weights: Array | None, given: Array | Non
         sketch,
         vectors[np.r_[kept, repeats]],
         dimensions,
+        every_kind,
     )
 
 

@@ -1,5 +1,6 @@
 """The default model."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -18,7 +19,8 @@ from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odd
 from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default._base_learners import Ensemble
-from labelgraph.learners.default._set_bonus import fit_set_bonus
+from labelgraph.learners.default._every_row import EveryRow
+from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._structure import choose_template
 from labelgraph.learners.default._training_rows import training_rows
@@ -138,13 +140,28 @@ class LabelGraphClassifier(LabelGraphEstimator):
         """
         return self._check_and_fit(X, y, sample_weight, groups=groups)
 
+    def fit_held_out(self, X: Matrix, y: Any, groups: Any = None) -> Callable[[Array], Potentials]:
+        """Fit the model, and return a function from (m,) positions in X to held-out potentials.
+
+        The base learners and the bonus for recurring sets saw neither those rows nor their
+        groups. The few weights of the meta-learner and the CRF are fitted to all rows.
+        """
+        found: list[EveryRow] = []
+        self._check_and_fit(X, y, None, groups=groups, on_held_out=found.append)
+        return found[0]
+
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
         ensembles = (each for each in self.base_learners_ if isinstance(each, Ensemble))
         return next((ensemble.views_.encoder_ for ensemble in ensembles), None)
 
     def _fit(
-        self, X: Matrix, Y: Array, sample_weight: Array | None, groups: Any = None
+        self,
+        X: Matrix,
+        Y: Array,
+        sample_weight: Array | None,
+        groups: Any = None,
+        on_held_out: Callable[[EveryRow], None] | None = None,
     ) -> Reference:
         self._check_job(X, Y)
         given = None if groups is None else group_numbers(groups, len(Y))
@@ -157,7 +174,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
         # 3. Calibrate and couple them in a CRF.
         crf = self._fit_crf(stack.held_out, Y)
         # 4. Raise the sets that recur.
-        return self._fit_bonus(crf, stack.held_out[0], Y)
+        bonus = self._fit_bonus(crf, stack.held_out[0], Y)
+        every_row = EveryRow(self._crf_potentials, stack.held_out, bonus, training.kinds)
+        if on_held_out:
+            on_held_out(every_row)
+        rows, weights = stack.held_out[0].rows, stack.held_out[0].weights
+        reference = self._held_out(lambda some: every_row(rows[some]), len(rows), weights)
+        return Reference(reference.potentials, reference.weights, rows[reference.rows])
 
     def _base_learners(self, encoder: TableEncoder | None) -> tuple[BaseLearner, ...]:
         return tuple(
@@ -198,19 +221,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self.graph_ = self.field_.couplings.graph
         return self._crf_potentials(held_out[0].log_odds)
 
-    def _fit_bonus(self, crf: Potentials, held_out: HeldOut, Y: Array) -> Reference:
-        """Fit the bonus, and return potentials in which no row's own set has counted for it."""
+    def _fit_bonus(self, crf: Potentials, held_out: HeldOut, Y: Array) -> BonusFit | None:
+        """Fit the bonus, and return it with what each group of rows has added to it."""
         rows, _, weights, groups = held_out
         exact = self.field_.together and infer(self.field_.couplings).is_exact("log_partition")
         bonus = fit_set_bonus(crf, Y[rows], weights, groups, self.seed_) if exact else None
         self.set_bonus_ = bonus.fitted if bonus else None
-
-        def potentials_of(some: Array) -> Potentials:
-            own = crf.take(some)
-            return bonus.fitted(own, bonus.changes[groups[some]].toarray()) if bonus else own
-
-        reference = self._held_out(potentials_of, len(rows), weights)
-        return Reference(reference.potentials, reference.weights, rows[reference.rows])
+        return bonus
 
     def _log_odds(self, X: Matrix) -> tuple[Array, Array]:
         """Return the meta-learners' (n, L) log-odds, and each row's share of the bonus."""
