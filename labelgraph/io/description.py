@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.equal_rows import first_equal
 from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.repeated_rows import first_alike, first_equal
+from labelgraph.io.repeated_rows import first_alike
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import Labels, Names, as_names
 from labelgraph.labels.pair_statistics import known_pair_tables, strongest_pairs
