@@ -23,12 +23,14 @@ from .inference import EngineError as EngineError
 from .inference import Exhaustive as Exhaustive
 from .inference import ForwardBackward as ForwardBackward
 from .inference import Gibbs as Gibbs
+from .inference import GraphCut as GraphCut
 from .inference import Greedy as Greedy
 from .inference import InfeasibleError as InfeasibleError
 from .inference import JunctionTree as JunctionTree
 from .inference import LoopyBP as LoopyBP
 from .inference import MeanField as MeanField
 from .inference import MiniBuckets as MiniBuckets
+from .inference import NoisyOr as NoisyOr
 from .inference import Pgmpy as Pgmpy
 from .inference import Posterior as Posterior
 from .inference import Support as Support

@@ -7,12 +7,14 @@ from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
 from labelgraph.inference.engines.exhaustive import Exhaustive
 from labelgraph.inference.engines.gibbs import Gibbs
+from labelgraph.inference.engines.graph_cut import GraphCut
 from labelgraph.inference.engines.greedy import Greedy
 from labelgraph.inference.engines.ilp import ILP
 from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.engines.loopy_bp import LoopyBP
 from labelgraph.inference.engines.mean_field import MeanField
 from labelgraph.inference.engines.mini_buckets import MiniBuckets
+from labelgraph.inference.engines.noisy_or import NoisyOr
 from labelgraph.inference.engines.pgmpy_engine import Pgmpy
 from labelgraph.inference.engines.support import Support
 from labelgraph.inference.engines.tempering import Tempering
@@ -37,12 +39,14 @@ __all__ = [
     "Exhaustive",
     "ForwardBackward",
     "Gibbs",
+    "GraphCut",
     "Greedy",
     "InfeasibleError",
     "JunctionTree",
     "LoopyBP",
     "MeanField",
     "MiniBuckets",
+    "NoisyOr",
     "Pgmpy",
     "Posterior",
     "Support",

@@ -18,9 +18,11 @@ from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
 from labelgraph.inference.engines.exhaustive import Exhaustive
 from labelgraph.inference.engines.gibbs import Gibbs
+from labelgraph.inference.engines.graph_cut import GraphCut
 from labelgraph.inference.engines.ilp import ILP, n_variables
 from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.engines.mini_buckets import MiniBuckets
+from labelgraph.inference.engines.noisy_or import NoisyOr
 from labelgraph.inference.engines.support import Support
 from labelgraph.inference.engines.tempering import Tempering
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
@@ -143,12 +145,19 @@ def cheapest_exact(
 def _choice(
     potentials: Potentials, query: str, no_evidence: bool, seed: int, effort: float
 ) -> Engine:
+    if not NoisyOr().objection(potentials):
+        own = NoisyOr(ceil(4000 * effort), ceil(20_000 * effort), seed)
+        return Cascade((own, Beam())) if query in SEARCH_QUERIES else own
     if potentials.links and potentials.normalised and query in ("log_partition", "sample"):
         return Ancestral(random_state=seed)
     cost, exact = cheapest_exact(potentials, query, effort)
     if isinstance(potentials, Mixture):
         return _for_mixture(potentials, query, seed, effort, cost, exact)
     cheap = cost < CHEAP * potentials.n_labels
+    # Pair weights would have to attract in every row, which the structure does not tell.
+    is_closure = query == "map" and potentials.terms and not len(potentials.pairs)
+    if is_closure and not cheap and not GraphCut().objection(potentials):
+        return GraphCut()
     if (
         not cheap
         and query not in ("size_marginals", "f1_moments")

@@ -20,7 +20,7 @@ from labelgraph.potentials import Mixture, Potentials
 _LISTED_FIRST = (
     *("exhaustive", "viterbi", "forward_backward", "junction_tree", "branch_and_bound", "ilp"),
     *("support", "greedy", "beam", "loopy_bp", "mean_field", "gibbs", "ancestral"),
-    *("tempering", "mini_buckets", "pgmpy"),
+    *("tempering", "mini_buckets", "graph_cut", "noisy_or", "pgmpy"),
 )
 
 

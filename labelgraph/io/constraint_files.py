@@ -26,7 +26,8 @@ def read_constraints(
     ----------
     path : str or path
         ``implies``, ``excludes`` and ``exactly_one`` are lists of lists of labels. ``at_least``
-        and ``at_most`` are a number, or a list of ``{k = 1, labels = [...]}``.
+        and ``at_most`` are a number, or a list of ``{k = 1, labels = [...]}``. An entry of
+        ``implies`` may also be ``{if = "a", any_of = [...]}``, with one label or a list as ``if``.
     labels : list of names, optional
         If given, an unknown label is refused, and so are constraints that no set can obey.
 
@@ -60,6 +61,15 @@ def _names(entry: Any) -> list[Hashable]:
     return entry
 
 
+def _implies(entry: Any) -> Constraint:
+    if not isinstance(entry, dict):
+        return Implies(*_names(entry))
+    if entry.keys() != {"if", "any_of"}:
+        raise TypeError
+    premises = entry["if"] if isinstance(entry["if"], list) else [entry["if"]]
+    return Implies(_names(premises), any_of=_names(entry["any_of"]))
+
+
 def _bound(kind: Callable[..., Constraint], entry: Any) -> Constraint:
     fields = entry if isinstance(entry, dict) else {"k": entry}
     if type(fields.get("k")) is not int:
@@ -71,7 +81,7 @@ def _bound(kind: Callable[..., Constraint], entry: Any) -> Constraint:
 _BOUND = '2, or [{k = 1, labels = ["a", "b"]}]'
 #: Each key's reader, which raises TypeError at an entry of the wrong form, and an example.
 _KINDS: dict[str, tuple[Callable[[Any], Constraint], str]] = {
-    "implies": (lambda entry: Implies(*_names(entry)), '[["a", "b"]]'),
+    "implies": (_implies, '[["a", "b"]], or [{if = ["a"], any_of = ["b", "c"]}]'),
     "excludes": (lambda entry: Excludes(*_names(entry)), '[["a", "b", "c"]]'),
     "exactly_one": (lambda entry: ExactlyOne(_names(entry)), '[["a", "b", "c"]]'),
     "at_least": (partial(_bound, AtLeast), _BOUND),

@@ -28,6 +28,7 @@ CLASSES: dict[str, str] = {
     **_in("decisions", "Reference"),
     **_in("potentials", "Mixture", "Potentials"),
     **_in("potentials.conditionals", "ClassifierLinks", "LogisticLinks"),
+    **_in("potentials.noisy_or", "NoisyOrLinks"),
     **_in("potentials.factors", "Count", "Listed", "Table"),
     **_in("learners.hierarchical._branches", "Branch"),
     **_in("learners._core.margins", "Calibrated"),

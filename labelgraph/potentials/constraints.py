@@ -10,7 +10,7 @@ import numpy as np
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.potentials.factors import Count
+from labelgraph.potentials.factors import Count, Term
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -54,21 +54,46 @@ class Constraint:
         return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))})"
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class Implies(Constraint):
-    """Whenever label ``a`` is on, so is label ``b``.
+    """Whenever label ``a`` is on, so is label ``b``, or at least one of the labels ``any_of``.
+
+    If ``a`` is a list, that is asked only when all of its labels are on.
 
     Examples
     --------
     >>> from labelgraph import Implies
-    >>> Implies("cat", "animal")
-    Implies('cat', 'animal')
+    >>> Implies("cat", "animal"), Implies(["pet", "furry"], any_of=["cat", "dog"])
+    (Implies('cat', 'animal'), Implies(['pet', 'furry'], any_of=['cat', 'dog']))
     """
 
-    def __init__(self, a: Hashable, b: Hashable) -> None:
-        super().__init__((a, b), 0, 1)
+    #: How many of ``labels``, the first ones, come from ``a``.
+    n_premises: int = 1
+
+    def __init__(
+        self, a: Any, b: Hashable = None, *, any_of: Iterable[Hashable] | None = None
+    ) -> None:
+        if (b is None) == (any_of is None) or isinstance(any_of, str) or isinstance(b, list):
+            raise TypeError(
+                "Implies takes one label b or a list any_of, as in Implies('cat', 'animal') or "
+                "Implies('pet', any_of=['cat', 'dog'])."
+            )
+        premises, choices = a if isinstance(a, list) else [a], [b] if any_of is None else [*any_of]
+        if not (premises and choices):
+            raise ValueError(f"Implies needs a label on each side; got {premises} and {choices}.")
+        n_labels = len(premises) + len(choices)
+        super().__init__([*premises, *choices], *((0, 1) if n_labels == 2 else (1, None)))
+        vars(self).update(n_premises=len(premises))
 
     def _counted(self, n_labels: int) -> Array:
-        return np.array([1, 0], np.int8)  # at most one of "a is on" and "b is off"
+        # Of two labels, at most one of "a is on" and "b is off" holds. Of more, at least one of
+        # their opposites does, which keeps the count short.
+        return ((np.arange(n_labels) < self.n_premises) == (n_labels == 2)).astype(np.int8)
+
+    def __repr__(self) -> str:
+        labels, split = list(self.labels or ()), self.n_premises
+        then = repr(labels[-1]) if len(labels) == split + 1 else f"any_of={labels[split:]}"
+        return f"Implies({labels[0] if split == 1 else labels[:split]!r}, {then})"
 
     @classmethod
     def from_hierarchy(cls, hierarchy: Any) -> list["Implies"]:
@@ -195,6 +220,26 @@ def constraint_factors(graph: LabelGraph, constraints: Any) -> tuple[Count, ...]
                 f"got {constraint!r}."
             )
     return _factors(graph, listed)
+
+
+def implications_of(taxonomy: LabelGraph) -> tuple[Count, ...]:
+    """Return the factors by which the second label of each edge implies the first."""
+    return _implications(taxonomy, taxonomy.edge_index.tobytes())
+
+
+@lru_cache(maxsize=8)
+def _implications(taxonomy: LabelGraph, _directions: bytes) -> tuple[Count, ...]:
+    return tuple(Implies(child, parent).factor(taxonomy) for parent, child in taxonomy.edges)
+
+
+def implication(factor: Term) -> tuple[int, int] | None:
+    """Return the positions of a and b, if the factor says no more than that a implies b."""
+    if not isinstance(factor, Count) or not factor.is_constraint or len(factor.scope) != 2:
+        return None
+    if factor.counted.sum() != 1:
+        return None
+    on, off = factor.scope[np.argsort(-factor.counted)].tolist()
+    return {(0, 1): (on, off), (1, 2): (off, on)}.get(factor.bounds)
 
 
 @lru_cache(maxsize=32)

@@ -15,7 +15,7 @@ from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticL
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
 from labelgraph.potentials.factors import Count, Listed, Table, Term, count_of_labels_on
-from labelgraph.potentials.set_scores import clashes, pair_scores, unary_scores
+from labelgraph.potentials.set_scores import clashes, pair_scores, unary_scores, within_bounds
 
 NO_PAIRS = np.empty((0, 2), np.int64)
 
@@ -198,7 +198,7 @@ class Potentials:
     def score_sets(self, sets: Array) -> Array:
         """Return the (n, k) scores of (n, k, L) sets, or of (1, k, L) sets that all rows share."""
         scores = self._model_scores(sets)
-        for factor in self.terms:
+        for factor in self.terms if len(self.terms) > len(self.constraints) else ():
             if not factor.is_constraint:
                 scores += factor.score(sets)
         obeyed = self.obeyed_by(sets)
@@ -215,8 +215,8 @@ class Potentials:
     def obeyed_by(self, sets: Array) -> Array:
         """Return (n or 1, k): which of (n or 1, k, L) sets obey evidence and constraints."""
         obeyed = sets[..., 0] != UNKNOWN
-        for constraint in self.constraints:
-            obeyed = obeyed & (constraint.score(sets) == 0)
+        if self.constraints:
+            obeyed = obeyed & within_bounds(self.constraints, sets)
         return obeyed if self.clamps is None else obeyed & ~clashes(self.clamps, sets)
 
     def known_labels(self) -> Array:
@@ -272,7 +272,7 @@ class Potentials:
         """These potentials and, in a mixture, its members."""
         return (self,)
 
-    @property
+    @cached_property
     def constraints(self) -> tuple[Count, ...]:
         """The factors that stand for constraints."""
         return tuple(

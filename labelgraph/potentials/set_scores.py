@@ -1,10 +1,13 @@
-"""What evidence, unary scores and pair weights each make of given label sets."""
+"""What evidence, constraints, unary scores and pair weights each make of given label sets."""
+
+from functools import lru_cache
 
 import numpy as np
 
 from labelgraph._base.jit import lean, plain
 from labelgraph._base.types import Array
 from labelgraph.labels.sets import UNKNOWN
+from labelgraph.potentials.factors import Count
 
 
 def clashes(evidence: Array, sets: Array) -> Array:
@@ -15,6 +18,38 @@ def clashes(evidence: Array, sets: Array) -> Array:
         return (sets + evidence[:, None] == 1).any(axis=-1)  # only a 0 and a 1 add up to 1
     wanted = np.hstack([evidence == 0, evidence == 1], dtype=np.float32)
     return wanted @ np.hstack([sets[0] == 1, sets[0] == 0], dtype=np.float32).T > 0
+
+
+def within_bounds(constraints: tuple[Count, ...], sets: Array) -> Array:
+    """Return (n, k): whether each of (n, k, L) sets obeys all the constraints."""
+    obeyed = np.ones(sets.shape[:-1], bool)
+    flat = plain(sets, np.int8).reshape(obeyed.size, sets.shape[-1])
+    _mark_broken(*_side_by_side(constraints), flat, obeyed.reshape(-1))
+    return obeyed
+
+
+@lru_cache(maxsize=32)
+def _side_by_side(constraints: tuple[Count, ...]) -> tuple[Array, ...]:
+    return (
+        np.cumsum([0, *(len(each.scope) for each in constraints)], dtype=np.uint64),
+        plain(np.concatenate([each.scope for each in constraints]), np.uint32),
+        plain(np.concatenate([each.counted for each in constraints]), np.int8),
+        np.array([each.bounds for each in constraints], np.int64),
+    )
+
+
+@lean
+def _mark_broken(
+    starts: Array, labels: Array, counted: Array, bounds: Array, sets: Array, obeyed: Array
+) -> None:
+    for place in range(len(sets)):
+        for constraint in range(len(bounds)):
+            count = 0
+            for entry in range(starts[constraint], starts[constraint + 1]):
+                count += sets[place, labels[entry]] == counted[entry]
+            if not bounds[constraint, 0] <= count <= bounds[constraint, 1]:
+                obeyed[place] = False
+                break
 
 
 def unary_scores(unary: Array, sets: Array) -> Array:

@@ -8,7 +8,10 @@ from scipy.special import logsumexp
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import AtLeast, AtMost, ExactlyOne, Excludes, Implies, LabelGraph, Potentials
+from labelgraph.inference import ENGINES
 
+#: The other two take models of their own kind, which test_taxonomies.py makes.
+GENERAL_ENGINES = [name for name in ENGINES if name not in ("graph_cut", "noisy_or")]
 N_ROWS, N_LABELS = 5, 6
 SETS = np.array(list(product([0, 1], repeat=N_LABELS)))
 

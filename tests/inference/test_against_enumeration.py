@@ -17,7 +17,7 @@ from labelgraph import (
     infer,
 )
 from labelgraph.inference import ENGINES, QUERIES
-from tests.inference.models import CONDITIONS, KINDS, N_ROWS, SETS, Truth, places
+from tests.inference.models import CONDITIONS, GENERAL_ENGINES, KINDS, N_ROWS, SETS, Truth, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -65,7 +65,7 @@ def model_of(kind):
 
 @pytest.mark.parametrize("condition", CONDITIONS)
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("engine", ["auto", *ENGINES])
+@pytest.mark.parametrize("engine", ["auto", *GENERAL_ENGINES])
 def test_every_query(engine, kind, condition):
     model, (keywords, allowed) = model_of(kind), CONDITIONS[condition]
     truth = Truth(model, allowed)

@@ -22,7 +22,7 @@ from labelgraph import (
     infer,
 )
 from labelgraph.inference import ENGINES, QUERIES
-from tests.inference.models import EVIDENCE, KINDS
+from tests.inference.models import EVIDENCE, GENERAL_ENGINES, KINDS
 
 PETS = Potentials.pairwise(LabelGraph.chain(["cat", "dog", "pet"]), np.zeros((3, 3)), [-1.0, 1.0])
 
@@ -45,7 +45,9 @@ def test_the_best_set_is_not_the_best_labels():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("kind", ["tree with weights for each row", "chain", "mixture of trees"])
-@pytest.mark.parametrize("engine", ["auto", *sorted(set(ENGINES) - {"support", "ilp", "pgmpy"})])
+@pytest.mark.parametrize(
+    "engine", ["auto", *sorted(set(GENERAL_ENGINES) - {"support", "ilp", "pgmpy"})]
+)
 def test_rows_do_not_depend_on_batch_chunks_or_threads(engine, kind, monkeypatch):
     potentials = KINDS[kind](np.random.default_rng(0)).potentials
     if kind == "chain" and engine in ("viterbi", "forward_backward"):
@@ -135,7 +137,9 @@ def test_only_the_rules_in_conflict_are_named():
     assert f"obeys {named}," in str(raised.value)
 
 
-@pytest.mark.parametrize("engine", ["auto", *sorted(set(ENGINES) - {"support", "mean_field"})])
+@pytest.mark.parametrize(
+    "engine", ["auto", *sorted(set(GENERAL_ENGINES) - {"support", "mean_field"})]
+)
 def test_evidence_against_a_constraint_names_the_row(engine):
     evidence = np.full((3, 3), np.nan)
     evidence[2] = 1, 1, 0

@@ -59,7 +59,7 @@ def simplified(potentials: Potentials, known: Array) -> Potentials:
         edges, is_free = graph.edge_index, known == UNKNOWN
         graph = LabelGraph.from_index(graph.labels, edges[is_free[edges[:, 0]]], directed=True)
         base = links.base + links.weights[known == 1].sum(axis=0)
-        links = replace(links, graph=graph, base=base, weights=links.weights * is_free[:, None])
+        links = LogisticLinks(graph, base, links.weights * is_free[:, None], links.thresholds)
     return Potentials(
         graph,
         unary,

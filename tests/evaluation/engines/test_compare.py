@@ -87,8 +87,8 @@ def test_the_default_lists_every_engine(model):
     assert table.index.name == "engine" and list(table.index) == ["auto", *ENGINES]
     assert not {"subset_accuracy", "best_found_loss"} & set(table)
     refused = table[table["reason"] != ""]
-    assert list(refused.index) == ["viterbi", "forward_backward"]
-    assert refused["reason"].str.contains("treewidth is 4").all()
+    assert list(refused.index) == ["viterbi", "forward_backward", "graph_cut", "noisy_or"]
+    assert refused["reason"][:2].str.contains("treewidth is 4").all()
     assert refused[["exact", "seconds_per_row", "map_agreement"]].isna().all(axis=None)
     assert (table.drop(refused.index)["seconds_per_row"] > 0).all()
     exact = table[table["exact"]]

@@ -1,0 +1,42 @@
+"""Who is above whom in a taxonomy, whose (E, 2) edges run from parent to child."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from labelgraph._base.types import Array, Matrix
+from labelgraph.graph.label_graph import LabelGraph
+
+
+def adjacency(edges: Array, n_nodes: int) -> Matrix:
+    """Return the sparse (nodes, nodes) matrix with a 1 at [parent, child]."""
+    ones = np.ones(len(edges), np.float32)
+    return sparse.csr_array((ones, tuple(edges.T)), (n_nodes, n_nodes))
+
+
+def descendants(edges: Array, n_nodes: int) -> Matrix:
+    """Return the sparse (nodes, nodes) matrix whose row j marks j and every node below it."""
+    return _closure(np.asarray(edges, np.int64).tobytes(), n_nodes)
+
+
+@lru_cache(maxsize=8)
+def _closure(edges: bytes, n_nodes: int) -> Matrix:
+    steps = adjacency(np.frombuffer(edges, np.int64).reshape(-1, 2), n_nodes)
+    reach, size = steps + sparse.eye_array(n_nodes, dtype=np.float32), 0
+    while reach.nnz > size:  # each round doubles the length of the paths
+        reach, size = (reach @ reach).sign(), reach.nnz
+    reach.sort_indices()
+    return reach
+
+
+def without_shortcuts(edges: Array, n_nodes: int) -> Array:
+    """Return the edges that no longer path implies."""
+    routes = adjacency(edges, n_nodes) @ descendants(edges, n_nodes)
+    return edges[routes[*edges.T] == 1] if len(edges) else edges
+
+
+def top_down(edges: Array, n_nodes: int) -> Array:
+    """Order the edges so that those into a node come before those out of it."""
+    order = LabelGraph.from_index(n_nodes, edges, directed=True).topological_order
+    return edges[np.argsort(np.argsort(order)[edges[:, 0]], kind="stable")]
