@@ -26,6 +26,7 @@ HEADINGS = {
     "Potentials and constraints": ["potentials"],
     "Label graphs and other tools": ["labels", "graph", "interop"],
     "Evaluation": ["evaluation", "splits"],
+    "The review loop": ["review"],
     "Figures": ["plot"],
     "Data and model files": ["io", "datasets", "persistence"],
 }
@@ -42,6 +43,7 @@ SHARED_PARAMETERS = {
 METHODS = {
     "LabelGraphEstimator": "fit predict predict_labels predict_proba posterior potentials score"
     " couplings",
+    "LabelGraphClassifier": "fit_held_out",
     "IBLR": "dependencies",
     "Posterior": "map top_k marginals pair_marginals size_marginals log_prob log_partition entropy"
     " sample engine_for is_exact converged",

@@ -82,6 +82,7 @@ from .potentials import ExactlyOne as ExactlyOne
 from .potentials import Excludes as Excludes
 from .potentials import Implies as Implies
 from .potentials import Potentials as Potentials
+from .review.wrong_tags.label_issues import find_label_issues as find_label_issues
 from .splits import MultilabelStratifiedKFold as MultilabelStratifiedKFold
 from .splits import train_test_split as train_test_split
 

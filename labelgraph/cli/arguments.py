@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import labelgraph
+from labelgraph.cli.audit import add_audit_options, add_correct_options
 from labelgraph.cli.options import (
     add_groups,
     add_inference,
@@ -69,7 +70,18 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=labelgraph.__version__)
     commands = parser.add_subparsers(required=True, metavar="command", dest="command")
-    for add in (_inspect, _fit, _predict, _evaluate, _compare, _plot, _report, _demo):
+    for add in (
+        _inspect,
+        _fit,
+        _audit,
+        _correct,
+        _predict,
+        _evaluate,
+        _compare,
+        _plot,
+        _report,
+        _demo,
+    ):
         printing = add(commands).add_argument_group("printing")
         if add is not _demo:
             printing.add_argument("--json", action="store_true", help="print JSON, not prose")
@@ -112,6 +124,31 @@ def _fit(commands: Any) -> Any:
     add_inference(parser)
     add_running(parser)
     add_reading(parser, training=True)
+    return parser
+
+
+def _audit(commands: Any) -> Any:
+    parser = _command(
+        commands,
+        "audit",
+        "rank a file's rows by how likely their tags are to be wrong, and suggest corrections",
+        "movies.csv --labels genres -o audit.xlsx",
+        "visits.csv --labels codes --groups patient --keep date notes -o audit.csv",
+        "logits.csv --labels tags --method 'CRF(unary=logits)' -o audit.csv",
+    )
+    add_audit_options(parser)
+    return parser
+
+
+def _correct(commands: Any) -> Any:
+    parser = _command(
+        commands,
+        "correct",
+        "write a data file with the corrections that are marked in its audit",
+        "movies.csv audit.xlsx --labels genres -o corrected.csv",
+        "movies.csv audit.xlsx --labels genres --min-score 0.95 -o corrected.csv",
+    )
+    add_correct_options(parser)
     return parser
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelgraph._base.files import check_writable
-from labelgraph.cli import printing
+from labelgraph.cli import audit, printing
 
 if TYPE_CHECKING:
     from labelgraph.workflows.carried import Carried
@@ -70,6 +70,28 @@ def _fit(options: Namespace) -> None:
         **_running(options),
     )
     printing.show(summary, printing.fitted, options.json)
+
+
+def _audit(options: Namespace) -> None:
+    from labelgraph.workflows.auditing import audit_file
+
+    summary = audit_file(
+        options.data,
+        _reading(options),
+        _carried(options),
+        on_read=None if options.json else lambda read: printing.show(read, printing.contents),
+        **_given(options, "method", "groups", "constraints"),
+        **_running(options),
+    )
+    printing.show(summary, audit.audited, options.json)
+
+
+def _correct(options: Namespace) -> None:
+    from labelgraph.workflows.correcting import correct_file
+
+    files = options.data, options.audit, options.output
+    summary = correct_file(*files, _reading(options), options.min_score)
+    printing.show(summary, audit.corrected, options.json)
 
 
 def _predict(options: Namespace) -> None:
@@ -200,7 +222,18 @@ def _demo(options: Namespace) -> None:
 
 _COMMANDS = {
     command.__name__.lstrip("_"): command
-    for command in (_inspect, _fit, _predict, _evaluate, _compare, _plot, _report, _demo)
+    for command in (
+        _inspect,
+        _fit,
+        _audit,
+        _correct,
+        _predict,
+        _evaluate,
+        _compare,
+        _plot,
+        _report,
+        _demo,
+    )
 }
 
 

@@ -84,3 +84,10 @@ def match(given: Names, wanted: Names, owner: str) -> Array:
         f"The {len(given)} labels of {owner} do not match the {len(wanted)} expected "
         f"({'; '.join(faults)})."
     )
+
+
+def names_of_rows(sets: Array, names: Array) -> list[list[Hashable]]:
+    """Return, for each of (n, L) label sets, those of the (L,) names that are on."""
+    rows, labels = np.nonzero(sets > 0)
+    by_row = np.split(names[labels], np.searchsorted(rows, np.arange(len(sets))))
+    return list(map(np.ndarray.tolist, by_row[1:]))

@@ -41,18 +41,15 @@ def fit_file(
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
     data = read_for_fitting(paths, with_row_columns(reading, groups, weights))
-    added: list[Any] = list(_hierarchy_constraints(data))
-    added += read_constraints(constraints, data.label_names) if constraints else []
-    model = build_model(
-        method or DEFAULT_METHOD,
+    model, added = constrained_model(
+        method,
         data,
+        constraints,
         engine=engine and parse(engine),
         decision=decision and parse(decision),
         **settings,
     )
     estimator = final_estimator(model)
-    if added:
-        estimator.constraints = [*(estimator.constraints or ()), *added]
     keywords = _addressed(model, fit_keywords(data))
     summary = summarise_data(data)
     if on_read:
@@ -66,6 +63,19 @@ def fit_file(
         "constraints": list(map(repr, added)),
         "output": str(output),
     }
+
+
+def constrained_model(
+    method: str | None, data: Dataset, constraints: Path | None, **settings: Any
+) -> tuple[Any, list[Any]]:
+    """Return an unfitted model, and the constraints that it got from the data and from a file."""
+    added: list[Any] = list(_hierarchy_constraints(data))
+    added += read_constraints(constraints, data.label_names) if constraints else []
+    model = build_model(method or DEFAULT_METHOD, data, **settings)
+    if added:
+        estimator = final_estimator(model)
+        estimator.constraints = [*(estimator.constraints or ()), *added]
+    return model, added
 
 
 def _addressed(model: Any, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 from labelgraph import AtMost, Excludes, Implies, LabelGraph, Potentials
 from labelgraph.labels.sets import all_sets
 from labelgraph.potentials.flips import flip_scores
+from labelgraph.potentials.noisy_or import noisy_or
 
 N, L = 6, 5
 SETS = np.tile(all_sets(L), (N, 1, 1))
@@ -53,6 +54,11 @@ def classifier_chain():
     return Potentials.classifiers(CHAIN, X[:N], fitted)
 
 
+def taxonomy():
+    edges = [[0, 1], [0, 2], [1, 3], [2, 3]]
+    return noisy_or(LabelGraph.from_index(L, np.array(edges), directed=True), scores(N, L))
+
+
 def mixture():
     return replace(Potentials.mixture([logistic_chain(), listed()], [1, 3]), balanced=True)
 
@@ -60,7 +66,17 @@ def mixture():
 @pytest.mark.parametrize("conditioned", [False, True])
 @pytest.mark.parametrize(
     "build",
-    [pairwise, forbidding, tables, sizes, listed, logistic_chain, classifier_chain, mixture],
+    [
+        pairwise,
+        forbidding,
+        tables,
+        sizes,
+        listed,
+        logistic_chain,
+        classifier_chain,
+        taxonomy,
+        mixture,
+    ],
 )
 def test_flips_score_as_the_neighbours_do(build, conditioned):
     potentials = build()

@@ -40,7 +40,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_flag_or_number(cell: str) -> bool:
-    return is_number(cell) or _usual_meaning(flag_word(cell)) != OTHER
+    return is_number(cell) or usual_meaning(flag_word(cell)) != OTHER
 
 
 def column_notes(names: Sequence[str]) -> Schema:
@@ -61,7 +61,7 @@ def meanings(cells: Cells, notes: Schema) -> Array:
             return stated[word]
         if notes["threshold"] is not None and is_number(word) and word != "-1":
             return int(_number(word) >= notes["threshold"])
-        return _usual_meaning(word)
+        return usual_meaning(word)
 
     return np.fromiter(map(meaning, words), np.int8, len(words))
 
@@ -141,7 +141,7 @@ def flag_matrix(answers: Array, blank: Callable[[], int | None]) -> Array:
     return compact(np.array([0, 1, np.nan, 0 if is_no else np.nan], np.float32)[answers])
 
 
-def _usual_meaning(word: str) -> int:
+def usual_meaning(word: str) -> int:
     return _WORDS[word] if word in _WORDS else _TRUTHS.get(truth_of(word), BLANK)
 
 

@@ -15,6 +15,7 @@ from labelgraph.decisions.dispatch import OWN_RULES
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.couplings import coupling_table
 from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.names import names_of_rows
 from labelgraph.learners._core.call import Call, PosteriorOf
 from labelgraph.learners._core.dask_predict import predict_lazily
 from labelgraph.learners._core.jupyter import DrawsItsGraph
@@ -134,9 +135,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         """Return the names of each row's predicted labels; the keywords are ``predict``'s."""
         refuse_lazy(X=X)
         sets = self.predict(X, **keywords)
-        rows, labels = np.nonzero(sets if sets.ndim == 2 else sets[:, None] == self.classes_[1])
-        by_row = np.split(self.label_names_[labels], np.searchsorted(rows, np.arange(len(sets))))
-        return list(map(np.ndarray.tolist, by_row[1:]))
+        on = sets if sets.ndim == 2 else sets[:, None] == self.classes_[1]
+        return names_of_rows(on, self.label_names_)
 
     def predict_proba(
         self,

@@ -1,0 +1,1 @@
+"""The review loop: finding wrong tags, and predictions that come with a guarantee."""

@@ -1,0 +1,1 @@
+"""Finding wrong tags, from held-out potentials and a model of how tags slip."""

@@ -1,0 +1,105 @@
+"""Potentials of the given rows, from models that have not seen those rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import clone
+
+from labelgraph import CRF, LabelGraphClassifier
+from labelgraph._base.rows import take_rows
+from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.unwrap import has_posterior, posterior_of
+from labelgraph.graph import LabelGraph
+from labelgraph.inference import infer
+from labelgraph.inference.chunks import row_chunks
+from labelgraph.potentials import UNKNOWN, Mixture, Potentials
+from labelgraph.splits.inner import inner_folds
+
+N_FOLDS = 5
+#: Up to this many labels, given scores are coupled in all pairs, and beyond it along a tree.
+FEW_LABELS = 12
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The rows in parts, each with the function that gives its rows' potentials."""
+
+    Y: Array  #: (n, L)
+    parts: Array  #: (n,) numbers from 0
+    potentials_of: tuple[Callable[[Array], Potentials], ...]
+
+    @classmethod
+    def fit(
+        cls, model: Any, X: Matrix, Y: Array, names: Any, groups: Array | None, seed: int
+    ) -> Self:
+        """Fit copies of the model: one if it holds its rows out itself, or else one per fold."""
+        model = _as_estimator(model, Y.shape[1], seed)
+        if isinstance(model, LabelGraphClassifier):
+            own = clone(model).fit_held_out(X, _targets(Y, names), groups)
+            whole = np.zeros(len(Y), int)
+            return cls(Y, whole, (lambda rows: own(rows).given(constraints=model.constraints),))
+        folds = np.unique(inner_folds(X, Y, N_FOLDS, seed, groups), return_inverse=True)[1]
+        fitted = [
+            clone(model).fit(take_rows(X, seen), _targets(Y[seen], names))
+            for seen in (np.flatnonzero(folds != fold) for fold in range(folds.max() + 1))
+        ]
+        return cls(Y, folds, tuple(partial(_potentials, each, X) for each in fitted))
+
+    def blocks(self, rows: Array) -> Iterator[tuple[Array, Potentials]]:
+        """Yield places in ``rows`` with their potentials, a block at a time."""
+        for part, potentials_of in enumerate(self.potentials_of):
+            places = np.flatnonzero(self.parts[rows] == part)
+            for block in row_chunks(len(places), 32 * self.Y.shape[1] + 2**14):
+                own = rows[places[block]]
+                yield places[block], _with_unseen_sets(potentials_of(own), self.Y[own])
+
+
+def _as_estimator(model: Any, n_labels: int, seed: int) -> Any:
+    if model is None:
+        return LabelGraphClassifier(random_state=seed)
+    if isinstance(model, str) and model in ("logits", "probabilities"):
+        return CRF("full" if n_labels <= FEW_LABELS else "tree", unary=model, random_state=seed)
+    is_search = hasattr(model, "refit")  # it shows its estimator only once it is fitted
+    if not (has_posterior(model) or is_search):
+        got = repr(model) if isinstance(model, str) else type(model).__name__
+        raise TypeError(
+            f"model must be a labelgraph estimator, or 'logits' or 'probabilities' if X holds "
+            f"another model's held-out scores; got {got}. To use a scikit-learn classifier, pass "
+            "LabelGraphClassifier([classifier])."
+        )
+    return model
+
+
+def _targets(Y: Array, names: Any) -> pd.DataFrame:
+    """Return Y as ``fit`` takes it. A label of which a fold knows nothing is off there."""
+    if Y.min() == UNKNOWN:
+        unknown = Y == UNKNOWN
+        Y = np.where(unknown & ~unknown.all(axis=0), np.float32(np.nan), Y.clip(0))
+    return pd.DataFrame(Y, columns=pd.Index(names, object, tupleize_cols=False))
+
+
+def _potentials(model: Any, X: Matrix, rows: Array) -> Potentials:
+    return posterior_of(model, take_rows(X, rows)).potentials
+
+
+def _with_unseen_sets(potentials: Potentials, Y: Array) -> Potentials:
+    """Make every set possible that no constraint forbids, although a powerset has not seen it.
+
+    New sets get the share of the probability that they have among these rows, and are drawn from
+    the marginals. Otherwise every new set would be infinitely suspect, and none more than another.
+    """
+    free = potentials.without_constraints()
+    if isinstance(free, Mixture) or not any(factor.forbids for factor in free.terms):
+        return potentials
+    posterior, n_new = infer(free), np.isneginf(free.score_sets(Y.clip(0)[:, None])).sum()
+    share, marginals = (n_new + 0.5) / (len(Y) + 1), posterior.marginals().clip(1e-6, 1 - 1e-6)
+    alone = Potentials(LabelGraph.independent(free.graph.labels), logit(marginals))
+    log_partitions = np.column_stack([posterior.log_partition(), -np.log1p(-marginals).sum(axis=1)])
+    log_weights = np.log([1 - share, share]) - log_partitions
+    mixture = replace(Mixture.of([free, alone]), log_weights=log_weights, balanced=True)
+    return mixture.with_terms(*potentials.constraints)

@@ -1,0 +1,195 @@
+"""Ranking the rows whose tags are likely to be wrong."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.seeds import as_seed
+from labelgraph._base.types import Array, Matrix
+from labelgraph.inference import ApproximationWarning, infer
+from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.names import names_of_rows
+from labelgraph.potentials import UNKNOWN
+from labelgraph.review.wrong_tags import rates
+from labelgraph.review.wrong_tags.copies import conflicts
+from labelgraph.review.wrong_tags.explaining import explain, is_forbidden, nearest_allowed
+from labelgraph.review.wrong_tags.held_out import HeldOut
+from labelgraph.review.wrong_tags.slips import KINDS, NONE, Explanations, Slips
+from labelgraph.splits.inputs import as_columns, group_numbers
+
+MIN_ROWS = 10
+#: How many rows show which labels are similar, and how many decoys are planted.
+N_SAMPLED = 2000
+_NAMES = tuple(dict.fromkeys(KINDS))
+
+
+def find_label_issues(
+    X: Matrix, Y: Any, model: Any = None, *, groups: Any = None, random_state: Any = 0
+) -> pd.DataFrame:
+    """Rank the rows by how likely their tags are to be wrong, and suggest a correction for each.
+
+    A row is suspect if a set that is one slip away is far likelier than its own, given its
+    features and its other labels, under a model that did not see it. A slip leaves out a tag, adds
+    one, does both, or swaps a tag for a similar one. How often each happens is learned from Y.
+    Copies of a row that carry different tags are also weighed against each other.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n, d), or n texts
+    Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
+        NaN is unknown, if the model takes it. Such a cell is never corrected, and is summed out by
+        sampling.
+    model : estimator, "logits" or "probabilities", optional
+        Any labelgraph estimator, also in a pipeline; copies of it are fitted. The default,
+        ``LabelGraphClassifier()``, is fitted once, and any other on five folds. A row that breaks
+        the model's constraints has the score 1. With ``"logits"`` or ``"probabilities"``, X is
+        another model's (n, L) scores of rows that it was not trained on.
+    groups : array of shape (n,), optional
+        Rows that are held out together, such as a patient's visits.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, the decoys and the default model.
+
+    Returns
+    -------
+    DataFrame with n lines, most suspect first
+        ``row`` is the position in X, and ``score`` the estimated probability that its tags are
+        wrong. ``given``, ``add`` and ``remove`` are lists of labels. ``conflicts_with`` is the
+        position of a copy with other tags, or missing. ``attrs["n_wrong"]`` is the sum of the
+        scores, and ``attrs["slip_rates"]`` the share of the labelled rows with each kind of slip:
+        "missing", "extra", "both" and "swapped".
+
+    References
+    ----------
+    Northcutt, Jiang and Chuang (2021), Confident learning. Blanchard, Lee and Scott (2010),
+    Semi-supervised novelty detection.
+
+    Examples
+    --------
+    >>> from labelgraph import find_label_issues
+    >>> texts = [f"{word} {n}" for word in ("red rose", "blue sea", "red sea") for n in range(20)]
+    >>> tags = [["red"]] * 20 + [["sea"]] * 20 + [["red", "sea"]] * 20
+    >>> tags[7] = ["sea"]
+    >>> find_label_issues(texts, tags)[["row", "add", "remove"]].head(1)
+       row    add remove
+    0    7  [red]  [sea]
+    """
+    refuse_lazy(X=X, Y=Y, groups=groups)
+    X, Y, names = _read(X, Y)
+    seed, numbers = as_seed(random_state), None if groups is None else group_numbers(groups, len(Y))
+    held_out = HeldOut.fit(model, X, Y, names, numbers, seed)
+    labelled = np.flatnonzero((Y != UNKNOWN).any(axis=1))
+    sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]
+    slips = Slips.of(Y, _marginals(held_out, sample))
+
+    found, forbidden, repaired = _explain_all(slips, held_out, seed)
+    allowed = labelled[~forbidden[labelled]]
+    shares, counts = rates.slips_by_em(found.ratios[allowed])
+    ratios = np.where(forbidden, 0.0, found.ratios @ shares)
+    decoys = _decoy_ratios(slips, held_out, np.resize(sample, N_SAMPLED), shares, counts, seed)
+    n_slips = rates.count_slips(ratios[allowed], decoys, counts.sum())
+    scores = np.where(forbidden, 1.0, rates.probabilities_of_slips(ratios, n_slips))
+
+    correction = _Corrections.of(Y, found, shares)
+    unexplained = np.flatnonzero(forbidden & ~found.ratios.any(axis=1))
+    correction.replace(Y, unexplained, repaired[unexplained])
+    copies = conflicts(X, Y, scores, ~forbidden)
+    scores[copies.rows] = copies.scores
+    correction.replace(Y, copies.rows[copies.follows_rival], Y[copies.rivals[copies.follows_rival]])
+
+    table = pd.DataFrame({"row": np.arange(len(Y)), "score": scores})
+    changes = {"given": Y == 1, "add": correction.sets > Y, "remove": correction.sets < Y}
+    for column, chosen in changes.items():
+        table[column] = pd.Series(names_of_rows(chosen, names), dtype=object)
+    table["conflicts_with"] = pd.Series(copies.rivals, copies.rows, "Int64")
+    table = table.iloc[np.lexsort((-ratios, -scores, ~forbidden))].reset_index(drop=True)
+    slip_rates = dict(
+        zip(_NAMES, (scores @ correction.kinds / len(labelled)).tolist(), strict=True)
+    )
+    table.attrs = {"n_wrong": float(scores.sum()), "slip_rates": slip_rates}
+    return table
+
+
+class _Corrections(NamedTuple):
+    """What each row's labels should be, if they are wrong."""
+
+    sets: Array  #: (n, L)
+    #: (n, named kinds): the probability of each kind of slip.
+    kinds: Array
+
+    @classmethod
+    def of(cls, Y: Array, found: Explanations, shares: Array) -> "_Corrections":
+        """Take the likeliest correction of the kind that explains a row best."""
+        weighted, sets = found.ratios * shares, Y.copy()
+        rows, kind = np.arange(len(Y)), (found.best * shares).argmax(axis=1)
+        for labels in found.add[rows, kind], found.remove[rows, kind]:
+            sets[rows[labels != NONE], labels[labels != NONE]] ^= 1
+        weighted /= np.maximum(weighted.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return cls(sets, weighted @ np.equal.outer(KINDS, _NAMES))
+
+    def replace(self, Y: Array, rows: Array, sets: Array) -> None:
+        """Give some rows corrections that need not be one slip away."""
+        adds, removes = (sets > Y[rows]).any(axis=1), (sets < Y[rows]).any(axis=1)
+        name = np.select([~removes, ~adds], ["missing", "extra"], "both")
+        self.sets[rows], self.kinds[rows] = sets, np.equal.outer(name, _NAMES)
+
+
+def _read(X: Matrix, Y: Any) -> tuple[Matrix, Array, Array]:
+    """Return X in a container whose rows can be taken, Y as a matrix, and the (L,) names."""
+    if isinstance(X, str):
+        raise ValueError("X is one text; give a list of texts, with one for each row of Y.")
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif not hasattr(X, "iloc"):
+        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        has_texts = isinstance(X, list | tuple) and any(isinstance(each, str) for each in X[:100])
+        X = X if hasattr(X, "iloc") else np.asarray(X, object if has_texts else None)
+    Y, names = as_label_matrix(as_columns(Y), allow_missing=True)
+    if X.shape[:1] != (len(Y),):
+        raise ValueError(f"X has the shape {X.shape}, but Y has {len(Y)} rows.")
+    if (n_labelled := (Y != UNKNOWN).any(axis=1).sum()) < MIN_ROWS:
+        raise ValueError(
+            f"Finding wrong tags needs at least {MIN_ROWS} labelled rows; got {n_labelled}."
+        )
+    return X, Y, np.fromiter(names or range(Y.shape[1]), object)
+
+
+def _marginals(held_out: HeldOut, rows: Array) -> Array:
+    with warnings.catch_warnings():  # rough ones will do
+        warnings.simplefilter("ignore", ApproximationWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return np.concatenate([infer(block).marginals() for _, block in held_out.blocks(rows)])
+
+
+def _explain_all(slips: Slips, held_out: HeldOut, seed: int) -> tuple[Explanations, Array, Array]:
+    """Return the explanations, which rows break a constraint, and the nearest allowed sets."""
+    Y = held_out.Y
+    found, forbidden, repaired = Explanations.blank(len(Y)), np.zeros(len(Y), bool), Y.copy()
+    for rows, potentials in held_out.blocks(np.arange(len(Y))):
+        found.fill(rows, explain(slips, potentials, Y[rows], seed))
+        forbidden[rows] = is_forbidden(potentials, Y[rows])
+        if len(far := np.flatnonzero(forbidden[rows] & ~found.ratios[rows].any(axis=1))):
+            repaired[rows[far]] = nearest_allowed(potentials.take(far), Y[rows[far]])
+    return found, forbidden, repaired
+
+
+def _decoy_ratios(
+    slips: Slips, held_out: HeldOut, rows: Array, shares: Array, counts: Array, seed: int
+) -> Array:
+    """Plant a slip in each row, of each kind as often as it was counted; return their ratios."""
+    given = held_out.Y[rows]
+    kinds = np.searchsorted(
+        counts.cumsum(), counts.sum() * (np.arange(len(rows)) + 0.5) / len(rows)
+    )
+    decoys = np.concatenate([slips.plant(k, given[kinds == k], seed) for k in np.unique(kinds)])
+    ratios = [np.empty(0)]
+    for places, potentials in held_out.blocks(rows):
+        # A set that breaks a constraint is counted for certain, and so needs no decoy.
+        own = decoys[places]
+        kept = np.flatnonzero((own != given[places]).any(axis=1) & ~is_forbidden(potentials, own))
+        ratios.append(explain(slips, potentials.take(kept), own[kept], seed).ratios @ shares)
+    return np.concatenate(ratios)

@@ -1,0 +1,161 @@
+"""From a data file and its reviewed audit to a corrected data file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelgraph._base.suggestions import did_you_mean
+from labelgraph._base.types import Array
+from labelgraph.io.column_names import match_names, require_names
+from labelgraph.io.dataset import Dataset
+from labelgraph.io.formats.base import TableFormat
+from labelgraph.io.formats.registry import find_format
+from labelgraph.io.labels.choosing import INPUT
+from labelgraph.io.labels.flags import BLANK, NO, YES, flag_word, usual_meaning
+from labelgraph.io.labels.tag_sets import joiner
+from labelgraph.io.read import read_dataset
+from labelgraph.io.sources import Request, Source, naming
+from labelgraph.io.tables.read import only
+from labelgraph.io.write import keeps_lists, undefused, write_table, writer_for
+from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.names import names_of_rows
+from labelgraph.labels.sets import UNKNOWN
+from labelgraph.preprocessing.cells import as_strings, is_list
+from labelgraph.preprocessing.spelling import refuse_any
+from labelgraph.workflows.inspecting import Summary
+
+_COLUMNS = ["row", "given", "add", "remove", "apply"]
+
+
+def correct_file(
+    path: Path, audit: Path, output: Path, reading: dict[str, Any], min_score: float | None = None
+) -> Summary:
+    """Write a table with the corrections that a reviewer has marked in its audit.
+
+    With ``min_score``, the lines that score so much are applied too, unless they are marked no.
+    """
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise ValueError(f"The least score must be between 0 and 1; got {min_score}.")
+    writer_for(output)
+    schema = read_dataset(path, **reading).schema
+    kinds = {column["name"]: column["kind"] for column in schema.get("columns", ())}
+    if not kinds:
+        raise ValueError(f"{path} has no named columns, so it cannot be written as a table.")
+    # A column that restates the labels would go on stating the old ones.
+    others = [name for name, kind in kinds.items() if kind not in ("label", "tags", "restated")]
+    data = read_dataset(path, **reading, keep=others)
+    Y = as_label_matrix(data.Y, allow_missing=True)[0].copy()
+    with naming(audit):
+        lines = _accepted(_read_audit(audit), min_score)
+        rows = _rows_of(lines, data, Y)
+        add, remove = (_sets_in(lines[column], data.label_names) for column in ("add", "remove"))
+        refuse_any(lines["add"], (add & remove).any(axis=1), "has a tag that is also removed.")
+        lacks = (remove & (Y[rows] == 0)).any(axis=1)
+        refuse_any(lines["remove"], lacks, "has a tag that the row does not have.")
+    before = Y[rows]
+    Y[rows] = np.where(add | remove, add, before)
+    labels = _label_columns(Y, data, keeps_lists(output))
+    table = pd.concat([data.kept, labels], axis=1)
+    order = [name for name in kinds if name in table] + [c for c in labels if c not in kinds]
+    write_table([table[order]], output)
+    return {
+        "rows": len(Y),
+        "corrected": int((Y[rows] != before).any(axis=1).sum()),
+        "added": int((add & (before != 1)).sum()),
+        "removed": int(remove.sum()),
+        "label_columns": list(labels),
+        "left_out": [name for name, kind in kinds.items() if kind == "restated"],
+        "output": str(output),
+    }
+
+
+def _read_audit(path: Path) -> pd.DataFrame:
+    source = Source(path)
+    if not isinstance(form := find_format(source), TableFormat):
+        raise ValueError("this is not a table that labelgraph audit wrote.")
+    cells = only(form.blocks(source, Request(_COLUMNS), None)).cells
+    found = require_names(_COLUMNS, list(cells)) | match_names(["score"], cells)
+    return cells.rename(columns={spelling: name for name, spelling in found.items()})
+
+
+def _accepted(lines: pd.DataFrame, min_score: float | None) -> pd.DataFrame:
+    marks = as_strings(lines["apply"])
+    meanings = marks.map({mark: usual_meaning(flag_word(mark)) for mark in marks.unique()})
+    meanings[marks == ""] = BLANK
+    refuse_any(marks, ~meanings.isin([YES, NO, BLANK]), "is neither yes nor no.")
+    accepted = meanings == YES
+    if min_score is not None:
+        require_names(["score"], list(lines))
+        written = as_strings(lines["score"])
+        scores = pd.to_numeric(written.str.replace(",", "."), errors="coerce").astype(float)
+        refuse_any(written, scores.isna(), "is not a score.")
+        accepted |= (meanings == BLANK) & (scores >= min_score)
+    elif (meanings == BLANK).all():
+        raise ValueError(
+            "no line is marked. Put yes or x in the column 'apply' of each correction to make, or "
+            "set --min-score."
+        )
+    return lines[accepted]
+
+
+def _rows_of(lines: pd.DataFrame, data: Dataset, Y: Array) -> Array:
+    """Return the positions of the lines' rows, if the data still has them as they were audited."""
+    written = as_strings(lines["row"])
+    numbers = pd.to_numeric(written, errors="coerce").astype(float)
+    refuse_any(written, ~numbers.isin(range(1, len(Y) + 1)), f"is not a row from 1 to {len(Y):,}.")
+    refuse_any(written, numbers.duplicated(), "is on an earlier line too; keep one of them.")
+    rows = numbers.to_numpy(np.int64) - 1
+    changed = "is not what the data file has in that row. Give the file that was audited."
+    for name, ids in data.ids.items():
+        # A spreadsheet may rewrite numbers and dates, so an id counts only if it is another row's.
+        if column := next((each for each in (name + INPUT, name) if each in lines), None):
+            own, ids = undefused(as_strings(lines[column])), as_strings(ids)
+            refuse_any(own, own.isin(ids) & (own.to_numpy() != ids.to_numpy()[rows]), changed)
+    differs = (_sets_in(lines["given"], data.label_names) != (Y[rows] == 1)).any(axis=1)
+    refuse_any(lines["given"], differs, f"{changed} Edit only 'add', 'remove' and 'apply'.")
+    return rows
+
+
+def _sets_in(column: pd.Series, names: Sequence[str]) -> Array:
+    """Return (m, L) bool: the tags in cells as ``audit`` spells them."""
+    codes, distinct = pd.factorize(undefused(as_strings(column.map(_as_json))))
+    sets, places = np.zeros((len(distinct), len(names)), bool), {n: j for j, n in enumerate(names)}
+    for code, cell in enumerate(distinct):
+        tags = [cell] if cell in places else _tags_in(cell)
+        found = match_names(tags, names)
+        for tag in (tag for tag in tags if tag not in found):
+            hint = did_you_mean(tag, names) or " Put | between tags."
+            refuse_any(column, codes == code, f"has {tag!r}, which is no label of the data.{hint}")
+        sets[code, [places[name] for name in found.values()]] = True
+    return sets[codes]
+
+
+def _as_json(cell: Any) -> Any:
+    return json.dumps(list(map(str, cell))) if is_list(cell) else cell
+
+
+def _tags_in(cell: str) -> list[str]:
+    try:
+        tags = json.loads(cell) if cell.startswith("[") else cell.split("|")
+    except ValueError:  # the caller finds no such label, and says so
+        tags = cell.split("|")
+    return [tag for each in tags if (tag := str(each).strip())]
+
+
+def _label_columns(Y: Array, data: Dataset, as_lists: bool) -> pd.DataFrame:
+    """Return one column of tags, or one per label if the file had that or has unknown labels."""
+    notes, names = data.schema["labels"], data.label_names
+    if notes["shape"] == "columns" or Y.min() == UNKNOWN:
+        cells = np.where(Y == UNKNOWN, "?", Y.astype(str)) if Y.min() == UNKNOWN else Y
+        labels = pd.DataFrame(cells, columns=list(names))
+    else:
+        sets = pd.Series(names_of_rows(Y, np.array(names, object)), dtype=object)
+        name = notes["columns"][0] if len(notes["columns"]) == 1 else "tags"
+        labels = pd.DataFrame({name: sets if as_lists else sets.map(joiner(names))})
+    for name in match_names(labels, data.kept).values():
+        raise ValueError(f"The labels need a column named {name!r}, but the data has another one.")
+    return labels
