@@ -32,6 +32,10 @@ class Reference:
     ``rows`` are their numbers among the training rows, if the potentials are held-out ones.
     """
 
+    #: (L,): for a label that these rows have too seldom, a threshold for macro-F1 that was derived
+    #: from more rows; NaN for the others.
+    rare_thresholds: Array | None = None
+
     def __init__(
         self, potentials: Potentials, weights: Array | None = None, rows: Array | None = None
     ) -> None:
@@ -44,9 +48,10 @@ class Reference:
         """The thresholds of ``"f1_micro"`` and ``"f1_macro"``, computed when first needed."""
         marginals = infer(self.potentials).marginals()
         pooled = None if self.weights is None else np.repeat(self.weights, marginals.shape[1])
+        own, rare = expected_f1_thresholds(marginals, self.weights), self.rare_thresholds
         return {
             "f1_micro": expected_f1_thresholds(marginals.reshape(-1, 1), pooled)[0],
-            "f1_macro": expected_f1_thresholds(marginals, self.weights),
+            "f1_macro": own if rare is None else np.where(np.isnan(rare), own, rare),
         }
 
 

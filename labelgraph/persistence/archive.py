@@ -18,6 +18,7 @@ import labelgraph
 from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
 from labelgraph.persistence import skops_parts
+from labelgraph.persistence.stored_schema import without_cells
 
 FORMAT, VERSION = "labelgraph-model", 2
 HEADER, STATE, ARRAYS, PARTS = "labelgraph.json", "state.json", "arrays.bin", "parts.skops"
@@ -51,7 +52,8 @@ def save(
     trusted : list of classes, functions or their full names, optional
         Your own code that the model holds. ``load`` needs the same list.
     metadata : dict, optional
-        Anything that JSON can hold. ``model_info`` returns it.
+        Anything that JSON can hold. ``model_info`` returns it. In a default model's ``"schema"``,
+        the values of a table's categories are replaced by digests.
 
     Examples
     --------
@@ -82,7 +84,7 @@ def save(
             "written_by": {"labelgraph": labelgraph.__version__}
             | {package: version(package) for package in packages},
             "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in members.items()},
-            "metadata": dict(metadata or {}),
+            "metadata": without_cells(dict(metadata or {}), model),
         }
         with ZipFile(draft, "w") as archive:
             for name, data in {HEADER: json.dumps(header, indent=1).encode(), **members}.items():

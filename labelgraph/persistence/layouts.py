@@ -39,7 +39,7 @@ _POTENTIALS = {
     "Links": Layout("n L", graph="L _"),
     "LogisticLinks": Layout(base="n L", weights="L L", thresholds="L"),
     "ClassifierLinks": Layout(X="m _?", rows="n <m", classifiers="L"),
-    "Reference": Layout("n L", potentials="n L", weights="n", rows="n"),
+    "Reference": Layout("n L", potentials="n L", weights="n", rows="n", rare_thresholds="L"),
 }
 
 
@@ -55,6 +55,7 @@ def _walks_end(forest: Any) -> bool:
 _SOLVERS = {
     "Sigmoids": Layout("L", slope="L?", intercept="L?"),
     "Temperature": Layout("S", intercept="S"),
+    "SparseSVMs": Layout("d M", coef="d M", intercept="M"),
     "LinearCut": Layout("L", coef="L", intercept="L?"),
     "Combination": Layout("K L", weights="K L", intercept="L"),
     "LogisticFit": Layout("d L", coef="d L", intercept="L", label_coef="_ L", C="L"),
@@ -262,7 +263,7 @@ _ESTIMATORS = {
 
 def _n_encoded(encoder: Any) -> int:
     n_numbers = sum(kind in ("number", "flag", "date") for kind in encoder.kinds_)
-    return n_numbers + sum(map(len, encoder.vocabularies_))
+    return n_numbers + sum(encoder.widths)
 
 
 def _learners_by_view(ensemble: Any) -> dict[str, list[Any]]:
@@ -274,6 +275,13 @@ def _learners_by_view(ensemble: Any) -> dict[str, list[Any]]:
 
 
 _FEATURES = {
+    "Vocabulary": Layout(
+        "d",
+        hashes="d",
+        rising=(lambda v: v.hashes.dtype == "u4" and (v.hashes[1:] > v.hashes[:-1]).all(), "true"),
+    ),
+    "TextWeights": Layout("d", vocabulary="d", idf="d+1"),
+    "Categories": Layout("c", exact="c", loose="c"),
     "TableEncoder": Layout(
         "d encoded", kinds_="d", vocabularies_="d", width=(_n_encoded, "=encoded")
     ),
@@ -314,6 +322,22 @@ def _factors_agree(model: Any) -> bool:
     return all(own.values.shape[-1] == other.values.shape[-1] for own, other in pairs)
 
 
+def _text_widths_fit(own: Any) -> bool:
+    """Whether the machines and the keywords take as many features as their columns give."""
+    widths, others = [len(each.vocabulary) for each in own.weightings_], own.others_
+    n_others = len(others.centre_) + len(others.counted_) if others else 0
+    wanted = [sum(widths) + n_others, *widths][: len(own.machines_)]
+    pairs = zip(own.keywords_, own.encoder.text_vocabularies, strict=True)
+    return wanted == [each.coef.shape[0] for each in own.machines_] and all(
+        keywords is None or len(keywords.rows_) == len(words) for keywords, words in pairs
+    )
+
+
+def _n_text_scores(own: Any) -> int:
+    n_machines = sum(len(each.intercept) for each in own.machines_) // len(own.labels)
+    return 2 * (n_machines + sum(map(bool, own.keywords_)) + 2 * sum(map(bool, own.names_)))
+
+
 _STACKING = {
     # Base learners. Each estimate makes two scores.
     "GivenScores": Layout("L 2 L", labels="L", columns="L <L", shift_="L"),
@@ -332,7 +356,20 @@ _STACKING = {
         counted=(lambda own: _learners_by_view(own)["counted"], "[_] c _ L"),
         all=(lambda own: _learners_by_view(own)["all"], "[_] m+c _ L"),
     ),
+    "NameMatches": Layout("L", vocabulary="d", shares="d L+L+W", words="_ L <W"),
+    "TextEnsemble": Layout(
+        "d K L",
+        labels="L",
+        encoder="d _",
+        others_="d _ _",
+        weightings_="[T] _",
+        keywords_="[T] _ 2 L",
+        names_="[T] L",
+        widths=(_text_widths_fit, "true"),
+        scores=(_n_text_scores, "=K"),
+    ),
     # What is fitted to their scores
+    "BaseRates": Layout("L", log_odds="L", unary="L"),
     "ScoreField": Layout("K L", alone="K L", together="K+2 L", couplings="1 L"),
     "SetBonus": Layout("L", sets="S L <2", bonus="S"),
     "Nearness": Layout(
@@ -352,6 +389,7 @@ _STACKING = {
         relative_meta_learner_="d K L",
         field_="2 L",
         set_bonus_="L",
+        base_rates_="L",
         factors=(_factors_agree, "true"),
     ),
 }

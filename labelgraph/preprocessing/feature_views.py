@@ -26,8 +26,8 @@ class Views:
     ``"tfidf"`` and ``"unit"``; and ``"all"`` has both side by side, for trees.
     """
 
-    def fit(self, X: Matrix) -> "Views":
-        self.encoder_ = TableEncoder().fit(X) if is_table(X) else None
+    def fit(self, X: Matrix, encoder: TableEncoder | None = None) -> "Views":
+        self.encoder_ = encoder or (TableEncoder().fit(X) if is_table(X) else None)
         self._learn(*self._encoded(X))
         return self
 

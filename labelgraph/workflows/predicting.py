@@ -23,6 +23,7 @@ from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
+from labelgraph.preprocessing.spelling import digest, folded
 from labelgraph.workflows.carried import Carried
 from labelgraph.workflows.saved_model import FileModel
 
@@ -178,8 +179,10 @@ def _novel_categories(chunk: Dataset) -> dict[str, str]:
     return {
         column["name"]: value
         for column in columns
-        if column["kind"] == "category" and column["values"]
-        for value in chunk.X[column["name"]].cat.categories[len(column["values"]) :][:1]
+        if column["kind"] == "category" and (column["values"] or "digests" in column)
+        for known in [set(column.get("digests", ()))]
+        for value in chunk.X[column["name"]].cat.categories[len(column["values"]) :][::-1]
+        if digest(folded(value)) not in known
     }
 
 

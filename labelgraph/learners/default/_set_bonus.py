@@ -36,7 +36,7 @@ class SetBonus(NamedTuple):
     sets: Array  # (S, L)
     bonus: Array  # (S,)
 
-    def __call__(self, crf: Potentials, changes: Array) -> Mixture:
+    def __call__(self, crf: Potentials, changes: Array | float) -> Mixture:
         """Return the corrected distribution, as a mixture of the CRF and the listed sets.
 
         ``changes``, (n, S) or (n, 1), is added to the bonus.

@@ -102,9 +102,8 @@ def fit_stack(
     def seen(X: Matrix) -> Array:
         return np.concatenate([scores_of(base_learners, X), nearness(X)[1]])
 
-    near = _meta_learner(
-        near_scores, X, Y, rows, related_weights, seen if len(rows) >= MANY_GROUPS else None
-    )
+    score = seen if len(rows) >= MANY_GROUPS else None
+    near = _meta_learner(training, near_scores, X, Y, rows, related_weights, score)
     recur = training.groups_recur
     if not recur:  # these rows repeat the others' labels, so they are little more evidence
         related_weights *= min(1, SECOND_LOOK * held_out.weights.sum() / related_weights.sum())
@@ -125,7 +124,7 @@ def _for_new_groups(
     """Fit a meta-learner to the (K, n, L) scores that the kept rows got without their groups."""
     kept, weights, groups = training.kept, training.weights, training.groups
     sample, shares = sample_rows(Y[kept], seed)
-    fit = partial(_meta_learner, scores[:, sample], X, Y, kept[sample])
+    fit = partial(_meta_learner, training, scores[:, sample], X, Y, kept[sample])
     evidence = weights * weights.sum() / (weights @ weights)  # Kish's effective sample size
     # A few rows' worth is spread over all, so that one dominant weight cannot make a certainty.
     evidence += PRIOR_ROWS * (1 - evidence.mean()) / max(len(evidence), PRIOR_ROWS)
@@ -138,6 +137,7 @@ def _for_new_groups(
 
 
 def _meta_learner(
+    training: TrainingRows,
     scores: Array,
     X: Matrix,
     Y: Array,
@@ -147,7 +147,9 @@ def _meta_learner(
 ) -> Combination:
     """Fit to the rows' held-out scores. Negative weights need a way to ``score`` them again."""
     seen = score(take_rows(X, rows[:SEEN_ROWS])) if score else None
-    return fit_meta_learner(scores, Y[rows], weights, trust_equally(len(scores)), seen)
+    prior, encoder = trust_equally(len(scores)), training.sketch.encoder
+    has_text = encoder is not None and "text" in encoder.kinds_
+    return fit_meta_learner(scores, Y[rows], weights, prior, seen, by_frequency=has_text)
 
 
 def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:

@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 from sklearn.utils import Tags
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
+from labelgraph.decisions.thresholds import expected_f1_thresholds
 from labelgraph.inference import Engine, infer
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
@@ -19,13 +21,16 @@ from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odd
 from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default._base_learners import Ensemble
+from labelgraph.learners.default._base_rates import BaseRates
 from labelgraph.learners.default._every_row import EveryRow
 from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._structure import choose_template
-from labelgraph.learners.default._training_rows import training_rows
+from labelgraph.learners.default._text_learners import TextEnsemble
+from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
 from labelgraph.preprocessing.table_encoder import TableEncoder
+from labelgraph.solvers.crf.on_scores import Combination
 from labelgraph.solvers.crf.template import undirected_graph
 from labelgraph.solvers.crf.trainer import CRFTrainer
 from labelgraph.splits.inputs import group_numbers
@@ -33,6 +38,8 @@ from labelgraph.splits.inputs import group_numbers
 #: How strongly each label's calibration is drawn towards that of all labels.
 SHRINKAGE = 30.0
 COUPLING_C = 1.0
+#: A sample of rows with fewer examples of a label is too small to set its F1 threshold.
+FEW_EXAMPLES = 25
 
 
 class LabelGraphClassifier(LabelGraphEstimator):
@@ -56,7 +63,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
     estimators : list of scikit-learn classifiers or regressors, optional
         The base learners. They get X as it is, and are cross-fitted on five folds. The
         string ``"default"`` in the list stands for the built-in ones: kernel ridge regressions,
-        logistic regression, extra trees, and keywords.
+        logistic regression, extra trees and keywords; for texts, linear SVMs on words and
+        character n-grams, keywords, and the labels' names.
     graph : "auto", or as for ``CRF``, default="auto"
         ``"auto"`` takes the richest graph on which exact inference is cheap. ``"independent"``
         also leaves out the factor on the number of labels and the bonus.
@@ -75,6 +83,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         Its ``couplings`` hold the pair weights and the factor on the number of labels.
     set_bonus_ : SetBonus or None
         The recurring ``sets`` and their ``bonus``.
+    base_rates_ : BaseRates or None
+        What a row gets whose texts are all empty or unknown, if there are no other features.
 
     References
     ----------
@@ -152,8 +162,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
-        ensembles = (each for each in self.base_learners_ if isinstance(each, Ensemble))
-        return next((ensemble.views_.encoder_ for ensemble in ensembles), None)
+        for each in self.base_learners_:
+            if isinstance(each, TextEnsemble | Ensemble):
+                return each.encoder if isinstance(each, TextEnsemble) else each.views_.encoder_
+        return None
 
     def _fit(
         self,
@@ -175,20 +187,38 @@ class LabelGraphClassifier(LabelGraphEstimator):
         crf = self._fit_crf(stack.held_out, Y)
         # 4. Raise the sets that recur.
         bonus = self._fit_bonus(crf, stack.held_out[0], Y)
+        self.base_rates_ = self._fit_base_rates(X, Y, training)
         every_row = EveryRow(self._crf_potentials, stack.held_out, bonus, training.kinds)
         if on_held_out:
             on_held_out(every_row)
         rows, weights = stack.held_out[0].rows, stack.held_out[0].weights
         reference = self._held_out(lambda some: every_row(rows[some]), len(rows), weights)
-        return Reference(reference.potentials, reference.weights, rows[reference.rows])
+        reference.rows = rows[reference.rows]
+        if len(reference.rows) < len(rows):
+            reference.rare_thresholds = self._rare_thresholds(stack.held_out[0], Y[reference.rows])
+        return reference
+
+    def _rare_thresholds(self, held_out: HeldOut, sampled: Array) -> Array:
+        """Return (L,) thresholds from all rows, for the labels that a sample of Y hardly has."""
+        rare = np.flatnonzero((sampled == 1).sum(axis=0) < FEW_EXAMPLES)
+        alone = Combination(self.field_.alone.weights[:, rare], self.field_.alone.intercept[rare])
+        marginals = expit(alone(from_log_odds(held_out.log_odds[:, rare])))
+        thresholds = np.full(sampled.shape[1], np.nan)
+        thresholds[rare] = expected_f1_thresholds(marginals, held_out.weights)
+        return thresholds
 
     def _base_learners(self, encoder: TableEncoder | None) -> tuple[BaseLearner, ...]:
-        return tuple(
-            Ensemble(encoder, self.n_jobs, self.verbose)
-            if isinstance(estimator, str) and estimator == "default"
-            else CrossFitted(estimator, self.n_jobs, self.verbose, self._labels)
-            for estimator in self._estimators
-        )
+        learners: list[BaseLearner] = []
+        for estimator in self._estimators:
+            if not (isinstance(estimator, str) and estimator == "default"):
+                learners.append(CrossFitted(estimator, self.n_jobs, self.verbose, self._labels))
+            elif encoder is None or "text" not in encoder.kinds_:
+                learners.append(Ensemble(encoder, self.n_jobs, self.verbose))
+            else:
+                learners.append(TextEnsemble(encoder, self._labels, self.n_jobs, self.verbose))
+                if others := encoder.without_texts():
+                    learners.append(Ensemble(others, self.n_jobs, self.verbose))
+        return tuple(learners)
 
     def _check_job(self, X: Matrix, Y: Array) -> None:
         if not self._estimators:
@@ -229,23 +259,46 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self.set_bonus_ = bonus.fitted if bonus else None
         return bonus
 
-    def _log_odds(self, X: Matrix) -> tuple[Array, Array]:
-        """Return the meta-learners' (n, L) log-odds, and each row's share of the bonus."""
+    def _fit_base_rates(self, X: Matrix, Y: Array, training: TrainingRows) -> BaseRates | None:
+        """Settle what an empty row gets, if the built-in base learners read only texts."""
+        encoder = self.table_encoder()
+        if encoder is None or "text" not in encoder.kinds_ or encoder.without_texts():
+            return None
+        if any(isinstance(each, CrossFitted) for each in self.base_learners_):
+            return None  # it may not take empty texts, and has its own say on unknown ones
+        texts, kept = encoder.texts(X), training.kept
+        empty = np.full((1, len(encoder.kinds_)), "", object)
+        log_odds = self.blend_(scores_of(self.base_learners_, empty))[0]
+        is_empty = np.all([column == "" for column in texts], axis=0)
+        rows = np.r_[kept, training.repeats[is_empty[training.repeats]]]
+        weights = np.r_[training.weights, np.ones(len(rows) - len(kept))]
+        return BaseRates.fit(log_odds, self._with_bonus, Y[rows], weights, is_empty[rows])
+
+    def _unary(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the CRF's (n, L) unary potentials, and each row's share of the bonus."""
         scores, relative = scores_of(self.base_learners_, X), self.relative_meta_learner_
-        log_odds, whole = self.blend_(scores), np.ones(X.shape[0])
-        if relative is None:
-            return log_odds, whole
-        log_odds, shares = relative(X, scores, log_odds)
-        return log_odds, shares if relative.is_usual else whole
+        log_odds = for_new_groups = self.blend_(scores)
+        shares = np.ones(X.shape[0])
+        if relative is not None:
+            log_odds, nearness = relative(X, scores, log_odds)
+            shares = nearness if relative.is_usual else shares
+        unary = self.field_.unary(from_log_odds(log_odds))
+        if self.base_rates_ is not None:
+            is_empty = self.base_rates_.applies(for_new_groups)
+            unary[is_empty], shares[is_empty] = self.base_rates_.unary, 1.0
+        return unary, shares
 
     def _crf_potentials(self, log_odds: Array) -> Potentials:
         return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))
 
     def _potentials(self, X: Matrix) -> Potentials:
-        log_odds, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
+        unary, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
         for rows in row_chunks(len(shares), 2 * self.blend_.weights.size + 4096):
-            log_odds[rows], shares[rows] = self._log_odds(take_rows(X, rows))
-        crf, changes = self._crf_potentials(log_odds), np.log(shares.clip(1e-20))[:, None]
+            unary[rows], shares[rows] = self._unary(take_rows(X, rows))
+        return self._with_bonus(unary, np.log(shares.clip(1e-20))[:, None])
+
+    def _with_bonus(self, unary: Array, changes: Array | float = 0.0) -> Potentials:
+        crf = self.field_.potentials(unary)
         return crf if self.set_bonus_ is None else self.set_bonus_(crf, changes)
 
     @property

@@ -10,7 +10,8 @@ def _renamed(state: State) -> State:
 
 
 def _default_model(state: State) -> State:
-    return _renamed(state) | {"relative_meta_learner_": None} if "blend_" in state else state
+    added = {"relative_meta_learner_": None, "base_rates_": None}
+    return _renamed(state) | added if "blend_" in state else state
 
 
 FROM_1: dict[str, Step] = {

@@ -1,0 +1,57 @@
+"""What the default model says of a row whose texts are empty, or unlike any in training."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logit
+
+from labelgraph._base.types import Array
+from labelgraph.inference import infer
+from labelgraph.potentials import UNKNOWN, Potentials
+
+#: From this many empty rows in training, their own rates count, beside as many at the base rates.
+MANY_EMPTY = 20
+_N_STEPS, _TOLERANCE = 40, 0.005
+
+
+class BaseRates(NamedTuple):
+    """Gives such a row the unary potentials whose marginals are the labels' base rates.
+
+    The meta-learner would take the lack of any telling word as evidence against every label.
+    """
+
+    log_odds: Array  #: (L,), the meta-learner's for an empty row
+    unary: Array  #: (L,)
+
+    @classmethod
+    def fit(
+        cls,
+        log_odds: Array,
+        potentials: Callable[[Array], Potentials],
+        Y: Array,
+        weights: Array,
+        is_empty: Array,
+    ) -> Self:
+        """``potentials`` makes the whole distribution of (1, L) unary potentials."""
+        on, known = weights @ (Y == 1), weights @ (Y != UNKNOWN)
+        rates = on / known.clip(1e-12)
+        if is_empty.sum() >= MANY_EMPTY:
+            on, known = (weights[is_empty] @ each for each in (Y[is_empty] == 1, Y[is_empty] >= 0))
+            rates = (on + MANY_EMPTY * rates) / (known + MANY_EMPTY)
+        least = 0.5 / (len(Y) + 1)
+        aim = logit(rates.clip(least, 1 - least))
+        unary, rate, before = aim.copy(), np.ones(len(aim)), np.zeros(len(aim))
+        for _ in range(_N_STEPS):
+            marginals = infer(potentials(unary[None])).marginals()[0]
+            error = aim - logit(marginals.clip(1e-12, 1 - 1e-12))
+            if np.abs(error).max() < _TOLERANCE:
+                break
+            # Labels that attract each other overshoot together, and those that repel fall short.
+            rate = np.where(error * before < 0, rate / 2, np.minimum(1.2 * rate, 1.5))
+            unary, before = unary + rate * error.clip(-2, 2), error
+        return cls(log_odds, unary)
+
+    def applies(self, log_odds: Array) -> Array:
+        """Return (n,): whether each row's (n, L) log-odds are those of an empty row."""
+        return np.abs(log_odds - self.log_odds).max(axis=1) < 1e-5
