@@ -147,10 +147,12 @@ _ESTIMATORS = {
         graph_="L E",
         label_bytes=(lambda model: -(-len(model.label_names_) // 8), "=bytes"),
         _packed_sets_="_ bytes",
+        _row_hashes_="2",
         _reference_="_ L",
         _constant_log_odds_="L",
         edge_weights_="E",
     ),
+    "HashSample": Layout(hashes="m", counts="m"),
     # One classifier per label
     "PerLabelEstimator": Layout(
         coef_="L d", intercept_="L", C_="L", estimators_="L", calibrations_="[L] 1"

@@ -33,6 +33,7 @@ CLASSES: dict[str, str] = {
     **_in("learners.hierarchical._branches", "Branch"),
     **_in("learners._core.margins", "Calibrated"),
     **_in("learners._core.neighbourhood", "Neighbourhood"),
+    **_in("_base.row_hashes", "HashSample"),
     **_in("learners.hierarchical._node_forest", "NodeForest"),
     **_in("learners._stacking.cross_fitted", "CrossFitted"),
     **_in("learners._stacking.calibrated_crf", "ScoreField"),

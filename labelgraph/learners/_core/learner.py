@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.row_hashes import HashSample, hash_rows
 from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
@@ -16,6 +17,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.inference.registry import as_engine
+from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.features import check_finite, read_features
 from labelgraph.learners._core.targets import read_targets, read_weights
@@ -37,6 +39,8 @@ class Learner(BaseEstimator):
     n_jobs: int | None
     random_state: Any
     graph_: LabelGraph
+    #: What ``hash_rows`` made of the training rows. A file of format 1 has none.
+    _row_hashes_: tuple[HashSample, ...] | None = None
     #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
     _learns_from_partial_labels = False
     #: Whether scikit-learn's checks may expect ``predict`` to be the rounded probabilities.
@@ -122,6 +126,17 @@ class Learner(BaseEstimator):
             check_finite(self, X, self._takes_features_as_given)
         return X
 
+    def _hashes_beside_training(self, X: Matrix, Y: Any) -> list[tuple[HashSample, Array]] | None:
+        """Pair each kind of hash of the training rows with these rows', if the model has any."""
+        X = self._features(X)
+        if self._row_hashes_ is None:
+            return None
+        if self.classes_.shape == (2,) and np.ndim(Y) == 1:
+            Y = (np.asarray(Y) == self.classes_[1])[:, None]
+        Y = as_label_matrix(Y, allow_missing=True, labels=self._labels)[0]
+        check_consistent_length(X, Y)
+        return list(zip(self._row_hashes_, hash_rows(X, np.packbits(Y == 1, axis=1)), strict=True))
+
     def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> Self:
         """Check the inputs and fit. ``more`` goes to ``_fit`` as it is."""
         refuse_lazy(X=X, y=Y, sample_weight=sample_weight, **more)
@@ -161,7 +176,9 @@ class Learner(BaseEstimator):
         if Y.min() == UNKNOWN:
             Y, totals = Y.clip(0), np.maximum(shares @ (Y != UNKNOWN), 1e-300)
         self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / totals
-        self._packed_sets_ = np.packbits(Y if weights is None else Y[weights > 0], axis=1)
+        packed, used = np.packbits(Y, axis=1), slice(None) if weights is None else weights > 0
+        self._packed_sets_ = packed[used]
+        self._row_hashes_ = tuple(HashSample.of(each[used]) for each in hash_rows(X, packed))
         self._reference_ = reference
 
     def __sklearn_is_fitted__(self) -> bool:
