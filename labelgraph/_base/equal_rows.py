@@ -16,7 +16,10 @@ def first_equal(X: Matrix) -> Array:
         cells = pd.util.hash_array(pd.util.hash_array(X.data) + X.indices.astype(np.uint64))
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
         return first_with_key(np.diff(totals[X.indptr]))
-    return first_with_key(pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy())
+    table = pd.DataFrame(X)
+    if np.dtype(object) in set(table.dtypes):  # such a cell may be a list, which has no hash
+        table = table.apply(lambda column: column.astype(str) if column.dtype == object else column)
+    return first_with_key(pd.util.hash_pandas_object(table, index=False).to_numpy())
 
 
 def first_with_key(keys: Array) -> Array:

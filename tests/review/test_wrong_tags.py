@@ -120,6 +120,14 @@ def test_pipelines_and_the_logits_of_another_model():
         assert set(find_label_issues(features, flipped(Y, 4), model)["row"][:6]) >= {0, 1, 2, 3}
 
 
+def test_equal_scores_are_no_copies_but_equal_cells_are():
+    X, Y = clean()
+    X[1], Y[:2] = X[0], TYPICAL[:2]
+    assert find_label_issues(X, Y, "logits")["conflicts_with"].isna().all()
+    table = pd.DataFrame(X, columns=list("abcd")).assign(sizes=[["s", "m"]] * 120)
+    assert find_label_issues(table, Y)["conflicts_with"].count() == 2
+
+
 def test_a_powerset_ranks_the_sets_that_it_has_never_seen():
     X, Y = clean()
     Y[:2] = [[1, 1, 1, 0], [0, 1, 1, 1]]
@@ -237,6 +245,7 @@ def test_unlabelled_rows_are_not_suspect():
         ({"model": LogisticRegression()}, r"LabelGraphClassifier\(\[classifier\]\)"),
         ({"model": "logit"}, "'logits' or 'probabilities'"),
         ({"model": "probabilities"}, r"must lie in \[0, 1\]"),
+        ({"X": np.r_[clean(119)[0], [[np.nan] * 4]], "model": CRF()}, "NaN in row 119"),
         ({"groups": [1, 2]}, "groups must have the shape"),
     ],
 )

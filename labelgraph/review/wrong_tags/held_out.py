@@ -38,16 +38,20 @@ class HeldOut:
         cls, model: Any, X: Matrix, Y: Array, names: Any, groups: Array | None, seed: int
     ) -> Self:
         """Fit copies of the model: one if it holds its rows out itself, or else one per fold."""
-        model = _as_estimator(model, Y.shape[1], seed)
         if isinstance(model, LabelGraphClassifier):
             own = clone(model).fit_held_out(X, _targets(Y, names), groups)
             whole = np.zeros(len(Y), int)
             return cls(Y, whole, (lambda rows: own(rows).given(constraints=model.constraints),))
         folds = np.unique(inner_folds(X, Y, N_FOLDS, seed, groups), return_inverse=True)[1]
-        fitted = [
-            clone(model).fit(take_rows(X, seen), _targets(Y[seen], names))
-            for seen in (np.flatnonzero(folds != fold) for fold in range(folds.max() + 1))
-        ]
+        try:
+            fitted = [
+                clone(model).fit(take_rows(X, seen), _targets(Y[seen], names))
+                for seen in (np.flatnonzero(folds != fold) for fold in range(folds.max() + 1))
+            ]
+        except ValueError as error:
+            # A fault in the input is raised again here, where rows have their numbers in X.
+            clone(model).fit(X, _targets(Y, names))
+            raise ValueError(f"The model cannot be fitted without one fold: {error}") from error
         return cls(Y, folds, tuple(partial(_potentials, each, X) for each in fitted))
 
     def blocks(self, rows: Array) -> Iterator[tuple[Array, Potentials]]:
@@ -59,7 +63,8 @@ class HeldOut:
                 yield places[block], _with_unseen_sets(potentials_of(own), self.Y[own])
 
 
-def _as_estimator(model: Any, n_labels: int, seed: int) -> Any:
+def as_estimator(model: Any, n_labels: int, seed: int) -> Any:
+    """Return the unfitted estimator that the ``model`` of ``find_label_issues`` stands for."""
     if model is None:
         return LabelGraphClassifier(random_state=seed)
     if isinstance(model, str) and model in ("logits", "probabilities"):

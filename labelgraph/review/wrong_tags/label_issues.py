@@ -18,7 +18,7 @@ from labelgraph.potentials import UNKNOWN
 from labelgraph.review.wrong_tags import rates
 from labelgraph.review.wrong_tags.copies import conflicts
 from labelgraph.review.wrong_tags.explaining import explain, is_forbidden, nearest_allowed
-from labelgraph.review.wrong_tags.held_out import HeldOut
+from labelgraph.review.wrong_tags.held_out import HeldOut, as_estimator
 from labelgraph.review.wrong_tags.slips import KINDS, NONE, Explanations, Slips
 from labelgraph.splits.inputs import as_columns, group_numbers
 
@@ -81,6 +81,7 @@ def find_label_issues(
     refuse_lazy(X=X, Y=Y, groups=groups)
     X, Y, names = _read(X, Y)
     seed, numbers = as_seed(random_state), None if groups is None else group_numbers(groups, len(Y))
+    model = as_estimator(model, Y.shape[1], seed)
     held_out = HeldOut.fit(model, X, Y, names, numbers, seed)
     labelled = np.flatnonzero((Y != UNKNOWN).any(axis=1))
     sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]
@@ -97,7 +98,8 @@ def find_label_issues(
     correction = _Corrections.of(Y, found, shares)
     unexplained = np.flatnonzero(forbidden & ~found.ratios.any(axis=1))
     correction.replace(Y, unexplained, repaired[unexplained])
-    copies = conflicts(X, Y, scores, ~forbidden)
+    # Rows to which another model gave equal scores need not be copies.
+    copies = conflicts(X, Y, scores, ~forbidden & (not getattr(model, "takes_scores", False)))
     scores[copies.rows] = copies.scores
     correction.replace(Y, copies.rows[copies.follows_rival], Y[copies.rivals[copies.follows_rival]])
 
