@@ -22,9 +22,13 @@ def progress(
 
 
 class RowProgress:
-    """A bar that appears once a batch has taken long, in a terminal or a notebook only."""
+    """A bar that appears once a batch has taken long, in a terminal or a notebook only.
 
-    def __init__(self, n_rows: int) -> None:
+    With ``verbose`` it appears at once, and anywhere.
+    """
+
+    def __init__(self, n_rows: int, description: str = "Inference", verbose: bool = False) -> None:
+        self._description, self._verbose = description, verbose
         self._n_rows, self._n_done, self._began = n_rows, 0, monotonic()
         self._ends: dict[int, int] = {}
         self._bar: Any = None
@@ -40,13 +44,19 @@ class RowProgress:
                 self._bar.update(n_done - self._bar.n)
                 if n_done == self._n_rows:
                     self._bar.close()
-            elif n_done < self._n_rows and monotonic() - self._began > PATIENCE and _is_watched():
+            elif n_done < self._n_rows and (
+                self._verbose or (monotonic() - self._began > PATIENCE and is_watched())
+            ):
                 from tqdm.auto import tqdm
 
                 self._bar = tqdm(
-                    desc="Inference", total=self._n_rows, initial=n_done, unit="row", leave=False
+                    desc=self._description,
+                    total=self._n_rows,
+                    initial=n_done,
+                    unit="row",
+                    leave=False,
                 )
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -55,7 +55,7 @@ def _explained(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return f"out of memory. {error}"
-    if isinstance(error, OSError | ValueError | TypeError):
+    if isinstance(error, OSError | ValueError | TypeError | ImportError):
         return str(error)
     return f"unexpected {type(error).__name__}: {error} (--traceback shows where)"
 

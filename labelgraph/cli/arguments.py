@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import labelgraph
 from labelgraph.cli.audit import add_audit_options, add_correct_options
 from labelgraph.cli.options import (
+    add_encoder,
     add_groups,
     add_inference,
     add_keep,
@@ -112,6 +113,7 @@ def _fit(commands: Any) -> Any:
         "movies.csv reviewed.csv --labels genres -o model.lg",
         "songs.xlsx --labels happy sad calm --kinds zip=category -o model.lg",
         "visits.csv --labels codes --groups patient --weights count -o model.lg",
+        "tickets.csv --labels topics --encoder intfloat/e5-small-v2 -o model.lg",
         "yeast.arff --method 'CRF(graph=full, C=10)' -o model.lg",
     )
     parser.epilog += f"\n\n{METHODS}"
@@ -119,6 +121,7 @@ def _fit(commands: Any) -> Any:
     parser.add_argument("data", type=Path, nargs="+", help=files)
     add_output(parser, "the model file to write", required=True)
     parser.add_argument("--method", help="a method's name, with any parameters in brackets")
+    add_encoder(parser)
     add_groups(parser)
     parser.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
     add_inference(parser)
@@ -236,6 +239,7 @@ def _compare(commands: Any) -> Any:
     add("--efforts", type=float, nargs="+", metavar="X", help=efforts)
     seconds = "the time for one run's rows; on a wide model a row may take 20 times it (default: 1)"
     add("--max-seconds", type=float, metavar="S", help=seconds)
+    add_encoder(parser)
     add_running(parser)
     add_reading(parser, training=True)
     return parser

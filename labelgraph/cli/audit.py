@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from labelgraph.cli.options import add_groups, add_keep, add_output, add_reading, add_running
+from labelgraph.cli.options import (
+    add_encoder,
+    add_groups,
+    add_keep,
+    add_output,
+    add_reading,
+    add_running,
+)
 from labelgraph.cli.printing import Summary, _count, _some
 
 _TABLES = ".csv, .tsv, .jsonl, .xlsx or .parquet"
@@ -22,6 +29,7 @@ def add_audit_options(parser: Any) -> None:
     add_output(parser, f"all rows, most suspect first: {_TABLES} (default: print the first ten)")
     add_keep(parser)
     parser.add_argument("--method", help="the model that judges the rows, as for fit")
+    add_encoder(parser)
     constraints = "a TOML file of constraints; a row that breaks one is wrong"
     parser.add_argument("--constraints", type=Path, metavar="FILE", help=constraints)
     add_groups(parser)

@@ -80,7 +80,7 @@ def _audit(options: Namespace) -> None:
         _reading(options),
         _carried(options),
         on_read=None if options.json else lambda read: printing.show(read, printing.contents),
-        **_given(options, "method", "groups", "constraints"),
+        **_given(options, "method", "encoder", "groups", "constraints"),
         **_running(options),
     )
     printing.show(summary, audit.audited, options.json)
@@ -139,7 +139,7 @@ def _compare(options: Namespace) -> None:
         raise ValueError("Give the .uai file, and this one as --evidence.")
     of_methods = "methods", "folds", "metrics", "groups", "kinds"
     if is_uai:
-        _refuse(options, "does not go with a UAI file", "model", *of_methods, *_READING)
+        _refuse(options, "does not go with a UAI file", "model", "encoder", *of_methods, *_READING)
     else:
         _refuse(options, "goes with a .uai file", "evidence")
     if options.model:
@@ -171,7 +171,10 @@ def _compare(options: Namespace) -> None:
         result = table = summary["engines"]
         printing.show(summary, printing.engines, options.json)
     else:
-        folds, running = options.folds or 5, _running(options) | _given(options, "groups")
+        folds, running = (
+            options.folds or 5,
+            _running(options) | _given(options, "groups", "encoder"),
+        )
         result = evaluating.compare_methods_on_file(
             data, reading, options.methods, folds=folds, metrics=options.metrics, **running
         )
@@ -250,7 +253,7 @@ def _carried(options: Namespace) -> "Carried":
 
 
 def _inference(options: Namespace) -> dict[str, Any]:
-    return _given(options, "engine", "decision", "constraints")
+    return _given(options, "engine", "decision", "constraints", "encoder")
 
 
 def _running(options: Namespace) -> dict[str, Any]:

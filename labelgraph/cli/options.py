@@ -8,6 +8,7 @@ from typing import Any
 def add_model_and_data(parser: Any, data: str, **options: Any) -> None:
     parser.add_argument("model", type=Path, help="a model file, from labelgraph fit")
     parser.add_argument("data", type=Path, help=data, **options)
+    add_encoder(parser, "where the model's text encoder is now, if it has moved")
 
 
 def add_output(parser: Any, help: str, **options: Any) -> None:
@@ -20,6 +21,12 @@ def add_inference(parser: Any) -> None:
     add("--decision", metavar="RULE", help=f"{rules}, 'Threshold(0.3)', 'TopLabels(2)'")
     add("--engine", help="auto, exhaustive, junction_tree, greedy, 'Beam(10)' and so on")
     add("--constraints", type=Path, metavar="FILE", help="a TOML file of constraints on every set")
+
+
+def add_encoder(
+    parser: Any, help: str = "a pretrained text encoder: a name on Hugging Face, or a folder"
+) -> None:
+    parser.add_argument("--encoder", metavar="NAME", help=help)
 
 
 def add_groups(parser: Any) -> None:

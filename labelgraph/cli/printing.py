@@ -24,6 +24,11 @@ _USES = {
     "group": "group of the row, not a feature",
     "weight": "weight of the row, not a feature",
 }
+_PLACES = {
+    "hub": "which predicting downloads from Hugging Face if this computer lacks it",
+    "folder": "a folder that predicting reads",
+    "object": "which the file does not hold; give it again to predict",
+}
 _BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell means unknown."}
 #: For each query, the prefix of its columns, a heading, and the columns to print with their names.
 _ENGINE_TABLES = {
@@ -60,6 +65,8 @@ def contents(summary: Summary) -> Iterator[str]:
     if "written_by" in summary:
         yield summary["method"]
         yield "Written by " + ", ".join(map(" ".join, summary["written_by"].items()))
+        for name, place in summary.get("encoders", {}).items():
+            yield f"Text encoder: {name}, {_PLACES[place]}"
     else:
         sizes = _count(summary["rows"], "row"), _count(summary["features"], "feature")
         yield f"Read {' and '.join(sizes)} as {summary['format']}."
@@ -85,6 +92,7 @@ def fitted(summary: Summary) -> Iterator[str]:
     yield f"Fitted {summary['method']}, with {_count(summary['edges'], 'edge')} between labels."
     if summary["constraints"]:
         yield f"Its predictions obey {_some(summary['constraints'])}."
+    yield from summary["hints"]
     yield from written(summary)
 
 

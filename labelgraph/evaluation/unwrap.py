@@ -1,9 +1,11 @@
 """Asking any fitted multi-label model for its label names, scores and posterior."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Array, Matrix
@@ -24,6 +26,16 @@ def unwrapped(model: Any, X: Matrix) -> tuple[Any, Matrix]:
     if hasattr(model, "best_estimator_"):
         return unwrapped(model.best_estimator_, X)
     return model, X.tocsr() if sparse.issparse(X) else X
+
+
+def prepared_for(model: Any, X: Matrix, label_names: Sequence[Any] | None) -> Any:
+    """Return the model, or a copy that has done once what its fits on parts of X would repeat."""
+    if hasattr(model, "prepared_for"):
+        return model.prepared_for(X, () if label_names is None else label_names)
+    inner = getattr(model, "estimator", None)  # a search hands X on as it is; a pipeline does not
+    if hasattr(inner, "prepared_for"):
+        return clone(model).set_params(estimator=prepared_for(inner, X, label_names))
+    return model
 
 
 def has_scores(model: Any) -> bool:

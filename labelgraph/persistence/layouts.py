@@ -370,6 +370,16 @@ _STACKING = {
         widths=(_text_widths_fit, "true"),
         scores=(_n_text_scores, "=K"),
     ),
+    "NameSimilarity": Layout("e 2 L", directions="L e", spread_="L", rarity_="L"),
+    "BestTokens": Layout("e 4 L", centre_="e", directions_="L+L e", means_="L+L"),
+    "EmbeddingView": Layout(
+        "e K L",
+        centre_="e",
+        learners=(lambda own: [*own.base_learners_, own.tokens_], "[_] e K* L"),
+    ),
+    "EmbeddedTexts": Layout(
+        "d K L", table="d _", n_labels_="=L", labels="L", fingerprint_="_ e", views_="[_] e K* L"
+    ),
     # What is fitted to their scores
     "BaseRates": Layout("L", log_odds="L", unary="L"),
     "ScoreField": Layout("K L", alone="K L", together="K+2 L", couplings="1 L"),

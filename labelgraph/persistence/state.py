@@ -85,6 +85,13 @@ class Encoder:
         return len(self.parts) - 1
 
 
+def estimators_in(model: Any) -> list[BaseEstimator]:
+    """Return every estimator that a model file would hold, however deep."""
+    encoder = Encoder()
+    encoder.encode(model, "model")
+    return [value for value, _ in encoder._seen.values() if isinstance(value, BaseEstimator)]
+
+
 def decode(
     root: Any,
     records: list[Fields],
@@ -134,9 +141,10 @@ def _is_plain_object(value: Any) -> bool:
 def _state(value: Any) -> Fields:
     if isinstance(value, tuple):
         return value._asdict()  # type: ignore[attr-defined]
+    state = getattr(value, "_saved_state", value.__getstate__)()  # it may hold less than a pickle
     return {
         name: item
-        for name, item in (value.__getstate__() or {}).items()
+        for name, item in (state or {}).items()
         if name != "_sklearn_version"
         and not isinstance(getattr(type(value), name, None), cached_property)
     }

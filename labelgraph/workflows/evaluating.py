@@ -15,7 +15,7 @@ from labelgraph.io.read import read_dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.workflows.inspecting import Summary, read_for_fitting
-from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse
+from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse, takes_encoder
 from labelgraph.workflows.saved_model import FileModel
 
 DEFAULT_METHODS = ("BinaryRelevance", "ProbabilisticClassifierChain", "CRF", DEFAULT_METHOD)
@@ -45,16 +45,20 @@ def compare_methods_on_file(
     folds: int = 5,
     metrics: Sequence[str] | None = None,
     groups: str | None = None,
+    encoder: str | None = None,
     **running: Any,
 ) -> Comparison:
     """Cross-validate methods on the same folds. ``running`` goes to ``compare_models``.
 
-    ``groups`` names a column. The rows of one group stay in one fold.
+    ``groups`` names a column. The rows of one group stay in one fold. The ``encoder`` goes to the
+    methods that take one.
     """
     data = read_for_fitting([path], with_row_columns(reading, groups))
     if "sample_weight" in (keywords := fit_keywords(data)):
         raise ValueError("Methods are compared without weights; give that column the kind ignored.")
-    models = {method: build_model(method, data) for method in methods or DEFAULT_METHODS}
+    methods = methods or DEFAULT_METHODS
+    takers = list(filter(takes_encoder, methods)) or methods  # if none does, that is an error
+    models = {m: build_model(m, data, encoder=encoder if m in takers else None) for m in methods}
     running["groups"] = keywords.get("groups")
     comparison = compare_models(
         models, data.X, data.Y_frame, folds, metrics=metrics or DEFAULT_METRICS, **running

@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from labelgraph._base.hints import collected_hints
 from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
@@ -54,13 +55,14 @@ def fit_file(
     summary = summarise_data(data)
     if on_read:
         on_read(summary)
-    with config_context(enable_metadata_routing=False):
+    with config_context(enable_metadata_routing=False), collected_hints() as hints:
         model.fit(data.X, data.Y_frame, **keywords)
     save(model, output, metadata={"schema": data.schema})
     return summary | {
         "method": type(estimator).__name__,
         "edges": len(estimator.graph_.edge_index),
         "constraints": list(map(repr, added)),
+        "hints": hints,
         "output": str(output),
     }
 

@@ -61,11 +61,21 @@ def _summarise_schema(schema: Schema) -> Summary:
 
 def _inspect_model(path: Path) -> Summary:
     from labelgraph.evaluation.unwrap import final_estimator  # only a model needs scikit-learn
+    from labelgraph.persistence.state import estimators_in
 
-    info, estimator = model_info(path), final_estimator(load(path))
+    info, model = model_info(path), load(path)
+    estimator = final_estimator(model)
     summary = {"method": " ".join(repr(estimator).split()), "written_by": info["written_by"]}
     if hasattr(estimator, "graph_"):
         summary["labels"] = list(map(str, estimator.label_names_))
         summary["edges"] = len(estimator.graph_.edge_index)
+    names = (getattr(each, "encoder_name_", None) for each in estimators_in(model))
+    if encoders := {name: _place_of(name) for name in names if name}:
+        summary["encoders"] = encoders
     schema = info["metadata"].get("schema")
     return summary | (_summarise_schema(schema) if schema else {})
+
+
+def _place_of(encoder_name: str) -> str:
+    is_folder = Path(encoder_name).is_absolute()
+    return "folder" if is_folder else "object" if encoder_name.startswith("<") else "hub"

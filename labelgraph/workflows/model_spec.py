@@ -43,10 +43,11 @@ def parse(text: str, defaults: Defaults = lambda cls, is_outermost: {}) -> Any:
 
 def build_model(method: str, data: Dataset, **settings: Any) -> Any:
     """Return an unfitted model that takes the data as it is. The text overrides ``settings``."""
-    named = parse(method)
-    call = f"{_public_class(named).__name__}()" if isinstance(named, str) else method
+    call = _as_call(method)
     if not isinstance(plain := parse(call), LabelGraphEstimator):
         raise ValueError(f"{method} is not an estimator; see labelgraph fit --help.")
+    if settings.get("encoder") is not None and not takes_encoder(method):
+        raise ValueError(f"{type(plain).__name__} takes no encoder; {DEFAULT_METHOD} does.")
     features = _features_for(plain, data)
     settings["hierarchy"] = data.hierarchy
 
@@ -56,6 +57,16 @@ def build_model(method: str, data: Dataset, **settings: Any) -> Any:
 
     model = parse(call, defaults)
     return model if features is None else make_pipeline(features, model)
+
+
+def takes_encoder(method: str) -> bool:
+    """Whether a method has the parameter ``encoder``."""
+    return hasattr(parse(_as_call(method)), "encoder")
+
+
+def _as_call(method: str) -> str:
+    named = parse(method)
+    return f"{_public_class(named).__name__}()" if isinstance(named, str) else method
 
 
 def _features_for(model: LabelGraphEstimator, data: Dataset) -> TableFeatures | None:

@@ -41,6 +41,7 @@ class FileModel:
         engine: str | None = None,
         decision: str | None = None,
         constraints: Path | None = None,
+        encoder: str | None = None,
     ) -> Self:
         """Load a model. An engine or a decision rule replaces its own; constraints add to it."""
         model = load(path)
@@ -54,6 +55,10 @@ class FileModel:
                 f"{path} has the labels {listing(saved.label_names)}, but its schema has "
                 f"{listing(stored['label_names'])}. Fit it on dataset.Y_frame, which names them."
             )
+        if encoder is not None:
+            if not getattr(estimator, "encoder_name_", None):
+                raise ValueError(f"{path} was fitted without an encoder, so it cannot use one.")
+            estimator.set_params(encoder=encoder)
         if engine:
             estimator.engine = parse(engine)
         if decision:

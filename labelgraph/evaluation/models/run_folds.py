@@ -3,7 +3,8 @@
 import pickle
 import time
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics import evaluate
 from labelgraph.evaluation.metrics.alignment import as_target
+from labelgraph.evaluation.unwrap import prepared_for
 from labelgraph.labels.names import Names
 from labelgraph.splits.inputs import take
 
@@ -68,6 +70,7 @@ def run_trials(
 ) -> list[Outcome]:
     """Return the outcome of each trial."""
     outcomes: dict[int, Outcome] = {}
+    trials = list(_prepared(trials, datasets, memory))
 
     def run(positions: list[int]) -> None:
         def keep(place: int, outcome: Outcome) -> None:
@@ -93,11 +96,29 @@ def run_trials(
     return [outcomes[position] for position in range(len(trials))]
 
 
+def _prepared(
+    trials: Sequence[Trial], datasets: Mapping[Hashable, Data], memory: joblib.Memory
+) -> Iterator[Trial]:
+    """Let each model do the work that its folds share, unless they are all in the cache."""
+    models: dict[Hashable, Any] = {}
+    for trial in trials:
+        own, data = (trial.model_name, trial.dataset), datasets[trial.dataset]
+        is_kept = trial.key and _cached(memory).check_call_in_cache(trial, data, trial.key)
+        if own not in models and not is_kept:
+            models[own] = trial.model
+            with suppress(Exception):  # its folds will fail likewise, and be reported
+                models[own] = prepared_for(trial.model, data.X, data.names)
+        yield trial._replace(model=models.get(own, trial.model))
+
+
+def _cached(memory: joblib.Memory) -> Any:
+    return memory.cache(_measure, ignore=["trial", "data"])
+
+
 def _attempt(trial: Trial, data: Data, memory: joblib.Memory) -> Outcome:
     """A failure is caught outside the cache, so that the next run tries again."""
     try:
-        cached = trial.key is not None
-        measure = memory.cache(_measure, ignore=["trial", "data"]) if cached else _measure
+        measure = _measure if trial.key is None else _cached(memory)
         return measure(trial, data, trial.key)
     except Exception as error:
         return _failure(error)

@@ -1,6 +1,7 @@
 """The default model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from labelgraph.decisions.thresholds import expected_f1_thresholds
 from labelgraph.inference import Engine, infer
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
+from labelgraph.learners._core.features import read_features
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odds
@@ -22,6 +24,12 @@ from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default._base_learners import Ensemble
 from labelgraph.learners.default._base_rates import BaseRates
+from labelgraph.learners.default._embedded import (
+    EmbeddedTexts,
+    described,
+    preencoded,
+    suggest_encoder,
+)
 from labelgraph.learners.default._every_row import EveryRow
 from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
@@ -29,6 +37,7 @@ from labelgraph.learners.default._structure import choose_template
 from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
+from labelgraph.preprocessing.embedding.encoders import saved_as
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.crf.on_scores import Combination
 from labelgraph.solvers.crf.template import undirected_graph
@@ -65,6 +74,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
         string ``"default"`` in the list stands for the built-in ones: kernel ridge regressions,
         logistic regression, extra trees and keywords; for texts, linear SVMs on words and
         character n-grams, keywords, and the labels' names.
+    encoder : str, path or object, optional
+        A pretrained text encoder, whose embeddings get base learners of their own: the name of a
+        model of sentence-transformers, which is then downloaded; its folder; or any object whose
+        ``encode`` maps a list of n texts to (n, d) numbers. After ``fit`` it may be set to the
+        same encoder in another place.
     graph : "auto", or as for ``CRF``, default="auto"
         ``"auto"`` takes the richest graph on which exact inference is cheap. ``"independent"``
         also leaves out the factor on the number of labels and the bonus.
@@ -85,6 +99,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         The recurring ``sets`` and their ``bonus``.
     base_rates_ : BaseRates or None
         What a row gets whose texts are all empty or unknown, if there are no other features.
+    encoder_name_ : str or None
+        The model on the Hugging Face Hub, or the folder, that predicting will open.
 
     References
     ----------
@@ -107,6 +123,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self,
         estimators: Any = None,
         *,
+        encoder: Any = None,
         graph: Any = "auto",
         engine: str | Engine = "auto",
         decision: Decision = "map",
@@ -116,6 +133,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         verbose: bool = False,
     ) -> None:
         self.estimators = estimators
+        self.encoder = encoder
         self.graph = graph
         self.engine = engine
         self.decision = decision
@@ -160,6 +178,23 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self._check_and_fit(X, y, None, groups=groups, on_held_out=found.append)
         return found[0]
 
+    def prepared_for(self, X: Matrix, label_names: Sequence[Any] = ()) -> Self:
+        """Return a copy for many fits on parts of X, in any process, with X's texts encoded now."""
+        model = self.__sklearn_clone__()
+        if self.encoder is not None:
+            X = read_features(copy(model), X, True, True)
+            model.encoder = preencoded(self.encoder, X, label_names, self.verbose)
+        return model
+
+    @property
+    def encoder_name_(self) -> str | None:
+        names = (described(each.source(self.encoder)) for each in self._embedded)
+        return next(names, None)
+
+    @property
+    def _embedded(self) -> list[EmbeddedTexts]:
+        return [each for each in self.base_learners_ if isinstance(each, EmbeddedTexts)]
+
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
         for each in self.base_learners_:
@@ -181,6 +216,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         training = training_rows(X, Y, sample_weight, given)
         # 2. Stack the base learners' held-out scores into log-odds.
         self.base_learners_ = self._base_learners(training.sketch.encoder)
+        self.base_learners_ += self._on_embeddings(training.sketch.encoder, len(Y))
         stack = fit_stack(self.base_learners_, X, Y, training, self.seed_)
         self.blend_, self.relative_meta_learner_ = stack.meta_learner, stack.relative_meta_learner
         # 3. Calibrate and couple them in a CRF.
@@ -225,10 +261,16 @@ class LabelGraphClassifier(LabelGraphEstimator):
             raise ValueError("estimators is empty; leave it out to get the default ones.")
         # The default base learners give about ten scores per row and label, and any other one.
         n_default = sum(isinstance(estimator, str) for estimator in self._estimators)
-        cell = 90 + 25 * len(self._estimators) + 135 * n_default
+        cell = 90 + 25 * len(self._estimators) + 135 * (n_default + (self.encoder is not None))
         Footprint(cell, used_weight=16 * n_default, pair=16).check(self, X, Y)
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
+
+    def _on_embeddings(self, table: TableEncoder | None, n_rows: int) -> tuple[BaseLearner, ...]:
+        if self.encoder is not None:
+            return (EmbeddedTexts(self.encoder, table, self._labels, self.n_jobs, self.verbose),)
+        suggest_encoder(table, n_rows, self.verbose)
+        return ()
 
     def _fit_crf(self, held_out: tuple[HeldOut, ...], Y: Array) -> Potentials:
         """Fit the CRF to a sample of the log-odds, and return its potentials of the first rows."""
@@ -292,6 +334,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))
 
     def _potentials(self, X: Matrix) -> Potentials:
+        for embedded in self._embedded:
+            embedded.use(self.encoder)
         unary, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
         for rows in row_chunks(len(shares), 2 * self.blend_.weights.size + 4096):
             unary[rows], shares[rows] = self._unary(take_rows(X, rows))
@@ -304,6 +348,17 @@ class LabelGraphClassifier(LabelGraphEstimator):
     @property
     def _coupled_potentials(self) -> Potentials:
         return self._reference_.potentials.parts[1 if self.set_bonus_ else 0]  # the CRF
+
+    def __sklearn_clone__(self) -> Self:
+        """Share the encoder: a copy would double its weights, and encode each text again."""
+        without = copy(self)
+        without.encoder = None
+        twin = super(LabelGraphClassifier, without).__sklearn_clone__()
+        twin.encoder = self.encoder
+        return twin
+
+    def _saved_state(self) -> dict[str, Any]:
+        return vars(self) | {"encoder": saved_as(self.encoder)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

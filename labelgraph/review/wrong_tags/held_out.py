@@ -13,7 +13,7 @@ from sklearn.base import clone
 from labelgraph import CRF, LabelGraphClassifier
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.unwrap import has_posterior, posterior_of
+from labelgraph.evaluation.unwrap import has_posterior, posterior_of, prepared_for
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import infer
 from labelgraph.inference.chunks import row_chunks
@@ -43,6 +43,7 @@ class HeldOut:
             whole = np.zeros(len(Y), int)
             return cls(Y, whole, (lambda rows: own(rows).given(constraints=model.constraints),))
         folds = np.unique(inner_folds(X, Y, N_FOLDS, seed, groups), return_inverse=True)[1]
+        model = prepared_for(model, X, names)
         try:
             fitted = [
                 clone(model).fit(take_rows(X, seen), _targets(Y[seen], names))
