@@ -34,9 +34,15 @@ def check_limit(job: str, size: float, unit: str, limit: float, instead: str) ->
 
 def check_memory(job: str, n_bytes: float, instead: str) -> None:
     """Refuse a job that needs more than ``memory_limit``, and say what to use instead."""
-    if n_bytes > (limit := memory_limit()):
+    if n_bytes > memory_limit():
         raise ValueError(
-            f"{job} needs about {n_bytes / _GIB:,.1f} GiB of memory, past the limit of "
-            f"{limit / _GIB:.3g} GiB. Use {instead}. If there is more memory, set "
-            f"{MEMORY_VARIABLE}."
+            f"{job} needs about {past_memory_limit(n_bytes)}. Use {instead}. If there is more "
+            f"memory, set {MEMORY_VARIABLE}."
         )
+
+
+def past_memory_limit(n_bytes: float) -> str:
+    """Name a size and the limit that it is past, with enough digits to tell them apart."""
+    needed, limit = n_bytes / _GIB, float(f"{memory_limit() / _GIB:.3g}")
+    digits = next((digits for digits in range(1, 10) if round(needed, digits) > limit), 1)
+    return f"{needed:,.{digits}f} GiB of memory, past the limit of {limit:g} GiB"

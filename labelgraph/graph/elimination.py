@@ -18,6 +18,7 @@ _SEARCH_SHARE = 0.4
 _SEARCH_IN_VAIN, _SEARCH_AT_MOST = 1.5e8, 4e8
 #: An order is followed to this multiple of the limit, so that a refusal can say what is needed.
 _FAR_PAST = 16
+_TAKEN = 2**63 - 1
 
 
 class Elimination(NamedTuple):
@@ -178,21 +179,26 @@ def _eliminate(is_edge: Array, max_width: int, bias: Array, max_entries: float) 
     left = np.ones(n_labels, dtype=np.bool_)
     # Scratch space is made here because allocating inside a kernel slows its compilation.
     adjacent = np.zeros((n_labels, n_labels), dtype=np.uint8)
-    fill, degree, neighbours = np.zeros((3, n_labels), dtype=np.int64)
-    if np.count_nonzero(is_edge, axis=1).min() - 1 > max_width:
+    fill, degree, neighbours, ranks = np.zeros((4, n_labels), dtype=np.int64)
+    spans = np.arange(n_labels, dtype=np.uint64).repeat(2).reshape(-1, 2)
+    is_dense = np.count_nonzero(is_edge) > n_labels * (max_width + 1)  # far quicker than by rows
+    if is_dense and np.count_nonzero(is_edge, axis=1).min() - 1 > max_width:
         return Elimination(np.arange(n_labels), bag_sizes)  # without waiting for the compiler
-    scratch = left, adjacent, fill, degree, neighbours
+    scratch = left, adjacent, spans, fill, degree, neighbours, ranks
     done = _min_fill(is_edge, max_width, max_entries, bias, order, bag_sizes, *scratch)
     order[done:] = np.flatnonzero(left)
     return Elimination(order, bag_sizes)
 
 
 @kernel
-def _connect(a: int, b: int, adjacent: Array, fill: Array, degree: Array) -> None:
-    """Add an edge, keeping each label's count of unjoined pairs of neighbours up to date."""
+def _connect(a: int, b: int, adjacent: Array, spans: Array, fill: Array, degree: Array) -> None:
+    """Add an edge, keeping each label's count of unjoined pairs of neighbours up to date.
+
+    A label's neighbours all lie in its span of positions.
+    """
     of_a, of_b = adjacent[a], adjacent[b]
     n_shared = 0
-    for other in range(len(fill)):
+    for other in range(max(spans[a, 0], spans[b, 0]), min(spans[a, 1], spans[b, 1])):
         shared = of_a[other] & of_b[other]
         fill[other] -= shared
         n_shared += shared
@@ -201,6 +207,9 @@ def _connect(a: int, b: int, adjacent: Array, fill: Array, degree: Array) -> Non
     degree[a] += 1
     degree[b] += 1
     of_a[b] = of_b[a] = 1
+    for label, other in (a, b), (b, a):
+        spans[label, 0] = min(spans[label, 0], np.uint64(other))
+        spans[label, 1] = max(spans[label, 1], np.uint64(other + 1))
 
 
 @kernel
@@ -213,32 +222,37 @@ def _min_fill(
     bag_sizes: Array,
     left: Array,
     adjacent: Array,
+    spans: Array,
     fill: Array,
     degree: Array,
     neighbours: Array,
+    ranks: Array,
 ) -> int:
     """Write the order and bag sizes, and return how many labels were eliminated."""
     n_labels = len(order)
     for a in range(n_labels):
         for b in range(a + 1, n_labels):
             if is_edge[a, b]:
-                _connect(a, b, adjacent, fill, degree)
+                _connect(a, b, adjacent, spans, fill, degree)
 
     for step in range(n_labels):
-        best, best_cost, any_narrow = 0, np.inf, False
+        lowest, n_narrow = _TAKEN, 0
         for label in range(n_labels):
-            if left[label]:
-                any_narrow |= degree[label] <= max_width
-                # A label that adds no edge is always safe to take.
-                cost = (fill[label] + bias[label] if fill[label] else 0) * n_labels + degree[label]
-                if cost < best_cost:
-                    best, best_cost = label, cost
+            # A label that adds no edge is always safe to take.
+            cost = (fill[label] + bias[label]) * (fill[label] != 0) * n_labels + degree[label]
+            # Positive floats rank as their bits do, and only a minimum of integers vectorises.
+            ranks[label] = np.float64(cost).view(np.int64) | _TAKEN * (not left[label])
+            lowest = min(lowest, ranks[label])
+            n_narrow += left[label] & (degree[label] <= max_width)
+        best = 0
+        while ranks[best] != lowest:
+            best += 1
         max_entries -= 2.0 ** min(degree[best] + 1, 1000)
-        if not any_narrow or max_entries < 0:
+        if not n_narrow or max_entries < 0:
             return step
 
         count = 0
-        for label in range(n_labels):
+        for label in range(spans[best, 0], spans[best, 1]):
             if adjacent[best, label]:
                 neighbours[count] = label
                 count += 1
@@ -246,7 +260,7 @@ def _min_fill(
             for j in range(i):
                 a, b = neighbours[i], neighbours[j]
                 if not adjacent[a, b]:
-                    _connect(a, b, adjacent, fill, degree)
+                    _connect(a, b, adjacent, spans, fill, degree)
         for i in range(count):
             label = neighbours[i]
             fill[label] -= degree[label] - count

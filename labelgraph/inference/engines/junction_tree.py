@@ -21,8 +21,13 @@ from labelgraph.inference.derived.k_best import TIE, first_among_ties
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.expectations import Expectations
 from labelgraph.inference.queries import Answer
-from labelgraph.potentials import Potentials
+from labelgraph.potentials import Potentials, Table
 from labelgraph.potentials.factors import count_of_labels_on
+
+#: Nanoseconds: to compile one table into a circuit, and for one of its operations on dense tables.
+COMPILING, DENSE_OPERATION = 150_000, 6
+#: A circuit over this many tables is compiled only if so many calls like this one would repay it.
+MANY_TABLES, CALLS_TO_REPAY = 500, 100
 
 
 class JunctionTree(Engine):
@@ -218,8 +223,19 @@ def _only_contested(potentials: Potentials, k: int) -> Potentials:
     return replace(potentials, clamps=evidence)
 
 
+def _is_not_worth_compiling(potentials: Potentials) -> bool:
+    """Whether there are so many tables and so few rows that dense tables stay the quicker."""
+    if len(potentials.terms) < MANY_TABLES:
+        return False
+    if not all(isinstance(factor, Table) for factor in potentials.terms):
+        return False
+    one_call = DENSE_OPERATION * plan_for(potentials).operations * potentials.n_rows
+    is_quicker = CALLS_TO_REPAY * one_call < COMPILING * len(potentials.terms)
+    return bool(is_quicker and dense_plan(potentials, search=False).buckets)
+
+
 def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
-    if not _fits_circuit(potentials):
+    if not _fits_circuit(potentials) or _is_not_worth_compiling(potentials):
         return dense.add_up(potentials, n_features)
     return kernels.add_up(circuit_for(potentials), potentials.tabulated(), n_features)
 

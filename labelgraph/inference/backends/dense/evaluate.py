@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.limits import memory_limit
+from labelgraph._base.limits import memory_limit, past_memory_limit
 from labelgraph._base.parallel.threads import usable_cores
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.circuit.compiler import FIRST_LABEL
@@ -54,8 +54,7 @@ def too_large(plan: DensePlan) -> str | None:
         entries = f"{Decimal(2) ** (plan.width + 1):.1e} table entries"
         return f"a treewidth of at least {plan.width} needs {entries}, far past {limit}"
     if plan.n_bytes > memory_limit():
-        needed = f"{plan.n_bytes / 2**30:,.3g} GiB"
-        return f"a treewidth of about {plan.width} needs {needed} of memory, past {limit}"
+        return f"a treewidth of about {plan.width} needs {past_memory_limit(plan.n_bytes)}"
     return None
 
 
