@@ -18,11 +18,13 @@ from labelgraph.inference.backends.mini_buckets.plan import (
 )
 from labelgraph.inference.backends.monte_carlo import Draws, weighted_marginals
 from labelgraph.inference.backends.verdict import Estimates, JudgedSampler
-from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.potentials.structure_cache import per_structure
 
 #: The most probability that a region can hold, in a converged row, for each sample expected in it.
 MAX_MASS_PER_SAMPLE = 0.01
+#: The Lagrange multipliers that are tried for a count that is too wide for a table.
+SLOPES = np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3, -5, 5, -8, 8])
 
 
 class MiniBuckets(JudgedSampler):
@@ -103,8 +105,25 @@ class MiniBuckets(JudgedSampler):
         lower = self._bound(replace(tables, clamps=known), plan, 1)
         for factor in wide:
             lower += factor.score(known[:, None])[:, 0]
-        upper = self._bound(tables, plan, self.max_iter) + _most_of_wide_factors(tables)
+        upper = self._upper(tables, plan, self.max_iter)
+        if any(isinstance(factor, Count) for factor in wide):
+            tilted = self._tilted(tables, plan)
+            upper = np.minimum(upper, self._upper(tilted, plan, self.max_iter))
         return np.column_stack([np.minimum(lower, upper), upper])
+
+    def _tilted(self, tables: Potentials, plan: Plan) -> Potentials:
+        """Move into the unary scores the slope of each wide count that lowers the bound most."""
+        for place, factor in enumerate(tables.terms):
+            if isinstance(factor, Count) and not is_tabulated(factor):
+                bounds = [
+                    self._upper(_tilt(tables, place, np.full(tables.n_rows, slope)), plan, 1)
+                    for slope in SLOPES
+                ]
+                tables = _tilt(tables, place, SLOPES[np.argmin(bounds, axis=0)])
+        return tables
+
+    def _upper(self, tables: Potentials, plan: Plan, n_passes: int) -> Array:
+        return self._bound(tables, plan, n_passes) + _most_of_wide_factors(tables)
 
     def _bound(self, tables: Potentials, plan: Plan, n_passes: int) -> Array:
         bounds = np.empty(tables.n_rows)
@@ -153,6 +172,19 @@ class MiniBuckets(JudgedSampler):
 @per_structure
 def _plan(potentials: Potentials, width: int) -> Plan:
     return plan_for(potentials.take(slice(1)).tabulated(), width)
+
+
+def _tilt(tables: Potentials, place: int, slopes: Array) -> Potentials:
+    """Return the same scores, with (n,) slopes of one count taken over by the unary scores."""
+    count = tables.terms[place]
+    assert isinstance(count, Count)
+    totals, unary = np.arange(len(count.scope) + 1), tables.unary.copy()
+    unary[:, count.scope] += slopes[:, None] * count.strides
+    values = count.values[..., np.minimum(totals, count.values.shape[-1] - 1)]
+    rest = replace(count, values=values - slopes[:, None] * (totals - np.sum(count.counted == 0)))
+    return replace(
+        tables, unary=unary, terms=(*tables.terms[:place], rest, *tables.terms[place + 1 :])
+    )
 
 
 def _most_of_wide_factors(tables: Potentials) -> Array:

@@ -1,5 +1,6 @@
 """Splitting each label's bucket of factors into mini-buckets of a bounded width."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from labelgraph.potentials.structure_cache import per_structure
 
 #: A count or a list over more labels than this is not written out as a table.
 MAX_EXPANDED = 12
+#: Past this width, or on a dense graph, nearly every bucket is split in any order.
+MAX_SEARCHED_WIDTH = 48
 
 
 class Plan(NamedTuple):
@@ -82,7 +85,10 @@ def limits_of(potentials: Potentials) -> Limits:
 @per_structure
 def _order(potentials: Potentials) -> Array:
     scopes = [factor.scope for factor in filter(is_tabulated, potentials.terms)]
-    return elimination_order(potentials.n_labels, scopes, edges=potentials.pairs).order
+    ordered = partial(elimination_order, potentials.n_labels, scopes, edges=potentials.pairs)
+    first = ordered()
+    is_worth_a_search = first.width < min(MAX_SEARCHED_WIDTH, potentials.n_labels / 2)
+    return (ordered(search=True) if is_worth_a_search else first).order
 
 
 @per_structure
