@@ -137,6 +137,8 @@ def _search(
     for label in range(len(unary)):
         trace += curvature[label, label]
     for n_opened in range(1, budget + 1):
+        if n_opened == max(budget // 8, 128) and depth > 2 * np.log2(budget):
+            break  # so many branches are still waiting that the rest of the budget will not do
         point, slope = stack.point[depth], stack.slope[depth]
         free = stack.free[depth, : stack.n_free[depth]]
         # The margin covers ties, and the rounding that the running values gather.
