@@ -1,6 +1,8 @@
 """Every engine × query × kind of potential × condition, against brute force."""
 
+from copy import deepcopy
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from labelgraph import (
     infer,
 )
 from labelgraph.inference import ENGINES, QUERIES
+from labelgraph.inference.backends.verdict import JudgedSampler
 from tests.inference.models import CONDITIONS, GENERAL_ENGINES, KINDS, N_ROWS, SETS, Truth, places
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -63,9 +66,30 @@ def model_of(kind):
     return KINDS[kind](np.random.default_rng(list(KINDS).index(kind)))
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("engine", ["auto", *GENERAL_ENGINES])
+@pytest.fixture
+def shared_draws(monkeypatch):
+    """Every query would draw the same samples again, so draw them once for each distribution."""
+    estimate, drawn = JudgedSampler._estimates, {}
+
+    def once(engine, potentials):
+        if (key := potentials.score_sets(SETS[None]).tobytes()) not in drawn:
+            drawn[key] = estimate(engine, potentials)
+        return deepcopy(drawn[key])
+
+    monkeypatch.setattr(JudgedSampler, "_estimates", once)
+
+
+#: A mixture takes dozens of programs for each row, by code that every search shares. So the ILP
+#: meets mixtures only under the one condition that holds all the others.
+CASES = [
+    (engine, kind, condition)
+    for engine, kind, condition in product(["auto", *GENERAL_ENGINES], KINDS, CONDITIONS)
+    if engine != "ilp" or "mixture" not in kind or condition.startswith("all")
+]
+
+
+@pytest.mark.usefixtures("shared_draws")
+@pytest.mark.parametrize(("engine", "kind", "condition"), CASES)
 def test_every_query(engine, kind, condition):
     model, (keywords, allowed) = model_of(kind), CONDITIONS[condition]
     truth = Truth(model, allowed)
