@@ -1,6 +1,6 @@
 """How often a row that is reported as converged is wrong, on models with several modes.
 
-python -m benchmarks.several_modes [models per family] [engines]
+python -m benchmarks.several_modes [models per family] [first seed] [engines and families]
 """
 
 import sys
@@ -12,20 +12,23 @@ import pandas as pd
 
 import labelgraph as lg
 from benchmarks.harness import hardware
+from labelgraph.inference.registry import as_engine
 from tests.inference.several_modes import FAMILIES, no_exact_inference
 
 ENGINES = "auto", "tempering", "mini_buckets", "gibbs", "ancestral"
 
 
-def main(n_models: int, engines: list[str]) -> None:
+def main(n_models: int, first_seed: int, names: list[str]) -> None:
     """Print each engine's verdicts and errors. "auto" has no exact engine to turn to."""
     warnings.simplefilter("ignore")
     records = []
-    for family in FAMILIES:
-        for seed in range(n_models):
+    families = [family for family in FAMILIES if family.__name__ in names]
+    engines = [name for name in names if name not in [family.__name__ for family in families]]
+    for family in families or FAMILIES:
+        for seed in range(first_seed, first_seed + n_models):
             potentials, marginals, log_z = family(np.random.default_rng(seed))
             for engine in engines or ENGINES:
-                if engine == "gibbs" and lg.Gibbs().objection(potentials):
+                if engine != "auto" and as_engine(engine).objection(potentials):
                     continue
                 with no_exact_inference():
                     posterior, began = (
@@ -35,7 +38,7 @@ def main(n_models: int, engines: list[str]) -> None:
                     error = np.abs(posterior.marginals()[0] - marginals).max()
                     seconds, converged = process_time() - began, posterior.converged("marginals")[0]
                     log_error = np.nan
-                    if engine != "gibbs":
+                    if engine == "auto":
                         log_error = abs(posterior.log_partition()[0] - log_z)
                 wrong = converged and error > 0.05
                 records.append(
@@ -57,4 +60,6 @@ def main(n_models: int, engines: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 60, sys.argv[2:])
+    # The engines were developed on seeds below 1,000.
+    n_models = int(sys.argv[1]) if sys.argv[1:] else 40
+    main(n_models, int(sys.argv[2]) if sys.argv[2:] else 1000, sys.argv[3:])

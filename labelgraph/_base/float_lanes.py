@@ -24,6 +24,8 @@ EVERY_LANE = 2**WIDTH - 1
 _INT = ir.IntType(32)
 _VECTOR, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
 _ZEROS = _VECTOR(None)
+_ONE = 0x3F800000  # the bits of 1.0
+_GOLDEN = 0x9E3779B9
 
 # The first parameter of an intrinsic is the compiler's; callers pass the others.
 intrinsic: Callable[..., Any] = extending.intrinsic
@@ -52,6 +54,10 @@ def empty_lanes(n_rows: int, n_columns: int) -> Array:
 
 def _emitting(signature: Any, emit: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+
+
+def _each(integer: int) -> Any:
+    return _INTEGERS([integer] * WIDTH)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -165,6 +171,20 @@ def running_totals(_: Any, lanes: Any) -> Any:
     return _emitting(_LANES(_LANES), emit)
 
 
+@intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    """Return the largest of the numbers, in every lane."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        for shift in 1, 2, 4, 8:
+            sources = _INTEGERS([lane ^ shift for lane in range(WIDTH)])
+            others = builder.shuffle_vector(lanes, lanes, sources)
+            lanes = builder.select(builder.fcmp_ordered(">", lanes, others), lanes, others)
+        return lanes
+
+    return _emitting(_LANES(_LANES), emit)
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
@@ -203,7 +223,7 @@ _ROUNDER = 1.5 * 2**23 + 127
 @intrinsic
 def _as_exponent(_: Any, lanes: Any) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
-        bits = builder.shl(builder.bitcast(lanes, _INTEGERS), _INTEGERS([23] * WIDTH))
+        bits = builder.shl(builder.bitcast(lanes, _INTEGERS), _each(23))
         return builder.bitcast(bits, _VECTOR)
 
     return _emitting(_LANES(_LANES), emit)
@@ -245,3 +265,49 @@ def softplus_tail(x: Any) -> Any:
     """Return log(1 + e**-|x|), within a relative 2e-5, and no less than 1e-31."""
     small = _exp2(larger(x, repeat(0.0) - x) * repeat(-1 / math.log(2)))
     return small * _polynomial(_LOG1P_SERIES, small)
+
+
+@intrinsic
+def _hashed(_: Any, key: Any, block: Any) -> Any:
+    """Return random numbers from 1 up to 2: MurmurHash3's finaliser, of a key and each position."""
+
+    def emit(builder: Any, key: Any, block: Any) -> Any:
+        def spread(number: Any) -> Any:
+            first = builder.insert_element(_INTEGERS(None), builder.trunc(number, _INT), _INT(0))
+            return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+        start = builder.add(key, builder.mul(block, block.type(WIDTH * _GOLDEN)))
+        bits = builder.add(spread(start), _INTEGERS([lane * _GOLDEN for lane in range(WIDTH)]))
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _each(16))), _each(0x85EBCA6B))
+        bits = builder.xor(bits, spread(builder.lshr(key, key.type(32))))
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _each(13))), _each(0xC2B2AE35))
+        return builder.bitcast(builder.or_(builder.lshr(bits, _each(9)), _each(_ONE)), _VECTOR)
+
+    return _emitting(_LANES(types.uint64, types.int64), emit)
+
+
+@intrinsic
+def _mantissa(_: Any, lanes: Any) -> Any:
+    def emit(builder: Any, lanes: Any) -> Any:
+        bits = builder.and_(builder.bitcast(lanes, _INTEGERS), _each(2**23 - 1))
+        return builder.bitcast(builder.or_(bits, _each(_ONE)), _VECTOR)
+
+    return _emitting(_LANES(_LANES), emit)
+
+
+@intrinsic
+def _exponent(_: Any, lanes: Any) -> Any:
+    def emit(builder: Any, lanes: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(lanes, _INTEGERS), _each(23))
+        return builder.sitofp(builder.sub(biased, _each(127)), _VECTOR)
+
+    return _emitting(_LANES(_LANES), emit)
+
+
+@inline
+def logistic_noise(key: np.uint64, block: int) -> Any:
+    """Return one block of the standard logistic numbers of a random key. They lie within ±17."""
+    uniform = (_hashed(key, block) - repeat(1.0)) + repeat(2.0**-24)
+    odds = uniform / (repeat(1.0) - uniform)
+    rest = _mantissa(odds) - repeat(1.0)
+    return _exponent(odds) * repeat(math.log(2)) + rest * _polynomial(_LOG1P_SERIES, rest)

@@ -6,18 +6,18 @@ from math import ceil
 
 import numpy as np
 
-from labelgraph.inference.backends.local_log_odds import asks_classifiers
+from labelgraph.inference.backends.local_log_odds import asks_classifiers, too_many_parents
 from labelgraph.inference.backends.table_gibbs import has_only_small_tables
 from labelgraph.inference.derived.composite import ByComponent, Cascade
 from labelgraph.inference.derived.escalation import Escalation, WhereAffordable
 from labelgraph.inference.derived.gibbs_first import GibbsFirst
 from labelgraph.inference.derived.mixtures import over_members
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.engines.ancestral import MAX_NOISE, Ancestral
+from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
 from labelgraph.inference.engines.branch_and_bound import BranchAndBound
 from labelgraph.inference.engines.exhaustive import Exhaustive
-from labelgraph.inference.engines.gibbs import Gibbs
+from labelgraph.inference.engines.gibbs import Gibbs, PersistentGibbs
 from labelgraph.inference.engines.graph_cut import GraphCut
 from labelgraph.inference.engines.ilp import ILP, n_variables
 from labelgraph.inference.engines.junction_tree import JunctionTree
@@ -234,11 +234,7 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
         return _require(first, potentials)
     again: list[Engine] = [Ancestral(8 * n_samples, seed)]
     if not potentials.links and not potentials.terms and Gibbs().answers(query):
-        first = Gibbs(ceil(0.64 * n_samples), 100 if query == "sample" else 15, seed)
-        # A sweep costs a small part of one by tempering, and is enough for chains that mix slowly.
-        factors = () if query == "sample" else (4, 20, 100)
-        longer = {min(factor * n_samples, MAX_NOISE // potentials.n_labels) for factor in factors}
-        again = [Gibbs(n, n // 100, seed) for n in sorted(longer) if n > n_samples]
+        first, again = PersistentGibbs(2 * n_samples, 100 if query == "sample" else 25, seed, 8), []
 
     def later(rest: Potentials) -> Iterator[Engine | WhereAffordable]:
         yield from again
@@ -249,7 +245,7 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
 
     if first.objection(potentials):
         return _require(Tempering(16 * n_samples, random_state=seed), potentials)
-    ladder = Escalation(first, later, seed)
+    ladder = Escalation(first, later)
     if query == "marginals" and has_only_small_tables(potentials):
         return GibbsFirst(ladder, n_samples, seed)
     return ladder
@@ -265,6 +261,8 @@ def _last_resorts(potentials: Potentials, query: str, seed: int, effort: float) 
     for family in (
         (Tempering(4000 * 4**step, random_state=seed) for step in range(8)),
         (MiniBuckets(width, 2000 * (width - 2), random_state=seed) for width in MINI_BUCKET_WIDTHS),
+        # Those two need tables, which a long chain does not have.
+        [PersistentGibbs(2000, 25, seed, 3)] if too_many_parents(potentials) else [],
     ):
         engines += takewhile(lambda engine: _fits(engine, potentials, query, budget), family)
     engines.sort(key=lambda engine: engine.cost(potentials, query))
@@ -273,7 +271,7 @@ def _last_resorts(potentials: Potentials, query: str, seed: int, effort: float) 
 
 def _fits(engine: Engine, potentials: Potentials, query: str, budget: float) -> bool:
     return (
-        not engine.objection(potentials)
+        not objection(engine, potentials, query)
         and engine.cost(potentials, query) <= budget
         and engine.row_bytes(potentials, query) <= MOST_BYTES
     )

@@ -55,7 +55,9 @@ def run(
         result = getattr(engine, query)(chunk, *own_arguments)
         if not isinstance(result, Answer):
             result = Answer(np.asarray(result), np.ones(chunk.n_rows, bool))
-        return result if then is None else Answer(then(chunk, result.value), result.converged)
+        if then is None:
+            return result
+        return Answer(then(chunk, result.value), result.converged, exact=result.exact)
 
     row_bytes = engine.row_bytes(potentials, query) + _result_bytes(potentials, query, *arguments)
     if row_bytes > CHUNK_BYTES:
@@ -96,16 +98,16 @@ def in_chunks(
     error = None if first.error is None else np.empty(value.shape)
     converged = np.empty(potentials.n_rows, bool)
 
-    def fill(rows: slice) -> None:
+    def fill(rows: slice) -> bool:
         answer = first if rows == slice(0, 1) else solve_rows(rows)
         value[rows], converged[rows] = answer
         if error is not None:
             error[rows] = answer.standard_error(exact=False)
         if done:
             done(rows)
+        return answer.exact
 
-    run_threaded(fill, chunks, n_jobs)
-    return Answer(value, converged, error)
+    return Answer(value, converged, error, all(run_threaded(fill, chunks, n_jobs)))
 
 
 def row_chunks(n_rows: int, row_bytes: int, n_jobs: int | None = None) -> list[slice]:

@@ -130,6 +130,7 @@ class Posterior:
         self._first_row, self._shortfalls = first_row, shortfalls
         self._converged: dict[str, Array] = {}
         self._errors: dict[str, Array | None] = {}
+        self._found_exact: set[str] = set()
         #: In a decision rule's search of some rows: their places in the batch.
         self._searched: Array | None = None
 
@@ -227,10 +228,14 @@ class Posterior:
         return self._engine_for(known_query(query)).name
 
     def is_exact(self, query: str) -> bool:
-        """Whether a query's answer is exact in every row. A search with a budget is run to tell."""
+        """Whether a query's answer is exact in every row. A search with a budget is run to tell.
+
+        An estimate is not. Once "auto" has turned to exact inference for every row, this is true.
+        """
         query = known_query(query)
         engine = self._engine_for(query)
-        if not engine.is_exact(self.potentials, query) or not self._balanced[1]:
+        is_exact = query in self._found_exact or engine.is_exact(self.potentials, query)
+        if not is_exact or not self._balanced[1]:
             return False
         if query == "top_k" and not self._normaliser.is_exact("log_partition"):
             return False
@@ -357,6 +362,7 @@ class Posterior:
                 done=self._progress(),
             )
             value, converged, error = answer.value, answer.converged, answer.error
+            (self._found_exact.add if answer.exact else self._found_exact.discard)(query)
             if then:
                 value, proved = np.ascontiguousarray(value[:, :-1]), value[:, -1] == 1
         if value.shape != shape:

@@ -30,6 +30,8 @@ class Answer:
     converged: Array
     #: The standard error of each value, from an engine that estimates it.
     error: Array | None = None
+    #: Whether an engine that may approximate has answered every row exactly.
+    exact: bool = False
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.value, self.converged))

@@ -25,13 +25,13 @@ _LISTED_FIRST = (
 
 
 def _find_engines() -> dict[str, type[Engine]]:
-    """Return, by name, the public engines that the files of ``engines/`` define."""
+    """Return, the engines that the files of ``engines/`` define and give a name of their own."""
     files = iter_modules(engines.__path__, f"{engines.__name__}.")
     found = {
         cls().name: cls
         for file in files
-        for name, cls in getmembers(import_module(file.name), isclass)
-        if issubclass(cls, Engine) and cls.__module__ == file.name and not name.startswith("_")
+        for _, cls in getmembers(import_module(file.name), isclass)
+        if issubclass(cls, Engine) and cls.__module__ == file.name and "name" in vars(cls)
     }
     return {name: found[name] for name in _LISTED_FIRST} | found
 

@@ -85,7 +85,71 @@ def constrained(rng, n=18):
     return enumerated(potentials.given(None, [*ring, ExactlyOne(names[5:9]), AtMost(11)]))
 
 
-FAMILIES = blocks, patterns, glass, needle, constrained
+def of_blocks(unary, between, block_of):
+    """Return the potentials whose pair weights depend only on the labels' blocks."""
+    graph = LabelGraph.full(len(unary))
+    return Potentials.pairwise(graph, unary[None], between[*block_of[graph.edge_index].T])
+
+
+def among_rare_labels(rng, n_blocks, rivalry):
+    """Blocks that come on whole or not at all, about as often, and repel 30 to 60 rare labels."""
+    sizes = np.append(rng.integers(30, 61), rng.integers(6, 21 if n_blocks == 1 else 11, n_blocks))
+    block_of = rng.permutation(np.repeat(np.arange(n_blocks + 1), sizes))
+    attraction = rng.uniform(0.8, 3, n_blocks)
+    between = np.full((n_blocks + 1, n_blocks + 1), -rivalry)
+    between[0] = between[:, 0] = -rng.uniform(0.2, 1)
+    np.fill_diagonal(between, [0.001, *attraction])
+    unary = rng.normal(-2.5, 0.5, len(block_of))
+    log_z_of_rare = np.logaddexp(0, unary[block_of == 0]).sum()
+    for block, size in enumerate(sizes[1:], 1):
+        total = log_z_of_rare + rng.normal() - attraction[block - 1] * size * (size - 1) / 2
+        spread = rng.normal(0, 0.5, size)
+        unary[block_of == block] = total / size + spread - spread.mean()
+    potentials = of_blocks(unary, between, block_of)
+    return potentials, *solve_blocks(potentials, block_of)
+
+
+def narrow_block(rng):
+    """One such block, which no random start leads to."""
+    return among_rare_labels(rng, 1, 0.0)
+
+
+def rival_blocks(rng):
+    """Three such blocks, which exclude each other."""
+    return among_rare_labels(rng, 3, 1.0)
+
+
+def disguised_blocks(rng):
+    """Two such blocks with a random half of all labels negated, so that weights have both signs."""
+    plain, marginals, log_z = among_rare_labels(rng, 2, 0.0)
+    negated, matrix = rng.integers(2, size=plain.n_labels), plain.coupling_matrix()[0]
+    signs = 1 - 2 * negated
+    unary = signs * (plain.unary + matrix @ negated)
+    weights = (np.outer(signs, signs) * matrix)[*plain.graph.edge_index.T]
+    offset = plain.unary[0] @ negated + negated @ matrix @ negated / 2
+    return (
+        Potentials.pairwise(plain.graph, unary, weights),
+        abs(negated - marginals),
+        log_z - offset,
+    )
+
+
+def rare_cause(rng, n=18):
+    """A chain in which one rare label explains the evidence about as well as coincidence does."""
+    n_seen, graph = rng.integers(2, 7), LabelGraph.full(n, directed=True)
+    parent, child = graph.edge_index.T
+    is_seen = np.arange(n) >= n - n_seen
+    base = np.where(is_seen, rng.normal(-2.5, 0.3, n), rng.normal(-1, 1, n))
+    base[0] = -np.logaddexp(0, -base[is_seen]).sum() + rng.normal()
+    weights = np.where((parent == 0) & is_seen[child], 6.0, rng.normal(0, 0.1, len(parent)))
+    evidence = dict.fromkeys(np.flatnonzero(is_seen).tolist(), 1)
+    return enumerated(Potentials.directed(graph, base[None], weights).given(evidence, None))
+
+
+FAMILIES = (
+    *(blocks, patterns, glass, needle, constrained),
+    *(narrow_block, rival_blocks, disguised_blocks, rare_cause),
+)
 
 
 @contextmanager

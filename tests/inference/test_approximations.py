@@ -13,6 +13,7 @@ from labelgraph import (
     EngineError,
     ExactlyOne,
     Excludes,
+    Gibbs,
     Implies,
     LabelGraph,
     LoopyBP,
@@ -69,6 +70,7 @@ def test_mean_field_reaches_a_fixed_point_below_log_z(kind):
     assert_allclose(np.log(q / (1 - q)), on / q - off / (1 - q), atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_importance_sampling_gives_the_exact_log_z_of_a_chain():
     rng = np.random.default_rng(0)
     chain = Potentials.pairwise(
@@ -121,5 +123,7 @@ def test_gibbs_refuses_constraints_that_trap_it(constraints):
 
 def test_gibbs_samples_within_a_range_of_sizes():
     model = model_of("full")
-    marginals = infer(model.potentials, "gibbs", constraints=[AtLeast(2), AtMost(4)]).marginals()
+    marginals = infer(
+        model.potentials, Gibbs(4000), constraints=[AtLeast(2), AtMost(4)]
+    ).marginals()
     assert_allclose(marginals, Truth(model, (SIZES >= 2) & (SIZES <= 4)).marginals, atol=0.06)

@@ -76,6 +76,7 @@ def test_a_decision_that_samples_does_not_repeat_itself_from_block_to_block(monk
     assert_array_equal(drawn, model.posterior(X).sample()[:, 0])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_an_estimate_ignores_what_another_row_forbids():
     tables = [np.array([[0.0, 0.0, 0.0, 0.0], [0.0, -np.inf, 0.0, 0.0]])]
     rows = Potentials.tables(LabelGraph.chain(2), tables, np.array([[-12.0, 0.0], [0.0, 0.0]]))

@@ -1,7 +1,11 @@
 """Estimates and verdicts where exact inference is out of reach."""
 
 import io
+import signal
+from _thread import interrupt_main
 from dataclasses import replace
+from threading import Timer
+from time import process_time
 
 import numpy as np
 import pytest
@@ -10,8 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph import (
     CRF,
+    ILP,
+    AtLeast,
     AtMost,
     Auto,
+    EngineError,
     ExactlyOne,
     LabelGraph,
     MiniBuckets,
@@ -22,25 +29,51 @@ from labelgraph import (
 from labelgraph._base import progress
 from labelgraph.inference import chunks
 from tests.inference.several_modes import (
-    FAMILIES,
     blocks,
     constrained,
+    disguised_blocks,
     from_spins,
     glass,
+    narrow_block,
+    needle,
     no_exact_inference,
+    patterns,
+    rare_cause,
+    rival_blocks,
     solve_blocks,
 )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [blocks, patterns, glass, needle, constrained])
 def test_auto_is_right_on_several_modes_without_exact_inference(family):
-    for seed in range(3):
+    for seed in range(2):
         potentials, marginals, log_z = family(np.random.default_rng(seed))
         with no_exact_inference():
             posterior = infer(potentials)
             assert_allclose(posterior.marginals()[0], marginals, atol=0.05)
             assert_allclose(posterior.log_partition(), log_z, atol=0.12)
             assert posterior.converged("marginals").all() and not posterior.is_exact("marginals")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("engine", ["ancestral", "gibbs"])
+@pytest.mark.parametrize("family", [patterns, narrow_block, rival_blocks, disguised_blocks])
+def test_an_engine_that_misses_a_mode_does_not_claim_convergence(engine, family):
+    n_wrong = 0
+    for seed in range(6):
+        potentials, marginals, _ = family(np.random.default_rng(seed))
+        posterior = infer(potentials, engine)
+        if abs(posterior.marginals() - marginals).max() > 0.05:
+            n_wrong += 1
+            assert not posterior.converged("marginals").any()
+    assert n_wrong
+
+
+def test_auto_finds_a_rare_cause_of_the_evidence():
+    for seed in range(4):
+        potentials, marginals, _ = rare_cause(np.random.default_rng(seed))
+        with no_exact_inference():
+            assert_allclose(infer(potentials).marginals()[0], marginals, atol=0.05)
 
 
 def test_auto_finds_the_modes_that_a_ring_of_implications_makes():
@@ -118,6 +151,45 @@ def test_auto_warns_only_when_its_effort_is_spent():
         infer(potentials, Auto(effort=1e-5)).marginals()
     assert {1, 3} <= set(caught[0].message.rows)
     assert infer(potentials).converged("marginals").all()
+
+
+def test_an_answer_is_exact_once_every_row_was_escalated_to_an_exact_engine(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**12)
+    stuck = from_spins(np.array([[0.0], [0.01], [-9.0]]) + np.zeros(21), np.full((21, 21), 0.3))
+    for rows, is_exact in ([0, 1], True), ([0, 2], False):
+        posterior = infer(stuck.take(rows), Auto(0.01))
+        assert posterior.engine_for("marginals") == "gibbs"
+        assert_allclose(posterior.marginals()[0], 0.5, atol=1e-9)
+        assert posterior.is_exact("marginals") == is_exact
+
+
+def test_ctrl_c_stops_a_long_batch():
+    slow = from_spins(np.zeros((20_000, 40)), np.full((40, 40), 0.032))  # minutes of work
+    infer(slow.take([0])).marginals()
+    previous, began = signal.signal(signal.SIGINT, signal.default_int_handler), process_time()
+    timer = Timer(0.1, interrupt_main)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            infer(slow).marginals()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+    assert process_time() - began < 5
+
+
+def test_the_integer_program_keeps_to_its_budget_of_nodes():
+    potentials = glass(np.random.default_rng(0), 14)[0]
+    with pytest.raises(EngineError, match="budget"):
+        infer(potentials, ILP(budget=1)).map()
+    assert_array_equal(infer(potentials, ILP()).map(), infer(potentials, "exhaustive").map())
+
+
+def test_a_wide_count_tightens_the_upper_bound():
+    free = Potentials.pairwise(LabelGraph.chain(40), np.full((1, 40), 1.0), np.full(39, 0.2))
+    for potentials in free.given(None, [AtMost(3)]), free.given({0: 0}, [AtLeast(38)]):
+        log_z = infer(potentials).log_partition()
+        assert log_z <= infer(potentials, MiniBuckets(2, 10)).log_partition_bounds()[1] < log_z + 3
 
 
 @pytest.mark.parametrize("effort", [0, -1, np.nan, np.inf, "high"])

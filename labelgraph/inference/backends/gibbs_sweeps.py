@@ -1,5 +1,6 @@
 """The compiled sweeps of Gibbs sampling, which redraw each label given all the others."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,13 @@ from labelgraph.inference.backends.local_log_odds import (
     local_log_odds_of,
     log_odds_bytes,
 )
+from labelgraph.inference.backends.pair_gibbs import (
+    PackedPairs,
+    between_pauses,
+    packed_pairs,
+    sweep_pairs,
+)
+from labelgraph.inference.backends.random_streams import fill_logistics
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 
@@ -33,34 +41,86 @@ class _Chain(NamedTuple):
 
     local_odds: Array  # (L,)
     log_odds: Array  # (L,): those that each label was last drawn from
+    thresholds: Array  # (L,): this sweep's noise
     blocked: Array  # (L,): how many labels that are on forbid each label
     at: Array  # (factors,): the cursors
 
 
+class Sweeper:
+    """Sweeps of any rows of some potentials, each by the quickest kernel that suits it."""
+
+    def __init__(self, potentials: Potentials) -> None:
+        self.potentials, self._in_lanes = potentials, np.zeros(potentials.n_rows, bool)
+        if not potentials.links and not potentials.terms:
+            self._in_lanes = self.pairs.is_precise
+
+    @cached_property
+    def pairs(self) -> PackedPairs:
+        """The unary scores and the pairs, in single precision."""
+        return packed_pairs(self.potentials)
+
+    def sweep(
+        self, rows: Array, values: Array, seeds: Array, n_sweeps: int, n_sets: int = 0
+    ) -> tuple[Array, Array]:
+        """Advance chains in place, whose ``values`` are (rows, runs, L), by (rows,) seeds.
+
+        Return (rows, runs, n_sets, L) sets from evenly spaced sweeps, and the (rows, runs, L) mean
+        of each label's conditional probability. A chain that starts with -1 is left alone.
+        """
+        sets = np.zeros((*values.shape[:2], n_sets, values.shape[2]), np.int8)
+        totals, in_lanes = np.zeros(values.shape), self._in_lanes[rows]
+        thinning = n_sweeps // max(n_sets, 1)
+        arguments = rows, values, plain(seeds, np.uint64), n_sweeps, thinning, sets, totals
+        if in_lanes.any():
+            sweep_pairs(self.pairs, np.flatnonzero(in_lanes), *arguments)
+        if not in_lanes.all():
+            _sweep_any(self.potentials, np.flatnonzero(~in_lanes), *arguments)
+        sets[values[..., 0] == UNKNOWN] = UNKNOWN
+        return sets, totals / max(n_sweeps, 1)
+
+
 def redraw(potentials: Potentials, sets: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
     """Return (n, L) sets after some sweeps. A learner needs each row to have noise of its own."""
-    redrawn = np.empty(sets.shape, np.int8)
-    for rows in row_chunks(len(sets), log_odds_bytes(potentials) + 8 * n_sweeps * sets.shape[1]):
-        noise = rng.logistic(size=(len(sets[rows]), 1, n_sweeps, sets.shape[1]))
-        redrawn[rows] = run_sweeps(potentials.take(rows), sets[rows, None], noise, 1, 1)[0][:, 0, 0]
-    return redrawn
+    redrawn = np.array(sets[:, None], np.int8, order="C")
+    seeds = rng.integers(2**64, size=len(sets), dtype=np.uint64)
+    for rows in row_chunks(len(sets), log_odds_bytes(potentials) + 16 * sets.shape[1]):
+        chunk = potentials.take(rows)
+        Sweeper(chunk).sweep(np.arange(chunk.n_rows), redrawn[rows], seeds[rows], n_sweeps)
+    return redrawn[:, 0]
 
 
-def run_sweeps(
-    potentials: Potentials, starts: Array, noise: Array, n_samples: int, thinning: int
-) -> tuple[Array, Array]:
-    """Return the samples of chains from (n, runs, L) starts, and each label's total probability.
-
-    ``noise`` is (n or 1, runs, sweeps, L).
-    """
-    sets = np.full((*starts.shape[:2], n_samples, potentials.n_labels), UNKNOWN, np.int8)
-    probabilities, known = np.zeros(starts.shape), plain(potentials.known_labels(), np.int8)
+def _sweep_any(
+    potentials: Potentials,
+    places: Array,
+    rows: Array,
+    values: Array,
+    seeds: Array,
+    n_sweeps: int,
+    thinning: int,
+    sets: Array,
+    totals: Array,
+) -> None:
+    """Sweep the chains at some ``places`` among the rows, in double precision."""
+    known = plain(potentials.known_labels(), np.int8)
     model, cursors = local_log_odds_of(potentials), _cursors(potentials)
-    local_odds, log_odds = np.empty((2, potentials.n_labels))
-    chain = _Chain(local_odds, log_odds, np.empty(len(local_odds), np.int64), cursors.start.copy())
-    values = np.array(starts, np.int8, order="C")
-    _run_chains(model, cursors, chain, known, values, noise, thinning, sets, probabilities)
-    return sets, probabilities
+    local_odds, log_odds, thresholds = np.empty((3, potentials.n_labels))
+    blocked = np.empty(potentials.n_labels, np.int64)
+    chain = _Chain(local_odds, log_odds, thresholds, blocked, cursors.start.copy())
+    for some in between_pauses(places, values[0].size * n_sweeps):
+        _run_chains(
+            model,
+            cursors,
+            chain,
+            known,
+            some,
+            rows,
+            values,
+            seeds,
+            n_sweeps,
+            thinning,
+            sets,
+            totals,
+        )
 
 
 def _cursors(potentials: Potentials) -> _Cursors:
@@ -104,57 +164,46 @@ def _flip(label: int, sign: int, push: Array, chain: _Chain, cursors: _Cursors) 
         chain.at[cursors.factor[place]] += sign * cursors.stride[place]
 
 
-@inline
-def _next_flip(first: int, chain: _Chain, values: Array, threshold: Array) -> int:
-    """Pass over the labels that keep their values, as most do, in a pairwise model."""
-    for label in range(np.uint64(first), np.uint64(len(values))):
-        odds = -np.inf if chain.blocked[label] else chain.local_odds[label]
-        if (odds > threshold[label]) != (values[label] == 1):
-            return np.int64(label)  # type: ignore[return-value]
-        chain.log_odds[label] = odds
-    return len(values)
-
-
 @lean
 def _run_chains(
     model: LocalLogOdds,
     cursors: _Cursors,
     chain: _Chain,
     known: Array,
+    places: Array,
+    rows: Array,
     current: Array,
-    noise: Array,
+    seeds: Array,
+    n_sweeps: int,
     thinning: int,
     sets: Array,
     probabilities: Array,
 ) -> None:
-    n_rows, n_runs, n_samples, n_labels = sets.shape
-    local_odds, log_odds, blocked, at = chain
-    only_pairs = not model.directed and not len(at)
-    for index in range(n_rows * n_runs):
-        row, run = index // n_runs, index % n_runs
-        values, thresholds, fixed = current[row, run], noise[row % len(noise), run], known[row]
+    _, n_runs, n_sets, n_labels = sets.shape
+    local_odds, log_odds, threshold, blocked, at = chain
+    for index in range(len(places) * n_runs):
+        own, run = places[index // n_runs], index % n_runs
+        row, seed, values, totals = (
+            rows[own],
+            seeds[own],
+            current[own, run],
+            probabilities[own, run],
+        )
         if values[0] == UNKNOWN:
             continue
-        couplings = model.couplings[row % len(model.couplings)]
-        entries, sample = cursors.entries[row % len(cursors.entries)], 0
+        couplings, fixed = model.couplings[row % len(model.couplings)], known[row]
+        entries, n_kept = cursors.entries[row % len(cursors.entries)], 0
         for factor in range(len(at)):
             at[factor] = cursors.start[factor]
         for label in range(n_labels):
             local_odds[label], blocked[label] = model.base[row, label], 0
-            if only_pairs and fixed[label] != UNKNOWN:
-                local_odds[label] = np.inf if fixed[label] else -np.inf
         for label in range(n_labels):
             log_odds[label] = np.inf if values[label] else -np.inf
             if values[label]:
                 _flip(label, 1, couplings[label], chain, cursors)
-        for sweep in range(len(thresholds)):
-            threshold, label = thresholds[sweep], -1
-            while True:
-                label += 1
-                if only_pairs:
-                    label = _next_flip(label, chain, values, threshold)
-                if label == n_labels:
-                    break
+        for sweep in range(n_sweeps):
+            fill_logistics(seed, (run * n_sweeps + sweep) * n_labels, threshold)
+            for label in range(n_labels):
                 if fixed[label] != UNKNOWN:
                     continue
                 value, odds = values[label], -np.inf if blocked[label] else local_odds[label]
@@ -169,9 +218,9 @@ def _run_chains(
                 if (odds > threshold[label]) != (value == 1):
                     _flip(label, 1 - 2 * value, couplings[label], chain, cursors)
                     values[label] = 1 - value
-            if sweep == len(thresholds) - thinning * (n_samples - sample):
-                drawn, totals, sample = sets[row, run, sample], probabilities[row, run], sample + 1
+            for label in range(n_labels):
+                totals[label] += sigmoid(log_odds[label])
+            if sweep + 1 == n_sweeps - thinning * (n_sets - 1 - n_kept) and n_kept < n_sets:
                 for label in range(n_labels):
-                    drawn[label] = values[label]
-                for label in range(n_labels):
-                    totals[label] += sigmoid(log_odds[label])
+                    sets[own, run, n_kept, label] = values[label]
+                n_kept += 1

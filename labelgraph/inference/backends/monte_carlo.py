@@ -50,19 +50,17 @@ class Sampler(Engine):
 
 
 @lru_cache(maxsize=4)
-def logistic_noise(seed: int, n_samples: int, n_labels: int, stratified: bool = False) -> Array:
+def stratified_noise(seed: int, n_samples: int, n_labels: int) -> Array:
     """Return (m, L) thresholds: a label is drawn as 1 when its log-odds exceed its threshold.
 
-    Stratified columns cover their range evenly, so estimates vary less, but the samples are no
-    longer independent of each other.
+    Each column covers its range evenly, so estimates vary less, but the samples are no longer
+    independent of each other.
     """
     generator = np.random.default_rng(seed)
     uniform = generator.random((n_samples, n_labels))
-    if stratified:
-        strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
-        uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
-    logit(uniform.clip(1e-300, 1 - 1e-16, out=uniform), out=uniform)
-    return np.asarray(uniform, order="F" if stratified else "C")
+    strata = np.broadcast_to(np.arange(n_samples)[:, None], uniform.shape)
+    uniform = (generator.permuted(strata, axis=0) + uniform) / n_samples
+    return np.asfortranarray(logit(uniform.clip(1e-300, 1 - 1e-16, out=uniform), out=uniform))
 
 
 def weighted_marginals(sets: Array, weights: Array) -> Array:

@@ -40,7 +40,8 @@ def logistics(seeds: Array, *shape: int) -> Array:
 
 
 @inline
-def _hash(seed: np.uint64, index: int) -> np.uint64:
+def bits_at(seed: np.uint64, index: int) -> np.uint64:
+    """Return 64 random bits of a stream."""
     bits = seed + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -50,14 +51,22 @@ def _hash(seed: np.uint64, index: int) -> np.uint64:
 @inline
 def uniform_at(seed: np.uint64, index: int) -> float:
     """Return one number of a stream, strictly between 0 and 1."""
-    return (float(np.int64(_hash(seed, index) >> np.uint64(12))) + 0.5) * 2.0**-52
+    return (float(np.int64(bits_at(seed, index) >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+@inline
+def fill_logistics(seed: np.uint64, first: int, thresholds: Array) -> None:
+    """Write the logits of a stream's numbers, from the ``first`` on."""
+    for index in range(len(thresholds)):
+        uniform = uniform_at(seed, first + index)
+        thresholds[index] = log_ratio(uniform, 1 - uniform)
 
 
 @lean
 def _fill_seeds(seeds: Array, first: int, children: Array) -> None:
     for index in range(len(children)):
         for row in range(len(seeds)):
-            children[index, row] = _hash(seeds[row], first + index)
+            children[index, row] = bits_at(seeds[row], first + index)
 
 
 @lean
@@ -70,7 +79,4 @@ def _fill_uniforms(seeds: Array, numbers: Array) -> None:
 @lean
 def _fill_logistics(seeds: Array, numbers: Array) -> None:
     for row in range(len(seeds)):
-        seed = seeds[row]
-        for index in range(numbers.shape[1]):
-            uniform = uniform_at(seed, index)
-            numbers[row, index] = log_ratio(uniform, 1 - uniform)
+        fill_logistics(seeds[row], 0, numbers[row])

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelgraph._base.fast_math import log_ratio, sigmoid
+from labelgraph._base.fast_math import sigmoid
 from labelgraph._base.jit import inline, lean, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.belief_propagation import with_evidence
 from labelgraph.inference.backends.factor_automata import grouped_by
-from labelgraph.inference.backends.random_streams import row_seeds, uniform_at
+from labelgraph.inference.backends.random_streams import fill_logistics, row_seeds
 from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials, Table
 from labelgraph.potentials.structure_cache import per_structure
@@ -183,13 +183,6 @@ def _is_precise(mean: Array, square: Array, n_batches: int, n_samples: int) -> b
 
 
 @inline
-def _draw_thresholds(stream: np.uint64, sweep: int, thresholds: Array) -> None:
-    for label in range(len(thresholds)):
-        uniform = uniform_at(stream, sweep * len(thresholds) + label)
-        thresholds[label] = log_ratio(uniform, 1 - uniform)
-
-
-@inline
 def _gain(entries: Array, first: int, on: int, bit: int) -> float:
     """Return what a table gains when one label is on rather than off."""
     return entries[np.uint64(first + (on | bit))] - entries[np.uint64(first + (on & ~bit))]
@@ -229,7 +222,7 @@ def _coalesce(
     for member, table in enumerate(tables.table):
         state.unknown[table] |= tables.bit[member]
     for sweep in range(first_sweep, first_sweep + BATCH_SWEEPS):
-        _draw_thresholds(stream, sweep, state.thresholds)
+        fill_logistics(stream, sweep * len(state.values), state.thresholds)
         n_unknown = 0
         for label in range(len(unary)):
             low, high = _log_odds_range(tables, entries, state, label)
@@ -264,7 +257,7 @@ def _run_batch(
     batch.fill(0.0)
     surplus.fill(0.0)
     for sweep in range(first_sweep, first_sweep + BATCH_SWEEPS):
-        _draw_thresholds(stream, sweep, state.thresholds)
+        fill_logistics(stream, sweep * len(state.values), state.thresholds)
         _sweep(tables, entries, state)
         for label in range(len(values)):
             batch[label] += sigmoid(log_odds[label])

@@ -20,8 +20,8 @@ N_RUNS = 8
 MARGINAL_TOLERANCE = 0.0125
 #: The same for log Z.
 LOG_TOLERANCE = 0.03
-#: The share of labels that are on at the start of each run.
-_DENSITIES = np.array([0.0, 1.0, 0.5, 0.5, 0.5, 0.5, 0.25, 0.75])
+#: The share of labels that are on at each start. A single full one may leave its mode by luck.
+_DENSITIES = np.array([0.0, 1.0, 1.0, 0.5, 0.5, 0.5, 0.25, 0.75])
 
 
 def fixed_labels(potentials: Potentials) -> Array:

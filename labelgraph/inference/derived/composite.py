@@ -89,20 +89,20 @@ class ByComponent(Composite):
         parts = (select_labels(potentials, group) for group in self.groups)
         return list(zip(self.engines, parts, strict=True))
 
-    def _each(self, query: str, potentials: Potentials) -> tuple[Any, Array, Any]:
-        """Return each group's values, which rows converged, and each group's standard errors."""
+    def _each(self, query: str, potentials: Potentials) -> tuple[Any, Array, Any, bool]:
+        """Return each group's values and errors, with where all converged and if all are exact."""
         parts = self._parts(potentials)
         answers = [run(engine, query, part) for engine, part in parts]
-        errors = [
-            answer.standard_error(engine.is_exact(part, query))
+        exact = [
+            answer.exact or engine.is_exact(part, query)
             for answer, (engine, part) in zip(answers, parts, strict=True)
         ]
-        return *unzip(answers), errors
+        return *unzip(answers), list(map(Answer.standard_error, answers, exact)), all(exact)
 
     def _total(self, query: str, potentials: Potentials) -> Answer:
-        values, converged, errors = self._each(query, potentials)
+        values, converged, errors, exact = self._each(query, potentials)
         # Groups share random numbers, so their errors may add up in full.
-        return Answer(np.sum(values, axis=0), converged, np.sum(errors, axis=0))
+        return Answer(np.sum(values, axis=0), converged, np.sum(errors, axis=0), exact)
 
     def _side_by_side(self, values: Any) -> Array:
         return np.concatenate(values, axis=-1)[..., np.argsort(np.concatenate(self.groups))]
@@ -122,16 +122,16 @@ class ByComponent(Composite):
         return Answer(sets, converged)
 
     def marginals(self, potentials: Potentials) -> Answer:
-        values, converged, errors = self._each("marginals", potentials)
-        return Answer(self._side_by_side(values), converged, self._side_by_side(errors))
+        values, converged, errors, exact = self._each("marginals", potentials)
+        return Answer(self._side_by_side(values), converged, self._side_by_side(errors), exact)
 
     def pair_marginals(self, potentials: Potentials) -> Answer:
-        values, converged, _ = self._each("pair_marginals", potentials)
+        values, converged, _, exact = self._each("pair_marginals", potentials)
         marginals = self._side_by_side([value.diagonal(axis1=1, axis2=2) for value in values])
         pairs = marginals[:, :, None] * marginals[:, None, :]
         for group, value in zip(self.groups, values, strict=True):
             pairs[:, group[:, None], group] = value
-        return Answer(pairs, converged)
+        return Answer(pairs, converged, exact=exact)
 
     def log_partition(self, potentials: Potentials) -> Answer:
         return self._total("log_partition", potentials)

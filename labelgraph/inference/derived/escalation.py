@@ -9,16 +9,11 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.monte_carlo import Draws
 from labelgraph.inference.backends.verdict import Estimates, JudgedSampler
 from labelgraph.inference.chunks import run
-from labelgraph.inference.derived.second_opinion import sees_every_mode
 from labelgraph.inference.engine import Engine
-from labelgraph.inference.engines.ancestral import Ancestral
+from labelgraph.inference.engines.ancestral import TOLERANCES, Ancestral
 from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.queries import Answer, result_shape, rows_marked_impossible
 from labelgraph.potentials import UNKNOWN, Potentials
-
-#: The largest standard errors that "auto" accepts from importance sampling. Those of 1,000
-#: independent samples are just within the first.
-TOLERANCES = {"marginals": 0.017, "log_partition": 0.04}
 
 
 class WhereAffordable(NamedTuple):
@@ -38,14 +33,10 @@ class Escalation(Engine):
     least_cost = 1e7
 
     def __init__(
-        self,
-        first: Engine,
-        later: Callable[[Potentials], Iterable[Engine | WhereAffordable]],
-        seed: int,
+        self, first: Engine, later: Callable[[Potentials], Iterable[Engine | WhereAffordable]]
     ) -> None:
         self.first = first
         self.later = later
-        self.seed = seed
 
     @property
     def name(self) -> str:
@@ -77,9 +68,8 @@ class Escalation(Engine):
 
     def _escalate(self, query: str, potentials: Potentials, *arguments: Any) -> Answer:
         best = _Best(query, potentials, *arguments)
-        suited = self._suits_first(potentials)
         # More importance samples help only where precision was all that was lacking.
-        sound = best.attempt(self.first, suited)
+        sound = best.attempt(self.first, ~best.converged)
         for stage in () if best.converged.all() else self.later(potentials):
             wanted = ~best.converged
             if isinstance(stage, WhereAffordable):
@@ -89,16 +79,8 @@ class Escalation(Engine):
             best.attempt(stage, wanted & sound if isinstance(stage, Ancestral) else wanted)
             if best.converged.all():
                 break
-        if (unsuited := best.missing() & ~suited).any():
-            best.attempt(self.first, unsuited)
-            best.converged &= ~unsuited
         best.attempt(_AnySet(), best.missing())
-        return Answer(best.value, best.converged, best.error)
-
-    def _suits_first(self, potentials: Potentials) -> Array:
-        if isinstance(self.first, Ancestral) and not potentials.links:
-            return sees_every_mode(self.first, potentials, self.seed)
-        return np.ones(potentials.n_rows, bool)
+        return Answer(best.value, best.converged, best.error, bool(best.exact.all()))
 
 
 class _Best:
@@ -109,7 +91,7 @@ class _Best:
         shape = result_shape(query, *potentials.unary.shape, *arguments)
         self.value: Array = np.full(shape, np.int8(UNKNOWN) if query == "sample" else np.nan)
         self.error = np.full(shape, np.nan) if query in TOLERANCES else None
-        self.converged = np.zeros(potentials.n_rows, bool)
+        self.converged, self.exact = np.zeros((2, potentials.n_rows), bool)
         #: The largest standard error, if it is from a sampler that looks for missed modes.
         self._doubt = np.full(potentials.n_rows, np.inf)
 
@@ -130,9 +112,10 @@ class _Best:
             better, doubt = _largest(answer.error) < doubt, _largest(answer.error)
         better = answer.converged | self.missing()[rows] | (better & ~_is_empty(answer.value))
         self.value[rows[better]], self._doubt[rows[better]] = answer.value[better], doubt[better]
+        is_exact = engine.is_exact(rest, self.query)
+        self.exact[rows] = answer.converged & is_exact
         if self.error is not None:
-            error = answer.standard_error(engine.is_exact(rest, self.query))
-            self.error[rows[better]] = error[better]
+            self.error[rows[better]] = answer.standard_error(is_exact)[better]
         self.converged[rows], claimed[rows] = _is_precise(answer, self.query), answer.converged
         return claimed
 

@@ -1,5 +1,7 @@
 """Marginals of weakly coupled tables, such as RAkEL's, with another engine for the other rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from labelgraph.inference.backends.table_gibbs import table_marginals
@@ -32,4 +34,5 @@ class GibbsFirst(Engine):
             rest = run(self.fallback, "marginals", potentials.take(rows))
             answer.value[rows], answer.converged[rows] = rest
             answer.error[rows] = rest.standard_error(exact=False)
+            return replace(answer, exact=rest.exact and len(rows) == potentials.n_rows)
         return answer

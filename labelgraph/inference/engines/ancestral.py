@@ -27,7 +27,7 @@ from labelgraph.inference.backends.local_log_odds import (
 from labelgraph.inference.backends.monte_carlo import (
     Draws,
     Sampler,
-    logistic_noise,
+    stratified_noise,
     weighted_marginals,
 )
 from labelgraph.inference.backends.packed_chain import packed_chain
@@ -38,6 +38,7 @@ from labelgraph.inference.backends.prefix_tree import (
 )
 from labelgraph.inference.backends.random_streams import logistics, split_seeds
 from labelgraph.inference.chunks import in_chunks
+from labelgraph.inference.derived.second_opinion import sees_every_cause, sees_every_mode
 from labelgraph.inference.engines.greedy import Greedy
 from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
@@ -47,6 +48,11 @@ RETRY_FACTORS = (8, 64)
 MAX_NOISE = 2**24
 # Few iterations: on overlapping constraints, more of them make the messages overconfident.
 _PROPOSAL_SCHEDULE = Schedule(max_iter=5, damping=0.3, tol=1e-2, maximise=False)
+#: The largest standard errors from 1,000 samples. Independent ones are just within the first.
+TOLERANCES = {"marginals": 0.017, "log_partition": 0.04}
+
+_Statistic = Callable[[Potentials, Draws, Array], Array]
+_Check = Callable[[Array], Array]
 
 
 class Ancestral(Sampler):
@@ -57,8 +63,9 @@ class Ancestral(Sampler):
     standard error is usually well under ``0.5 / sqrt(n_samples)``. Anything else is importance
     sampling: a proposal distribution from belief propagation foresees the constraints and later
     labels, and weights correct for it. Rows whose effective sample size is under a quarter of
-    ``n_samples`` are drawn again with 8 and then 64 times as many; ``Posterior.converged`` is
-    false for those that still fall short.
+    ``n_samples``, or whose marginals are less precise than from as many independent samples, are
+    drawn again with 8 and then 64 times as many. ``Posterior.converged`` is false for those that
+    still fall short, and where Gibbs sampling finds a mode that the samples missed.
 
     Parameters
     ----------
@@ -105,12 +112,12 @@ class Ancestral(Sampler):
         if potentials.normalised and asks_classifiers(potentials):
             row_bytes = min(self.n_samples, MAX_TREE) * (potentials.n_labels + 64)
             return in_chunks(classifier_marginals, potentials, row_bytes, *arguments)
-        return _with_error(self._estimate(potentials, _marginals_and_errors))
+        return self._with_error(potentials, _marginals_and_errors, "marginals")
 
     def log_partition(self, potentials: Potentials) -> Array | Answer:
         if potentials.normalised:
             return np.zeros(potentials.n_rows)
-        return _with_error(self._from_draws(potentials, _log_partition_and_error))
+        return self._with_error(potentials, _log_partition_and_error, "log_partition")
 
     def entropy(self, potentials: Potentials) -> Answer:
         def entropy(chunk: Potentials, draws: Draws, log_partition: Array) -> Array:
@@ -130,23 +137,34 @@ class Ancestral(Sampler):
             sets = np.where(picks < 0, np.int8(UNKNOWN), np.take_along_axis(draws.sets, picks, 1))
             return sets, draws, contradictory
 
-        return _until_even(potentials, max(self.n_samples, 4 * m), resample, own_noise=True)
+        return _until_even(
+            potentials, max(self.n_samples, 4 * m), resample, self.random_state, own_noise=True
+        )
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
         return self._from_draws(potentials, lambda chunk, draws, log_partition: statistic(draws))
 
+    def _with_error(self, potentials: Potentials, statistic: _Statistic, query: str) -> Answer:
+        tolerance = TOLERANCES[query] * np.sqrt(1000 / self.n_samples)
+
+        def is_precise(stacked: Array) -> Array:
+            return ~(stacked[:, 1] > tolerance).reshape(len(stacked), -1).any(axis=1)
+
+        stacked, converged = self._from_draws(potentials, statistic, is_precise)
+        return Answer(stacked[:, 0].copy(), converged, stacked[:, 1])
+
     def _from_draws(
-        self, potentials: Potentials, statistic: Callable[[Potentials, Draws, Array], Array]
+        self, potentials: Potentials, statistic: _Statistic, is_precise: _Check | None = None
     ) -> Answer:
         def estimate(chunk: Potentials, n_samples: int, _: Array) -> tuple[Array, Draws, Array]:
-            noise = logistic_noise(self.random_state, n_samples, chunk.n_labels, stratified=True)
+            noise = stratified_noise(self.random_state, n_samples, chunk.n_labels)
             draws, log_partition, contradictory = _draw(chunk, noise.T[None])
             return statistic(chunk, draws, log_partition), draws, contradictory
 
-        return _until_even(potentials, self.n_samples, estimate)
+        return _until_even(potentials, self.n_samples, estimate, self.random_state, is_precise)
 
 
-def _marginals_and_errors(draws: Draws) -> Array:
+def _marginals_and_errors(_: Potentials, draws: Draws, __: Array) -> Array:
     """Return (n, 2, L). The variance of a weighted mean is about Σ weight²·(value - mean)²."""
     squares, mean = draws.weights**2, draws.marginals
     variance = weighted_marginals(draws.sets, squares) * (1 - 2 * mean)
@@ -159,25 +177,31 @@ def _log_partition_and_error(_: Potentials, draws: Draws, log_partition: Array) 
     return np.column_stack([log_partition, np.sqrt(np.maximum(variance, 0.0))])
 
 
-def _with_error(stacked: Answer) -> Answer:
-    return Answer(stacked.value[:, 0].copy(), stacked.converged, stacked.value[:, 1])
-
-
 def _until_even(
     potentials: Potentials,
     n_samples: int,
     attempt: Callable[[Potentials, int, Array], tuple[Array, Draws, Array]],
+    seed: int | None,
+    is_precise: _Check | None = None,
     own_noise: bool = False,
 ) -> Answer:
     """Repeat an attempt with more samples in the rows whose weights are too uneven.
 
     It is given a chunk, the number of samples and the chunk's row numbers. It returns its result,
-    the draws, and which rows are proved to have no set.
+    the draws, and which rows are proved to have no set. Even weights do not show that a mode
+    was missed, so a row has converged only if chains from dispersed starts bear it out.
     """
+    marginals = np.empty(potentials.unary.shape)
 
     def solve(chunk: Potentials, count: int, rows: Array) -> Answer:
         value, draws, contradictory = attempt(chunk, count, rows)
-        return Answer(value, ((draws.weights**2).sum(axis=1) * n_samples <= 4) | contradictory)
+        marginals[rows] = np.where(contradictory[:, None], np.nan, draws.marginals)
+        is_even = (draws.weights**2).sum(axis=1) * n_samples <= 4
+        if is_precise:
+            is_even &= is_precise(value)
+        if chunk.links and not (chunk.normalised or asks_classifiers(chunk)):
+            is_even &= sees_every_cause(chunk, draws)
+        return Answer(value, is_even | contradictory)
 
     def in_rows(some: Potentials, count: int, rows: Array) -> Answer:
         noise_bytes = 16 * count * some.n_labels if own_noise else 0
@@ -188,6 +212,8 @@ def _until_even(
         rows, count = np.flatnonzero(~converged), factor * n_samples
         if len(rows) and count * potentials.n_labels <= MAX_NOISE:
             value[rows], converged[rows] = in_rows(potentials.take(rows), count, rows)
+    if not potentials.links and len(rows := np.flatnonzero(converged & (marginals[:, 0] >= 0))):
+        converged[rows] = sees_every_mode(potentials.take(rows), marginals[rows], seed or 0)
     return Answer(value, converged)
 
 

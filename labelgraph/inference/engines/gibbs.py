@@ -5,23 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelgraph._base.jit import plain
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.backends.gibbs_sweeps import run_sweeps
+from labelgraph.inference.backends.gibbs_chains import N_BATCHES, Chains
+from labelgraph.inference.backends.gibbs_sweeps import Sweeper
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
     log_odds_bytes,
     too_many_labels,
     too_many_parents,
 )
-from labelgraph.inference.backends.monte_carlo import Draws, Sampler, logistic_noise
-from labelgraph.inference.backends.narrow_modes import best_group
-from labelgraph.inference.backends.random_streams import logistics, row_seeds
+from labelgraph.inference.backends.monte_carlo import Draws, Sampler
+from labelgraph.inference.backends.narrow_modes import N_RIVALS, rival_sets
+from labelgraph.inference.backends.random_streams import row_seeds, split_seeds
 from labelgraph.inference.backends.verdict import (
     MARGINAL_TOLERANCE,
     N_RUNS,
     dispersed_sets,
-    error_of_mean,
     fixed_labels,
 )
 from labelgraph.inference.chunks import in_chunks, run
@@ -34,8 +35,8 @@ from labelgraph.potentials.components import component_of_each_label
 THINNING = 5
 #: One run of eight that stays in a mode of its own gives a standard error of about twice this.
 STUCK = 0.07
-#: The run that starts from a group of labels that attract each other, if the row has one.
-GROUP_RUN = 2
+#: The runs that start from narrow modes, in a row that has any.
+RIVAL_RUNS = slice(2, 2 + N_RIVALS)
 
 
 class Gibbs(Sampler):
@@ -68,6 +69,10 @@ class Gibbs(Sampler):
     """
 
     name = "gibbs"
+    #: How often the sweeps of a row that is not precise enough may be doubled.
+    n_doublings = 0
+    #: The largest standard error of a marginal in a row that has converged.
+    tolerance = MARGINAL_TOLERANCE
 
     def __init__(
         self, n_samples: int = 1000, burn_in: int = 100, random_state: int | None = None
@@ -83,71 +88,80 @@ class Gibbs(Sampler):
         return too_many_labels(potentials) or tables
 
     def cost(self, potentials: Potentials, query: str) -> float:
-        per_label = 10 + (4 * potentials.n_labels if potentials.links else 0)
+        per_label = 10 if potentials.terms else 1
+        per_label += 4 * potentials.n_labels if potentials.links else 0
         return (N_RUNS * self.burn_in + self.n_samples) * potentials.n_labels * per_label
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        per_value = 16 if query == "pair_marginals" else 1
-        tables = 2**20 if asks_classifiers(potentials) else log_odds_bytes(potentials)
-        return tables + per_value * self.n_samples * potentials.n_labels
+        per_value = {"marginals": 0, "sample": 0, "pair_marginals": 4}.get(query, 1)
+        tables = 2**20 if asks_classifiers(potentials) else 2 * log_odds_bytes(potentials)
+        return tables + (per_value * self.n_samples + 32 * N_RUNS * N_BATCHES) * potentials.n_labels
 
     def marginals(self, potentials: Potentials) -> Answer:
-        draws, errors, converged = self._runs(potentials)
-        return Answer(draws.marginals, converged, errors)
+        return self._runs(potentials, None)
 
     def sample(self, potentials: Potentials, m: int, seeds: Array) -> Answer:
-        shape = self.burn_in + THINNING * m, potentials.n_labels
-
         def solve(chunk: Potentials, own_seeds: Array) -> Answer:
             chunk = chunk.tabulated() if asks_classifiers(chunk) else chunk
             starts, found = run(Greedy(), "map", chunk)
-            noise = logistics(own_seeds, 1, *shape)
-            sets, _ = run_sweeps(chunk, starts[:, None], noise, m, THINNING)
-            return Answer(sets[:, 0], found & _has_one_mode(chunk, self.random_state))
+            sweeper, rows, values = Sweeper(chunk), np.arange(chunk.n_rows), starts[:, None].copy()
+            of_burn_in, of_sets = split_seeds(own_seeds, 2)
+            sweeper.sweep(rows, values, of_burn_in, self.burn_in)
+            sets, _ = sweeper.sweep(rows, values, of_sets, THINNING * m, m)
+            probe = PersistentGibbs(128, 8, self.random_state, tolerance=STUCK)
+            return Answer(sets[:, 0], found & run(probe, "marginals", chunk).converged)
 
-        return in_chunks(solve, potentials, 16 * shape[0] * shape[1], seeds)
+        return in_chunks(solve, potentials, 2 * m * potentials.n_labels, seeds)
 
     def _estimate(self, potentials: Potentials, statistic: Callable[[Draws], Array]) -> Answer:
-        draws, _, converged = self._runs(potentials)
-        return Answer(statistic(draws), converged)
+        return Answer(*self._runs(potentials, statistic))
 
-    def _runs(self, potentials: Potentials) -> tuple[Draws, Array, Array]:
-        """Return the samples of all runs, the marginals' standard errors, and the verdict."""
+    def _runs(self, potentials: Potentials, statistic: Callable[[Draws], Array] | None) -> Answer:
+        """Return a statistic, or else the marginals, with the marginals' standard errors."""
         if asks_classifiers(potentials):
             potentials = potentials.tabulated()
-        (n_rows, n_labels), n_sweeps = potentials.unary.shape, -(-self.n_samples // N_RUNS)
-        starts, found = _starts(potentials, self.random_state or 0)
-        noise = logistic_noise(self.random_state, N_RUNS * (self.burn_in + n_sweeps), n_labels)
-        sets, totals = run_sweeps(
-            potentials, starts, noise.reshape(1, N_RUNS, -1, n_labels), n_sweeps, 1
-        )
+        seed, sweeper = self.random_state or 0, Sweeper(potentials)
+        starts, found = _starts(sweeper, seed)
+        chains = Chains(sweeper, starts, seed, statistic)
+        chains.begin(self.burn_in, self.n_samples)
+        for n_left in range(self.n_doublings, 0, -1):
+            worst = chains.errors[chains.rows].max(axis=1)
+            # Errors halve with two doublings. Chains that are stuck show it by not keeping up.
+            hopeful = (worst > self.tolerance) & (worst < 2 * self.tolerance * 2 ** (n_left / 2))
+            if not hopeful.any():
+                break
+            chains.double(hopeful)
         lost = (starts[:, :, 0] == UNKNOWN).any(axis=1)
-        weights = np.where(
-            lost[:, None], np.nan, np.full(N_RUNS * n_sweeps, 1 / (N_RUNS * n_sweeps))
-        )
-        marginals = np.minimum(totals.sum(axis=1) * weights[:, :1], 1.0)
-        errors = error_of_mean(totals / n_sweeps)
-        draws = Draws(sets.reshape(n_rows, -1, n_labels), weights, marginals)
-        return draws, errors, found & (lost | (errors <= MARGINAL_TOLERANCE).all(axis=1))
+        chains.value[lost] = np.nan
+        precise = (chains.errors <= self.tolerance).all(axis=1)
+        return Answer(chains.value, found & (lost | precise), chains.errors)
 
 
-def _has_one_mode(potentials: Potentials, seed: int | None) -> Array:
-    """Return (n,): whether short chains from dispersed starts agree, or else longer ones."""
-    agree = np.zeros(potentials.n_rows, bool)
-    for n_samples in 128, 1024, 8192:
-        if len(rows := np.flatnonzero(~agree)):
-            answer = run(Gibbs(n_samples, 8, seed), "marginals", potentials.take(rows))
-            agree[rows] = (answer.standard_error(exact=False) <= STUCK).all(axis=1)
-    return agree
+class PersistentGibbs(Gibbs):
+    """Gibbs sampling that goes on, in each row, until its standard errors are small enough."""
+
+    def __init__(
+        self,
+        n_samples: int,
+        burn_in: int,
+        random_state: int | None,
+        n_doublings: int = 7,
+        tolerance: float = MARGINAL_TOLERANCE,
+    ) -> None:
+        super().__init__(n_samples, burn_in, random_state)
+        self.n_doublings = n_doublings
+        self.tolerance = tolerance
 
 
-def _starts(potentials: Potentials, seed: int) -> Answer:
+def _starts(sweeper: Sweeper, seed: int) -> Answer:
     """Return (n, runs, L) dispersed sets that are possible, and whether they were found."""
+    potentials = sweeper.potentials
     known = fixed_labels(potentials)
-    starts = dispersed_sets(known, row_seeds(seed, 1))
-    groups = best_group(potentials)
-    is_used = groups.any(axis=1, keepdims=True) & (known == UNKNOWN)
-    starts[:, GROUP_RUN] = np.where(is_used, groups, starts[:, GROUP_RUN])
+    starts = plain(dispersed_sets(known, row_seeds(seed, 1)), np.int8)
+    if len(potentials.pairs):
+        mode, rivals = rival_sets(sweeper.pairs, known == 1)
+        is_used = (rivals != mode[:, None]).any(axis=2, keepdims=True)
+        starts[:, RIVAL_RUNS] = np.where(is_used, rivals, starts[:, RIVAL_RUNS])
     scores = potentials.unary, potentials.weights, *(factor.values for factor in potentials.terms)
     if not any(np.isneginf(each).any() for each in scores):
         return Answer(starts, np.ones(len(starts), bool))
