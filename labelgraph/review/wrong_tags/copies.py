@@ -12,6 +12,9 @@ from labelgraph._base.equal_rows import first_equal, first_with_key
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import UNKNOWN, set_keys
 
+#: The probability that equal features mean equal tags. "Thanks!" is said in many contexts.
+SAME_TAGS = 0.9
+
 
 class Conflicts(NamedTuple):
     """The m rows that have a copy with other tags."""
@@ -39,7 +42,7 @@ def conflicts(X: Matrix, Y: Array, scores: Array, is_open: Array) -> Conflicts:
     starts, copies = np.unique(equal[firsts], return_index=True, return_inverse=True)[1:]
     sizes, most = np.add.reduceat(counts, starts), np.maximum.reduceat(counts, starts)
     # Equal features say little where they are a category with many sets, or disagree in most rows.
-    trust = max(0.0, 1 - 2 * sizes[most < sizes].sum() / len(Y))
+    trust = SAME_TAGS * max(0.0, 1 - 2 * sizes[most < sizes].sum() / len(Y))
     in_conflict = (most < sizes) & (2 * most >= sizes) & (trust > 0)
 
     # Each further copy with the same tags is one slip fewer to explain.
