@@ -37,9 +37,10 @@ def main(n_models: int, first_seed: int, names: list[str]) -> None:
                     )
                     error = np.abs(posterior.marginals()[0] - marginals).max()
                     seconds, converged = process_time() - began, posterior.converged("marginals")[0]
-                    log_error = np.nan
-                    if engine == "auto":
+                    log_error = 0.0
+                    if engine == "auto" and converged:
                         log_error = abs(posterior.log_partition()[0] - log_z)
+                        log_error *= posterior.converged("log_partition")[0]
                 wrong = converged and error > 0.05
                 records.append(
                     (engine, family.__name__, converged, wrong, error, log_error, seconds)
@@ -53,7 +54,7 @@ def main(n_models: int, first_seed: int, names: list[str]) -> None:
             converged=("converged", "sum"),
             converged_but_wrong=("wrong", "sum"),
             worst_marginal=("error", "max"),
-            worst_log_z=("log_error", "max"),
+            worst_converged_log_z=("log_error", "max"),
             median_ms=("seconds", lambda seconds: 1000 * seconds.median()),
         )
         print(summary.round(3).to_string())

@@ -12,6 +12,7 @@ from labelgraph.inference.derived.composite import ByComponent, Cascade
 from labelgraph.inference.derived.escalation import Escalation, WhereAffordable
 from labelgraph.inference.derived.gibbs_first import GibbsFirst
 from labelgraph.inference.derived.mixtures import over_members
+from labelgraph.inference.derived.path_sampling import PathSampling
 from labelgraph.inference.engine import Engine
 from labelgraph.inference.engines.ancestral import Ancestral
 from labelgraph.inference.engines.beam import Beam
@@ -261,7 +262,8 @@ def _last_resorts(potentials: Potentials, query: str, seed: int, effort: float) 
     for family in (
         (Tempering(4000 * 4**step, random_state=seed) for step in range(8)),
         (MiniBuckets(width, 2000 * (width - 2), random_state=seed) for width in MINI_BUCKET_WIDTHS),
-        # Those two need tables, which a long chain does not have.
+        (PathSampling(4000 * 4**step, seed) for step in range(4)),
+        # Tempering and mini-buckets need tables, which a long chain does not have.
         [PersistentGibbs(2000, 25, seed, 3)] if too_many_parents(potentials) else [],
     ):
         engines += takewhile(lambda engine: _fits(engine, potentials, query, budget), family)

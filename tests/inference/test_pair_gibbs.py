@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from labelgraph import Gibbs, LabelGraph, Potentials, infer
-from tests.inference.several_modes import from_spins, solve_blocks
+from labelgraph.inference.derived.path_sampling import PathSampling
+from tests.inference.several_modes import from_spins, narrow_block, solve_blocks
 
 
 def ladder(n_rows, per_row=False):
@@ -47,3 +48,12 @@ def test_chains_that_went_on_state_their_errors_and_give_every_statistic():
     stated = np.mean([each.standard_error() ** 2 for each in posteriors])
     assert 0.5 < np.sqrt(squares / stated) < 1.5
     assert_allclose(posteriors[0].size_marginals()[0].sum(axis=1), marginals, atol=0.04)
+
+
+def test_path_sampling_gives_log_z_and_declines_a_jump_between_modes():
+    potentials = ladder(2, per_row=True).given({3: 1, 20: 0}, None)
+    found = PathSampling(8000, 0).log_partition(potentials)
+    assert found.converged.all()
+    assert (abs(found.value - infer(potentials).log_partition()) < 4 * found.error).all()
+    two_modes = narrow_block(np.random.default_rng(0))[0]
+    assert not PathSampling(8000, 0).log_partition(two_modes).converged.any()

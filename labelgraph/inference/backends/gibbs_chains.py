@@ -25,6 +25,8 @@ class Chains:
         The standard errors of the marginals.
     rows : array
         The rows whose chains were run last.
+    means : array of shape (rows, batches, runs, L)
+        Their marginals in each batch.
     """
 
     def __init__(
@@ -39,17 +41,17 @@ class Chains:
         self._sweep(burn_in, 0)
         self._length = -(-n_samples // (N_RUNS * N_BATCHES))
         self._n_sets = N_BATCHES * self._length if self._statistic else 0
-        self._means, self.value = self._batches(N_BATCHES)
-        self._judge()
+        self.means, self.value = self._batches(N_BATCHES)
+        self.errors[self.rows] = error_of_batches(self.means)
 
     def double(self, wanted: Array) -> None:
         """Run as many sweeps again, where the mask over ``rows`` says."""
         self.rows, self._values = self.rows[wanted], self._values[wanted]
         self._length *= 2
-        earlier, (means, value) = self._means[wanted], self._batches(N_BATCHES // 2)
-        self._means = np.concatenate([(earlier[:, ::2] + earlier[:, 1::2]) / 2, means], axis=1)
+        earlier, (means, value) = self.means[wanted], self._batches(N_BATCHES // 2)
+        self.means = np.concatenate([(earlier[:, ::2] + earlier[:, 1::2]) / 2, means], axis=1)
         self.value[self.rows] = (self.value[self.rows] + value) / 2
-        self._judge()
+        self.errors[self.rows] = error_of_batches(self.means)
 
     def _batches(self, count: int) -> tuple[Array, Array]:
         """Return the (rows, count, runs, L) means of new batches, and their statistic."""
@@ -68,8 +70,11 @@ class Chains:
         self._n_streams += 1
         return self._sweeper.sweep(self.rows, self._values, seeds, n_sweeps, n_sets)
 
-    def _judge(self) -> None:
-        # Whole chains show slow mixing, but so few can agree by luck, which many batches do not.
-        of_chains = error_of_mean(self._means.mean(axis=1))
-        of_batches = error_of_mean(self._means.reshape(len(self.rows), N_BATCHES * N_RUNS, -1))
-        self.errors[self.rows] = np.maximum(of_chains, of_batches)
+
+def error_of_batches(means: Array) -> Array:
+    """Return the standard error of the mean of (n, batches, runs, ...) estimates.
+
+    Whole chains show slow mixing, but so few can agree by luck, which many batches do not.
+    """
+    of_batches = error_of_mean(means.reshape(len(means), N_BATCHES * N_RUNS, -1))
+    return np.maximum(error_of_mean(means.mean(axis=1)), of_batches)

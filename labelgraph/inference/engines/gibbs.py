@@ -121,7 +121,7 @@ class Gibbs(Sampler):
         if asks_classifiers(potentials):
             potentials = potentials.tabulated()
         seed, sweeper = self.random_state or 0, Sweeper(potentials)
-        starts, found = _starts(sweeper, seed)
+        starts, found = possible_starts(sweeper, seed)
         chains = Chains(sweeper, starts, seed, statistic)
         chains.begin(self.burn_in, self.n_samples)
         for n_left in range(self.n_doublings, 0, -1):
@@ -153,7 +153,7 @@ class PersistentGibbs(Gibbs):
         self.tolerance = tolerance
 
 
-def _starts(sweeper: Sweeper, seed: int) -> Answer:
+def possible_starts(sweeper: Sweeper, seed: int) -> Answer:
     """Return (n, runs, L) dispersed sets that are possible, and whether they were found."""
     potentials = sweeper.potentials
     known = fixed_labels(potentials)
