@@ -30,6 +30,9 @@ _PLACES = {
     "object": "which the file does not hold; give it again to predict",
 }
 _BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell means unknown."}
+#: A smaller gain from another decision rule is left to the table.
+_WORTH_A_CHANGE = 0.01
+_N_WEAKEST = 5
 #: For each query, the prefix of its columns, a heading, and the columns to print with their names.
 _ENGINE_TABLES = {
     "map": (
@@ -92,8 +95,55 @@ def fitted(summary: Summary) -> Iterator[str]:
     yield f"Fitted {summary['method']}, with {_count(summary['edges'], 'edge')} between labels."
     if summary["constraints"]:
         yield f"Its predictions obey {_some(summary['constraints'])}."
+    if summary["held_out"]:
+        yield from _held_out(summary["held_out"])
+    else:
+        yield (
+            "This method holds no rows out. To see how good it is, run `labelgraph compare` with "
+            "--methods\non this file, or `labelgraph evaluate` on other labelled rows."
+        )
     yield from summary["hints"]
     yield from written(summary)
+
+
+def _held_out(held_out: Summary) -> Iterator[str]:
+    """Tabulate the decision rules, and say what to make of them."""
+    table, own, labels = held_out["scores"], held_out["decision"], held_out["labels"]
+    yield f"\nScores on {_count(held_out['rows'], 'row')}, each held out while it was predicted:"
+    names = {rule: f"--decision {rule}" for rule in table.index}
+    names |= {own: f"{names[own]} (in use)", "constant": "best constant answer"}
+    yield from _indented(table.rename(index=names), {"hamming_loss": "{:.4f}".format})
+    if not held_out["beats_constant"]:
+        yield (
+            "\nThis model is no better than giving every row the same answer: no gain above is "
+            "beyond\nsampling error. The features may say little about the labels, or the rows be "
+            "too few.\n"
+        )
+        return
+    yield "Higher is better, except in hamming_loss. The constant answer ignores the features."
+    for metric in "micro_f1", "macro_f1", "subset_accuracy":
+        best = table[metric].drop("constant").idxmax()
+        old, new = table.loc[own], table.loc[best]
+        if new[metric] - old[metric] >= _WORTH_A_CHANGE:
+            other = "micro_f1" if metric == "subset_accuracy" else "subset_accuracy"
+            yield (
+                f"--decision {best} would take {metric} from {old[metric]:.3f} to "
+                f"{new[metric]:.3f}, and {other} from {old[other]:.3f} to {new[other]:.3f}."
+            )
+    yield "`predict` and `evaluate` take --decision too, so there is no need to fit again."
+    scored = labels.dropna(subset="best_f1").sort_values(["best_f1", "support"], ascending=[1, 0])
+    if len(weakest := scored[scored["best_f1"] < 1][:_N_WEAKEST]):
+        yield "\nThe weakest labels:"
+        headings = {"support": "rows", "best_f1": "f1 with f1_macro", "constant_f1": "if always on"}
+        yield from _indented(weakest.rename(columns=headings))
+    yield ""
+
+
+def _indented(table: Any, formatters: dict[str, Any] | None = None) -> Iterator[str]:
+    text = table.to_string(
+        float_format="{:.3f}".format, formatters=formatters, na_rep="-", index_names=False
+    )
+    return (f"  {line}" for line in text.splitlines())
 
 
 def predicted(summary: Summary) -> Iterator[str]:
@@ -108,8 +158,14 @@ def written(summary: Summary) -> Iterator[str]:
 
 def scores(summary: Summary) -> Iterator[str]:
     """List the metrics."""
-    yield f"On {_count(summary['rows'], 'row')}:"
-    yield from (f"  {name:<20}{value:8.4f}" for name, value in summary["metrics"].items())
+    constant, seen = summary["constant"], summary["trained_on"]
+    leak = f", of which {seen['n_seen']:,} were trained on" if seen and seen["is_leak"] else ""
+    yield f"On {_count(summary['rows'], 'row')}{leak}:"
+    for name, value in summary["metrics"].items():
+        beside = f"   (best constant answer: {constant[name]:.4f})" if name in constant else ""
+        yield f"  {name:<20}{value:8.4f}{beside}"
+    if summary["unseen_sets"] is not None:
+        yield f"{summary['unseen_sets']:.1%} of the rows have a label set that no training row had."
     if "labels" in summary:
         yield "\n" + summary["labels"].to_string(float_format="{:.3f}".format, index_names=False)
 

@@ -395,7 +395,10 @@ _STACKING = {
         shares="knots",
     ),
     "RelativeMetaLearner": Layout("d K L", combination="K+2 L", nearness="d L"),
+    "HeldOutTruth": Layout("n L", Y="n L", weights="n", groups="n", support="L", rare_counts="3 L"),
     "LabelGraphClassifier": Layout(
+        _reference_="n L",
+        _held_out_truth_="n L",
         base_learners_="[_] d K* L",
         blend_="K L",
         relative_meta_learner_="d K L",

@@ -63,6 +63,7 @@ CLASSES: dict[str, str] = {
     **_in("solvers.mlp.network", "Network"),
     **_in("preprocessing.scaling", "Scaling"),
     **_in("solvers.crf.on_scores", "Combination"),
+    **_in("learners.default._held_out_scores", "HeldOutTruth"),
     **_in("learners.default._set_bonus", "SetBonus"),
     **_in("solvers.softmax.fit", "SoftmaxFit"),
     **_in("solvers.ranking_thresholds", "LinearCut"),

@@ -1,19 +1,24 @@
 """Scoring a saved model on a file, and comparing methods or engines on one."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from labelgraph._base.types import Array
 from labelgraph.evaluation.engines.compare import compare_engines
-from labelgraph.evaluation.metrics import evaluate, label_table
+from labelgraph.evaluation.metrics import SET_METRICS, evaluate, label_table
+from labelgraph.evaluation.metrics.alignment import read_truth
 from labelgraph.evaluation.models.compare import DEFAULT_METRICS, compare_models
 from labelgraph.evaluation.models.comparison import Comparison
+from labelgraph.evaluation.seen_rows import trained_on
 from labelgraph.interop import read_uai
 from labelgraph.io.read import read_dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
-from labelgraph.labels.sets import UNKNOWN
+from labelgraph.labels.sets import UNKNOWN, set_keys
 from labelgraph.workflows.inspecting import Summary, read_for_fitting
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse, takes_encoder
 from labelgraph.workflows.saved_model import FileModel
@@ -29,12 +34,32 @@ def evaluate_file(
     X = saved.features(data.X)
     predicted = saved.estimator.predict(X)
     scores = evaluate(saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted)
+    constant = {
+        name: SET_METRICS[name](data.Y, np.broadcast_to(answer, data.Y.shape))
+        for name, answer in saved.estimator.constant_answers().items()
+        if name in scores
+    }
+    seen = trained_on(saved.estimator, X, data.Y)
+    if seen and seen.is_leak:
+        warnings.warn(
+            f"{seen}, so the scores are too good. Evaluate on rows that the model has not seen.",
+            stacklevel=2,
+        )
     return {
         "rows": X.shape[0],
         "metrics": scores,
+        "constant": constant,
+        "unseen_sets": _share_unseen(read_truth(data.Y)[0], saved.estimator.label_sets_),
+        "trained_on": seen and seen._asdict(),
         "labels": label_table(data.Y_frame, predicted),
         "unseen_tags": data.unseen_tags,
     }
+
+
+def _share_unseen(Y: Array, seen: Array) -> float | None:
+    """Return the share of the fully labelled rows whose set is none of (S, L) sets."""
+    complete = Y[(Y != UNKNOWN).all(axis=1)]
+    return float(np.mean(~np.isin(set_keys(complete), set_keys(seen)))) if len(complete) else None
 
 
 def compare_methods_on_file(

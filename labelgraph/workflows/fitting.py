@@ -63,8 +63,17 @@ def fit_file(
         "edges": len(estimator.graph_.edge_index),
         "constraints": list(map(repr, added)),
         "hints": hints,
+        "held_out": _held_out(estimator),
         "output": str(output),
     }
+
+
+def _held_out(estimator: Any) -> Summary | None:
+    """Return the scores of a model that holds rows out as it fits."""
+    if not hasattr(type(estimator), "held_out_scores_"):
+        return None
+    scores, labels = estimator.held_out_scores_, estimator.held_out_label_scores_
+    return scores.attrs | {"decision": str(estimator.decision), "scores": scores, "labels": labels}
 
 
 def constrained_model(

@@ -13,6 +13,7 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Choices, Decision, Reference, check_decision
+from labelgraph.decisions.constant import constant_answers
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.inference.derived.feasibility import check_constraints
@@ -97,8 +98,17 @@ class Learner(BaseEstimator):
     @property
     def label_sets_(self) -> Array:
         """The distinct label sets of the training rows, as (S, L); unknown labels are off."""
+        return distinct_sets(self._training_sets)[0]
+
+    def constant_answers(self) -> dict[str, Array]:
+        """Return, for each main metric, the (L,) label set that best suits the training rows."""
+        check_is_fitted(self)
+        return constant_answers(self._training_sets, self.label_frequencies_)
+
+    @property
+    def _training_sets(self) -> Array:
         unpacked = np.unpackbits(self._packed_sets_, axis=1, count=len(self.label_names_))
-        return distinct_sets(unpacked.view(np.int8))[0]
+        return unpacked.view(np.int8)
 
     @property
     def _labels(self) -> tuple[Any, ...]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
@@ -31,6 +32,7 @@ from labelgraph.learners.default._embedded import (
     suggest_encoder,
 )
 from labelgraph.learners.default._every_row import EveryRow
+from labelgraph.learners.default._held_out_scores import HeldOutTruth, Tables
 from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._structure import choose_template
@@ -43,6 +45,9 @@ from labelgraph.solvers.crf.on_scores import Combination
 from labelgraph.solvers.crf.template import undirected_graph
 from labelgraph.solvers.crf.trainer import CRFTrainer
 from labelgraph.splits.inputs import group_numbers
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: How strongly each label's calibration is drawn towards that of all labels.
 SHRINKAGE = 30.0
@@ -118,6 +123,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     _learns_from_partial_labels = True
     _block_rows = 2**10
+    _held_out_truth_: HeldOutTruth | None = None
 
     def __init__(
         self,
@@ -195,6 +201,32 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _embedded(self) -> list[EmbeddedTexts]:
         return [each for each in self.base_learners_ if isinstance(each, EmbeddedTexts)]
 
+    @property
+    def held_out_scores_(self) -> "pd.DataFrame":
+        """The main metrics under each decision rule, on rows that the base learners did not see.
+
+        The last row, ``"constant"``, has the best that one answer for all rows gets in each metric.
+        ``attrs["beats_constant"]`` says whether some gain over it is beyond sampling error, and
+        ``attrs["rows"]`` how many rows were scored. It is computed on first use.
+        """
+        return self._held_out_tables().by_rule.copy()
+
+    @property
+    def held_out_label_scores_(self) -> "pd.DataFrame":
+        """A row for each label: its ``support`` in training, and its held-out scores.
+
+        ``precision``, ``recall`` and ``f1`` are under ``decision``, ``best_f1`` is under
+        ``"f1_macro"``, and ``constant_f1`` is that of always predicting the label. A score is NaN
+        if no scored row has the label.
+        """
+        return self._held_out_tables().by_label.copy()
+
+    def _held_out_tables(self) -> Tables:
+        check_is_fitted(self)
+        if self._held_out_truth_ is None:
+            raise AttributeError("A model file of format 1 has no held-out scores; fit it again.")
+        return self._held_out_truth_.tables(self)
+
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
         for each in self.base_learners_:
@@ -229,19 +261,22 @@ class LabelGraphClassifier(LabelGraphEstimator):
             on_held_out(every_row)
         rows, weights = stack.held_out[0].rows, stack.held_out[0].weights
         reference = self._held_out(lambda some: every_row(rows[some]), len(rows), weights)
-        reference.rows = rows[reference.rows]
-        if len(reference.rows) < len(rows):
-            reference.rare_thresholds = self._rare_thresholds(stack.held_out[0], Y[reference.rows])
+        sample, rare_sets = np.asarray(reference.rows), None
+        reference.rows = rows[sample]
+        if len(sample) < len(rows):
+            rare = np.flatnonzero((Y[reference.rows] == 1).sum(axis=0) < FEW_EXAMPLES)
+            reference.rare_thresholds, sets = self._rare_thresholds(stack.held_out[0], rare)
+            rare_sets = rare, sets
+        self._held_out_truth_ = HeldOutTruth.of(Y, training, stack.held_out[0], sample, rare_sets)
         return reference
 
-    def _rare_thresholds(self, held_out: HeldOut, sampled: Array) -> Array:
-        """Return (L,) thresholds from all rows, for the labels that a sample of Y hardly has."""
-        rare = np.flatnonzero((sampled == 1).sum(axis=0) < FEW_EXAMPLES)
+    def _rare_thresholds(self, held_out: HeldOut, rare: Array) -> tuple[Array, Array]:
+        """Return (L,) thresholds from all rows for some rare labels, and the answers under them."""
         alone = Combination(self.field_.alone.weights[:, rare], self.field_.alone.intercept[rare])
         marginals = expit(alone(from_log_odds(held_out.log_odds[:, rare])))
-        thresholds = np.full(sampled.shape[1], np.nan)
+        thresholds = np.full(held_out.log_odds.shape[1], np.nan)
         thresholds[rare] = expected_f1_thresholds(marginals, held_out.weights)
-        return thresholds
+        return thresholds, marginals > thresholds[rare]
 
     def _base_learners(self, encoder: TableEncoder | None) -> tuple[BaseLearner, ...]:
         learners: list[BaseLearner] = []
