@@ -51,6 +51,8 @@ METHODS = {
     "Implies": "from_hierarchy",
     "LabelGraph": "independent chain full from_edges from_index from_cliques from_networkx chow_liu"
     " bounded_treewidth edges cliques treewidth to_networkx to_graphml to_dot",
+    "AutoAccept": "fit accept attach objection",
+    "ConformalSets": "fit predict_sets attach objection",
     "Comparison": "means spread failures t_tests ranking to_markdown to_latex join",
 }
 

@@ -82,6 +82,9 @@ from .potentials import ExactlyOne as ExactlyOne
 from .potentials import Excludes as Excludes
 from .potentials import Implies as Implies
 from .potentials import Potentials as Potentials
+from .review.auto_accept import AutoAccept as AutoAccept
+from .review.conformal_sets import ConformalSets as ConformalSets
+from .review.guarantee import guarantees_of as guarantees_of
 from .review.wrong_tags.label_issues import find_label_issues as find_label_issues
 from .splits import MultilabelStratifiedKFold as MultilabelStratifiedKFold
 from .splits import train_test_split as train_test_split

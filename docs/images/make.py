@@ -5,7 +5,15 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from PIL import Image
 
-from labelgraph import CRF, ProbabilisticClassifierChain, load_segments, plot, train_test_split
+from labelgraph import (
+    CRF,
+    AutoAccept,
+    ProbabilisticClassifierChain,
+    load_segments,
+    make_graph_classification,
+    plot,
+    train_test_split,
+)
 
 
 def save(ax: Axes, name: str, dpi: int = 100) -> None:
@@ -24,3 +32,7 @@ save(plot.cooccurrence(Y_test, field, X_test), "cooccurrence")
 chain = ProbabilisticClassifierChain().fit(X_train, Y_train)
 differences = (chain.predict(X_test) != chain.predict(X_test, engine="greedy")).sum(axis=1)
 save(plot.explain(chain, X_test.iloc[differences.argmax()]), "explain")
+
+X, Y = make_graph_classification(3000, 5, 4, signal=3.0, return_X_y=True)
+guard = AutoAccept(CRF().fit(X[:1000], Y[:1000])).fit(X[1000:2000], Y[1000:2000])
+save(plot.acceptance(guard, X[2000:], Y[2000:]), "acceptance")

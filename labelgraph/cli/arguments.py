@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import labelgraph
 from labelgraph.cli.audit import add_audit_options, add_correct_options
+from labelgraph.cli.calibrate import add_guarantees
 from labelgraph.cli.options import (
     add_encoder,
     add_groups,
@@ -40,7 +41,7 @@ def _methods() -> str:
 
 
 METHODS = _methods()
-FIGURES = ("graph", "cooccurrence", "confusion", "calibration", "explain")
+FIGURES = ("graph", "cooccurrence", "confusion", "calibration", "acceptance", "explain")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -76,6 +77,7 @@ def make_parser() -> argparse.ArgumentParser:
         _fit,
         _audit,
         _correct,
+        _calibrate,
         _predict,
         _evaluate,
         _compare,
@@ -124,6 +126,8 @@ def _fit(commands: Any) -> Any:
     add_encoder(parser)
     add_groups(parser)
     parser.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
+    aside = "leave a random share of the first file's rows out, for calibrate and evaluate"
+    parser.add_argument("--hold-out", type=float, metavar="SHARE", help=aside)
     add_inference(parser)
     add_running(parser)
     add_reading(parser, training=True)
@@ -152,6 +156,24 @@ def _correct(commands: Any) -> Any:
         "movies.csv audit.xlsx --labels genres --min-score 0.95 -o corrected.csv",
     )
     add_correct_options(parser)
+    return parser
+
+
+def _calibrate(commands: Any) -> Any:
+    parser = _command(
+        commands,
+        "calibrate",
+        "find which predictions need no review, with a guarantee, and store that in the model",
+        "model.lg unseen.csv --precision 0.9",
+        "model.lg unseen.csv --tag-precision 0.95 --confidence 0.99",
+        "model.lg unseen.csv --coverage 0.9 --max-length 5 -o calibrated.lg",
+    )
+    rows = "labelled rows that the model has not seen, or the training file after fit --hold-out"
+    add_model_and_data(parser, rows)
+    add_output(parser, "the model file to write (default: the model's own)")
+    add_guarantees(parser)
+    add_inference(parser)
+    add_reading(parser, training=False)
     return parser
 
 

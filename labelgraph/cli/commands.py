@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelgraph._base.files import check_writable
-from labelgraph.cli import audit, printing
+from labelgraph.cli import audit, calibrate, printing
 
 if TYPE_CHECKING:
     from labelgraph.workflows.carried import Carried
@@ -65,7 +65,7 @@ def _fit(options: Namespace) -> None:
         _reading(options),
         options.method,
         on_read=None if options.json else lambda read: printing.show(read, printing.contents),
-        **_given(options, "groups", "weights"),
+        **_given(options, "groups", "weights", "hold_out"),
         **_inference(options),
         **_running(options),
     )
@@ -94,6 +94,16 @@ def _correct(options: Namespace) -> None:
     printing.show(summary, audit.corrected, options.json)
 
 
+def _calibrate(options: Namespace) -> None:
+    wanted = calibrate.guarantee_options(options)
+
+    from labelgraph.workflows.calibrating import calibrate_file
+
+    saved, reading = _model(options), _reading(options)
+    summary = calibrate_file(saved, options.data, reading, options.output, **wanted)
+    printing.show(summary, calibrate.calibrated, options.json)
+
+
 def _predict(options: Namespace) -> None:
     from labelgraph.io import write
     from labelgraph.workflows.predicting import Predictions
@@ -117,6 +127,8 @@ def _predict(options: Namespace) -> None:
     if output:
         write.write_table(predictions, output)
         summary = {"rows": predictions.n_rows, "exact": predictions.exact, "output": str(output)}
+        if predictions.n_accepted is not None:
+            summary["accepted"] = predictions.n_accepted
         printing.show(summary, printing.predicted, options.json)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -230,6 +242,7 @@ _COMMANDS = {
         _fit,
         _audit,
         _correct,
+        _calibrate,
         _predict,
         _evaluate,
         _compare,

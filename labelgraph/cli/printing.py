@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from labelgraph.cli.calibrate import guarantees
+
 Summary = dict[str, Any]
 
 #: What becomes of a column of each kind.
@@ -86,6 +88,10 @@ def contents(summary: Summary) -> Iterator[str]:
         yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
     if never_on := summary.get("never_on"):
         yield f"Never on in any row, so nothing can be learned about: {_some(never_on)}"
+    if n_aside := summary.get("rows_set_aside"):
+        use = "Given the first file, calibrate, evaluate, plot and report use only these."
+        yield f"Set {_count(n_aside, 'row')} aside. {use}"
+    yield from guarantees(summary)
     if "description" in summary:
         yield f"\n{summary['description']}"
 
@@ -149,6 +155,9 @@ def _indented(table: Any, formatters: dict[str, Any] | None = None) -> Iterator[
 def predicted(summary: Summary) -> Iterator[str]:
     """Say where the predictions are."""
     yield f"Wrote {_count(summary['rows'], 'row')} to {summary['output']}"
+    if "accepted" in summary:
+        share, rest = summary["accepted"] / summary["rows"], summary["rows"] - summary["accepted"]
+        yield f"Accepted {summary['accepted']:,} ({share:.1%}), which leaves {rest:,} to review."
 
 
 def written(summary: Summary) -> Iterator[str]:

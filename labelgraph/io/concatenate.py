@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelgraph._base.types import Matrix
+from labelgraph._base.rows import take_rows
+from labelgraph._base.types import Array, Matrix
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
 
@@ -32,7 +33,14 @@ def stacked(parts: Sequence[Dataset]) -> Dataset:
     ids = pd.concat([part.ids for part in parts], ignore_index=True).fillna("")
     unseen = sum((Counter(part.unseen_tags) for part in parts), Counter[str]())
     whole = replace(parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen))
-    return replace(whole, n_train=None, kept=_stacked_kept([part.kept for part in parts]))
+    lost = [np.zeros(p.X.shape[0], bool) if p.unseen_rows is None else p.unseen_rows for p in parts]
+    return replace(
+        whole,
+        n_train=None,
+        kept=_stacked_kept([part.kept for part in parts]),
+        unseen_rows=np.concatenate(lost) if unseen else None,
+        from_predictions=any(part.from_predictions for part in parts),
+    )
 
 
 def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
@@ -41,12 +49,30 @@ def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
         yield whole
         return
     for start in range(0, whole.X.shape[0], size):
-        rows = slice(start, start + size)
-        X, Y = whole.X[rows], None if whole.Y is None else whole.Y[rows]
-        X = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
-        ids, unseen = whole.ids[rows].reset_index(drop=True), {} if start else whole.unseen_tags
-        kept = None if whole.kept is None else whole.kept[rows].reset_index(drop=True)
-        yield replace(whole, X=X, Y=Y, ids=ids, unseen_tags=unseen, n_train=None, kept=kept)
+        chunk = taken(whole, slice(start, start + size))
+        yield replace(chunk, unseen_tags={}) if start else chunk
+
+
+def taken(whole: Dataset, rows: slice | Array) -> Dataset:
+    """Return some rows of a data set. ``unseen_tags`` still counts them all."""
+    parts = {name: getattr(whole, name) for name in ("X", "Y", "ids", "kept", "unseen_rows")}
+    for name, part in parts.items():
+        part = None if part is None else take_rows(part, rows)
+        parts[name] = part.reset_index(drop=True) if isinstance(part, pd.DataFrame) else part
+    return replace(whole, n_train=None, **parts)
+
+
+def is_made_from(predictions: Dataset, source: Dataset) -> bool:
+    """Whether most rows of ``predict``'s output have the id and the features of a source's row."""
+    ids = source.ids if "row" in source.ids else source.ids.assign(row=source.ids.index + 1)
+    shared = [name for name in predictions.ids if name in ids]
+    if not shared or sparse.issparse(source.X) or sparse.issparse(predictions.X):
+        return False
+    own, other = (
+        pd.util.hash_pandas_object(pd.DataFrame(X).set_index(pd.MultiIndex.from_frame(keys)))
+        for X, keys in ((predictions.X, predictions.ids[shared]), (source.X, ids[shared].map(str)))
+    )
+    return bool(own.isin(other).mean() > 0.5)
 
 
 def _stacked_kept(parts: list[Any]) -> Any:

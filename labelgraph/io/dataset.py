@@ -32,6 +32,10 @@ class Dataset:
         ``schema["layout"]`` is "table", "dense" or "sparse".
     unseen_tags : dict
         For a file read like another: each tag that the other lacks, and how many rows have it.
+    unseen_rows : bool array of shape (n,), or None
+        The rows that have such tags, if any do.
+    from_predictions : bool
+        Whether such a file's labels were read from the output of ``labelgraph predict``.
     n_train : int or None
         Where a published split was read, the number of training rows, which come first.
     kept : DataFrame of shape (n, any), or None
@@ -49,6 +53,8 @@ class Dataset:
     unseen_tags: dict[str, int] = field(default_factory=dict)
     n_train: int | None = None
     kept: Any = None
+    unseen_rows: Any = None
+    from_predictions: bool = False
 
     @property
     def label_names(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names, named_columns
-from labelgraph.io.concatenate import stacked
+from labelgraph.io.concatenate import is_made_from, stacked
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.formats.registry import FORMATS, check_format, find_format
@@ -145,6 +145,12 @@ def read_dataset(
         if part.Y is None or parts[0].Y is None:
             with naming(source.path if part.Y is None else Path(paths[0])):
                 raise ValueError("the file has no labels. Name the file that has them after it.")
+        if part.from_predictions and is_made_from(part, parts[-1]):
+            with naming(source.path):
+                raise ValueError(
+                    "it has predictions for the rows of the file before it, which has labels too. "
+                    "Leave that file out, or remove its labels."
+                )
         parts.append(part)
     return stacked(parts) if len(parts) > 1 else parts[0]
 

@@ -1,5 +1,6 @@
 """Figures. Each function takes ``ax=``, returns the axes, and changes no global settings."""
 
+from labelgraph.plot.figures.acceptance import acceptance
 from labelgraph.plot.figures.calibration import calibration
 from labelgraph.plot.figures.confusion import confusion
 from labelgraph.plot.figures.cooccurrence import cooccurrence
@@ -10,6 +11,7 @@ from labelgraph.plot.figures.graph import graph
 from labelgraph.plot.figures.models import models
 
 __all__ = [
+    "acceptance",
     "calibration",
     "confusion",
     "cooccurrence",

@@ -13,10 +13,12 @@ from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
-from labelgraph.persistence.archive import is_model_file, save
+from labelgraph.persistence.archive import save
 from labelgraph.potentials import Implies
+from labelgraph.workflows.holding_out import without_held_out
 from labelgraph.workflows.inspecting import Summary, read_for_fitting, summarise_data
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, estimator_classes, parse
+from labelgraph.workflows.saved_model import check_model_output
 
 
 def fit_file(
@@ -30,18 +32,25 @@ def fit_file(
     constraints: Path | None = None,
     groups: str | None = None,
     weights: str | None = None,
+    hold_out: float | None = None,
     on_read: Callable[[Summary], None] | None = None,
     **settings: Any,
 ) -> Summary:
     """Fit a model to one or more files, and save it with the way that they were read.
 
     ``groups`` and ``weights`` name columns. ``on_read`` is told how the file was read before the
-    long part starts. ``settings`` are parameters of the estimator.
+    long part starts. ``hold_out`` is the share of the first file to leave out of the fit.
+    ``settings`` are parameters of the estimator.
     """
-    is_taken = output.exists() and output.stat().st_size and output.suffix != ".lg"
-    if is_taken and not is_model_file(output):
-        raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
-    data = read_for_fitting(paths, with_row_columns(reading, groups, weights))
+    check_model_output(output)
+    reading = with_row_columns(reading, groups, weights)
+    data = read_for_fitting(paths, reading)
+    summary, metadata = summarise_data(data), {"schema": data.schema}
+    if hold_out is not None:
+        n_first = (read_for_fitting(paths[:1], reading) if paths[1:] else data).X.shape[0]
+        seed = settings.get("random_state", 0)
+        data, metadata["held_out"] = without_held_out(data, hold_out, n_first, seed)
+        summary["rows_set_aside"] = summary["rows"] - data.X.shape[0]
     model, added = constrained_model(
         method,
         data,
@@ -52,12 +61,11 @@ def fit_file(
     )
     estimator = final_estimator(model)
     keywords = _addressed(model, fit_keywords(data))
-    summary = summarise_data(data)
     if on_read:
         on_read(summary)
     with config_context(enable_metadata_routing=False), collected_hints() as hints:
         model.fit(data.X, data.Y_frame, **keywords)
-    save(model, output, metadata={"schema": data.schema})
+    save(model, output, metadata=metadata)
     return summary | {
         "method": type(estimator).__name__,
         "edges": len(estimator.graph_.edge_index),

@@ -12,7 +12,7 @@ from labelgraph.io.description import describe
 from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
-from labelgraph.persistence.archive import is_model_file, load, model_info
+from labelgraph.persistence.archive import is_model_file, model_info
 
 Summary = dict[str, Any]
 
@@ -60,15 +60,19 @@ def _summarise_schema(schema: Schema) -> Summary:
 
 
 def _inspect_model(path: Path) -> Summary:
-    from labelgraph.evaluation.unwrap import final_estimator  # only a model needs scikit-learn
+    # Only a model needs scikit-learn.
+    from labelgraph.evaluation.unwrap import final_estimator
     from labelgraph.persistence.state import estimators_in
+    from labelgraph.workflows.calibrating import describe_guarantees
+    from labelgraph.workflows.saved_model import load_model
 
-    info, model = model_info(path), load(path)
+    info, model = model_info(path), load_model(path)
     estimator = final_estimator(model)
     summary = {"method": " ".join(repr(estimator).split()), "written_by": info["written_by"]}
     if hasattr(estimator, "graph_"):
         summary["labels"] = list(map(str, estimator.label_names_))
         summary["edges"] = len(estimator.graph_.edge_index)
+        summary["guarantees"] = describe_guarantees(estimator)
     names = (getattr(each, "encoder_name_", None) for each in estimators_in(model))
     if encoders := {name: _place_of(name) for name in names if name}:
         summary["encoders"] = encoders

@@ -59,6 +59,8 @@ def plot_file(
         X, Y = saved.features(data.X), _truth(saved, data)
         if figure == "cooccurrence":
             return plot.cooccurrence(Y, model, X)
+        if figure == "acceptance":
+            return plot.acceptance(model, X, Y, unseen=data.unseen_rows)
         return getattr(plot, figure)(model, X, Y)
 
     write_figure(draw, output)

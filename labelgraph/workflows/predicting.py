@@ -1,10 +1,12 @@
 """From a model file and a data file to predictions, a chunk of rows at a time."""
 
+import json
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +26,16 @@ from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.preprocessing.spelling import digest, folded
+from labelgraph.review.guarantee import guarantees_of
+from labelgraph.review.predictions import Predicted
 from labelgraph.workflows.carried import Carried
 from labelgraph.workflows.saved_model import FileModel
 
 #: A chunk has at most this many rows, and about this many entries in its label sets.
 CHUNK_ROWS, CHUNK_ENTRIES = 10_000, 4_000_000
 MAX_TOP_K = 1000
+#: The column that each kind of guarantee writes.
+_GUARANTEED = {"sets": "accepted", "tags": "accepted_labels", "lists": "candidates"}
 
 
 @dataclass
@@ -37,8 +43,8 @@ class Predictions:
     """The predictions for a file. Iterating gives them as DataFrames, and fills in the counts.
 
     The columns are the file's ids, or else ``row``; ``labels`` and that set's ``probability``;
-    on request ``p(label)`` for each label, and ``set_1``, ``probability_1`` and so on; and last
-    the columns that are ``carried``.
+    those of the model's guarantees; on request ``p(label)`` for each label, and ``set_1``,
+    ``probability_1`` and so on; and last the columns that are ``carried``.
 
     Parameters
     ----------
@@ -63,6 +69,9 @@ class Predictions:
     verbose: bool = False
     n_rows: int = field(default=0, init=False)
     exact: bool = field(default=True, init=False)
+    #: The rows that were accepted, and the lists that were cut; None without such a guarantee.
+    n_accepted: int | None = field(default=None, init=False)
+    n_cut: int | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.top_k <= MAX_TOP_K:
@@ -70,6 +79,7 @@ class Predictions:
         self._schema, self._names = self.saved.schema, np.array(self.saved.label_names, object)
         self._joiner = joiner(self.saved.label_names)
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
+        self._guarantees = self._guarantees_in_force()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
@@ -77,7 +87,7 @@ class Predictions:
         reading = self.reading | self.carried.reading
         chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
-        shortfalls = Shortfalls(0)
+        shortfalls, self.n_accepted, self.n_cut = Shortfalls(0), None, None
         for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
             try:
                 with self._gathering(shortfalls):
@@ -103,6 +113,9 @@ class Predictions:
         for name, value in novel.items():
             message = f"Column {name!r} has values that training lacked, such as {value!r}."
             warnings.warn(message, stacklevel=2)
+        if self.n_cut:
+            message = f"{self.n_cut:,} lists of candidates are cut; see 'too_many_candidates'."
+            warnings.warn(message, stacklevel=2)
         if not self.exact:
             message = "The probabilities are estimates: exact inference is too expensive here."
             warnings.warn(message, ApproximationWarning, stacklevel=2)
@@ -119,17 +132,13 @@ class Predictions:
                 warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
     def _predict(self, chunk: Dataset) -> dict[str, Any]:
-        model, X, evidence = self.saved.estimator, self.saved.features(chunk.X), self._known(chunk)
-        posterior = model.posterior(X, evidence=evidence)
-        if model.decision == "map":
-            sets = posterior.map()  # predict would score the rows again
-        else:
-            sets = model.predict(X, evidence=evidence)
-            sets = (sets == model.classes_[1])[:, None] if sets.ndim == 1 else sets
-        columns = {"labels": self._spelled(sets), "probability": np.exp(posterior.log_prob(sets))}
-        queries = ["log_prob"]
+        X = self.saved.features(chunk.X)
+        predicted = Predicted(self.saved.estimator, X, self._known(chunk))
+        columns = {"labels": self._spelled(predicted.sets), "probability": predicted.probabilities}
+        columns |= self._guaranteed(predicted)
+        posterior, queries = predicted.posterior, ["log_prob"]
         if self.probabilities:
-            marginals = zip(self._names, posterior.marginals().T, strict=True)
+            marginals = zip(self._names, predicted.marginals.T, strict=True)
             columns |= {f"p({name})": column for name, column in marginals}
             queries.append("marginals")
         if self.top_k:
@@ -145,6 +154,41 @@ class Predictions:
             name: _significant(column) if column.dtype.kind == "f" else column
             for name, column in columns.items()
         }
+
+    def _guarantees_in_force(self) -> dict[str, Any]:
+        """Return the model's guarantees, less those that this run's options void."""
+        in_force, has_evidence = {}, self.known or self.known_in_file
+        for kind, guarantee in guarantees_of(self.saved.model).items():
+            cause = "it was not calibrated for these known labels" if has_evidence else None
+            if cause := cause or guarantee.objection():
+                warnings.warn(
+                    f"The column {_GUARANTEED[kind]!r} is left out: its guarantee does not hold, "
+                    f"since {cause}.",
+                    stacklevel=2,
+                )
+            else:
+                in_force[kind] = guarantee
+        return in_force
+
+    def _guaranteed(self, predicted: Predicted) -> dict[str, Array]:
+        columns = {}
+        answers = {kind: each.applied_to(predicted) for kind, each in self._guarantees.items()}
+        if "sets" in answers:
+            columns[_GUARANTEED["sets"]] = answers["sets"]
+            self.n_accepted = (self.n_accepted or 0) + int(answers["sets"].sum())
+        if "tags" in answers:
+            columns[_GUARANTEED["tags"]] = self._spelled(answers["tags"])
+        if (lists := answers.get("lists")) is not None:
+            lengths = np.array(list(map(len, lists)))
+            spelled = self._spelled(np.concatenate(lists), as_lists=False)
+            cells: Iterator[Any] = map(np.ndarray.tolist, np.split(spelled, lengths.cumsum()[:-1]))
+            if not self.as_lists:
+                cells = map(partial(json.dumps, ensure_ascii=False), cells)
+            columns[_GUARANTEED["lists"]] = np.fromiter(cells, object, len(lists))
+            columns |= {"n_candidates": lengths, "too_many_candidates": lists.too_long}
+            self.n_cut = (self.n_cut or 0) + int(lists.too_long.sum())
+            self.exact &= lists.exact
+        return columns
 
     def _known(self, chunk: Dataset) -> Array | None:
         """Return the (n, L) evidence, with NaN for what is open."""
@@ -164,11 +208,13 @@ class Predictions:
         evidence[:, self._known_columns] = values
         return evidence
 
-    def _spelled(self, sets: Array) -> Array:
+    def _spelled(self, sets: Array, as_lists: bool = True) -> Array:
         """Return (n,) values that name each set's labels. A set that recurs is spelled once."""
+        if not len(sets):
+            return np.empty(0, object)
         distinct, places = distinct_sets(sets.astype(np.int8))[:2]
         spelled: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
-        if not self.as_lists:
+        if not (as_lists and self.as_lists):
             spelled = map(self._joiner, spelled)
         return np.fromiter(spelled, object, len(distinct))[places]
 

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from sklearn.pipeline import Pipeline
 
+from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
-from labelgraph._base.types import Matrix
+from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
@@ -18,10 +19,12 @@ from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.learners import LabelGraphEstimator
 from labelgraph.learners.table_features import TableFeatures
-from labelgraph.persistence.archive import load, model_info
+from labelgraph.persistence.archive import is_model_file, load, model_info
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
 from labelgraph.preprocessing.table_encoder import TableEncoder
+from labelgraph.review.guarantee import Guarantee
+from labelgraph.workflows.holding_out import unseen_part
 from labelgraph.workflows.model_spec import parse
 
 
@@ -44,7 +47,7 @@ class FileModel:
         encoder: str | None = None,
     ) -> Self:
         """Load a model. An engine or a decision rule replaces its own; constraints add to it."""
-        model = load(path)
+        model = load_model(path)
         estimator = final_estimator(model)
         if not (isinstance(estimator, LabelGraphEstimator) and estimator.__sklearn_is_fitted__()):
             raise ValueError(f"{path} holds no fitted labelgraph estimator.")
@@ -102,8 +105,12 @@ class FileModel:
         }
 
     @cached_property
+    def _metadata(self) -> dict[str, Any]:
+        return model_info(self.path)["metadata"]
+
+    @cached_property
     def _stored_schema(self) -> Schema | None:
-        stored = model_info(self.path)["metadata"].get("schema")
+        stored = self._metadata.get("schema")
         return stored and current_schema(stored)
 
     def aligned(self, data: Dataset) -> Dataset:
@@ -113,18 +120,38 @@ class FileModel:
         return replace(data, Y=Y, schema=data.schema | {"label_names": self.label_names})
 
     def read_labelled(self, path: Path, reading: dict[str, Any]) -> Dataset:
-        """Read a whole file that has the true labels."""
+        """Read a file that has the true labels; of the training file, any held-out rows alone."""
+        return self.read_unseen(path, reading)[0]
+
+    def read_unseen(self, path: Path, reading: dict[str, Any]) -> tuple[Dataset, Array | None]:
+        """As ``read_labelled``, and also return the (n,) groups in which rows were held out."""
         data = read_dataset(path, like=self.schema, **reading)
         if data.Y is None:
             raise ValueError(
                 f"{path} has no label column to compare the predictions with. If they are in a "
                 f"second file, set {keyword('labels')} to it."
             )
-        return self.aligned(data)
+        return unseen_part(self.model, self.aligned(data), self._metadata.get("held_out"))
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""
         return unwrapped(self.model, X)[1]
+
+
+def load_model(path: Path) -> Any:
+    """Load a model. A guarantee that was saved around one is attached to it."""
+    model = load(path)
+    if isinstance(model, Guarantee):
+        return (model.attach() if hasattr(model, "n_rows_") else model).model
+    return model
+
+
+def check_model_output(output: Path) -> None:
+    """Refuse to write a model where it cannot be written, or over anything else."""
+    check_writable(output)
+    is_taken = output.exists() and output.stat().st_size and output.suffix != ".lg"
+    if is_taken and not is_model_file(output):
+        raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
 
 
 def _table_encoder(model: Any) -> TableEncoder | None:

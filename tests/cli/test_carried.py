@@ -73,3 +73,14 @@ def test_several_files_keep_their_columns(run, films):
     films[48:].rename(columns=str.upper).to_csv("upper.csv", index=False)
     data = read_dataset(["films.csv", "upper.csv"], "genres", keep=True)
     assert data.kept.to_dict("list") == {"plot": films["plot"].tolist()}
+
+
+@pytest.mark.parametrize("columns", [["id", "plot"], ["plot"]])
+def test_rows_are_not_read_twice_with_two_sets_of_labels(run, films, columns):
+    films[:48][[*columns, "genres"]].to_csv("films.csv", index=False)
+    films[48:][columns].assign(genres=[*[""] * 11, "war"]).to_csv("new.csv", index=False)
+    run("fit films.csv --labels genres --method BinaryRelevance -o model.lg")
+    run("predict model.lg new.csv --known-in-file -o out.csv")
+    assert len(read_dataset(["films.csv", "out.csv"], "genres").Y) == 60
+    with pytest.raises(ValueError, match="which has labels too"):
+        read_dataset(["films.csv", "new.csv", "out.csv"], "genres")

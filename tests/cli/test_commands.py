@@ -20,7 +20,19 @@ from labelgraph.decisions.dispatch import DECISIONS
 from labelgraph.persistence.archive import load, save
 from tests.learners.estimators import CLASSES, small_data
 
-COMMANDS = ["inspect", "fit", "predict", "evaluate", "compare", "plot", "report", "demo"]
+COMMANDS = [
+    "inspect",
+    "fit",
+    "audit",
+    "correct",
+    "calibrate",
+    "predict",
+    "evaluate",
+    "compare",
+    "plot",
+    "report",
+    "demo",
+]
 
 
 def table(text):
@@ -161,7 +173,8 @@ def test_warnings_and_errors_count_rows_in_the_file(run):
 @pytest.mark.parametrize("figure", FIGURES)
 def test_plot(run, figure):
     run(f"plot model.lg test.csv --figure {figure} -o figure.svg")
-    assert "comedy" in Path("figure.svg").read_text()
+    expected = "12 rows" if figure == "acceptance" else "comedy"
+    assert expected in Path("figure.svg").read_text()
 
 
 def test_a_sparse_file_has_numbered_rows(run):

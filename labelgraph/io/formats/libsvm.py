@@ -99,10 +99,13 @@ def _from_pairs(rows: _Rows, schema: Schema, first: int) -> Dataset:
     low = schema.get("first_label", 0)
     numbers = pd.Series(np.fromiter(chain.from_iterable(rows.sets), np.int64))
     unseen = numbers[~numbers.between(low, low + n_labels - 1)].astype(str).value_counts().to_dict()
-    sets = rows.sets
+    sets, lost = rows.sets, None
     if low or unseen:
         sets = [tuple(n - low for n in labels if 0 <= n - low < n_labels) for labels in sets]
-    return unnamed_dataset(X, indicators(sets, n_labels), schema, unseen_tags=unseen)
+    if unseen:
+        lost = np.not_equal(list(map(len, sets)), list(map(len, rows.sets)))
+    Y = indicators(sets, n_labels)
+    return unnamed_dataset(X, Y, schema, unseen_tags=unseen, unseen_rows=lost)
 
 
 def _other_half(source: Source) -> list[_Rows]:

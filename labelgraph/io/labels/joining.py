@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.keywords import keyword
-from labelgraph._base.types import Matrix
+from labelgraph._base.types import Array, Matrix
 from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.registry import is_data_file
 from labelgraph.io.labels.cells import Cells
@@ -180,15 +180,18 @@ def label_columns(rows: Any, labels: Any, keys: Keys, kinds: Mapping[str, str]) 
     return chosen
 
 
-def joined(Y: Matrix, ids: Any, rows: Any, key: str | None, is_long: bool) -> Matrix:
-    """Return the row of Y for each of ``rows``. A long table need not list a row with no tag."""
+def joined(Y: Matrix, ids: Any, rows: Any, key: str | None, is_long: bool) -> tuple[Matrix, Array]:
+    """Return the row of Y for each of ``rows``, and its place in Y or -1.
+
+    A long table need not list a row with no tag.
+    """
     known = _ids(ids)
     refuse_any(ids, known.duplicated(), "has labels on an earlier line too; keep one of them.")
     wanted = _ids(rows[key]) if key else pd.Series(np.arange(1, len(rows) + 1)).astype(str)
     places = pd.Index(known).get_indexer(wanted)
     Y, is_absent = Y[places], places < 0
     if not is_absent.any():
-        return Y
+        return Y, places
     absent = (
         f"{is_absent.sum():,} of the {len(places):,} rows, such as {wanted[is_absent].iloc[0]!r}"
     )
@@ -197,8 +200,8 @@ def joined(Y: Matrix, ids: Any, rows: Any, key: str | None, is_long: bool) -> Ma
     outcome = "have no label" if is_long else "are taken as unlabelled"
     warnings.warn(f"The file of labels lacks {absent}. They {outcome}.", stacklevel=2)
     if sparse.issparse(Y):
-        return sparse.diags(~is_absent, dtype=np.int8) @ Y
-    return np.where(is_absent[:, None], 0 if is_long else np.nan, Y)
+        return sparse.diags(~is_absent, dtype=np.int8) @ Y, places
+    return np.where(is_absent[:, None], 0 if is_long else np.nan, Y), places
 
 
 def _possible_ids(table: Any) -> Sequence[str]:

@@ -30,6 +30,17 @@ class _Answers(NamedTuple):
     cells: Cells
     said: Array
     unseen: dict[str, int]
+    unseen_rows: Array | None = None
+
+
+def _rows_with(
+    unseen: dict[str, int], tagged: tags.Tagged, owners: Array | None, applies: Any = True
+) -> Array | None:
+    """Return which rows have any of these tags, on a line where it applies."""
+    if not unseen:
+        return None
+    lines = tagged.sets.having(unseen)[tagged.cells.codes].any(axis=1) & applies
+    return lines if owners is None else np.bincount(owners, lines) > 0
 
 
 @dataclass
@@ -94,7 +105,7 @@ class LabelReader:
             return found
         answers = self._answers(table, cells, owners)
         Y = flags.flag_matrix(answers.said, lambda: self._blank(answers))
-        return Labels(block, Y, self.names, self.notes, answers.unseen)
+        return Labels(block, Y, self.names, self.notes, answers.unseen, answers.unseen_rows)
 
     def read_joined(self, block: Block, keys: Keys) -> Labels:
         """Return the labels of a second file, whose lines can be merged only by its key."""
@@ -114,7 +125,8 @@ class LabelReader:
         notes: Schema = {"syntax": plain_syntax(["|"], self.names), "values": {}}
         notes |= {"placeholders": tags.PLACEHOLDERS, "count_from": None}
         found = self._tags(block, paths.cells_at(choosing.PREDICTED, block.cells), notes, None)
-        return replace(found, block=self._as_input(block), notes=self.notes | {"key": None})
+        notes = self.notes | {"key": None}
+        return replace(found, block=self._as_input(block), notes=notes, from_predictions=True)
 
     def _as_input(self, block: Block) -> Block:
         """Return the features that ``predict`` carried as they were, and none of its results."""
@@ -211,9 +223,10 @@ class LabelReader:
             new = [key for key in keys if key not in matched]
             cells = spreading.spread_objects(cells, [*names, *new])
             said = flags.said(cells, notes)
-            counts = (said[:, len(names) :] == flags.YES).sum(axis=0).tolist()
+            is_new = said[:, len(names) :] == flags.YES
+            counts = is_new.sum(axis=0).tolist()
             unseen = {key: count for key, count in zip(new, counts, strict=True) if count}
-            return _Answers(cells, said[:, : len(names)], unseen)
+            return _Answers(cells, said[:, : len(names)], unseen, is_new.any(1) if unseen else None)
         if shape == "pairs":
             tagged = tags.split_like(cells, notes, names)
             verdict = match_names(notes["columns"][-1:], table.columns)
@@ -222,7 +235,9 @@ class LabelReader:
             cells = Cells.of([table[name] for name in verdict.values()])
             owners = np.arange(len(table)) if owners is None else owners
             said = pair_answers(tagged, cells, names, notes, owners)
-            return _Answers(cells, said, tags.unseen_tags(tagged, names, notes["count_from"]))
+            unseen = tags.unseen_tags(tagged, names, notes["count_from"])
+            is_yes = flags.said(cells, notes)[:, 0] == flags.YES
+            return _Answers(cells, said, unseen, _rows_with(unseen, tagged, owners, is_yes))
         said = np.full((len(table), len(names)), flags.UNKNOWN, np.int8)
         present = match_names(names, [column.name for column in cells.columns])
         said[:, [name in present for name in names]] = flags.said(cells, notes)
@@ -266,7 +281,7 @@ class LabelReader:
                 )
             names, unseen = [*names, *tags.ordered_names(unseen)], {}
         Y = tags.tag_matrix(tagged, names, notes["count_from"], owners)
-        return Labels(block, Y, names, self.notes, unseen)
+        return Labels(block, Y, names, self.notes, unseen, _rows_with(unseen, tagged, owners))
 
     def _check(self, tagged: tags.Tagged, unseen: dict[str, int], notes: Schema) -> None:
         """Refuse new tags that are only the known ones in another form."""

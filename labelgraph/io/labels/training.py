@@ -34,6 +34,9 @@ class Labels:
     names: list[str]
     notes: Schema
     unseen: dict[str, int] = field(default_factory=dict)
+    #: (n,): which rows have an unseen tag, if any does.
+    unseen_rows: Array | None = None
+    from_predictions: bool = False
 
 
 def find_labels(

@@ -146,7 +146,8 @@ def _from_second_file(
         keys = joining.find_keys(block.cells, other.cells, kinds, chosen)
         found = read(other, keys)
         ids, is_long = found.block.cells[keys.labels], bool(found.notes["key"])
-        Y = joining.joined(
+        Y, places = joining.joined(
             found.Y, ids, block.cells, keys.rows, is_long and found.notes["shape"] == "tags"
         )
-    return replace(found, block=block, Y=Y), keys.rows, list(other.cells)
+    lost = None if found.unseen_rows is None else found.unseen_rows[places] & (places >= 0)
+    return replace(found, block=block, Y=Y, unseen_rows=lost), keys.rows, list(other.cells)

@@ -55,7 +55,12 @@ def fit_keywords(data: Dataset) -> dict[str, Array]:
         if keyword in found:
             raise ValueError(f"Only one column can be the {column['kind']} of a row.")
         found[keyword] = data.ids[column["name"]].to_numpy()
-    if "groups" in found:  # as with categories, case and spacing make no difference
-        codes, spellings = pd.factorize(found["groups"])
-        found["groups"] = pd.factorize(np.array([*map(folded, spellings)], object))[0][codes]
+    if "groups" in found:
+        found["groups"] = numbered_groups(found["groups"])
     return found
+
+
+def numbered_groups(names: Array) -> Array:
+    """Number (n,) names from 0. As with categories, case and spacing make no difference."""
+    codes, spellings = pd.factorize(names)
+    return pd.factorize(np.array([*map(folded, spellings)], object))[0][codes]

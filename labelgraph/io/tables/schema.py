@@ -124,7 +124,8 @@ def read_block(labels: Labels, schema: Schema, conventions: Conventions, trainin
     for column in (column for column in columns if training and column["kind"] in KEYWORDS):
         name = column["name"]
         ids[name] = read_row_column(cells[spelling[name]], column["kind"], conventions)
-    return Dataset(X, labels.Y, tuple(names), ids, schema, labels.unseen)
+    origin: Any = {"unseen_rows": labels.unseen_rows, "from_predictions": labels.from_predictions}
+    return Dataset(X, labels.Y, tuple(names), ids, schema, labels.unseen, **origin)
 
 
 def _ids(column: Any) -> Any:

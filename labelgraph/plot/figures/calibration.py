@@ -75,7 +75,7 @@ def calibration(
     width = _LEFT + _SIDE + step * -(-len(columns) // 2) + _GAP
     sheet = Sheet(ax, width, _TOP + _SIDE + 38, caption, names)
     pooled = sheet.panel(_LEFT, _TOP, _SIDE, _SIDE, "All labels")
-    _draw_reliability(sheet, pooled, probabilities, truth, n_bins, INK)
+    draw_reliability(sheet, pooled, probabilities, truth, n_bins, INK)
     pooled.set_xlabel("predicted probability", **sheet.type)
     pooled.set_ylabel("share that is on", **sheet.type)
     for place, (column, name) in enumerate(zip(columns, names, strict=True)):
@@ -84,24 +84,27 @@ def calibration(
         panel.title.set(fontsize=sheet.font.get_size())
         panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         bins = max(2, n_bins // 2)
-        _draw_reliability(
-            sheet, panel, probabilities[:, column], truth[:, column], bins, PALETTE[0]
-        )
+        draw_reliability(sheet, panel, probabilities[:, column], truth[:, column], bins, PALETTE[0])
     return sheet.ax
 
 
-def _draw_reliability(
+def exact_interval(on: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return Clopper and Pearson's 95% interval for a share, which is sound for one row too."""
+    low = np.where(on > 0, betaincinv(on.clip(1), sizes - on + 1, 0.025), 0)
+    return low, np.where(on < sizes, betaincinv(on + 1, (sizes - on).clip(1), 0.975), 1)
+
+
+def draw_reliability(
     sheet: Sheet, panel: Axes, probabilities: Array, truth: Array, n_bins: int, colour: str
 ) -> None:
+    """Draw the share of ``truth`` that is 1 against the mean probability, in equal bins."""
     known = truth != UNKNOWN
     bins = (probabilities[known] * n_bins).astype(int).clip(max=n_bins - 1)
     totals = np.array(
         [np.bincount(bins, values) for values in (None, probabilities[known], truth[known])]
     )
     sizes, predicted, on = totals[:, totals[0] > 0]
-    # Clopper and Pearson's interval, which is sound in a bin of one row too.
-    low = np.where(on > 0, betaincinv(on.clip(1), sizes - on + 1, 0.025), 0)
-    high = np.where(on < sizes, betaincinv(on + 1, (sizes - on).clip(1), 0.975), 1)
+    low, high = exact_interval(on, sizes)
     panel.plot([0, 1], [0, 1], "--", color=NEUTRAL, lw=0.8 * sheet.scale)
     panel.vlines(predicted / sizes, low, high, colour, lw=sheet.scale, alpha=0.5)
     line: dict[str, Any] = {"color": colour, "lw": 1.3 * sheet.scale, "ms": 3.5 * sheet.scale}

@@ -1,0 +1,68 @@
+"""A model's sets together with the posterior that they came from, a block of rows at a time."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from labelgraph._base.rows import even_blocks, take_rows
+from labelgraph._base.types import Array, Matrix
+from labelgraph.inference.errors import InferenceError
+from labelgraph.learners import LabelGraphEstimator
+
+#: A block has about this many label cells.
+BLOCK_CELLS = 2**19
+
+Answer = TypeVar("Answer")
+
+
+class Predicted:
+    """What an estimator says about some rows, given any (n, L) evidence with NaN for unknown."""
+
+    def __init__(self, model: LabelGraphEstimator, X: Matrix, evidence: Any = None) -> None:
+        self._model, self._X, self._evidence = model, X, evidence
+        self.posterior = model.posterior(X, evidence=evidence)
+
+    @cached_property
+    def sets(self) -> Array:
+        """The (n, L) sets that the model's decision rule picks."""
+        model = self._model
+        if model.decision == "map":
+            return self.posterior.map()  # predict would score the rows again
+        sets = model.predict(self._X, evidence=self._evidence)
+        return (sets == model.classes_[1])[:, None] if sets.ndim == 1 else sets
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """The (n,) probabilities of those sets. Rounding error does not part equal ones."""
+        return np.exp(self.posterior.log_prob(self.sets).round(10))
+
+    @cached_property
+    def marginals(self) -> Array:
+        """The (n, L) probabilities of the labels."""
+        return self.posterior.marginals()
+
+
+def in_blocks(
+    ask: Callable[[Predicted, slice], Answer],
+    model: LabelGraphEstimator,
+    X: Matrix,
+    evidence: Array | None = None,
+) -> list[Answer]:
+    """Return what ``ask`` makes of each block of rows."""
+    answers = []
+    for rows in even_blocks(count_rows(X), BLOCK_CELLS // len(model.label_names_)):
+        try:
+            known = None if evidence is None else evidence[rows]
+            answers.append(ask(Predicted(model, take_rows(X, rows), known), rows))
+        except InferenceError as error:
+            if error.row is None or not rows.start:
+                raise
+            raise type(error)(error.reason, rows.start + error.row) from error
+    return answers
+
+
+def count_rows(X: Matrix) -> int:
+    """Return the number of rows of a matrix, a table or a list."""
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
