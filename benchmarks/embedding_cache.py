@@ -4,7 +4,6 @@ Encoding is most of a fit with an encoder, and does not change with the rest of 
 the folder ``FOLDER`` to encode again.
 """
 
-import sys
 import time
 
 import numpy as np
@@ -14,8 +13,6 @@ from labelgraph.preprocessing.embedding.embeddings import Embeddings
 from labelgraph.preprocessing.embedding.encoders import Preencoded, open_encoder
 
 FOLDER = pooch.os_cache("labelgraph") / "benchmark-embeddings"
-# transformers would take kernels.py, in this folder, for an optional package of that name.
-sys.modules["kernels"] = None
 
 
 def encoded(name, dataset, train_texts, other_texts, with_tokens=True):

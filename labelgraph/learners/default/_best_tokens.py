@@ -15,9 +15,9 @@ from labelgraph.preprocessing.embedding.embeddings import Embeddings, unit_rows
 from labelgraph.splits.inner import group_folds
 
 #: A label's name counts as this many of its rows.
-NAME_ROWS = 2.0
+NAME_ROWS = 1.0
 #: How often the tokens are weighed again, and how sharply the best of a row is preferred.
-N_ROUNDS, SHARPNESS = 3, 15.0
+N_ROUNDS, SHARPNESS = 4, 15.0
 #: The most rows that a label learns from, and that give the spread of tokens and of scores.
 MAX_POSITIVES, SAMPLE_ROWS = 3000, 500
 _BLOCK_VALUES = 2**21
