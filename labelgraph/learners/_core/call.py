@@ -8,6 +8,7 @@ from typing import Any
 from scipy import sparse
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.progress import RowProgress
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import Posterior
@@ -50,12 +51,16 @@ class Call:
         n_rows, graph, as_given = X.shape[0], model.graph_, model._takes_features_as_given
         evidence = None if self.evidence is None else read_evidence(self.evidence, graph, n_rows)
         shortfalls = Shortfalls(n_rows)
+        bar = RowProgress(n_rows, "Predicting") if model._has_slow_features else None
 
         def answer(block: Matrix, rows: slice) -> Array:
             check_finite(model, block, as_given, rows.start)
             if as_given and sparse.issparse(block) and block is not X:
                 block = block.copy()  # even abs() tidies it in place, which would scramble X
-            return ask(block, partial(posterior, rows))
+            answers = ask(block, partial(posterior, rows))
+            if bar:
+                bar.done(rows.start, rows.start + len(answers))
+            return answers
 
         def posterior(rows: slice, potentials: Potentials) -> Posterior:
             if evidence is not None:

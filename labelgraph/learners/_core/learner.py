@@ -80,6 +80,11 @@ class Learner(BaseEstimator):
         return False
 
     @property
+    def _has_slow_features(self) -> bool:
+        """Whether the potentials take so long that a large prediction should show its progress."""
+        return False
+
+    @property
     def _coupled_potentials(self) -> Potentials:
         """The potentials whose edges ``couplings`` describes."""
         return self._reference_.potentials

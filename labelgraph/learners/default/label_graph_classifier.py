@@ -153,6 +153,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
         return True
 
     @property
+    def _has_slow_features(self) -> bool:
+        return self.encoder is not None
+
+    @property
     def _estimators(self) -> list[Any]:
         given = "default" if self.estimators is None else self.estimators
         return list(given) if isinstance(given, list | tuple) else [given]

@@ -214,7 +214,7 @@ def _checked(given: Any) -> Any:
         raise ValueError(f"{keyword('encoder')} is empty; give a name or a folder.")
     if isinstance(source, Path) and not source.is_dir():
         raise FileNotFoundError(
-            f"The encoder {source} is not a folder. If it has moved, say where to {HOW_TO_GIVE}."
+            f"The encoder {source} is not a folder. If it has moved, give its path {HOW_TO_GIVE}."
         )
     return source
 

@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 from labelgraph import LabelGraphClassifier, compare_models, load, save
-from labelgraph._base import hints
+from labelgraph._base import hints, progress
 from labelgraph.cli import main
 from labelgraph.learners._stacking.base_learner import Holdout
 from labelgraph.learners.default._best_tokens import BestTokens
@@ -104,6 +104,25 @@ def test_a_comparison_does_not_rely_on_the_cache(monkeypatch, tmp_path):
     assert {encoder.asked[text] for text in TEXTS} == {1}
 
 
+def test_the_command_line_passes_the_encoder_on(write, monkeypatch, capsys):
+    def load_model(name):
+        opened.append(name)
+        return Thesaurus()
+
+    opened, tags = [], Y.dot(Y.columns + "|").str.rstrip("|")
+    monkeypatch.setattr(encoders, "load_model", load_model)
+    data = write("data.csv", pd.DataFrame({"text": TEXTS, "tags": tags}).to_csv(index=False))
+    given = [str(data), "--labels", "tags", "--encoder"]
+    methods = ["--folds", "2", "--methods", "BinaryRelevance"]
+    assert main(["audit", *given, "toy/audit"]) == 0
+    assert main(["compare", *given, "toy/compare", *methods, "LabelGraphClassifier"]) == 0
+    assert opened == ["toy/audit", "toy/compare"]
+    assert main(["compare", *given, "toy/compare", *methods]) == 1
+    assert "BinaryRelevance takes no encoder" in capsys.readouterr().err
+    assert main(["fit", *given[:-1], "-o", str(data.with_suffix(".lg"))]) == 0
+    assert capsys.readouterr().out.count("--encoder intfloat/") == 1
+
+
 def test_the_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(encoders, "MAX_CACHED_BYTES", 10_000)
     found = encoders.open_encoder(Thesaurus())(TEXTS, "")
@@ -120,10 +139,15 @@ def test_an_encoder_that_was_trained_further_is_asked_again():
     assert np.abs(encoders.open_encoder(encoder)(TEXTS, "").vectors - before).max() > 0.1
 
 
-def test_encoding_shows_progress(monkeypatch, capsys):
+def test_encoding_shows_progress(model, monkeypatch, capsys):
     monkeypatch.setattr(encoders, "BATCH_TEXTS", 16)
     encoders.open_encoder(Thesaurus())(TEXTS, "", verbose=True)
     assert "Encoding" in capsys.readouterr().err
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(progress, "is_watched", lambda: True)
+    monkeypatch.setattr(LabelGraphClassifier, "_block_rows", 30)
+    model.predict(NEW)
+    assert "Predicting" in capsys.readouterr().err
 
 
 def test_a_file_holds_no_encoder_object_and_takes_it_again(model, path, capsys):

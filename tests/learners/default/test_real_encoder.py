@@ -1,4 +1,7 @@
-"""A real model of sentence-transformers, by name and by folder. It is downloaded once."""
+"""A real model of sentence-transformers, by name and by folder.
+
+These tests download it, so they run only if ``LABELGRAPH_TEST_ENCODER`` is set.
+"""
 
 import json
 import os
@@ -14,6 +17,7 @@ from labelgraph import LabelGraphClassifier, load, save
 from labelgraph.cli import main
 from labelgraph.preprocessing.embedding import files, transformer
 from labelgraph.preprocessing.embedding.encoders import open_encoder
+from tests.persistence.test_layouts import assert_truncations_are_refused_or_harmless
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LABELGRAPH_TEST_ENCODER"),
@@ -57,6 +61,10 @@ def test_unseen_words_get_their_labels_also_from_a_file(model, tmp_path):
     loaded = load(tmp_path / "model.lg")
     assert loaded.encoder_name_ == NAME
     np.testing.assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
+
+
+def test_no_array_of_its_file_can_be_cut_short_unnoticed(model):
+    assert_truncations_are_refused_or_harmless(model, NEW)
 
 
 def test_embeddings_are_the_librarys_in_any_batch():
