@@ -282,7 +282,7 @@ _FEATURES = {
         hashes="d",
         rising=(lambda v: v.hashes.dtype == "u4" and (v.hashes[1:] > v.hashes[:-1]).all(), "true"),
     ),
-    "TextWeights": Layout("d", vocabulary="d", idf="d+1"),
+    "TextWeights": Layout("d", vocabulary="d", idf="d+1", is_telling="d"),
     "Categories": Layout("c", exact="c", loose="c"),
     "TableEncoder": Layout(
         "d encoded", kinds_="d", vocabularies_="d", width=(_n_encoded, "=encoded")

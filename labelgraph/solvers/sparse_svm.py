@@ -20,9 +20,9 @@ C = 0.5
 #: The prior variance of the intercept, and of a feature whose counts say nothing.
 LEAST_VARIANCE = 0.1
 #: Smaller weights are dropped, and further ones if all together would be more than so many.
-LEAST_WEIGHT, MAX_WEIGHTS = 0.02, 2e7
-#: Each fit makes this many passes, or more while it has visited fewer than so many rows.
-N_PASSES, LEAST_VISITS = 4, 4000
+LEAST_WEIGHT, MAX_WEIGHTS = 0.01, 2e7
+#: A fit visits about this many rows, in no fewer and no more passes than these.
+N_VISITS, N_PASSES = 50_000, (3, 10)
 
 
 class SparseSVMs(NamedTuple):
@@ -59,11 +59,14 @@ class SparseSVMs(NamedTuple):
             The features from this one on are no counts, and have a variance of 1.
         """
         rows, n_machines = _parts(X), signs.shape[1]
-        generator, n_passes = np.random.default_rng(seed), max(N_PASSES, LEAST_VISITS // len(signs))
+        generator, n_passes = (
+            np.random.default_rng(seed),
+            np.clip(N_VISITS // len(signs), *N_PASSES),
+        )
         fits = []
         for fold in [*folds, np.empty(0, np.int64)]:
             seen = np.delete(np.arange(len(signs)), fold)
-            order = generator.permuted(np.tile(seen, (min(n_passes, 5 * N_PASSES), 1)), axis=1)
+            order = generator.permuted(np.tile(seen, (n_passes, 1)), axis=1)
             totals = _totals(rows, seen, plain(weights, np.float32), X.shape[1])[:n_counted]
             fits.append((plain(fold, np.int64), plain(order, np.int64), totals))
         margins = np.empty((sum(map(len, folds)), n_machines), np.float32)
@@ -89,13 +92,15 @@ class SparseSVMs(NamedTuple):
     def __call__(self, X: Matrix) -> Array:
         """Return the (n, M) margins."""
         margins = np.tile(plain(self.intercept, np.float32), (X.shape[0], 1))
-        _add_product(_parts(X), _parts(self.coef), margins)
+        _add_product(_parts(X), _parts(self.coef, np.int32), margins)
         return margins
 
 
-def _parts(X: Matrix) -> tuple[Array, Array, Array]:
+def _parts(X: Matrix, start_type: type = np.uint64) -> tuple[Array, Array, Array]:
+    """Unsigned places spare the kernels a test for negative ones."""
     X = X.tocsr()
-    return plain(X.indptr, np.int32), plain(X.indices, np.int32), plain(X.data, np.float32)
+    columns = plain(X.indices, np.int32).view(np.uint32)
+    return plain(X.indptr, start_type), columns, plain(X.data, np.float32)
 
 
 def _padded(values: Array) -> Array:
@@ -175,17 +180,19 @@ def _descend(
 ) -> Array:
     """Visit the rows in the (passes, n) order, and return the (1, WIDTH) intercepts."""
     starts, features, values = rows
-    duals = np.zeros((len(signs), WIDTH), np.float32)
+    duals = np.zeros((len(signs), 2 * WIDTH), np.float32)  # and then the curvatures
     # The intercept starts at the margin of "off", where most rows of most labels are.
     zero, intercept = repeat(0.0), repeat(-1.0)
-    for row in order.ravel():
+    for visit, row in enumerate(order.ravel()):
         slack = repeat(0.5 / (C * max(weights[row], 1e-12)))
         margin, curvature = intercept, slack + repeat(LEAST_VARIANCE)
         for entry in range(starts[row], starts[row + 1]):
-            value = repeat(values[entry])
-            margin = margin + load(table, features[entry], 0) * value
-            curvature = curvature + load(table, features[entry], 1) * (value * value)
-        sign, old = load(signs, row, 0), load(duals, row, 0)
+            margin = margin + load(table, features[entry], 0) * repeat(values[entry])
+        if visit < order.shape[1]:
+            for entry in range(starts[row], starts[row + 1]):
+                curvature = curvature + load(table, features[entry], 1) * repeat(values[entry] ** 2)
+            store(duals, row, 1, curvature)
+        sign, old, curvature = load(signs, row, 0), load(duals, row, 0), load(duals, row, 1)
         new = larger(zero, old + (repeat(1.0) - sign * margin - slack * old) / curvature)
         step = (new - old) * sign
         if exceeds(step * step, zero):
@@ -196,7 +203,7 @@ def _descend(
                 change = load(table, feature, 1) * step * repeat(values[entry])
                 store(table, feature, 0, load(table, feature, 0) + change)
     store(duals, 0, 0, intercept)
-    return duals[:1].copy()
+    return duals[:1, :WIDTH].copy()
 
 
 @kernel

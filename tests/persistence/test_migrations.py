@@ -11,7 +11,7 @@ FILES = [(version, path) for version in FOLDERS for path in saved_files(version)
 
 
 def test_no_saved_file_is_missing():
-    assert len(saved_files(1)) == 30
+    assert len(saved_files(1)) == 31
     names = {path.stem for path in saved_files(VERSION)}
     assert names == MODELS.keys(), "run python -m tests.persistence.saved_models"
 

@@ -116,8 +116,11 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         rule = self.decision if decision is None else decision
         check_decision(rule)
         call = Call(self, engine, evidence, constraints)
+        is_plain = rule == "map" and call.is_unconditioned and call.engine is None
 
         def best_sets(block: Matrix, posterior: PosteriorOf) -> Array:
+            if is_plain and (modes := self._known_modes(block)) is not None:
+                return modes
             choices = self._choices(block) if rule in OWN_RULES and block.shape[0] else None
             # The support engine asks for the likeliest of some sets; the method may pick none.
             if choices is None or isinstance(call.engine, Support):

@@ -74,6 +74,10 @@ class Learner(BaseEstimator):
         """Return the (n, L) marginals of the potentials, if they are known without inference."""
         return None
 
+    def _known_modes(self, X: Matrix) -> Array | None:
+        """Return the (n, L) most probable sets, if the method has a shorter way to them."""
+        return None
+
     @property
     def _takes_features_as_given(self) -> bool:
         """Whether X goes unconverted to a wrapped estimator."""

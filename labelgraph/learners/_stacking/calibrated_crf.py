@@ -79,9 +79,8 @@ def fit_calibrated_crf(
 
 def _with_context(features: Array, probabilities: Array) -> Array:
     """Add, for each label, the total and the largest of the other labels' probabilities."""
-    second, first = np.partition(np.pad(probabilities, ((0, 0), (1, 0))), -2, axis=1)[:, -2:].T[
-        ..., None
-    ]
+    padded = np.hstack([np.zeros((len(probabilities), 1)), probabilities])
+    second, first = np.partition(padded, -2, axis=1)[:, -2:].T[..., None]
     context = (
         probabilities.sum(axis=1, keepdims=True) - probabilities,
         np.where(probabilities == first, second, first),

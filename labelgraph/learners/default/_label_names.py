@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.potentials import UNKNOWN
-from labelgraph.preprocessing.ngrams import PAIRS, Vocabulary
+from labelgraph.preprocessing.ngrams import FRAGMENTS, PAIRS, Vocabulary
 from labelgraph.preprocessing.spelling import words_of_name
 
 #: Names are used if matches and labels go together by this many standard errors.
@@ -60,6 +60,8 @@ class NameMatches(NamedTuple):
 
     def _scores(self, present: Matrix) -> Array:
         n_labels, squares = self.words.shape[1], (present @ self.shares).toarray() ** 2
+        # Any text shares a few fragments with some name.
+        squares[present @ (self.vocabulary.kinds != FRAGMENTS) == 0] = 0.0
         worst = best = squares[:, 2 * n_labels + self.words[0]]
         for places in self.words[1:]:
             own = squares[:, 2 * n_labels + places]

@@ -6,6 +6,8 @@ between the two meta-learners.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +27,12 @@ from labelgraph.splits.related.sketch import Sketch
 N_DISTANCES = 1000
 #: The most relatives that vote, and the weight of the base rates beside theirs.
 N_VOTERS, SMOOTHING = 16, 0.25
+#: Up to this many rows are compared with the training rows in this many dimensions first.
+FEW_QUERIES, FIRST_DIMENSIONS = 8, 24
 
 
-class Nearness(NamedTuple):
+@dataclass(eq=False)
+class Nearness:
     """Finds a row's relatives among the training rows, by their distance."""
 
     sketch: Sketch
@@ -61,12 +66,38 @@ class Nearness(NamedTuple):
 
     def _relatives(self, vectors: Array) -> tuple[Array, Array]:
         queries, k = vectors[:, self.dimensions], min(N_VOTERS, len(self.vectors))
-        nearest = nearest_neighbours(self.vectors, k, queries)
+        within = self._within_reach(queries) if len(queries) <= FEW_QUERIES else None
+        if within is None:
+            nearest = nearest_neighbours(self.vectors, k, queries)
+        elif k := min(k, len(within)):
+            nearest = within[nearest_neighbours(self.vectors[within], k, queries)]
+        else:
+            return np.zeros(len(queries)), np.zeros((len(queries), self.totals.shape[1]))
         distances = [np.linalg.norm(queries - self.vectors[each], axis=1) for each in nearest.T]
         shares = np.interp(distances, self.distances, self.shares).T
         entries = shares.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k)
         voters = sparse.csr_array(entries, (len(queries), len(self.vectors)))
         return shares[:, 0], (voters @ self.totals).toarray()
+
+    def _within_reach(self, queries: Array) -> Array:
+        """Return the training rows that may have a share in some query; most new rows have none.
+
+        A distance in a few dimensions rules out most, for far less than setting up a search.
+        """
+        first, squares, reach = self._first_dimensions
+        own = queries[:, :FIRST_DIMENSIONS]
+        slack = reach - 0.999 * np.vecdot(own, own)[:, None]  # with room for rounding
+        rows = np.flatnonzero((squares - (2 * own) @ first <= slack).any(axis=0))
+        offsets = self.vectors[rows] - queries[:, None]
+        return rows[(np.vecdot(offsets, offsets) <= reach).any(axis=0)]
+
+    @cached_property
+    def _first_dimensions(self) -> tuple[Array, Array, float]:
+        """Their values and squared lengths, and the squared distance beyond which shares are 0."""
+        first = np.ascontiguousarray(self.vectors[:, :FIRST_DIMENSIONS].T)
+        last = np.flatnonzero(self.shares).max(initial=-1)
+        reach = float(np.append(self.distances, np.inf)[last + 1])
+        return first, 0.999 * (first * first).sum(axis=0), 1.001 * reach**2 + 1e-12
 
     def _votes(self, totals: Array) -> Array:
         rates = (totals[:, :-1] + SMOOTHING * self.base_rates) / (totals[:, -1:] + SMOOTHING)
@@ -84,6 +115,8 @@ class RelativeMetaLearner(NamedTuple):
     def __call__(self, X: Matrix, scores: Array, otherwise: Array) -> tuple[Array, Array]:
         """Mix its own (n, L) log-odds with those for new groups; return its (n,) shares too."""
         shares, votes = self.nearness(X)
+        if not shares.any():
+            return otherwise, shares
         own = self.combination(np.concatenate([scores, votes]))
         with np.errstate(divide="ignore"):
             near, far = np.log(shares[:, None]), np.log1p(-shares[:, None])

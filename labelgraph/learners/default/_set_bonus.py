@@ -12,9 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
+from labelgraph._base.fast_math import log_sums
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import infer
 from labelgraph.inference.backends.enumeration import normalise
+from labelgraph.inference.derived.k_best import TIE, best_of
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.potentials import UNKNOWN, Listed, Mixture, Potentials
 from labelgraph.potentials.potentials import no_unary
@@ -52,6 +54,17 @@ class SetBonus(NamedTuple):
         members = crf, Potentials(crf.graph, blank, terms=(factor,))
         log_weights = -np.hstack([log_partition + log_total, log_total])
         return Mixture(crf.graph, blank, members=members, log_weights=log_weights)
+
+    def modes(self, crf: Potentials, changes: Array) -> Array:
+        """Return the (n, L) most probable sets, which need no normaliser.
+
+        A bonus only raises a set, so the best is a listed one or the CRF's own best.
+        """
+        own = infer(crf).map()[:, None]
+        listed = crf.score_sets(self.sets[None]) + log_sums(np.zeros((1, 1)), self.bonus + changes)
+        best = self.sets[(listed >= listed.max(axis=1, keepdims=True) - TIE).argmax(axis=1), None]
+        scores = np.column_stack([crf.score_sets(own), listed.max(axis=1)])
+        return best_of(np.concatenate([own, best], axis=1), scores, 1)[0][:, 0]
 
 
 class BonusFit(NamedTuple):

@@ -63,7 +63,7 @@ class TextEnsemble:
             scores.append(_from_margins(margins[back], Y.shape[1]))
 
         keywords: list[Keywords | None] = []
-        for texts, words in zip(columns, self.encoder.text_vocabularies, strict=True):
+        for texts, words in zip(_known(columns, rows), self.encoder.text_vocabularies, strict=True):
             keywords.append(Keywords() if len(words) * Y.shape[1] <= MAX_KEYWORD_VALUES else None)
             if learner := keywords[-1]:
                 scores.append(learner.fit(words(texts), Y, seed, weights, holdout))
@@ -81,8 +81,8 @@ class TextEnsemble:
             _from_margins(machines(design), len(self.labels))
             for machines, design in zip(self.machines_, self._designs(X, rows), strict=True)
         ]
-        vocabularies = self.encoder.text_vocabularies
-        for keywords, words, texts in zip(self.keywords_, vocabularies, columns, strict=True):
+        vocabularies, known = self.encoder.text_vocabularies, _known(columns, rows)
+        for keywords, words, texts in zip(self.keywords_, vocabularies, known, strict=True):
             scores += [keywords(words(texts))] if keywords else []
         scores += [names(texts) for names, texts in zip(self.names_, columns, strict=True) if names]
         return np.concatenate(scores)
@@ -99,6 +99,12 @@ class TextEnsemble:
         if "tfidf" in views:
             parts.append(views["tfidf"] * np.sqrt(BESIDE_TEXT))
         return [sparse.hstack(parts, format="csr", dtype=np.float32), *rows]
+
+
+def _known(columns: list[Array], rows: Any) -> list[Array]:
+    """Empty the texts that got no weights, so that they score as an empty text does."""
+    pairs = zip(columns, rows, strict=True)
+    return [np.where(np.diff(own.indptr) > 0, texts, "") for texts, own in pairs]
 
 
 def _from_margins(margins: Array, n_labels: int) -> Array:

@@ -372,13 +372,23 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _crf_potentials(self, log_odds: Array) -> Potentials:
         return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))
 
-    def _potentials(self, X: Matrix) -> Potentials:
+    def _unary_in_chunks(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the (n, L) unary potentials, and the (n, 1) changes to the bonus."""
         for embedded in self._embedded:
             embedded.use(self.encoder)
         unary, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
         for rows in row_chunks(len(shares), 2 * self.blend_.weights.size + 4096):
             unary[rows], shares[rows] = self._unary(take_rows(X, rows))
-        return self._with_bonus(unary, np.log(shares.clip(1e-20))[:, None])
+        return unary, np.log(shares.clip(1e-20))[:, None]
+
+    def _potentials(self, X: Matrix) -> Potentials:
+        return self._with_bonus(*self._unary_in_chunks(X))
+
+    def _known_modes(self, X: Matrix) -> Array | None:
+        if self.set_bonus_ is None or not X.shape[0]:
+            return None
+        unary, changes = self._unary_in_chunks(X)
+        return self.set_bonus_.modes(self.field_.potentials(unary), changes)
 
     def _with_bonus(self, unary: Array, changes: Array | float = 0.0) -> Potentials:
         crf = self.field_.potentials(unary)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logit
 
+from labelgraph._base.jit import lean, plain
 from labelgraph._base.types import Array
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.constant_labels import constant_log_odds
@@ -89,9 +89,18 @@ class Combination(NamedTuple):
 
 def centred_on(potentials: Potentials, probabilities: Array) -> Potentials:
     """Turn each θ·y_j·y_k into θ·(y_j - p_j)·(y_k - p_k), up to a constant."""
-    size = potentials.n_labels, potentials.n_labels
-    upper = sparse.csr_array((potentials.weights, tuple(potentials.pairs.T)), size)
-    return replace(potentials, unary=potentials.unary - probabilities @ (upper + upper.T))
+    unary, pairs = np.array(potentials.unary, float, order="C"), plain(potentials.pairs, np.int64)
+    _subtract_expected(pairs, plain(potentials.weights), plain(probabilities), unary)
+    return replace(potentials, unary=unary)
+
+
+@lean
+def _subtract_expected(pairs: Array, weights: Array, probabilities: Array, unary: Array) -> None:
+    for row in range(len(unary)):
+        for edge in range(len(pairs)):
+            one, other = pairs[edge, 0], pairs[edge, 1]
+            unary[row, one] -= weights[edge] * probabilities[row, other]
+            unary[row, other] -= weights[edge] * probabilities[row, one]
 
 
 class ScoreObjective(CRFObjective):

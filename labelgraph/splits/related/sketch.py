@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
+from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array, Matrix
 from labelgraph.preprocessing.table_encoder import TableEncoder, is_table
 
@@ -85,7 +85,7 @@ class Sketch(NamedTuple):
         n_measured, width = len(self.measured), self.projection.shape[1]
         vectors = np.zeros((numbers.shape[0], width), np.float32)
         step = max(1, _BLOCK_VALUES // max(n_measured, width))
-        for start in range(0, len(vectors), step):
+        for start in range(0, len(vectors) if n_measured else 0, step):
             rows = slice(start, start + step)
             values = _dense_columns(numbers[rows], self.measured) - self.centre
             values *= self.scale
@@ -95,17 +95,47 @@ class Sketch(NamedTuple):
                 vectors[rows] = values @ self.projection[:n_measured]
             else:
                 vectors[rows, :n_measured] = values
-            if len(self.counted):
-                both = sparse.hstack([sparse.csr_array(numbers[rows]), counts[rows]], format="csr")
-                weights = self._tfidf(both[:, self.counted])
-                vectors[rows] += (weights @ self.projection[n_measured:]).toarray()
+        if len(self.counted):
+            if numbers.shape[1]:
+                counts = sparse.hstack([sparse.csr_array(numbers), counts], format="csr")
+            counts.sum_duplicates()
+            weighting = plain(self.counted, np.int64), plain(self.idf), self.length
+            _add_counts(
+                _parts(counts), *weighting, _parts(self.projection.tocsr()), n_measured, vectors
+            )
         return vectors
 
-    def _tfidf(self, counts: Matrix) -> Matrix:
-        counts = sparse.csr_array(counts, dtype=np.float64)
-        counts.sum_duplicates()
-        counts.data = np.arcsinh(np.nan_to_num(counts.data)) * self.idf[counts.indices]
-        return normalize(counts, copy=False) * self.length
+
+def _parts(X: Matrix) -> tuple[Array, Array, Array]:
+    return plain(X.indptr, np.int64), plain(X.indices, np.int32), plain(X.data)
+
+
+@kernel
+def _add_counts(
+    counts: tuple[Array, ...],
+    counted: Array,
+    idf: Array,
+    length: float,
+    projection: tuple[Array, ...],
+    first: int,
+    vectors: Array,
+) -> None:
+    """Add each row's TF-IDF weights, at the given length, times the projection from ``first``."""
+    starts, columns, values = counts
+    projection_starts, dimensions, signs = projection
+    for row in range(len(vectors)):
+        total, square = np.zeros(vectors.shape[1]), 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            place = np.searchsorted(counted, columns[entry])
+            if place == len(counted) or counted[place] != columns[entry] or np.isnan(values[entry]):
+                continue
+            weight = np.arcsinh(values[entry]) * idf[place]
+            square += weight**2
+            begin, end = projection_starts[first + place], projection_starts[first + place + 1]
+            for own in range(begin, end):
+                total[dimensions[own]] += weight * signs[own]
+        if square > 0:
+            vectors[row] += total * (length / np.sqrt(square))
 
 
 def _encoded(encoder: TableEncoder | None, X: Matrix) -> tuple[Matrix, Matrix]:
