@@ -11,12 +11,14 @@ import pooch
 
 from labelgraph.preprocessing.embedding.embeddings import Embeddings
 from labelgraph.preprocessing.embedding.encoders import Preencoded, open_encoder
+from labelgraph.preprocessing.embedding.files import locate
 
 FOLDER = pooch.os_cache("labelgraph") / "benchmark-embeddings"
 
 
 def encoded(name, dataset, train_texts, other_texts, with_tokens=True):
     """Return an encoder that knows the texts, and the CPU seconds that the training texts took."""
+    name = str(locate(name))
     path = (
         FOLDER / f"{dataset}.{name.replace('/', '--')}.{'tokens' if with_tokens else 'texts'}.npz"
     )

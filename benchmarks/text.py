@@ -5,6 +5,9 @@
 Each cell is micro-F1 / macro-F1 / subset accuracy on the set's own test rows, from one fit, under
 ``"f1_micro"``, ``"f1_macro"`` and ``"map"``. A peer's thresholds are tuned for each metric on a
 fifth of the training rows, and it is then refitted on all of them. Times are CPU time on one core.
+
+The columns with embeddings need the ``encoder`` extra, and download models; ``--encoder none``
+leaves them out. Their times include that of encoding the training rows.
 """
 
 import argparse
@@ -22,6 +25,7 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -29,6 +33,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
+from benchmarks.embedding_cache import encoded
 from benchmarks.harness import duration, hardware
 from benchmarks.peers import run_peer
 from labelgraph import LabelGraphClassifier
@@ -44,6 +49,18 @@ TARGETS = {
     "nlupp-banking": (0.760, 0.750, 0.360),
     "brighter-deu": (0.610, 0.530, 0.420),
 }
+ENCODER_TARGETS = {
+    "goemotions": (0.605, 0.535, 0.530),
+    "reuters": (0.905, 0.660, 0.870),
+    "cooking": (0.610, 0.460, 0.195),
+    "netflix": (0.555, 0.430, 0.275),
+    "nlupp-banking": (0.810, 0.790, 0.450),
+    "brighter-deu": (0.660, 0.600, 0.460),
+}
+#: The encoder for English, and for other languages.
+RECOMMENDED = "intfloat/e5-small-v2", "paraphrase-multilingual-mpnet-base-v2"
+MINILM = "all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
+NOT_ENGLISH = {"brighter-deu"}
 DECISIONS = "f1_micro", "f1_macro", "map"
 #: A label with fewer examples among the tuning rows shares one threshold with the others.
 OWN_THRESHOLD = 10
@@ -111,14 +128,28 @@ def ours(name: str, names: bool = True, characters: bool = True, **settings: Any
     return Result(metrics(test_Y, *sets), seconds)
 
 
+@cache
+def with_encoder(encoder: str, name: str) -> Result:
+    split = load(name)
+    encoder = RECOMMENDED[name in NOT_ENGLISH] if encoder == "recommended" else encoder
+    known, seconds = encoded(encoder, name, split.texts, split.test_texts)
+    known(["warm up"], known.prompt)  # opens the encoder, which the labels' names will need
+    result = ours.__wrapped__(name, encoder=known)  # a cache would keep the embeddings
+    return Result(result.metrics, (result.seconds or 0.0) + seconds)
+
+
 def svm() -> Any:
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2)
     return make_pipeline(words, OneVsRestClassifier(LinearSVC()))
 
 
 def svm_scores(texts: Array, Y: Array, asked: Array) -> Array:
+    return _decisions(svm(), texts, Y, asked)
+
+
+def _decisions(model: Any, X: Array, Y: Array, asked: Array) -> Array:
     with warnings.catch_warnings(action="ignore"):  # of labels that the rows lack
-        scores = svm().fit(texts, Y).decision_function(asked)
+        scores = model.fit(X, Y).decision_function(asked)
     return np.where(Y.any(axis=0), scores, scores.min())
 
 
@@ -126,6 +157,22 @@ def fasttext_scores(texts: Array, Y: Array, asked: Array) -> Array:
     return np.array(run_peer("text.fasttext_scores", list(texts), Y.tolist(), list(asked)))
 
 
+def on_minilm(name: str) -> tuple[Scorer, float]:
+    """Return logistic regression on a set's embeddings, and the time of encoding its training rows.
+
+    The peer gets our encoding, which is quicker than the library's default.
+    """
+    split, encoder = load(name), MINILM[name in NOT_ENGLISH]
+    known, seconds = encoded(encoder, name, split.texts, split.test_texts, with_tokens=False)
+
+    def score(texts: Array, Y: Array, asked: Array) -> Array:
+        seen, new = (known(each, known.prompt).vectors for each in (texts, asked))
+        return _decisions(OneVsRestClassifier(LogisticRegression(C=30)), seen, Y, new)
+
+    return score, seconds
+
+
+ON_MINILM = "MiniLM + logistic regression"
 PEERS: dict[str, Scorer] = {"TF-IDF SVM": svm_scores, "fastText": fasttext_scores}
 
 
@@ -134,7 +181,8 @@ def peer(title: str, name: str) -> tuple[tuple[float, ...], float]:
     texts, frame, test_texts, test_Y = load(name)
     Y, order = frame.to_numpy(), np.random.default_rng(0).permutation(len(texts))
     tuning, rest = np.split(order, [len(order) // 5])
-    held, truth = PEERS[title](texts[rest], Y[rest], texts[tuning]), Y[tuning] == 1
+    score, encoding = on_minilm(name) if title == ON_MINILM else (PEERS[title], 0.0)
+    held, truth = score(texts[rest], Y[rest], texts[tuning]), Y[tuning] == 1
     levels = 1 - truth.mean() * np.geomspace(0.1, 10, 80)
     cuts = np.quantile(held, levels.clip(0))
     chosen = held > cuts[:, None, None]
@@ -144,8 +192,8 @@ def peer(title: str, name: str) -> tuple[tuple[float, ...], float]:
     shared = np.argmax(f1s.mean(axis=1))
     macro = cuts[np.where(truth.sum(axis=0) >= OWN_THRESHOLD, f1s.argmax(axis=0), shared)]
     exact = cuts[np.argmax((chosen == truth).all(axis=2).sum(axis=1))]
-    scores, seconds = timed(partial(PEERS[title], texts, Y, test_texts))
-    return metrics(test_Y, scores > micro, scores > macro, scores > exact), seconds
+    scores, seconds = timed(partial(score, texts, Y, test_texts))
+    return metrics(test_Y, scores > micro, scores > macro, scores > exact), seconds + encoding
 
 
 def print_columns(columns: dict[str, Callable[[str], Result]], sets: list[str]) -> None:
@@ -165,9 +213,14 @@ def quality(options: argparse.Namespace) -> None:
         return Result(*cached(title, name))
 
     columns: dict[str, Callable[[str], Result]] = {
-        title: partial(of_peer, title) for title in options.peers
+        title: partial(of_peer, title)
+        for title in options.peers
+        if options.encoder != "none" or title != ON_MINILM
     }
     columns |= {"ours": ours, "target": lambda name: Result(TARGETS[name])}
+    if options.encoder != "none":
+        columns["ours, with an encoder"] = partial(with_encoder, options.encoder)
+        columns["its target"] = lambda name: Result(ENCODER_TARGETS[name])
     print_columns(columns, options.sets)
 
 
@@ -178,6 +231,8 @@ def ablation(options: argparse.Namespace) -> None:
         "no names": partial(ours, names=False),
         "no label graph": partial(ours, graph="independent"),
     }
+    if options.encoder != "none":
+        columns["with an encoder"] = partial(with_encoder, options.encoder)
     print_columns(columns, options.sets)
 
 
@@ -217,7 +272,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}; by default all")
     parser.add_argument("--sets", nargs="+", choices=TARGETS, default=list(TARGETS))
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    peers = [*PEERS, ON_MINILM]
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--encoder", default="recommended", help="another one's name, or none")
     parser.add_argument("--cache", help="a folder in which to keep the peers' results")
     options = parser.parse_args()
     print(hardware())
