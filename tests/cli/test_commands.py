@@ -191,7 +191,7 @@ def test_a_model_saved_from_python_goes_by_its_column_names(run, films):
     model = lg.LabelGraphClassifier().fit(X[:48], Y[:48])
     save(model, "python.lg")
     out = table(run("predict python.lg new.csv --probabilities"))
-    np.testing.assert_allclose(out.iloc[:, 3:], model.predict_proba(X[48:]), 1e-5)
+    np.testing.assert_allclose(out.iloc[:, 3:6], model.predict_proba(X[48:]), 1e-5)
     save(lg.BinaryRelevance().fit(*small_data()), "bare.lg")
     assert "does not know its columns" in run("predict bare.lg new.csv", 1)
 
@@ -202,7 +202,7 @@ def test_the_columns_are_known_inside_a_search_and_a_pipeline(run, films):
     search = GridSearchCV(pipeline, {"binaryrelevance__C": [10]}, cv=2).fit(X[:48], Y[:48])
     save(search, "search.lg")
     out = table(run("predict search.lg new.csv --probabilities"))
-    np.testing.assert_allclose(out.iloc[:, 3:], search.predict_proba(X[48:]), 1e-5)
+    np.testing.assert_allclose(out.iloc[:, 3:6], search.predict_proba(X[48:]), 1e-5)
 
 
 @pytest.mark.parametrize(
