@@ -121,9 +121,9 @@ def _held_out(held_out: Summary) -> Iterator[str]:
     yield from _indented(table.rename(index=names), {"hamming_loss": "{:.4f}".format})
     if not held_out["beats_constant"]:
         yield (
-            "\nThis model is no better than giving every row the same answer: no gain above is "
-            "beyond\nsampling error. The features may say little about the labels, or the rows be "
-            "too few.\n"
+            "\nAs far as these rows show, this model is no better than giving every row the same "
+            "answer:\nno gain above is beyond sampling error. Either the features say little about "
+            "the labels,\nor the rows are too few to tell.\n"
         )
         return
     yield "Higher is better, except in hamming_loss. The constant answer ignores the features."
