@@ -61,6 +61,6 @@ def main(n_models: int, first_seed: int, names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    # The engines were developed on seeds below 1,000.
-    n_models = int(sys.argv[1]) if sys.argv[1:] else 40
-    main(n_models, int(sys.argv[2]) if sys.argv[2:] else 1000, sys.argv[3:])
+    # The engines were developed on seeds below 2,000.
+    n_models = int(sys.argv[1]) if sys.argv[1:] else 30
+    main(n_models, int(sys.argv[2]) if sys.argv[2:] else 2000, sys.argv[3:])

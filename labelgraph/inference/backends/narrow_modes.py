@@ -24,7 +24,9 @@ from labelgraph.inference.backends.pair_gibbs import (
     add_couplings,
     packed_pairs,
     set_log_odds,
+    sweep_pairs,
 )
+from labelgraph.inference.backends.random_streams import row_seeds
 from labelgraph.potentials import UNKNOWN, Potentials
 
 #: The most labels in such a group. Random starts fall into larger ones by themselves.
@@ -33,7 +35,20 @@ MAX_GROUP = 24
 BARRIER = 4.0
 #: The rivals of a mode that are kept: the one that scores most, and the one behind most barrier.
 N_RIVALS = 2
+#: The sweeps in which a chain leaves a shallow mode.
+SETTLING = 32
 _ODDS, _SIGNS, _UNPULLED, _PULLS = range(4)
+
+
+def settled_sets(pairs: PackedPairs, starts: Array, seed: int) -> Array:
+    """Return the (n, L) sets that short chains from these starts end in."""
+    values, rows = np.array(starts[:, None], np.int8, order="C"), np.arange(len(starts))
+    seeds, no_sets = (
+        row_seeds(seed, 1).repeat(len(rows)),
+        np.empty((len(rows), 1, 0, starts.shape[1]), np.int8),
+    )
+    sweep_pairs(pairs, rows, rows, values, seeds, SETTLING, 1, no_sets, np.zeros(values.shape))
+    return values[:, 0]
 
 
 def rival_sets(pairs: PackedPairs, starts: Array) -> tuple[Array, Array]:

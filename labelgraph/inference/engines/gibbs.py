@@ -17,7 +17,7 @@ from labelgraph.inference.backends.local_log_odds import (
     too_many_parents,
 )
 from labelgraph.inference.backends.monte_carlo import Draws, Sampler
-from labelgraph.inference.backends.narrow_modes import N_RIVALS, rival_sets
+from labelgraph.inference.backends.narrow_modes import N_RIVALS, rival_sets, settled_sets
 from labelgraph.inference.backends.random_streams import row_seeds, split_seeds
 from labelgraph.inference.backends.verdict import (
     MARGINAL_TOLERANCE,
@@ -159,9 +159,12 @@ def possible_starts(sweeper: Sweeper, seed: int) -> Answer:
     known = fixed_labels(potentials)
     starts = plain(dispersed_sets(known, row_seeds(seed, 1)), np.int8)
     if len(potentials.pairs):
-        mode, rivals = rival_sets(sweeper.pairs, known == 1)
+        # The mode next to the empty set may be a shallow one, which every chain leaves.
+        mode, rivals = rival_sets(sweeper.pairs, settled_sets(sweeper.pairs, known == 1, seed))
         is_used = (rivals != mode[:, None]).any(axis=2, keepdims=True)
         starts[:, RIVAL_RUNS] = np.where(is_used, rivals, starts[:, RIVAL_RUNS])
+        # Strong couplings often favour a set's opposite as much, and random starts may all miss it.
+        starts[:, -2], starts[:, -1] = mode, np.where(known == UNKNOWN, 1 - mode, known)
     scores = potentials.unary, potentials.weights, *(factor.values for factor in potentials.terms)
     if not any(np.isneginf(each).any() for each in scores):
         return Answer(starts, np.ones(len(starts), bool))
