@@ -78,6 +78,14 @@ def test_rows_sorted_by_a_category_are_not_in_time(one_hot, n_shops, generator):
     assert related_rows(pd.get_dummies(table).to_numpy(float) if one_hot else table, Y).max() > 200
 
 
+@pytest.mark.parametrize("one_label_each", [False, True])
+def test_rows_filed_by_label_and_by_an_unnamed_subclass_are_not_in_time(one_label_each, generator):
+    subclasses = np.arange(1280) // 20
+    sets = np.eye(16, dtype=int) if one_label_each else np.arange(16)[:, None] >> np.arange(4) & 1
+    X = 0.7 * generator.normal(size=(64, 8))[subclasses] + generator.normal(size=(1280, 8))
+    assert related_rows(X, sets[subclasses // 4]).max() > 200
+
+
 def test_two_columns_that_say_the_same_identify_no_item(generator):
     (X, Y), ages = independent(1000, 4, 2, generator), generator.integers(200, size=1000)
     assert related_rows(np.c_[X[:, 0], ages, 2000 - ages], Y).max() > 900

@@ -12,7 +12,12 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.splits.related.equality import alike_by_chance, identities
 from labelgraph.splits.related.neighbour_graph import linked_pairs, merged, related_clusters
-from labelgraph.splits.related.serial import is_monotone, labels_persist, serial_dimensions
+from labelgraph.splits.related.serial import (
+    is_monotone,
+    labels_persist,
+    serial_dimensions,
+    sorted_by_labels,
+)
 from labelgraph.splits.related.sketch import Sketch
 
 #: Near-copies lie within this share of the spread of all rows, as a root mean square.
@@ -93,9 +98,8 @@ def relatives_among(
     copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
     steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
     measured = vectors[:, : sketch.n_measured_dimensions]
-    if labels_persist(on[firsts]) and len(
-        serial := serial_dimensions(measured[starts], on[starts])
-    ):
+    may_be_in_time = labels_persist(on[firsts]) and not sorted_by_labels(on[firsts])
+    if may_be_in_time and len(serial := serial_dimensions(measured[starts], on[starts])):
         # One column that only rises may be a date, or just what the rows were sorted by.
         recur = len(serial) == 1 and is_monotone(vectors[starts, serial[0]])
         stretches = steps * N_STRETCHES // len(starts)

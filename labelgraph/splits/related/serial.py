@@ -9,6 +9,8 @@ from labelgraph.labels.sets import distinct_sets
 MIN_STEPS = 40
 #: The least correlation between adjacent rows: of the labels, of all features, or of one feature.
 LABELS, ALL_FEATURES, ONE_FEATURE = 0.2, 0.15, 0.5
+#: Rows are sorted if this share of all labels that are on lie in their label's longest run.
+IN_ONE_RUN = 0.5
 #: The first rows that are looked at, and the most labels, and label sets, that explain features.
 MAX_ROWS, MAX_COLUMNS = 50_000, 64
 
@@ -18,6 +20,23 @@ def labels_persist(on: Array) -> bool:
     rates = on.mean(axis=0)
     by_accident = 2 * len(on) * rates @ (1 - rates)
     return bool(np.count_nonzero(on[1:] != on[:-1]) < (1 - LABELS) * by_accident)
+
+
+def sorted_by_labels(on: Array) -> bool:
+    """Whether (n, L) bool labels do not come back, as they would in time.
+
+    Such rows are alike for lying in one folder, and no stretch of them stands for new rows.
+    """
+    steps = np.diff(on.T.view(np.int8), prepend=np.int8(0), append=np.int8(0))
+    (labels, starts), ends = np.nonzero(steps == 1), np.nonzero(steps == -1)[1]
+    longest = np.zeros(on.shape[1], np.int64)
+    np.maximum.at(longest, labels, ends - starts)
+    if longest.sum() > IN_ONE_RUN * np.count_nonzero(on):
+        return True
+    runs = on[np.r_[True, (on[1:] != on[:-1]).any(axis=1)]]
+    rates = runs.mean(axis=0)
+    n_expected = len(runs) ** 2 / 2 * np.prod(rates**2 + (1 - rates) ** 2)  # sets that come twice
+    return bool(n_expected > 3 and len(distinct_sets(runs.view(np.int8))[0]) == len(runs))
 
 
 def serial_dimensions(vectors: Array, on: Array) -> Array:
