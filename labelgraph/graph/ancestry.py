@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.graph.label_graph import LabelGraph
 
 
 def adjacency(edges: Array, n_nodes: int) -> Matrix:
@@ -38,5 +37,5 @@ def without_shortcuts(edges: Array, n_nodes: int) -> Array:
 
 def top_down(edges: Array, n_nodes: int) -> Array:
     """Order the edges so that those into a node come before those out of it."""
-    order = LabelGraph.from_index(n_nodes, edges, directed=True).topological_order
-    return edges[np.argsort(np.argsort(order)[edges[:, 0]], kind="stable")]
+    n_below = np.diff(descendants(edges, n_nodes).indptr)
+    return edges[np.argsort(-n_below[edges[:, 0]], kind="stable")]

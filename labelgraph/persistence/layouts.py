@@ -45,7 +45,7 @@ _POTENTIALS = {
 
 def _walks_end(forest: Any) -> bool:
     """Whether each node leads to a later split or to a leaf. Leaves have negative numbers."""
-    n_splits, n_leaves = len(forest.feature), len(forest.leaves)
+    n_splits, n_leaves = len(forest.feature), forest.leaves.shape[0]
     leads_on = (forest.children < 0) | (forest.children > np.arange(n_splits)[:, None])
     nodes = np.append(forest.roots, forest.children)
     is_inside = nodes.dtype.kind == "i" and ((-n_leaves <= nodes) & (nodes < n_splits)).all()
@@ -319,8 +319,10 @@ _FEATURES = {
 
 def _factors_agree(model: Any) -> bool:
     """Whether the CRF's factors are as long as those of the held-out rows, which came from it."""
+    if model.field_.couplings is None:
+        return True
     held_out = model._reference_.potentials.parts[0 if model.set_bonus_ is None else 1]
-    pairs = zip(model.field_.couplings.terms, held_out.terms, strict=True)
+    pairs = zip(model.field_.couplings.terms, held_out.without_constraints().terms, strict=True)
     return all(own.values.shape[-1] == other.values.shape[-1] for own, other in pairs)
 
 
@@ -383,6 +385,9 @@ _STACKING = {
     # What is fitted to their scores
     "BaseRates": Layout("L", log_odds="L", unary="L"),
     "ScoreField": Layout("K L", alone="K L", together="K+2 L", couplings="1 L"),
+    "TaxonomyField": Layout(
+        "2 L", taxonomy="nodes _", graph="L _", alone="14 L", together="8 L", couplings="1 L"
+    ),
     "SetBonus": Layout("L", sets="S L <2", bonus="S"),
     "Nearness": Layout(
         "d L",

@@ -64,6 +64,7 @@ CLASSES: dict[str, str] = {
     **_in("preprocessing.scaling", "Scaling"),
     **_in("solvers.crf.on_scores", "Combination"),
     **_in("learners.default._held_out_scores", "HeldOutTruth"),
+    **_in("learners.default._taxonomy_field", "TaxonomyField"),
     **_in("learners.default._set_bonus", "SetBonus"),
     **_in("solvers.softmax.fit", "SoftmaxFit"),
     **_in("solvers.ranking_thresholds", "LinearCut"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -100,6 +100,8 @@ class Links:
     """The conditionals of a batch of rows on a directed graph."""
 
     graph: LabelGraph
+    #: Whether scoring sets that the rows share takes memory for every row, set and label.
+    scores_by_label: ClassVar[bool] = True
 
     def take(self, rows: slice | Array) -> Self:
         """Return the conditionals for some of the rows."""

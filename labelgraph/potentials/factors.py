@@ -6,7 +6,7 @@ score. ``values`` is (entries,) when all rows share it and (n, entries) otherwis
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -181,3 +181,32 @@ class Count(Term):
 def count_of_labels_on(scope: Array, values: Array) -> Count:
     """Return a factor on how many labels of the scope are on."""
     return Count(scope, values, np.ones(len(scope), np.int8))
+
+
+class Summary:
+    """What potentials need to know of all their factors, given that of any later ones."""
+
+    def __init__(self, factors: tuple[Term, ...], later: "Summary | None" = None) -> None:
+        self._factors, self._later = factors, later
+        own = tuple(each for each in factors if isinstance(each, Count) and each.is_constraint)
+        self.constraints: tuple[Count, ...] = own + later.constraints if later else own
+        #: How many scores each row has of its own.
+        self.row_size: int = later.row_size if later else 0
+        self.row_size += sum(each.values.shape[-1] for each in factors if not each.shared)
+
+    @cached_property
+    def structure(self) -> Hashable:
+        """The factors' structures, in a frozen set because that keeps its hash."""
+        own = tuple(factor.structure for factor in self._factors)
+        return frozenset([(own, self._later and self._later.structure)])
+
+
+def summary_of(factors: tuple[Term, ...]) -> Summary:
+    """Return the summary. A taxonomy's thousands of constraints, which come last, are read once."""
+    if not factors or not factors[-1].is_constraint:
+        return Summary(factors)
+    first = next(place for place, factor in enumerate(factors) if factor.is_constraint)
+    return Summary(factors[:first], _kept_summary(factors[first:]))
+
+
+_kept_summary = lru_cache(maxsize=16)(Summary)

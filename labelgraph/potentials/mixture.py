@@ -71,7 +71,7 @@ class Mixture(Potentials):
     @cached_property
     def structure(self) -> Hashable:
         members = tuple(member.structure for member in self.members)
-        return members, tuple(factor.structure for factor in self.terms)
+        return members, self._terms.structure
 
 
 @lru_cache(maxsize=8)

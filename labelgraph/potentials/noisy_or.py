@@ -30,6 +30,7 @@ class NoisyOrLinks(LogisticLinks):
     To any engine but ``"noisy_or"`` these are logistic conditionals with overwhelming weights.
     """
 
+    scores_by_label = False
     weights: ClassVar[Any]  # type: ignore[misc]
 
     @property  # type: ignore[no-redef]
@@ -72,7 +73,8 @@ def _dense_weights(graph: LabelGraph) -> Array:
 def noisy_or(taxonomy: LabelGraph, log_odds: Any) -> Potentials:
     """Return the potentials of (n, L) log-odds of being chosen, on edges from parent to child."""
     log_odds = np.clip(log_odds, -CERTAIN, CERTAIN)
-    links = NoisyOrLinks(_upwards(taxonomy, taxonomy.edge_index.tobytes()), log_odds)
+    upwards = _upwards(taxonomy, taxonomy.edge_index.tobytes())
+    links = NoisyOrLinks(upwards, log_odds)  # type: ignore[call-arg]
     blank = Potentials.from_links(links, len(log_odds))
     return blank.with_terms(*implications_of(taxonomy))
 

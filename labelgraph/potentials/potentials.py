@@ -14,7 +14,15 @@ from labelgraph.labels.sets import UNKNOWN, distinct_sets
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.potentials.evidence import read_evidence
-from labelgraph.potentials.factors import Count, Listed, Table, Term, count_of_labels_on
+from labelgraph.potentials.factors import (
+    Count,
+    Listed,
+    Summary,
+    Table,
+    Term,
+    count_of_labels_on,
+    summary_of,
+)
 from labelgraph.potentials.set_scores import clashes, pair_scores, unary_scores, within_bounds
 
 NO_PAIRS = np.empty((0, 2), np.int64)
@@ -179,7 +187,7 @@ class Potentials:
             self,
             unary=self.unary[rows],
             weights=self.weights if self.weights.ndim == 1 else self.weights[rows],
-            terms=tuple(factor.take(rows) for factor in self.terms),
+            terms=tuple(t.take(rows) for t in self.terms) if self._terms.row_size else self.terms,
             links=self.links and self.links.take(rows),
             clamps=None if self.clamps is None else self.clamps[rows],
         )
@@ -226,7 +234,7 @@ class Potentials:
 
     def entry_values(self) -> Array:
         """Return the values of all factors side by side, as (n or 1, entries)."""
-        n_rows = 1 if all(factor.shared for factor in self.terms) else self.n_rows
+        n_rows = self.n_rows if self._terms.row_size else 1
         values = [np.broadcast_to(t.values, (n_rows, t.values.shape[-1])) for t in self.terms]
         return np.concatenate([np.empty((n_rows, 0)), *values], axis=1)
 
@@ -264,20 +272,23 @@ class Potentials:
     @property
     def row_size(self) -> int:
         """How many scores each row has of its own."""
-        scores = [s for p in self.parts for s in (p.unary, p.weights, *(t.values for t in p.terms))]
-        return sum(own.shape[1] for own in scores if own.ndim == 2)
+        scores = [own for part in self.parts for own in (part.unary, part.weights)]
+        in_factors = sum(part._terms.row_size for part in self.parts)
+        return in_factors + sum(own.shape[1] for own in scores if own.ndim == 2)
 
     @property
     def parts(self) -> tuple["Potentials", ...]:
         """These potentials and, in a mixture, its members."""
         return (self,)
 
-    @cached_property
+    @property
     def constraints(self) -> tuple[Count, ...]:
         """The factors that stand for constraints."""
-        return tuple(
-            factor for factor in self.terms if isinstance(factor, Count) and factor.is_constraint
-        )
+        return self._terms.constraints
+
+    @cached_property
+    def _terms(self) -> Summary:
+        return summary_of(self.terms)
 
     @property
     def conditioned(self) -> bool:
@@ -293,7 +304,7 @@ class Potentials:
     def structure(self) -> Hashable:
         """All that is the same for every row and not a score, as a key to compiled forms."""
         conditionals = (type(self.links).__name__, self.graph) if self.links else None
-        factors = tuple(factor.structure for factor in self.terms)
+        factors = self._terms.structure
         return self.n_labels, self.pairs.tobytes(), self.weights.ndim, factors, conditionals
 
     def __repr__(self) -> str:

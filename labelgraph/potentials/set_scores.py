@@ -29,7 +29,7 @@ def within_bounds(constraints: tuple[Count, ...], sets: Array) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _side_by_side(constraints: tuple[Count, ...]) -> tuple[Array, ...]:
+def _side_by_side(constraints: tuple[Count, ...]) -> tuple[Array, Array, Array, Array]:
     return (
         np.cumsum([0, *(len(each.scope) for each in constraints)], dtype=np.uint64),
         plain(np.concatenate([each.scope for each in constraints]), np.uint32),

@@ -32,7 +32,7 @@ class Forest(NamedTuple):
     feature: Array  #: (splits,)
     threshold: Array  #: (splits,)
     children: Array  #: (splits, 2): where a value up to the threshold goes, and a larger one
-    leaves: Array  #: (leaves, c)
+    leaves: Matrix  #: (leaves, c), dense or CSR
 
     @classmethod
     def of(cls, grown: Any) -> Self:
@@ -59,18 +59,32 @@ class Forest(NamedTuple):
 
         X comes from ``tree_features``.
         """
+        if sparse.issparse(self.leaves):
+            return (self.reached(X, may_vote) @ self.leaves).toarray().astype(np.float64)
+        totals = np.zeros((X.shape[0], self.leaves.shape[1]))
+        self._walk(X, may_vote, np.empty((1, len(self.roots)), np.int32), totals)
+        return totals
+
+    def reached(self, X: Matrix, weights: Array | None = None) -> Matrix:
+        """Return the sparse (n, leaves) matrix of each row's leaves, with (n, trees) weights."""
+        n_rows, n_trees = X.shape[0], len(self.roots)
+        ends, blank = np.empty((n_rows, n_trees), np.int32), np.empty((0, 0), np.float32)
+        self._replace(leaves=blank)._walk(X, None, ends, np.empty((n_rows, 0)))
+        values = np.broadcast_to(1 if weights is None else weights, ends.shape).astype(np.float32)
+        parts = values.ravel(), -1 - ends.ravel(), n_trees * np.arange(n_rows + 1)
+        return sparse.csr_array(parts, (n_rows, self.leaves.shape[0]))
+
+    def _walk(self, X: Matrix, may_vote: Array | None, ends: Array, totals: Array) -> None:
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features, but the trees {self.n_features}.")
-        totals = np.zeros((X.shape[0], self.leaves.shape[1]))
         voters = np.ones((1, len(self.roots)), bool) if may_vote is None else plain(may_vote, bool)
         values, columns, starts = X, np.empty(0, np.int32), np.empty(0, np.int32)
         if sparse.issparse(X):
             values, columns, starts = X.data[None], X.indices, X.indptr
         rows = plain(values, np.float32), plain(columns, np.int32), plain(starts, np.int32)
-        nodes, walking = np.empty((2, len(self.roots)), np.int32)
+        walking = np.empty(len(self.roots), np.int32)
         unpacked = np.zeros(self.n_features, np.float32)
-        _add_votes(self, *rows, voters, unpacked, nodes, walking, totals)
-        return totals
+        _add_votes(self, *rows, voters, unpacked, ends, walking, totals)
 
 
 def out_of_bag(grown: Any, n_rows: int) -> Array:
@@ -89,7 +103,7 @@ def _add_votes(
     starts: Array,
     may_vote: Array,
     unpacked: Array,
-    nodes: Array,
+    ends: Array,
     walking: Array,
     totals: Array,
 ) -> None:
@@ -99,6 +113,7 @@ def _add_votes(
         for entry in range(first, end):
             unpacked[columns[entry]] = values[0, entry]
         features, voters = unpacked if len(starts) else values[row], may_vote[row % len(may_vote)]
+        nodes = ends[row % len(ends)]
         n_walking: Any = 0
         for tree in range(len(nodes)):
             nodes[tree], walking[n_walking] = forest.roots[tree], tree
@@ -119,7 +134,7 @@ def _add_votes(
                 nodes[walker], walking[count] = child, walker
                 count += np.uint64(child >= 0)
             n_walking = np.int64(count)
-        for tree in range(len(nodes)):
+        for tree in range(len(nodes) if totals.shape[1] else 0):
             if voters[tree]:
                 leaf = forest.leaves[-1 - nodes[tree]]
                 for target in range(len(leaf)):

@@ -88,11 +88,14 @@ def constrained_model(
     method: str | None, data: Dataset, constraints: Path | None, **settings: Any
 ) -> tuple[Any, list[Any]]:
     """Return an unfitted model, and the constraints that it got from the data and from a file."""
-    added: list[Any] = list(_hierarchy_constraints(data))
-    added += read_constraints(constraints, data.label_names) if constraints else []
     model = build_model(method or DEFAULT_METHOD, data, **settings)
+    estimator = final_estimator(model)
+    if getattr(estimator, "graph", "auto") != "auto" and hasattr(estimator, "hierarchy"):
+        estimator.hierarchy = None  # the graph that was asked for takes its place
+    learns_it = getattr(estimator, "hierarchy", None) is not None
+    added: list[Any] = [] if learns_it else list(_hierarchy_constraints(data))
+    added += read_constraints(constraints, data.label_names) if constraints else []
     if added:
-        estimator = final_estimator(model)
         estimator.constraints = [*(estimator.constraints or ()), *added]
     return model, added
 

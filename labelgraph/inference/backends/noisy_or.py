@@ -4,7 +4,7 @@ Evidence that a label is off sets the rates below it to 0. A label that is known
 *finding*: some label at or below it must have been chosen.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,12 +33,12 @@ class Ancestry(NamedTuple):
 
 
 @kernel
-def _below(ancestry: Ancestry, label: int) -> Array:
+def _below(ancestry: Ancestry, label: Any) -> Array:
     return ancestry.below[ancestry.below_starts[label] : ancestry.below_starts[label + 1]]
 
 
 @kernel
-def _above(ancestry: Ancestry, label: int) -> Array:
+def _above(ancestry: Ancestry, label: Any) -> Array:
     return ancestry.above[ancestry.above_starts[label] : ancestry.above_starts[label + 1]]
 
 

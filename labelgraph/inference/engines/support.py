@@ -57,7 +57,7 @@ class Support(Enumeration):
         return 1.0 * len(self._sets(potentials))
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        wide = any(part.links for part in potentials.parts)
+        wide = any(part.links and part.links.scores_by_label for part in potentials.parts)
         return len(self._sets(potentials)) * (64 + (32 * potentials.n_labels if wide else 0))
 
     def score(self, potentials: Potentials, sets: Array) -> Array:

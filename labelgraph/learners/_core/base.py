@@ -182,6 +182,7 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         if predicted.ndim == 2:
             y = as_label_matrix(y, allow_missing=True, labels=self._labels)[0]
             check_consistent_length(y, predicted)
+            y = self.with_implied_labels(y)
             y = np.where(y == UNKNOWN, predicted, y)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 

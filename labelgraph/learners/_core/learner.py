@@ -102,6 +102,10 @@ class Learner(BaseEstimator):
         """Return how the fitted model reads a table's columns, or None if it takes only numbers."""
         return None
 
+    def with_implied_labels(self, Y: Array) -> Array:
+        """Return (n, L) labels of 0, 1 and -1 for unknown, completed as ``fit`` completes them."""
+        return Y
+
     # The rest serves the hooks, and is not overridden.
 
     @property
@@ -177,7 +181,7 @@ class Learner(BaseEstimator):
             self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs
         weights = read_weights(sample_weight, n_rows)
         self.label_names_ = np.fromiter(names, object, len(names))
-        self.seed_ = as_seed(self.random_state)
+        self.seed_, Y = as_seed(self.random_state), self.with_implied_labels(Y)
         if self.constraints is not None:
             blank = Potentials(LabelGraph.independent(names), np.zeros((1, len(names))))
             check_constraints(blank.given(constraints=self.constraints))

@@ -43,6 +43,31 @@ class ScoreField(NamedTuple):
         return crf_potentials(couplings, unary, couplings.weights, couplings.entry_values()[0])
 
 
+class Calibration(NamedTuple):
+    """Each label's log-odds on its own, as fitted."""
+
+    combination: Combination
+    fit: CRFFit
+    probabilities: Array  #: (n, L), of the training rows
+
+
+def fit_calibration(
+    features: Array, trainer: CRFTrainer, prior: Array, shrinkage: float
+) -> Calibration:
+    """Fit independent labels to (K, n, L) held-out scores, given (K,) weights to start from."""
+    Y, design = trainer.Y, ScoreDesign(features, trainer.Y, trainer.row_weights)
+    shape = blank_potentials(LabelGraph.independent(Y.shape[1]))
+    loss = loss_of_rows(shape, Y, trainer.row_weights)
+    problem = ScoreObjective(design, shape, loss, prior, shrinkage, trainer.coupling_C)
+    linear = np.vstack([np.tile(problem.prior[:, None], Y.shape[1]) / 2, design.base_rates(Y)])
+    for tol in 1e-2, trainer.tol:  # the curvature is worth measuring again near the optimum
+        precondition = problem.preconditioner(Y, expit(design.scores(linear)))
+        vector, n_iter = descend(problem, linear.ravel(), precondition, trainer.max_iter, tol)
+        linear = problem.unpack(vector).linear
+    fit = CRFFit(problem.unpack(vector), "likelihood", n_iter)
+    return Calibration(Combination.of(design, linear), fit, expit(design.scores(linear)))
+
+
 def fit_calibrated_crf(
     features: Array,
     trainer: CRFTrainer,
@@ -51,26 +76,21 @@ def fit_calibrated_crf(
 ) -> tuple[ScoreField, CRFFit]:
     """Fit to (K, n, L) held-out scores. ``choose_shape`` gets the labels' own probabilities."""
     Y, prior = trainer.Y, trust_equally(len(features))
-    problem_of = partial(ScoreObjective, shrinkage=shrinkage, coupling_C=trainer.coupling_C)
-    design = ScoreDesign(features, Y, trainer.row_weights)
-    shape = blank_potentials(LabelGraph.independent(Y.shape[1]))
-    problem = problem_of(design, shape, loss_of_rows(shape, Y, trainer.row_weights), prior)
-    linear = np.vstack([np.tile(problem.prior[:, None], Y.shape[1]) / 2, design.base_rates(Y)])
-    for tol in 1e-2, trainer.tol:  # the curvature is worth measuring again near the optimum
-        precondition = problem.preconditioner(Y, expit(design.scores(linear)))
-        vector, n_iter = descend(problem, linear.ravel(), precondition, trainer.max_iter, tol)
-        linear = problem.unpack(vector).linear
-    alone, probabilities = Combination.of(design, linear), expit(design.scores(linear))
-
+    alone, first, probabilities = fit_calibration(features, trainer, prior, shrinkage)
     shape = choose_shape(probabilities)
     if not (len(shape.pairs) or shape.terms):
-        return ScoreField(alone, None, shape), CRFFit(problem.unpack(vector), "likelihood", n_iter)
-    del problem, precondition, design  # they hold a copy of the features
+        return ScoreField(alone, None, shape), first
     design = ScoreDesign(_with_context(features, probabilities), Y, trainer.row_weights)
     build = partial(
-        problem_of, design, prior=np.append(prior, [0.0, 0.0]), probabilities=probabilities
+        ScoreObjective,
+        design,
+        prior=np.append(prior, [0.0, 0.0]),
+        shrinkage=shrinkage,
+        coupling_C=trainer.coupling_C,
+        probabilities=probabilities,
     )
-    fit = trainer.fit(build, shape, np.insert(linear, [-1, -1], 0.0, axis=0), probabilities)
+    start = np.insert(first.weights.linear, [-1, -1], 0.0, axis=0)
+    fit = trainer.fit(build, shape, start, probabilities)
     couplings = crf_potentials(
         shape, shape.unary, fit.weights.pairs.copy(), fit.weights.entries.copy()
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from labelgraph._base.jit import kernel, plain
 from labelgraph._base.parallel.threads import run_threaded
@@ -37,6 +38,10 @@ MAX_DIFFERENCES = 2e11
 N_TREES = 100
 #: The most values in the leaves of all trees, and the most rows that one tree is grown on.
 MAX_TREE_VALUES, MAX_TREE_ROWS = 2e7, 10_000
+#: Past this many labels, trees split on so many principal components, and keep sparse leaves.
+MANY_LABELS, N_COMPONENTS = 64, 32
+#: Such trees are cheap, so up to this many are grown, with leaves of this many rows.
+MOST_TREES, MANY_LABELS_LEAF = 400, 2
 #: The most values in the table of each label's rate for each word.
 MAX_KEYWORD_VALUES = 5e7
 
@@ -80,8 +85,16 @@ class Trees:
 
         columns, n_groups = X.tocsc() if sparse.issparse(X) else X, groups.max() + 1
         n_tried = min(X.shape[1], round(2 * np.sqrt(X.shape[1])))
+        are_many = targets.shape[1] > MANY_LABELS
+        aims, n_trees = targets, N_TREES
+        if are_many:
+            aims = _principal_components(targets, seed)
+            n_rows = min(len(groups), MAX_TREE_ROWS)
+            tags = sparse.csr_array(targets * (targets > 0.05))  # all but the faintest guesses
+            n_values = n_rows * max(tags.nnz / len(groups), 20)
+            n_trees = int(np.clip(MAX_TREE_VALUES / n_values, N_TREES / 2, MOST_TREES))
 
-        def grow_tree(tree_seed: int) -> tuple[Any, Array]:
+        def grow_tree(tree_seed: int) -> tuple[Any, Array | None, Array]:
             generator = np.random.default_rng(tree_seed)
             draws = np.bincount(generator.integers(n_groups, size=n_groups), minlength=n_groups)
             counts = draws[groups]
@@ -95,18 +108,36 @@ class Trees:
             tree = ExtraTreeRegressor(
                 min_samples_leaf=self.leaf_size, max_features=n_tried, random_state=tree_seed
             )
-            tree.fit(columns, targets, sample_weight=counts * weights)
-            return tree, np.bincount(groups, counts)[groups[asked]] == 0
+            tree.fit(columns, aims, sample_weight=counts * weights)
+            return (
+                tree,
+                counts * weights if are_many else None,
+                np.bincount(groups, counts)[groups[asked]] == 0,
+            )
 
-        trees, unseen = zip(
-            *run_threaded(grow_tree, spawn_seeds(seed, N_TREES), self.n_jobs), strict=True
+        trees, bags, unseen = zip(
+            *run_threaded(grow_tree, spawn_seeds(seed, n_trees), self.n_jobs), strict=True
         )
         self.forest_, may_vote = Forest.of(trees), np.column_stack(unseen)
+        if are_many:
+            members = self.forest_.reached(X, np.column_stack(bags)).T.tocsr()
+            members.eliminate_zeros()
+            leaves = normalize(members, "l1") @ tags
+            self.forest_ = self.forest_._replace(leaves=leaves)
         return self.forest_.votes(X[asked], may_vote) / may_vote.sum(axis=1, keepdims=True).clip(1)
 
     def __call__(self, X: Matrix) -> Array:
         estimates = self.forest_.votes(tree_features(X)) / len(self.forest_.roots)
         return from_estimates(estimates[None], softness=0.03)
+
+
+def _principal_components(targets: Array, seed: int) -> Array:
+    from sklearn.utils.extmath import randomized_svd
+
+    scores, lengths, _ = randomized_svd(
+        targets - targets.mean(axis=0), N_COMPONENTS, n_iter=2, random_state=seed
+    )
+    return scores * lengths
 
 
 class Keywords:
@@ -228,6 +259,7 @@ class Ensemble:
         if "tfidf" in views and views["tfidf"].shape[1] * n_labels <= MAX_KEYWORD_VALUES:
             chosen.append(("tfidf", Keywords()))
         leaf_size = -int(-N_TREES * min(n_rows, MAX_TREE_ROWS) * n_labels // MAX_TREE_VALUES)
+        leaf_size = MANY_LABELS_LEAF if n_labels > MANY_LABELS else leaf_size
         # On many rows of counts, trees grow too deep to pay.
         if "all" in views and leaf_size <= 20 and ("standard" in views or n_rows <= 3000):
             chosen.append(("all", Trees(leaf_size, self.n_jobs)))

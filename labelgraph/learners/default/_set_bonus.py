@@ -30,6 +30,9 @@ MIN_RECURRING = 0.1
 #: As good as no bonus, yet finite, so that a list always has some set.
 _NO_BONUS = -50.0
 _PRIOR = np.array([0.0, 0.5, -0.5, 0.0])
+#: Leaving a row out lowers the count of its own set, so a free fit can learn to favour the sets
+#: that were seen less than expected. The signs forbid that.
+_BOUNDS = (-15, 15), (0, 15), (-15, 0), (-15, 0)
 
 
 class SetBonus(NamedTuple):
@@ -51,9 +54,11 @@ class SetBonus(NamedTuple):
             no_unary(crf.n_rows, crf.graph),
             Listed(np.arange(crf.n_labels), scores, self.sets),
         )
-        members = crf, Potentials(crf.graph, blank, terms=(factor,))
+        members = crf.without_constraints(), Potentials(crf.graph, blank, terms=(factor,))
         log_weights = -np.hstack([log_partition + log_total, log_total])
-        return Mixture(crf.graph, blank, members=members, log_weights=log_weights)
+        return Mixture(
+            crf.graph, blank, terms=crf.constraints, members=members, log_weights=log_weights
+        )
 
     def modes(self, crf: Potentials, changes: Array) -> Array:
         """Return the (n, L) most probable sets, which need no normaliser.
@@ -123,7 +128,7 @@ def fit_set_bonus(
         own_pull = own_lifts * (n_expected - n_true / (1 + own_lifts))
         return value, inverses @ fitted * lifts @ features + own_pull @ own_features + 2 * offset
 
-    fit = minimize(objective, _PRIOR, jac=True, method="L-BFGS-B", bounds=[(-15, 15)] * len(_PRIOR))
+    fit = minimize(objective, _PRIOR, jac=True, method="L-BFGS-B", bounds=_BOUNDS)
     bonus = features @ fit.x
     by_group.data = (
         np.where(others > least, own_features @ fit.x, _NO_BONUS) - bonus[by_group.indices]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,8 +22,9 @@ from labelgraph.learners._core.features import read_features
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odds
-from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
+from labelgraph.learners._stacking.calibrated_crf import ScoreField, fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
+from labelgraph.learners._taxonomy.given import given_hierarchy, label_graph, with_ancestors
 from labelgraph.learners.default._base_learners import Ensemble
 from labelgraph.learners.default._base_rates import BaseRates
 from labelgraph.learners.default._embedded import (
@@ -36,6 +38,7 @@ from labelgraph.learners.default._held_out_scores import HeldOutTruth, Tables
 from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
 from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
 from labelgraph.learners.default._structure import choose_template
+from labelgraph.learners.default._taxonomy_field import TaxonomyField
 from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
@@ -87,6 +90,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
     graph : "auto", or as for ``CRF``, default="auto"
         ``"auto"`` takes the richest graph on which exact inference is cheap. ``"independent"``
         also leaves out the factor on the number of labels and the bonus.
+    hierarchy : mapping, LabelGraph or networkx.DiGraph, optional
+        A taxonomy, as in ``Implies.from_hierarchy``: a tree or a DAG, whose nodes need not be
+        labels. It takes the place of the CRF's graph. A row with a label has that label's
+        ancestors, in training and in every prediction, and no label is likelier than its parent.
     engine, decision, constraints, n_jobs, random_state
         See ``LabelGraphEstimator``.
     verbose : bool, default=False
@@ -98,8 +105,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         The meta-learner: the weights by which the base learners' scores become log-odds.
     relative_meta_learner_ : RelativeMetaLearner or None
         The same for a new row with a copy or another relative in training, if many rows had one.
-    field_ : ScoreField
-        Its ``couplings`` hold the pair weights and the factor on the number of labels.
+    field_ : ScoreField, or TaxonomyField with a hierarchy
+        The first's ``couplings`` hold the pair weights and the factor on the number of labels.
     set_bonus_ : SetBonus or None
         The recurring ``sets`` and their ``bonus``.
     base_rates_ : BaseRates or None
@@ -121,6 +128,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     [[0, 1]]
     """
 
+    field_: ScoreField | TaxonomyField
     _learns_from_partial_labels = True
     _block_rows = 2**10
     _held_out_truth_: HeldOutTruth | None = None
@@ -131,6 +139,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         *,
         encoder: Any = None,
         graph: Any = "auto",
+        hierarchy: Any = None,
         engine: str | Engine = "auto",
         decision: Decision = "map",
         constraints: Any = None,
@@ -141,6 +150,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self.estimators = estimators
         self.encoder = encoder
         self.graph = graph
+        self.hierarchy = hierarchy
         self.engine = engine
         self.decision = decision
         self.constraints = constraints
@@ -231,6 +241,17 @@ class LabelGraphClassifier(LabelGraphEstimator):
             raise AttributeError("A model file of format 1 has no held-out scores; fit it again.")
         return self._held_out_truth_.tables(self)
 
+    def with_implied_labels(self, Y: Array) -> Array:
+        """Return (n, L) labels of 0, 1 and -1 for unknown, and their ancestors."""
+        if self.__sklearn_is_fitted__():
+            return with_ancestors(self.graph_, Y) if isinstance(self.field_, TaxonomyField) else Y
+        if self.hierarchy is None:
+            return Y
+        if not (isinstance(self.graph, str) and self.graph == "auto"):
+            raise ValueError("A hierarchy is the model's graph, so leave out one of the two.")
+        taxonomy = given_hierarchy(self.hierarchy, self._labels)
+        return with_ancestors(label_graph(taxonomy, Y.shape[1]), Y)
+
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
         for each in self.base_learners_:
@@ -259,15 +280,21 @@ class LabelGraphClassifier(LabelGraphEstimator):
         crf = self._fit_crf(stack.held_out, Y)
         # 4. Raise the sets that recur.
         bonus = self._fit_bonus(crf, stack.held_out[0], Y)
-        self.base_rates_ = self._fit_base_rates(X, Y, training)
         every_row = EveryRow(self._crf_potentials, stack.held_out, bonus, training.kinds)
+        rows, log_odds, weights, _ = stack.held_out[0]
+        if bonus and isinstance(self.field_, TaxonomyField):  # the bonus has moved the marginals
+            some, shares = sample_rows(Y[rows], self.seed_)
+            marginals = infer(every_row(rows[some])).marginals()
+            self.field_ = self.field_.corrected(marginals, Y[rows[some]], shares * weights[some])
+            bonus = self._fit_bonus(self._crf_potentials(log_odds), stack.held_out[0], Y)
+            every_row = replace(every_row, bonus=bonus)
+        self.base_rates_ = self._fit_base_rates(X, Y, training)
         if on_held_out:
             on_held_out(every_row)
-        rows, weights = stack.held_out[0].rows, stack.held_out[0].weights
         reference = self._held_out(lambda some: every_row(rows[some]), len(rows), weights)
         sample, rare_sets = np.asarray(reference.rows), None
         reference.rows = rows[sample]
-        if len(sample) < len(rows):
+        if len(sample) < len(rows) and self.hierarchy is None:
             rare = np.flatnonzero((Y[reference.rows] == 1).sum(axis=0) < FEW_EXAMPLES)
             reference.rare_thresholds, sets = self._rare_thresholds(stack.held_out[0], rare)
             rare_sets = rare, sets
@@ -325,17 +352,22 @@ class LabelGraphClassifier(LabelGraphEstimator):
             verbose=self.verbose,
             seed=self.seed_,
         )
-        template = partial(choose_template, self.graph, self._labels, trainer)
-        self.field_, _ = fit_calibrated_crf(
-            from_log_odds(log_odds[sample]), trainer, template, SHRINKAGE
-        )
-        self.graph_ = self.field_.couplings.graph
+        scores = from_log_odds(log_odds[sample])
+        if self.hierarchy is None:
+            template = partial(choose_template, self.graph, self._labels, trainer)
+            self.field_, _ = fit_calibrated_crf(scores, trainer, template, SHRINKAGE)
+            self.graph_ = self.field_.couplings.graph
+        else:
+            taxonomy = given_hierarchy(self.hierarchy, self._labels)
+            self.field_ = TaxonomyField.fit(taxonomy, scores, trainer)
+            self.graph_ = self.field_.graph
         return self._crf_potentials(held_out[0].log_odds)
 
     def _fit_bonus(self, crf: Potentials, held_out: HeldOut, Y: Array) -> BonusFit | None:
         """Fit the bonus, and return it with what each group of rows has added to it."""
         rows, _, weights, groups = held_out
-        exact = self.field_.together and infer(self.field_.couplings).is_exact("log_partition")
+        is_coupled = isinstance(self.field_, TaxonomyField) or self.field_.together
+        exact = is_coupled and infer(crf.take(slice(1))).is_exact("log_partition")
         bonus = fit_set_bonus(crf, Y[rows], weights, groups, self.seed_) if exact else None
         self.set_bonus_ = bonus.fitted if bonus else None
         return bonus

@@ -1,8 +1,4 @@
-"""Hierarchies over the labels, given or learned.
-
-A hierarchy is a directed ``LabelGraph`` from parents to children. Its first L nodes are the
-labels, in column order; any others are groups.
-"""
+"""Learning a hierarchy over the labels, in the form of a given one, and walking down it."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -14,28 +10,11 @@ from scipy.optimize import linear_sum_assignment
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.edges import grouped
-from labelgraph.labels.names import Names, locate, positions_of
-from labelgraph.potentials import Implies
+from labelgraph.labels.names import Names
 
 _MAX_ROUNDS = 10
 #: More labels than this are seated greedily: the best matching takes cubic time.
 _MAX_MATCHED = 1024
-
-
-def given_hierarchy(hierarchy: Any, labels: Names) -> LabelGraph:
-    """Read any form that ``Implies.from_hierarchy`` takes. Every leaf must be a label."""
-    if not (hasattr(hierarchy, "items") or hasattr(hierarchy, "edges")):
-        raise TypeError(
-            f"hierarchy must be a mapping from parents to children, a directed graph or None; "
-            f"got {hierarchy!r}."
-        )
-    edges = [(rule.labels or ())[::-1] for rule in Implies.from_hierarchy(hierarchy)]
-    nodes = tuple(dict.fromkeys([*labels, *(parent for parent, _ in edges)]))
-    known, columns = set(nodes), positions_of(labels)
-    for _, child in edges:
-        if child not in known:
-            locate(child, columns, " at a leaf of the hierarchy")
-    return LabelGraph.from_edges(nodes, edges, directed=True)
 
 
 def learned_hierarchy(Y: Array, labels: Names, n_children: int, seed: int) -> LabelGraph:
@@ -109,13 +88,3 @@ def meta_labels(hierarchy: LabelGraph, Y: Array) -> Array:
     for parent, children in reversed(families(hierarchy)):
         on[parent] |= on[children].any(axis=0)
     return on
-
-
-def label_graph(hierarchy: LabelGraph, n_labels: int) -> LabelGraph:
-    """Join each label to the nearest labels above it, as (ancestor, label)."""
-    above: list[set[int]] = [set() for _ in hierarchy.labels]
-    for parent, children in families(hierarchy)[1:]:
-        for child in children:
-            above[child] |= {parent} if parent < n_labels else above[parent]
-    edges = [(ancestor, label) for label in range(n_labels) for ancestor in sorted(above[label])]
-    return LabelGraph.from_index(hierarchy.labels[:n_labels], edges)

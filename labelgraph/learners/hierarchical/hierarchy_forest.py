@@ -13,7 +13,6 @@ from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
-from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.margins import (
@@ -25,6 +24,13 @@ from labelgraph.learners._core.wrapping import (
     check_classifier,
     with_input_tags,
 )
+from labelgraph.learners._taxonomy.given import given_hierarchy, label_graph
+from labelgraph.learners._taxonomy.marginals import (
+    below_ancestors,
+    each_on_its_own,
+    reachable,
+    with_marginals,
+)
 from labelgraph.learners.hierarchical._branches import (
     Branch,
     branch_jobs,
@@ -32,14 +38,10 @@ from labelgraph.learners.hierarchical._branches import (
     following_predict,
 )
 from labelgraph.learners.hierarchical._hierarchy import (
-    families,
-    given_hierarchy,
-    label_graph,
     learned_hierarchy,
     meta_labels,
 )
 from labelgraph.learners.hierarchical._node_forest import forest_bytes
-from labelgraph.learners.hierarchical._potentials import each_on_its_own, with_marginals
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.conditionals import CERTAIN
 from labelgraph.solvers.constant_labels import constant_log_odds
@@ -61,8 +63,8 @@ class HierarchyForest(LabelGraphEstimator):
         Replaces the forests, with one copy for each child. Where its ``predict`` goes against its
         probability, the ``"own"`` decision follows ``predict``.
     hierarchy : mapping, LabelGraph or networkx.DiGraph, optional
-        As in ``Implies.from_hierarchy``. Leaves must be labels; other nodes need not be. A label
-        that is left out hangs from the root. By default, hierarchies are learned by balanced
+        As in ``Implies.from_hierarchy``. Its nodes need not be labels, and a label that is left
+        out hangs from the root. By default, hierarchies are learned by balanced
         k-means on the columns of Y.
     n_hierarchies : int, default=5
     n_children : int, default=3
@@ -181,9 +183,12 @@ class HierarchyForest(LabelGraphEstimator):
         return tree_features(Columns(self._columns_, self.n_features_in_).narrowed(X))
 
     def _potentials(self, X: Matrix) -> Potentials:
-        return with_marginals(self.graph_, self._known_marginals(X))
+        return with_marginals(self.graph_, self._marginals(X))
 
     def _known_marginals(self, X: Matrix) -> Array:
+        return reachable(self.graph_, self._marginals(X))
+
+    def _marginals(self, X: Matrix) -> Array:
         return self._path_products(X, branch_probabilities).clip(expit(-CERTAIN), expit(CERTAIN))
 
     def _choices(self, X: Matrix) -> Potentials:
@@ -219,9 +224,7 @@ class HierarchyForest(LabelGraphEstimator):
         marginals = np.minimum(total / len(self.hierarchies_), 1)
         if (constant := self._constant_log_odds_ != 0).any():
             marginals[:, constant] = expit(self._constant_log_odds_[constant])
-            directed = LabelGraph.from_index(n_labels, self.graph_.edge_index, directed=True)
-            for parent, children in families(directed)[1:]:
-                marginals[:, children] = np.minimum(marginals[:, children], marginals[:, [parent]])
+            marginals = below_ancestors(self.graph_, marginals)
         return marginals
 
     def __sklearn_tags__(self) -> Tags:

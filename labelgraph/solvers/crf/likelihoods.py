@@ -12,7 +12,7 @@ from labelgraph._base.types import Array
 from labelgraph.inference import Engine
 from labelgraph.inference.derived.conditioning import with_evidence
 from labelgraph.inference.expectations import expect
-from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.solvers.linalg.pair_sums import pair_sums
 from labelgraph.solvers.linalg.products import linear_scores, transposed_product
 
@@ -36,11 +36,17 @@ def loss_of_rows(
     row_weights: Array,
     engine: Engine | None = None,
     n_jobs: int | None = None,
+    constraints: tuple[Count, ...] = (),
 ) -> LossOfRows:
-    """Return the likelihood by an exact engine, or without one the pseudo-likelihood."""
+    """Return the likelihood by an exact engine, or without one the pseudo-likelihood.
+
+    Only the likelihood takes ``constraints``, which every row of Y must obey.
+    """
     if engine is None:
         return lambda rows: PseudoLikelihood(template, Y[rows], row_weights[rows])
-    return lambda rows: Likelihood(template, Y[rows], row_weights[rows], engine, n_jobs)
+    return lambda rows: Likelihood(
+        template, Y[rows], row_weights[rows], engine, n_jobs, constraints
+    )
 
 
 def entry_counts(template: Potentials, Y: Array, row_weights: Array) -> Array:
@@ -61,8 +67,15 @@ class Likelihood:
     """
 
     def __init__(
-        self, template: Potentials, Y: Array, row_weights: Array, engine: Engine, n_jobs: int | None
+        self,
+        template: Potentials,
+        Y: Array,
+        row_weights: Array,
+        engine: Engine,
+        n_jobs: int | None,
+        constraints: tuple[Count, ...] = (),
     ) -> None:
+        self.constraints = constraints
         self.engine, self.row_weights, self.n_jobs = engine, row_weights, n_jobs
         self.partial = np.flatnonzero((Y == UNKNOWN).any(axis=1))
         self.evidence = Y[self.partial]
@@ -94,13 +107,14 @@ class Likelihood:
 
     def _log_partition(self, potentials: Potentials, row_weights: Array) -> Loss:
         """Return Σ log Z, whose derivatives are the expected sufficient statistics."""
-        expected = expect(self.engine, potentials, row_weights, self.n_jobs)
+        expected = expect(
+            self.engine, potentials.with_terms(*self.constraints), row_weights, self.n_jobs
+        )
         by_row = row_weights[:, None]
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
         value = float(row_weights @ expected.log_partition)
-        return Loss(
-            value, np.multiply(expected.marginals, by_row, order="C"), pairs, expected.entries
-        )
+        unary = np.multiply(expected.marginals, by_row, order="C")
+        return Loss(value, unary, pairs, expected.entries[: len(self.entry_counts)])
 
 
 class PseudoLikelihood:

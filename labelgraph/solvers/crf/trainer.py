@@ -10,7 +10,7 @@ from labelgraph._base.types import Array
 from labelgraph.inference import Engine, Exhaustive, JunctionTree
 from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.backends.gibbs_sweeps import redraw
-from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
 from labelgraph.solvers.crf.objective import CRFObjective, CRFWeights
 from labelgraph.solvers.lbfgs import descend
@@ -60,6 +60,8 @@ class CRFTrainer:
     n_jobs: int | None = None
     verbose: bool = False
     seed: int = 0
+    #: What every row obeys, and the CRF is conditioned on. They need ``objective="likelihood"``.
+    constraints: tuple[Count, ...] = ()
 
     def fit(
         self,
@@ -69,18 +71,22 @@ class CRFTrainer:
         probabilities: Array,
     ) -> CRFFit:
         """Minimise ``build``'s objective, from the independent model's weights and marginals."""
-        engine = likelihood_engine(template, len(self.Y), self.objective)
+        engine = likelihood_engine(
+            template.with_terms(*self.constraints), len(self.Y), self.objective
+        )
         generator, unknown = np.random.default_rng(self.seed), self.Y == UNKNOWN
         completed = self.Y
         if not engine and unknown.any():
             completed = np.where(
                 unknown, generator.random(probabilities.shape) < probabilities, self.Y
             )
-        loss_of = loss_of_rows(template, completed, self.row_weights, engine, self.n_jobs)
+        loss_of = loss_of_rows(
+            template, completed, self.row_weights, engine, self.n_jobs, self.constraints
+        )
         problem = build(template, loss_of, n_jobs=self.n_jobs)
         vector, n_iter = np.zeros(len(problem.penalty)), 1
         problem.unpack(vector).linear[:, : template.n_labels] = linear
-        if len(template.pairs) or template.terms:
+        if len(template.pairs) or template.terms or self.constraints:
             precondition = problem.preconditioner(self.Y, probabilities)
             # The pseudo-likelihood needs whole rows, so it is maximised by stochastic EM: missing
             # labels are drawn afresh, given each row's known ones, from the CRF as fitted so far.

@@ -2,6 +2,7 @@
 
 It is the one of greatest entropy: a log-odds for each label, under the ``Implies`` constraints.
 See Wainwright and Jordan (2008), Graphical models, exponential families, and variational inference.
+Where labels with several parents make that too expensive, it is the nearest noisy-OR network.
 """
 
 from dataclasses import replace
@@ -12,13 +13,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from labelgraph._base.jit import lean, plain
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import adjacency, descendants, top_down, without_shortcuts
 from labelgraph.inference import infer
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.potentials import Implies, Potentials
+from labelgraph.potentials import Potentials
 from labelgraph.potentials.components import component_of_each_label
 from labelgraph.potentials.conditionals import CERTAIN
+from labelgraph.potentials.constraints import implications_of
+from labelgraph.potentials.noisy_or import noisy_or
 
 #: A part of the hierarchy with cycles is solved exactly if a pass takes at most this many
 #: nanoseconds per row.
@@ -26,8 +31,8 @@ ROW_BUDGET = 2e5
 MAX_STEPS, TOLERANCE = 60, 1e-4
 #: A label is off in at least this share of the cases in which its parent is on.
 _LEAST_GAP = 1e-9
-#: The same on a cycle that is not solved, where the formula's large log-odds do not cancel.
-_LEAST_GAP_UNSOLVED = 0.01
+#: The multiplicative updates that fit a noisy-OR network's rates.
+N_UPDATES = 4
 
 
 class _Part(NamedTuple):
@@ -38,14 +43,13 @@ class _Part(NamedTuple):
     edges: Array  #: (E, 2), as places among ``labels``; none that a longer path implies
     #: (E,): the probability of each edge in a random spanning forest; 1 if it is on no cycle.
     shares: Array
-    on_cycle: Array  #: (E,) bool
 
 
 def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
     """Return potentials with these (n, L) marginals, of which none may exceed an ancestor's.
 
-    The graph's edges are (ancestor, label). The marginals are only approached where labels with
-    several parents are so many that exact inference is over ``ROW_BUDGET``.
+    The graph's edges are (ancestor, label). Where labels with several parents are so many that
+    inference is over ``ROW_BUDGET``, the potentials have the marginals that ``reachable`` gives.
 
     Examples
     --------
@@ -54,30 +58,71 @@ def with_marginals(graph: LabelGraph, marginals: Array) -> Potentials:
     """
     if not len(graph.edge_index):
         return each_on_its_own(graph, marginals)
-    whole, with_cycles = _plan(graph, graph.edge_index.tobytes())
-    gaps = np.where(whole.on_cycle, _LEAST_GAP_UNSOLVED, _LEAST_GAP)
-    unary = _tree_log_odds(whole, marginals, gaps)
+    if (plan := _plan(graph, graph.edge_index.tobytes())) is None:
+        return nearest_noisy_or(graph, marginals)
+    whole, with_cycles = plan
+    unary = _tree_log_odds(whole, marginals)
     for part in with_cycles if len(marginals) else ():
         unary[:, part.labels] = _matched(part, marginals[:, part.labels])
     return replace(whole.blank, unary=unary)
 
 
+def nearest_noisy_or(graph: LabelGraph, marginals: Array) -> Potentials:
+    """Return a noisy-OR network whose marginals are near these."""
+    rates = _rates(graph, marginals)
+    return noisy_or(graph, rates + np.log(-np.expm1(-rates)))
+
+
+def reachable(graph: LabelGraph, marginals: Array) -> Array:
+    """Return the marginals of ``with_marginals``, without inference."""
+    if not len(graph.edge_index) or _plan(graph, graph.edge_index.tobytes()):
+        return marginals
+    return -np.expm1(-_rates(graph, marginals) @ descendants(graph.edge_index, graph.n_labels).T)
+
+
+def below_ancestors(graph: LabelGraph, marginals: Array) -> Array:
+    """Lower each of the (n, L) marginals to the least of its ancestors'."""
+    marginals = np.array(marginals, np.float64, order="C")
+    _lower(top_down(graph.edge_index, graph.n_labels), marginals)
+    return marginals
+
+
+@lean
+def _lower(edges: Array, marginals: Array) -> None:
+    for row in marginals:
+        for edge in range(len(edges)):
+            row[edges[edge, 1]] = min(row[edges[edge, 1]], row[edges[edge, 0]])
+
+
+def _rates(graph: LabelGraph, marginals: Array) -> Array:
+    """Return (n, L) rates whose sum at and below each label is near -log P(that label is off).
+
+    The updates are those of Richardson (1972), for a sum of positive parts.
+    """
+    below, least = descendants(graph.edge_index, graph.n_labels), expit(-CERTAIN)
+    wanted = plain(-np.log1p(-marginals.T.clip(least, 1 - least)))
+    own = wanted - adjacency(graph.edge_index, graph.n_labels) @ wanted
+    rates = np.maximum(own, 0.05 * np.minimum(wanted, 0.1))
+    weights = np.exp(-wanted / 2)  # near certainty, a large change of rate moves little
+    pulls, totals = weights * wanted, below.T @ weights
+    for _ in range(N_UPDATES):
+        rates *= below.T @ (pulls / (below @ rates)) / totals
+    return plain(rates.T.clip(least, CERTAIN))
+
+
 def each_on_its_own(graph: LabelGraph, marginals: Array) -> Potentials:
     """Return the labels' own log-odds under the constraints: a score to decode, not a model."""
     unary = logit(marginals).clip(-CERTAIN, CERTAIN)
-    return Potentials(graph, unary).given(
-        constraints=[Implies(label, ancestor) for ancestor, label in graph.edges]
-    )
+    return Potentials(graph, unary, terms=implications_of(graph))
 
 
 @lru_cache(maxsize=8)
-def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]]:
-    """Return the whole hierarchy, and those of its components that can and must be solved."""
+def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]] | None:
+    """Return the whole hierarchy and its components with cycles, or None if one is too wide."""
     import networkx
 
-    reduced = networkx.transitive_reduction(networkx.DiGraph(graph.edge_index.tolist()))
-    bridges = set(map(frozenset, networkx.bridges(reduced.to_undirected())))
-    edges = np.array(sorted(reduced.edges))
+    edges = np.unique(without_shortcuts(graph.edge_index, graph.n_labels), axis=0)
+    bridges = set(map(frozenset, networkx.bridges(networkx.Graph(edges.tolist()))))
     on_cycle = np.array([frozenset(edge) not in bridges for edge in edges.tolist()])
     # In the forest, each label keeps one of its parents on cycles.
     shares = 1 / np.where(on_cycle, np.bincount(edges[:, 1], on_cycle)[edges[:, 1]], 1)
@@ -87,16 +132,17 @@ def _plan(graph: LabelGraph, _directions: bytes) -> tuple[_Part, list[_Part]]:
         inside = component_of[edges[:, 0]] == component
         places = np.searchsorted(labels, edges[inside])
         own = _blank(LabelGraph.from_index(len(labels), places))
-        if cheapest_exact(own, "marginals")[0] <= ROW_BUDGET:
-            parts.append(_Part(labels, own, places, shares[inside], on_cycle[inside]))
-    return _Part(np.arange(graph.n_labels), _blank(graph), edges, shares, on_cycle), parts
+        if cheapest_exact(own, "marginals")[0] > ROW_BUDGET:
+            return None
+        parts.append(_Part(labels, own, places, shares[inside]))
+    return _Part(np.arange(graph.n_labels), _blank(graph), edges, shares), parts
 
 
 def _blank(graph: LabelGraph) -> Potentials:
     return each_on_its_own(graph, np.full((1, graph.n_labels), 0.5))
 
 
-def _tree_log_odds(part: _Part, marginals: Array, gaps: Array | float = _LEAST_GAP) -> Array:
+def _tree_log_odds(part: _Part, marginals: Array) -> Array:
     """Return the log-odds that give these marginals on a tree, averaged over spanning forests.
 
     An edge's table is fixed by its two marginals, and a tree's distribution is the product of its
@@ -106,7 +152,7 @@ def _tree_log_odds(part: _Part, marginals: Array, gaps: Array | float = _LEAST_G
     marginals = marginals.clip(least, 1 - least)
     on, off = np.log(marginals), np.log1p(-marginals)
     between = marginals[:, above] - marginals[:, below]
-    between = np.log(np.maximum(between, gaps * marginals[:, above]))
+    between = np.log(np.maximum(between, _LEAST_GAP * marginals[:, above]))
     shape = len(above), len(part.labels)
     to_above, to_below = (
         sparse.csr_array((part.shares, ends, np.arange(len(ends) + 1)), shape)

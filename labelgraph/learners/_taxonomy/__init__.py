@@ -1,0 +1,1 @@
+"""Taxonomies of the labels, which the default model and `HierarchyForest` share."""
