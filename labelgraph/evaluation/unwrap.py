@@ -38,6 +38,13 @@ def prepared_for(model: Any, X: Matrix, label_names: Sequence[Any] | None) -> An
     return model
 
 
+def with_implied_labels(model: Any, truth: Array) -> Array:
+    """Complete (n, L) labels in the model's order as its ``fit`` did, if it has a taxonomy."""
+    estimator = final_estimator(model)
+    is_ours = hasattr(estimator, "with_implied_labels")
+    return estimator.with_implied_labels(truth) if is_ours else truth
+
+
 def has_scores(model: Any) -> bool:
     """Whether ``label_scores`` can be called."""
     return hasattr(model, "decision_function") or hasattr(model, "predict_proba")

@@ -9,6 +9,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.inference.posterior import infer
 from labelgraph.potentials import Count, LogisticLinks, Mixture, Potentials
+from labelgraph.potentials.constraints import implication
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,16 +38,18 @@ def coupling_table(graph: LabelGraph, potentials: Potentials) -> "pd.DataFrame":
 
 def edge_measure(potentials: Potentials) -> str:
     """Say what ``edge_weights`` gives: ``"weight"``, or an exact or approximate log odds ratio."""
-    if not len(potentials.graph.edge_index) or _has_edge_weights(potentials):
+    edges = potentials.graph.edge_index
+    if not len(edges) or _has_edge_weights(potentials):
         return "weight"
-    is_exact = infer(potentials.take(slice(1))).is_exact("pair_marginals")
+    query = "marginals" if _children(edges, potentials) is not None else "pair_marginals"
+    is_exact = infer(potentials.take(slice(1))).is_exact(query)
     return "log odds ratio" if is_exact else "approximate log odds ratio"
 
 
 def _has_edge_weights(potentials: Potentials) -> bool:
     """Whether the potentials hold one weight for each edge, which says all about that edge."""
     if potentials.links:
-        return isinstance(potentials.links, LogisticLinks)
+        return type(potentials.links) is LogisticLinks
     has_tables = any(not isinstance(factor, Count) for factor in potentials.terms)
     is_pairwise = np.array_equal(potentials.pairs, potentials.graph.edge_index)
     return is_pairwise and not has_tables and not isinstance(potentials, Mixture)
@@ -63,13 +66,26 @@ def edge_weights(edges: Array, potentials: Potentials) -> Array:
     return np.atleast_2d(potentials.weights).mean(axis=0)
 
 
+def _children(edges: Array, potentials: Potentials) -> Array | None:
+    """Return the end of each edge that implies the other, if the edges are those of a taxonomy."""
+    implied, pairs = set(map(implication, potentials.constraints)), edges.tolist()
+    ends = [a if (a, b) in implied else b if (b, a) in implied else -1 for a, b in pairs]
+    return None if -1 in ends else np.array(ends)
+
+
 def _pooled_log_odds_ratios(edges: Array, potentials: Potentials) -> Array:
     """Pool each row's 2 × 2 table of a pair of labels, as Mantel and Haenszel (1959) do."""
     sample = potentials.take(slice(None, None, max(1, potentials.n_rows // POOLED_ROWS)))
     alike, unlike = np.full((2, len(edges)), 1e-4)  # keeps pairs that never vary at zero
-    for rows in row_chunks(sample.n_rows, 8 * sample.n_labels**2):
-        pairs = infer(sample.take(rows)).pair_marginals()
-        both, (first, second) = pairs[:, *edges.T], (pairs[:, ends, ends] for ends in edges.T)
+    children = _children(edges, potentials)
+    for rows in row_chunks(sample.n_rows, 8 * sample.n_labels ** (2 if children is None else 1)):
+        if children is None:
+            pairs = infer(sample.take(rows)).pair_marginals()
+            both, marginals = pairs[:, *edges.T], pairs.diagonal(axis1=1, axis2=2)
+        else:
+            marginals = infer(sample.take(rows)).marginals()
+            both = marginals[:, children]
+        first, second = marginals[:, edges[:, 0]], marginals[:, edges[:, 1]]
         alike += (both * (1 - first - second + both)).clip(0).sum(axis=0)
         unlike += ((first - both) * (second - both)).clip(0).sum(axis=0)
     return np.log(alike / unlike)

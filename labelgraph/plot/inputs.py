@@ -6,7 +6,7 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import read_truth
-from labelgraph.evaluation.unwrap import final_estimator, posterior_of
+from labelgraph.evaluation.unwrap import final_estimator, posterior_of, with_implied_labels
 from labelgraph.graph import LabelGraph
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def truth_for(model: Any, X: Matrix, Y: Matrix) -> tuple[Array, LabelGraph]:
     graph = getattr(final_estimator(model), "graph_", None)
     truth, names = read_truth(Y, graph and graph.labels)
     check_consistent_length(X, truth)
-    return truth, LabelGraph.independent(names or truth.shape[1])
+    return with_implied_labels(model, truth), LabelGraph.independent(names or truth.shape[1])
 
 
 def approximation_note(model: Any, X: Matrix, query: str, subject: str) -> str:

@@ -65,7 +65,7 @@ def true_labels(model: LabelGraphEstimator, Y: Any, unseen: Any = None) -> Truth
     if unseen is not None:
         check_consistent_length(cells, unseen)
         has_further |= np.asarray(unseen, bool)
-    return Truth(cells[:, : len(labels)], has_further)
+    return Truth(model.with_implied_labels(cells[:, : len(labels)]), has_further)
 
 
 def _further_names(Y: Any, labels: Names) -> list[Any]:

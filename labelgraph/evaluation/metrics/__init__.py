@@ -45,6 +45,7 @@ from labelgraph.evaluation.unwrap import (
     has_posterior,
     has_scores,
     label_scores,
+    with_implied_labels,
 )
 
 __all__ = [
@@ -120,7 +121,8 @@ def evaluate(
     refuse_lazy(X=X, Y=Y, Y_pred=Y_pred)
     results = dict.fromkeys(metric_names(metrics), np.nan)
     labels = getattr(final_estimator(model), "label_names_", None)
-    truth = as_target(*read_truth(Y, None if labels is None else tuple(labels)))
+    cells, names = read_truth(Y, None if labels is None else tuple(labels))
+    truth = as_target(with_implied_labels(model, cells), names)
     if of_sets := results.keys() & SET_METRICS:
         predicted = model.predict(X) if Y_pred is None else Y_pred
         results.update({name: SET_METRICS[name](truth, predicted) for name in of_sets})

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
-from labelgraph.evaluation.unwrap import posterior_of
+from labelgraph.evaluation.unwrap import posterior_of, with_implied_labels
 from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
 from labelgraph.labels.sets import UNKNOWN
 
@@ -37,7 +37,7 @@ def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
         raise TypeError("Call joint_log_loss(Y_true, posterior), or (Y_true, model, X).")
     posterior = model if X is None else posterior_of(model, X)
     potentials = posterior.potentials
-    truth, _ = read_truth(Y_true, potentials.graph.labels)
+    truth = with_implied_labels(model, read_truth(Y_true, potentials.graph.labels)[0])
     if len(truth) != potentials.n_rows:
         raise ValueError(f"Y_true has {len(truth)} rows, but the model got {potentials.n_rows}.")
     known = truth != UNKNOWN

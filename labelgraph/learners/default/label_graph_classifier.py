@@ -428,7 +428,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     @property
     def _coupled_potentials(self) -> Potentials:
-        return self._reference_.potentials.parts[1 if self.set_bonus_ else 0]  # the CRF
+        is_crf = self.set_bonus_ and isinstance(self.field_, ScoreField)
+        return self._reference_.potentials.parts[1 if is_crf else 0]
 
     def __sklearn_clone__(self) -> Self:
         """Share the encoder: a copy would double its weights, and encode each text again."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import read_truth
-from labelgraph.evaluation.unwrap import final_estimator, unwrapped
+from labelgraph.evaluation.unwrap import final_estimator, unwrapped, with_implied_labels
 from labelgraph.inference import ApproximationWarning
 from labelgraph.labels.names import Names, as_names, is_numbered
 from labelgraph.labels.sets import UNKNOWN
@@ -99,7 +99,7 @@ def _read_labels(estimator: Any, Y: Any) -> tuple[Array, Names]:
     if labels and is_numbered(labels) and set(getattr(Y, "columns", labels)) != set(labels):
         labels = None
     truth, names = read_truth(_as_indicator(estimator, Y), labels)
-    return truth, names or as_names(truth.shape[1])
+    return with_implied_labels(estimator, truth), names or as_names(truth.shape[1])
 
 
 def _as_indicator(estimator: Any, Y: Any) -> Any:

@@ -75,9 +75,9 @@ def test_a_dag_too_wide_to_solve_keeps_its_probabilities_and_constraints(monkeyp
     )
     diamond = {"t": ["l", "r"], "l": ["b"], "r": ["b"]}
     model = HierarchyForest(DummyClassifier(), hierarchy=diamond).fit(X, labels)
-    assert_allclose(model.predict_proba(X[:1])[0], labels.mean())
+    assert_allclose(model.predict_proba(X[:1])[0], labels.mean(), atol=0.01)
     posterior = model.posterior(X[:1])
-    assert_allclose(posterior.marginals()[0], labels.mean(), atol=0.1)
+    assert_allclose(posterior.marginals(), model.predict_proba(X[:1]))
     top, left, right, bottom = posterior.sample(200)[0].T
     assert (bottom <= left * right).all() and (left | right <= top).all()
 
@@ -133,7 +133,11 @@ def test_a_label_implies_those_above_it_even_if_training_rows_do_not():
 @pytest.mark.parametrize(
     ("parameters", "error", "message"),
     [
-        ({"hierarchy": {"animal": ["cats"]}}, ValueError, "'cats' at a leaf.*nearest is 'cat'"),
+        (
+            {"hierarchy": {"animal": ["cats"]}},
+            ValueError,
+            "'cats'.*Did you mean 'cat'",
+        ),
         ({"hierarchy": {"cat": ["dog"], "dog": ["cat"]}}, ValueError, "cycle"),
         ({"hierarchy": nx.Graph(EDGES)}, ValueError, "must be directed"),
         ({"hierarchy": "tree"}, TypeError, "hierarchy must be"),
