@@ -51,7 +51,7 @@ def fitted(name: str) -> tuple[Any, Matrix, Array]:
     path = Path(os.environ.get("LABELGRAPH_DATA", ""), "text", f"{name}.parquet")
     if path.exists():
         table = pd.read_parquet(path)
-        X, Y = table[["text"]], as_label_matrix(list(map(list, table["labels"])))[0]
+        X, Y = table[["text"]], as_label_matrix(list(map(list, table["tags"])))[0]
         is_train = (table["split"] == "train").to_numpy()
         train, pool = np.flatnonzero(is_train), np.flatnonzero(~is_train)
     else:

@@ -17,11 +17,11 @@ from scipy.special import bdtr, expit, logit, rel_entr
 
 from labelgraph._base.types import Array
 
-#: The shares of the risk that start at the top, at the precision, and at two places for a model
-#: whose probabilities are far off.
-_SHARES = (0.1, 0.75, 0.1, 0.05)
+#: The shares of the risk: two starts for a model that is overconfident, the one at the precision,
+#: and two for a model that is underconfident.
+_SHARES = (0.03, 0.2, 0.65, 0.1, 0.02)
 #: For tags: where these start, and the grid of thresholds, in log-odds from the precision.
-_TAG_STARTS, _TAG_GRID = (3.0, 0.0, -1.0, -2.5), np.linspace(3, -6, 181)
+_TAG_STARTS, _TAG_GRID = (3.0, 1.0, 0.0, -1.0, -2.5), np.linspace(3, -6, 181)
 #: The most of its wealth that a bet may lose on one row.
 _MOST_AT_STAKE = 0.9
 
@@ -56,9 +56,10 @@ def certify_rows(scores: Array, right: Array, precision: float, risk: float) -> 
     starts = [(fewest, risk)]
     if n_rows >= 3 * fewest:
         main = max(int((scores >= precision).sum()), min(3 * fewest, n_rows // 2))
+        places = 0, math.isqrt(fewest * n_rows), main, n_rows // 3, n_rows
         starts = [
             (min(max(place, fewest_rows(precision, share * risk)), n_rows), share * risk)
-            for place, share in zip((0, main, n_rows // 4, n_rows), _SHARES, strict=True)
+            for place, share in zip(places, _SHARES, strict=True)
         ]
     passed = _fallback(bdtr(n_wrong, sizes, 1 - precision), starts)
     ranked = scores[order]
@@ -131,9 +132,9 @@ def _betting_p_value(gains: Array, variance: float, largest_bet: float, risk: fl
 
 
 def _rows_needed(growth: float, n_rows: int, risk: float) -> int | None:
-    """Scale up the rows until the log of the evidence, ``growth`` so far, passes any start."""
+    """Scale up the rows until the log of the evidence, ``growth`` so far, is ample."""
     if growth <= 1e-9:
         return None
-    needed = n_rows * max(-math.log(risk * _SHARES[0]) / growth, 1.5)
+    needed = n_rows * max(-math.log(risk / 10) / growth, 1.5)
     step = 10 ** max(int(math.log10(needed)) - 1, 0)
     return math.ceil(needed / step) * step

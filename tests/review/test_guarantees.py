@@ -39,8 +39,8 @@ def test_what_is_accepted_is_right_under_the_models_own_rule(model, decision, mo
     monkeypatch.setattr(predictions, "BLOCK_CELLS", 4000)
     model.set_params(decision=decision, constraints=[lg.AtMost(3)])
     sets = model.predict(X[NEW])
-    rows = AutoAccept(model, 0.8).fit(X[KNOWN], Y[KNOWN]).accept(X[NEW])
-    assert 0.8 < (sets == Y[NEW]).all(axis=1)[rows].mean() < 0.95
+    rows = AutoAccept(model, 0.7).fit(X[KNOWN], Y[KNOWN]).accept(X[NEW])
+    assert 0.7 < (sets == Y[NEW]).all(axis=1)[rows].mean() < 0.85
     tags = AutoAccept(model, 0.95, unit="tags").fit(X[KNOWN], Y[KNOWN]).accept(X[NEW])
     assert 0.95 < Y[NEW][tags].mean() < 0.985
     assert sets[tags].all()

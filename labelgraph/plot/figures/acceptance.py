@@ -54,10 +54,10 @@ def acceptance(
     Examples
     --------
     >>> from matplotlib.figure import Figure
-    >>> from labelgraph import BinaryRelevance, make_graph_classification
-    >>> X, Y = make_graph_classification(200, graph=3, return_X_y=True)
-    >>> model = BinaryRelevance().fit(X[:100], Y[:100])
-    >>> len(acceptance(model, X[100:], Y[100:], Figure().subplots()).child_axes)
+    >>> from labelgraph import CRF, AutoAccept, make_graph_classification
+    >>> X, Y = make_graph_classification(900, 5, 3, signal=4.0, return_X_y=True)
+    >>> guard = AutoAccept(CRF().fit(X[:300], Y[:300]), 0.7).fit(X[300:600], Y[300:600])
+    >>> len(acceptance(guard, X[600:], Y[600:], Figure().subplots()).child_axes)
     2
     """
     check_scalar(n_bins, "n_bins", Integral, min_val=2)
