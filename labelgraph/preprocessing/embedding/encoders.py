@@ -71,6 +71,8 @@ class OpenEncoder:
         self.source, self.model, self._serial = source, model, next(_serials)
         self._is_transformer = transformer.is_transformer(model)
         self.prompt = transformer.prompt_of(model) if self._is_transformer else ""
+        if self._is_transformer and model is not source:  # a user's own object stays as it is
+            transformer.round_weights(model)
         probes = self._encode(list(PROBES), self.prompt)
         self._probes = Embeddings.of(probes).vectors
         for key, probe in zip(_keys(PROBES, self.prompt).tolist(), probes, strict=True):

@@ -98,6 +98,15 @@ def _outputs(model: Any, passages: list[str], prompt: str) -> list[tuple[Array, 
     return [outputs[place] for place in range(len(passages))]
 
 
+def round_weights(model: Any) -> None:
+    """Convert a model's matrices to bfloat16 now, in place, if ``embed`` would for every batch."""
+    import torch
+
+    for layer in model.modules() if _gains_by_bfloat16(model) else ():
+        if isinstance(layer, torch.nn.Linear):
+            layer.to(torch.bfloat16)
+
+
 def _gains_by_bfloat16(model: Any) -> bool:
     """Whether the processor multiplies in it natively. Elsewhere it is slower than float32."""
     import torch

@@ -69,8 +69,8 @@ def test_no_array_of_its_file_can_be_cut_short_unnoticed(model):
 
 def test_embeddings_are_the_librarys_in_any_batch():
     network, texts = open_encoder(NAME).model, [*NEW, "a much longer text than those, by far" * 3]
-    together = transformer.embed(network, texts, "")
-    for text, found, expected in zip(texts, together, network.encode(texts), strict=True):
+    together, plain = transformer.embed(network, texts, ""), files.load_model(NAME)
+    for text, found, expected in zip(texts, together, plain.encode(texts), strict=True):
         assert found.vector @ expected > 0.9995
         alone = transformer.embed(network, [text], "")[0]
         np.testing.assert_allclose(alone.vector, found.vector, atol=1e-5)
