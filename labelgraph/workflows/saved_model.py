@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.metrics.alignment import as_target, read_truth
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
@@ -131,7 +132,12 @@ class FileModel:
                 f"{path} has no label column to compare the predictions with. If they are in a "
                 f"second file, set {keyword('labels')} to it."
             )
-        return unseen_part(self.model, self.aligned(data), self._metadata.get("held_out"))
+        data, groups = unseen_part(self.model, self.aligned(data), self._metadata.get("held_out"))
+        if getattr(self.estimator, "hierarchy", None) is not None:
+            data = replace(
+                data, Y=as_target(self.estimator.with_implied_labels(read_truth(data.Y)[0]))
+            )
+        return data, groups
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""

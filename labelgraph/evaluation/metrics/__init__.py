@@ -17,6 +17,11 @@ from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.hierarchical import (
+    hierarchical_f1,
+    hierarchical_precision,
+    hierarchical_recall,
+)
 from labelgraph.evaluation.metrics.likelihood import joint_log_loss
 from labelgraph.evaluation.metrics.ranking import (
     average_precision,
@@ -54,6 +59,9 @@ __all__ = [
     "evaluate",
     "hamming_loss",
     "harmonic_macro_f1",
+    "hierarchical_f1",
+    "hierarchical_precision",
+    "hierarchical_recall",
     "jaccard",
     "joint_log_loss",
     "label_table",

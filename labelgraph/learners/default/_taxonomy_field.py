@@ -15,13 +15,13 @@ from scipy.special import expit
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.inference.auto import cheapest_exact
+from labelgraph.learners._core.taxonomy_potentials import below_ancestors, nearest_noisy_or
 from labelgraph.learners._stacking.calibrated_crf import fit_calibration
-from labelgraph.learners._taxonomy.given import label_graph
-from labelgraph.learners._taxonomy.marginals import below_ancestors, nearest_noisy_or
 from labelgraph.learners.default._family_scores import conditional_scores, family_scores, siblings
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.constraints import implications_of
 from labelgraph.potentials.factors import count_of_labels_on
+from labelgraph.potentials.taxonomy import label_graph
 from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign, ScoreObjective
 from labelgraph.solvers.crf.template import crf_potentials
 from labelgraph.solvers.crf.trainer import CRFTrainer

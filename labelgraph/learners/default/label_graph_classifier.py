@@ -24,7 +24,6 @@ from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odds
 from labelgraph.learners._stacking.calibrated_crf import ScoreField, fit_calibrated_crf
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
-from labelgraph.learners._taxonomy.given import given_hierarchy, label_graph, with_ancestors
 from labelgraph.learners.default._base_learners import Ensemble
 from labelgraph.learners.default._base_rates import BaseRates
 from labelgraph.learners.default._embedded import (
@@ -42,6 +41,7 @@ from labelgraph.learners.default._taxonomy_field import TaxonomyField
 from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
+from labelgraph.potentials.taxonomy import given_hierarchy, label_graph, with_ancestors
 from labelgraph.preprocessing.embedding.encoders import saved_as
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.crf.on_scores import Combination

@@ -20,16 +20,15 @@ from labelgraph.learners._core.margins import (
 )
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.repeated_rows import reference_without_copies
-from labelgraph.learners._core.wrapping import (
-    check_classifier,
-    with_input_tags,
-)
-from labelgraph.learners._taxonomy.given import given_hierarchy, label_graph
-from labelgraph.learners._taxonomy.marginals import (
+from labelgraph.learners._core.taxonomy_potentials import (
     below_ancestors,
     each_on_its_own,
     reachable,
     with_marginals,
+)
+from labelgraph.learners._core.wrapping import (
+    check_classifier,
+    with_input_tags,
 )
 from labelgraph.learners.hierarchical._branches import (
     Branch,
@@ -44,6 +43,7 @@ from labelgraph.learners.hierarchical._hierarchy import (
 from labelgraph.learners.hierarchical._node_forest import forest_bytes
 from labelgraph.potentials import Potentials
 from labelgraph.potentials.conditionals import CERTAIN
+from labelgraph.potentials.taxonomy import given_hierarchy, label_graph
 from labelgraph.solvers.constant_labels import constant_log_odds
 from labelgraph.solvers.linalg.empty_columns import Columns
 from labelgraph.solvers.packed_forest import tree_features

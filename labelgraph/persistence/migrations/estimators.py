@@ -56,7 +56,7 @@ def _mmoc(state: State) -> State:
 def _forest(state: State) -> State:
     """The reference rows' unary scores were the log-odds of the marginals themselves."""
     # These are potentials of today's model, so only today's code can make them.
-    from labelgraph.learners._taxonomy.marginals import with_marginals
+    from labelgraph.learners._core.taxonomy_potentials import with_marginals
 
     old = state["_reference_"]
     potentials = with_marginals(state["graph_"], expit(old.potentials.unary))

@@ -13,6 +13,7 @@ from labelgraph import (
     Implies,
     LabelGraphClassifier,
     TopLabels,
+    find_label_issues,
     infer,
     load,
     metrics,
@@ -147,3 +148,20 @@ def test_it_is_saved_and_describes_itself(kind, tmp_path):
 def test_a_wrong_taxonomy_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         LabelGraphClassifier(**settings).fit(*rows(20, TREE, 0)[:2])
+
+
+def test_hierarchical_metrics_count_every_ancestor_once():
+    truth, predicted = [["lion", "lynx"], ["fern"]], [["lynx", "bird"], ["plant"]]
+    # True: lion, lynx, cat, animal, garden; fern, plant, garden. Predicted: bird for lion; plant.
+    assert metrics.hierarchical_precision(truth, predicted, DAG) == 5 / 6
+    assert metrics.hierarchical_recall(truth, predicted, DAG) == 5 / 8
+    assert metrics.hierarchical_f1(truth, predicted, DAG) == pytest.approx(10 / 14)
+    partly = pd.DataFrame({"lion": [np.nan], "oak": [1]})
+    assert metrics.hierarchical_f1(partly, pd.DataFrame({"lion": [1], "oak": [1]}), TREE) == 1
+
+
+def test_an_ancestor_that_is_not_listed_is_no_wrong_tag():
+    X, leaves, closed = rows(150, TREE, 0)
+    model = LabelGraphClassifier([LogisticRegression()], hierarchy=TREE)
+    listed, implied = (find_label_issues(X, Y, model) for Y in (closed, leaves))
+    pd.testing.assert_frame_equal(listed, implied)

@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 from labelgraph import HierarchyForest, InfeasibleError, LabelGraph
 from labelgraph.decisions import DECISIONS
-from labelgraph.learners._taxonomy.marginals import with_marginals
+from labelgraph.learners._core.taxonomy_potentials import with_marginals
 from labelgraph.learners.hierarchical._hierarchy import families, learned_hierarchy, meta_labels
 from labelgraph.learners.hierarchical._node_forest import NodeForest
 from labelgraph.solvers.packed_forest import tree_features
@@ -69,7 +69,7 @@ def test_any_marginals_that_a_tree_or_a_dag_allows_are_reached(seed, most_parent
 
 
 def test_a_dag_too_wide_to_solve_keeps_its_probabilities_and_constraints(monkeypatch):
-    monkeypatch.setattr("labelgraph.learners._taxonomy.marginals.ROW_BUDGET", 0)
+    monkeypatch.setattr("labelgraph.learners._core.taxonomy_potentials.ROW_BUDGET", 0)
     labels = pd.DataFrame(
         np.c_[Y.any(axis=1), Y[:, :2], Y[:, :2].all(axis=1)], columns=list("tlrb")
     )

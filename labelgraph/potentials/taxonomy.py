@@ -15,7 +15,8 @@ from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import descendants, without_shortcuts
 from labelgraph.labels.names import Names, listing
-from labelgraph.potentials import UNKNOWN, Implies
+from labelgraph.labels.sets import UNKNOWN
+from labelgraph.potentials.constraints import Implies
 
 #: A label that is not in the taxonomy is taken for a misspelling of a node this much like it.
 ALIKE = 0.8

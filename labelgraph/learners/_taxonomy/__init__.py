@@ -1,1 +1,0 @@
-"""Taxonomies of the labels, which the default model and `HierarchyForest` share."""
