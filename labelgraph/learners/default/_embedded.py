@@ -81,19 +81,23 @@ class EmbeddedTexts:
         self.fingerprint_ = encoder(self._probes, self.prompt_).vectors
         names = encoder(_as_texts(self.labels), self.prompt_)
         with_tokens = _tokens_fit(columns, self.fingerprint_.shape[1])
-        views, features = [], [np.empty((0, len(Y) + len(holdout.singles), Y.shape[1]), np.float32)]
-        for column in columns if len(Y) > 1 else ():
-            texts = encoder(column, self.prompt_, with_tokens, self.verbose)
-            views.append(EmbeddingView(self.n_jobs))
-            features.append(views[-1].fit(texts, names, Y, seed, weights, holdout))
-        self.views_ = tuple(views)
+        features = [np.empty((0, len(Y) + len(holdout.singles), Y.shape[1]), np.float32)]
+        self.views_ = tuple(
+            EmbeddingView(self.n_jobs) if (column != column[0]).any() else None
+            for column in columns
+        )
+        for view, column in zip(self.views_, columns, strict=True):
+            if view:  # nothing is learned from a constant column
+                texts = encoder(column, self.prompt_, with_tokens, self.verbose)
+                features.append(view.fit(texts, names, Y, seed, weights, holdout))
         return np.concatenate(features, dtype=np.float32)
 
     def __call__(self, X: Matrix) -> Array:
         features = [np.empty((0, X.shape[0], self.n_labels_))]
         assert self._encoder is not None
-        for view, column in zip(self.views_, self.table.texts(X), strict=False):
-            features.append(view(self._encoder(column, self.prompt_, view.tokens_ is not None)))
+        for view, column in zip(self.views_, self.table.texts(X), strict=True):
+            if view:
+                features.append(view(self._encoder(column, self.prompt_, view.tokens_ is not None)))
         return np.concatenate(features)
 
     def source(self, given: Any) -> Any:
@@ -117,7 +121,7 @@ class EmbeddedTexts:
             raise ValueError(f"This model was fitted with an encoder. Give it {HOW_TO_GIVE}.")
         encoder = open_encoder(given if isinstance(given, Preencoded) else self.source(given))
         now = encoder(self._probes, self.prompt_)
-        lacks_tokens = any(view.tokens_ for view in self.views_) and not len(now.tokens)
+        lacks_tokens = any(view and view.tokens_ for view in self.views_) and not len(now.tokens)
         if lacks_tokens or not are_alike(self.fingerprint_, now.vectors):
             raise ValueError(
                 f"The encoder {described(encoder.source)} is not the one that this model was "

@@ -70,6 +70,12 @@ def test_an_empty_text_gets_the_base_rates_and_is_not_encoded(model):
     assert all(map(str.strip, model.encoder.asked))
 
 
+def test_nothing_is_learned_from_a_constant_text(model, tmp_path):
+    save(clone(model).fit(["the same"] * 60, Y), tmp_path / "model.lg")
+    loaded = load(tmp_path / "model.lg").set_params(encoder=model.encoder)
+    np.testing.assert_allclose(loaded.predict_proba(["w4"])[0], Y.mean(), atol=0.03)
+
+
 def test_a_row_does_not_depend_on_its_batch(model):
     alone = [model.predict_proba([text])[0] for text in NEW[:3]]
     np.testing.assert_allclose(alone, model.predict_proba(NEW)[:3], atol=1e-5)
