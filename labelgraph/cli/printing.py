@@ -15,7 +15,7 @@ Summary = dict[str, Any]
 #: What becomes of a column of each kind.
 _USES = {
     "tags": "labels, as tags",
-    "text": "text, as words and word pairs",
+    "text": "text, as hashed n-grams",
     "category": "category, one-hot",
     "number": "number",
     "flag": "yes/no",

@@ -339,6 +339,7 @@ def _text_widths_fit(own: Any) -> bool:
 
 def _n_text_scores(own: Any) -> int:
     n_machines = sum(len(each.intercept) for each in own.machines_) // len(own.labels)
+    n_machines += len(own.kernel_.bank_.gammas) if own.kernel_ else 0
     return 2 * (n_machines + sum(map(bool, own.keywords_)) + 2 * sum(map(bool, own.names_)))
 
 
@@ -368,6 +369,7 @@ _STACKING = {
         others_="d _ _",
         weightings_="[T] _",
         keywords_="[T] _ 2 L",
+        kernel_="_ _ L",
         names_="[T] L",
         widths=(_text_widths_fit, "true"),
         scores=(_n_text_scores, "=K"),

@@ -21,8 +21,8 @@ C = 0.5
 LEAST_VARIANCE = 0.1
 #: Smaller weights are dropped, and further ones if all together would be more than so many.
 LEAST_WEIGHT, MAX_WEIGHTS = 0.01, 2e7
-#: A fit visits about this many rows, in no fewer and no more passes than these.
-N_VISITS, N_PASSES = 50_000, (3, 10)
+#: A fit visits about this many entries of X, in no fewer and no more passes than these.
+N_VISITS, N_PASSES = 10**7, (3, 10)
 
 
 class SparseSVMs(NamedTuple):
@@ -61,7 +61,7 @@ class SparseSVMs(NamedTuple):
         rows, n_machines = _parts(X), signs.shape[1]
         generator, n_passes = (
             np.random.default_rng(seed),
-            np.clip(N_VISITS // len(signs), *N_PASSES),
+            np.clip(N_VISITS // (X.nnz + 1), *N_PASSES),
         )
         fits = []
         for fold in [*folds, np.empty(0, np.int64)]:

@@ -1,18 +1,22 @@
-"""The default base learners for texts. They keep weights of hashed n-grams, and no rows."""
+"""The default base learners for texts, which they know by hashed n-grams only."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from sklearn.utils.extmath import row_norms
 
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 from labelgraph.learners._stacking.base_learner import Holdout
-from labelgraph.learners.default._base_learners import MAX_KEYWORD_VALUES, Keywords
+from labelgraph.learners.default._base_learners import MAX_KEYWORD_VALUES, KernelRidge, Keywords
+from labelgraph.learners.default._kernel_ridge import MAX_EXACT_ROWS
 from labelgraph.learners.default._label_names import NameMatches
 from labelgraph.potentials import UNKNOWN
 from labelgraph.preprocessing.feature_views import Views
+from labelgraph.preprocessing.ngrams import FRAGMENTS
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.preprocessing.text_weights import TextWeights
 from labelgraph.solvers.sparse_svm import SparseSVMs
@@ -21,10 +25,17 @@ from labelgraph.splits.inner import group_folds
 #: The machines on all columns together: one that trusts counts, a plain one, and one that lets a
 #: single example make a keyword. Each of several text columns gets the first kind too.
 SMOOTHINGS = 1.0, 0.0, 0.2
+#: The last of them adds nothing if the typical label has this many examples.
+MANY_EXAMPLES = 1000
+#: Singles that are under this share of the rows join other groups' folds, and cost no further fit.
+FEW_SINGLES = 0.1
 #: With fewer rows than this, each one counts, and there are twice as many folds.
 N_FOLDS, FEW_ROWS = 5, 1500
 #: The squared length of the measurements together, and of the categories, beside the texts' 1.
 BESIDE_TEXT = 0.25
+#: From this many characters per row, it pays to compare whole texts, by kernels with these
+#: (gamma, ridge). Large data gets the first only.
+LONG_TEXT, KERNELS = 400, [(1.0, 0.3), (2.0, 0.1)]
 #: Puts a margin on about the scale of log-odds.
 _LOG_ODDS = 4.0
 
@@ -41,20 +52,18 @@ class TextEnsemble:
         self.encoder, self.labels, self.n_jobs, self.verbose = encoder, labels, n_jobs, verbose
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        columns, folds = self.encoder.texts(X), _folds(Y, holdout, seed)
+        columns, (folds, back) = self.encoder.texts(X), _folds(Y, holdout, seed)
         self.weightings_, rows = zip(*map(TextWeights.fit, columns), strict=True)
         others = self.encoder.without_texts()
         self.others_ = None if others is None else Views().fit(X, others)
         designs, n_counted = self._designs(X, rows), sum(each.shape[1] for each in rows)
         signs = np.where(Y == UNKNOWN, 0, 2 * Y - 1).astype(np.int8)
         own_weights = np.ones(len(Y)) if weights is None else weights
-        # Rows come back fold by fold: first every row, and then the singles.
-        asked = np.concatenate(folds)
-        back = np.r_[np.argsort(asked[: len(Y)]), _places(holdout.singles, asked, len(Y))]
+        n_together = 2 if np.median((Y == 1).sum(axis=0)) >= MANY_EXAMPLES else 3
         machines: list[SparseSVMs] = []
         scores = []
         for design in progress(designs, "Fitting base learners on texts", self.verbose):
-            smoothings = SMOOTHINGS[: 1 if machines else None]
+            smoothings = SMOOTHINGS[: 1 if machines else n_together]
             targets = np.tile(signs, len(smoothings)), np.repeat(smoothings, Y.shape[1])
             fitted, margins = SparseSVMs.fit(
                 design, *targets, own_weights, folds, n_counted, seed, self.n_jobs
@@ -67,6 +76,10 @@ class TextEnsemble:
             keywords.append(Keywords() if len(words) * Y.shape[1] <= MAX_KEYWORD_VALUES else None)
             if learner := keywords[-1]:
                 scores.append(learner.fit(words(texts), Y, seed, weights, holdout))
+        self.kernel_ = None
+        if sum(map(len, chain(*columns))) >= LONG_TEXT * len(Y) and len(Y) > 1:
+            self.kernel_ = KernelRidge("euclidean", KERNELS[: 1 if len(Y) > MAX_EXACT_ROWS else 2])
+            scores.append(self.kernel_.fit(self._words(rows), Y, seed, weights, holdout))
         named = [NameMatches.fit(self.labels, texts, Y) for texts in columns]
         twice = np.r_[: len(Y), holdout.singles]
         scores += [found[1][:, twice] for found in named if found]
@@ -84,8 +97,15 @@ class TextEnsemble:
         vocabularies, known = self.encoder.text_vocabularies, _known(columns, rows)
         for keywords, words, texts in zip(self.keywords_, vocabularies, known, strict=True):
             scores += [keywords(words(texts))] if keywords else []
+        scores += [self.kernel_(self._words(rows))] if self.kernel_ else []
         scores += [names(texts) for names, texts in zip(self.names_, columns, strict=True) if names]
         return np.concatenate(scores)
+
+    def _words(self, rows: Any) -> Matrix:
+        """Return the weights of the words and pairs alone, in rows of length 1."""
+        widths = [np.searchsorted(each.vocabulary.kinds, FRAGMENTS) for each in self.weightings_]
+        words = sparse.hstack([own[:, :n] for own, n in zip(rows, widths, strict=True)], "csr")
+        return sparse.diags_array(1 / row_norms(words).clip(1e-6), format="csr") @ words
 
     def _designs(self, X: Matrix, rows: Any) -> list[Matrix]:
         """Return the whole table as one matrix, and then each text column if there is more."""
@@ -116,19 +136,18 @@ def _from_margins(margins: Array, n_labels: int) -> Array:
     return features
 
 
-def _folds(Y: Array, holdout: Holdout, seed: int) -> list[Array]:
-    """Return folds of whole groups, and then folds of the singles, which part their groups."""
+def _folds(Y: Array, holdout: Holdout, seed: int) -> tuple[list[Array], Array]:
+    """Return the rows that each fit goes without, and where among all those the scores are.
+
+    Every row is left out once with its group, and each of the singles once more, apart from it.
+    """
     groups, singles = holdout
     numbers = group_folds(Y, groups, N_FOLDS * (2 if len(Y) < FEW_ROWS else 1), seed)
-    folds = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
-    # Two folds leave a fit most of its rows if the singles are few, and each its nearest twin.
-    n_folds = min(len(singles), 2 if len(singles) < 0.2 * len(Y) else N_FOLDS)
-    by_group = singles[np.argsort(groups[singles], kind="stable")]
-    return folds + [by_group[first::n_folds] for first in range(n_folds)]
-
-
-def _places(singles: Array, asked: Array, start: int) -> Array:
-    """Return where each of the singles is among the rows asked from ``start`` on."""
-    places = np.empty(start, np.intp)
-    places[asked[start:]] = np.arange(start, len(asked))
-    return places[singles]
+    n_folds, turns = numbers.max() + 1, np.argsort(np.argsort(groups[singles], kind="stable"))
+    if len(singles) < FEW_SINGLES * len(Y) and n_folds >= N_FOLDS:
+        apart = (numbers[singles] + 1 + turns % (n_folds - 1)) % n_folds
+    else:
+        apart = n_folds + turns % N_FOLDS
+    numbers, rows = np.r_[numbers, apart], np.r_[: len(Y), singles]
+    folds = [rows[numbers == number] for number in np.unique(numbers)]
+    return folds, np.argsort(np.argsort(numbers, kind="stable"))

@@ -6,7 +6,9 @@ import pytest
 
 from labelgraph import LabelGraphClassifier, load, read_dataset, save
 from labelgraph.cli import main
+from labelgraph.learners._stacking.base_learner import Holdout
 from labelgraph.learners.default._meta_learner import _telling_entries
+from labelgraph.learners.default._text_learners import _folds
 
 TOPICS = ["cast iron", "sourdough", "chocolate", "pressure cooker", "marinade", "baking soda"]
 NAMES = ["cast-iron", "Sourdough", "chocolate", "pressureCooker", "marinade", "baking_soda"]
@@ -168,3 +170,25 @@ def test_nor_do_short_texts_that_were_taken_for_categories(tmp_path, capsys):
     said = "".join(capsys.readouterr())
     assert "Asthma" in said
     assert "DIABETIC" not in said
+
+
+@pytest.mark.parametrize("n_singles", [0, 8, 100])
+def test_folds_leave_out_whole_groups_and_then_singles_without_their_twins(n_singles):
+    groups, singles = np.arange(200) // 2, np.arange(n_singles)[::-1]
+    folds, back = _folds(tagged(200)[1], Holdout(groups, singles), 0)
+    fits = np.repeat(np.arange(len(folds)), list(map(len, folds)))[back]
+    rows = np.concatenate(folds)[back]
+    assert rows.tolist() == [*range(200), *singles]
+    twin_is_out = [row ^ 1 in folds[fit] for row, fit in zip(rows, fits, strict=True)]
+    assert twin_is_out == [True] * 200 + [False] * n_singles
+
+
+def test_long_texts_are_also_compared_as_wholes(tmp_path):
+    texts, Y = tagged(60)
+    texts = [f"{text} " * 12 for text in texts]
+    model = LabelGraphClassifier().fit(texts[:50], Y[:50])
+    assert model.base_learners_[0].kernel_ is not None
+    save(model, tmp_path / "long.lg")
+    assert not readable(tmp_path / "long.lg", ["kitchen"])
+    assert (load(tmp_path / "long.lg").predict(texts[50:]) == Y[50:]).mean() > 0.9
+    np.testing.assert_allclose(model.predict_proba([""])[0], Y[:50].mean(axis=0), atol=0.005)
