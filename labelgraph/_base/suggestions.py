@@ -1,7 +1,13 @@
 """Finding the name that a misspelled one was meant to be."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+
+#: A name is taken for a misspelling of one that is this much like it.
+ALIKE = 0.8
+#: So many names are examined.
+MAX_COMPARED = 200
 
 
 def nearest(name: object, known: Iterable[Hashable], cutoff: float = 0.6) -> list[Hashable]:
@@ -19,3 +25,23 @@ def nearest(name: object, known: Iterable[Hashable], cutoff: float = 0.6) -> lis
 def did_you_mean(name: object, known: Iterable[Hashable]) -> str:
     """Return a sentence to add to a message, after its own space, or nothing."""
     return "".join(f" Did you mean {near!r}?" for near in nearest(name, known))
+
+
+def misspellings(
+    names: Sequence[Hashable], known: Iterable[Hashable]
+) -> Iterator[tuple[Hashable, Hashable]]:
+    """Yield each name that seems to be a known one under another spelling, with that one."""
+    by_number: dict[tuple[str, ...], dict[str, Hashable]] = {}
+    for each in known if names else ():
+        by_number.setdefault(_numbers(each), {})[_letters(each)] = each
+    for name in names[:MAX_COMPARED]:
+        rivals = by_number.get(_numbers(name), {})  # another number means another thing
+        yield from ((name, rivals[str(near)]) for near in nearest(_letters(name), rivals, ALIKE))
+
+
+def _numbers(name: Hashable) -> tuple[str, ...]:
+    return tuple(digits.lstrip("0") for digits in re.findall(r"\d+", str(name)))
+
+
+def _letters(name: Hashable) -> str:
+    return re.sub(r"[\W\d_]", "", str(name))

@@ -10,7 +10,9 @@ def as_option(name: str, *value: Any) -> str:
     """Spell ``label_values={'ja': 1}`` as ``--label-values ja=1``, and likewise the others."""
     option = "--" + name.replace("_", "-")
     words = [word for each in value for word in _words(each)]
-    if name == "tag_separator" and words:  # it takes one mark at a time, which may be a dash
+    if (
+        name in ("tag_separator", "path_separator") and words
+    ):  # it takes one mark at a time, which may be a dash
         return " ".join(f"{option}={mark}" for mark in words)
     return " ".join([option, *words])
 

@@ -116,6 +116,8 @@ def _fit(commands: Any) -> Any:
         "songs.xlsx --labels happy sad calm --kinds zip=category -o model.lg",
         "visits.csv --labels codes --groups patient --weights count -o model.lg",
         "tickets.csv --labels topics --encoder intfloat/e5-small-v2 -o model.lg",
+        "papers.csv --labels subjects --path-separator / -o model.lg",
+        "papers.csv --labels subjects --hierarchy subjects.csv -o model.lg",
         "yeast.arff --method 'CRF(graph=full, C=10)' -o model.lg",
     )
     parser.epilog += f"\n\n{METHODS}"
@@ -207,6 +209,7 @@ def _predict(commands: Any) -> Any:
     add_pairs(
         parser, "--known", "LABEL=1", known_label, "labels that are on (1) or off (0) in all rows"
     )
+    add("--deepest", action="store_true", help="in a taxonomy, leave out the ancestors of a tag")
     add("--known-in-file", action="store_true", help="keep the file's own labels, and add the rest")
     add("--chunk-rows", type=positive_integer, metavar="N", help="rows to hold in memory at once")
     add_inference(parser)

@@ -61,6 +61,11 @@ def add_reading(parser: Any, training: bool, labelled: bool = True) -> None:
     add("--count-from", type=int, choices=(0, 1), help="the number of the first of those names")
     marks = "between tags (default: | ; , or a line break, as found); may be repeated"
     add("--tag-separator", action="append", type=_character, metavar="MARK", help=marks)
+    levels = "between the levels of tags that are paths in a taxonomy, such as Science/Physics"
+    add("--path-separator", type=_character, metavar="MARK", help=levels)
+    if training:
+        table = "the tags' taxonomy: a table with a parent and a child on each line"
+        add("--hierarchy", type=Path, metavar="FILE", help=table)
     meanings = "what label cells mean: ja=1 nein=0 -1=unknown, or =0 for a blank"
     add_pairs(group, "--label-values", "CELL=MEANING", _meaning, meanings)
     least = "the least share, count or rating that means yes"

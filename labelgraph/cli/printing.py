@@ -86,6 +86,8 @@ def contents(summary: Summary) -> Iterator[str]:
         yield _BLANKS[summary["blank"]]
     if "labels" in summary:
         yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
+    if "taxonomy" in summary:
+        yield from _taxonomy(summary["taxonomy"])
     if never_on := summary.get("never_on"):
         yield f"Never on in any row, so nothing can be learned about: {_some(never_on)}"
     if n_aside := summary.get("rows_set_aside"):
@@ -93,7 +95,18 @@ def contents(summary: Summary) -> Iterator[str]:
         yield f"Set {_count(n_aside, 'row')} aside. {use}"
     yield from guarantees(summary)
     if "description" in summary:
+        yield from summary["hints"]
         yield f"\n{summary['description']}"
+
+
+def _taxonomy(taxonomy: Summary) -> Iterator[str]:
+    yield f"A taxonomy of {_count(taxonomy['levels'], 'level')}, below: {_some(taxonomy['top'])}"
+    if taxonomy["several_parents"]:
+        yield f"  with several parents: {taxonomy['several_parents']:,}"
+    if taxonomy["groups"]:
+        yield f"  only groups, not labels: {_some(taxonomy['groups'])}"
+    if taxonomy["apart"]:
+        yield f"  with no parent or child: {_some(taxonomy['apart'])}"
 
 
 def fitted(summary: Summary) -> Iterator[str]:
@@ -170,9 +183,10 @@ def scores(summary: Summary) -> Iterator[str]:
     constant, seen = summary["constant"], summary["trained_on"]
     leak = f", of which {seen['n_seen']:,} were trained on" if seen and seen["is_leak"] else ""
     yield f"On {_count(summary['rows'], 'row')}{leak}:"
+    width = max(20, *(len(name) + 1 for name in summary["metrics"]))
     for name, value in summary["metrics"].items():
         beside = f"   (best constant answer: {constant[name]:.4f})" if name in constant else ""
-        yield f"  {name:<20}{value:8.4f}{beside}"
+        yield f"  {name:<{width}}{value:8.4f}{beside}"
     if summary["unseen_sets"] is not None:
         yield f"{summary['unseen_sets']:.1%} of the rows have a label set that no training row had."
     if "labels" in summary:

@@ -45,6 +45,11 @@ def with_implied_labels(model: Any, truth: Array) -> Array:
     return estimator.with_implied_labels(truth) if is_ours else truth
 
 
+def hierarchy_of(model: Any) -> Any:
+    """Return the taxonomy that a model was fitted with, as a ``LabelGraph``, or None."""
+    return getattr(final_estimator(model), "hierarchy_", None)
+
+
 def has_scores(model: Any) -> bool:
     """Whether ``label_scores`` can be called."""
     return hasattr(model, "decision_function") or hasattr(model, "predict_proba")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.sets import UNKNOWN
 
 
 def adjacency(edges: Array, n_nodes: int) -> Matrix:
@@ -39,3 +40,20 @@ def top_down(edges: Array, n_nodes: int) -> Array:
     """Order the edges so that those into a node come before those out of it."""
     n_below = np.diff(descendants(edges, n_nodes).indptr)
     return edges[np.argsort(-n_below[edges[:, 0]], kind="stable")]
+
+
+def with_ancestors(edges: Array, Y: Array) -> Array:
+    """Turn on the ancestors of each label that is on; an unknown label below one off is off."""
+    below = descendants(edges, Y.shape[1])
+    is_on = (Y == 1) @ below.T > 0
+    if not (is_unknown := (Y == UNKNOWN) & ~is_on).any():
+        return is_on.astype(np.int8)
+    is_unknown &= ((Y == 0) & ~is_on) @ below == 0
+    return np.where(is_unknown, UNKNOWN, is_on).astype(np.int8)
+
+
+def deepest(edges: Array, on: Matrix) -> Matrix:
+    """Keep, of (n, L) booleans, the labels that are on and have no descendant on."""
+    below = descendants(edges, on.shape[1])
+    is_alone = on @ below.T == 1
+    return on.multiply(is_alone) if sparse.issparse(on) else on & is_alone

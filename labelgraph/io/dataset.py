@@ -42,7 +42,7 @@ class Dataset:
         The columns that ``keep`` asked for, as strings.
     label_names : tuple of L strings
     hierarchy : dict or None
-        Each parent label's children, as ``HierarchyForest`` and ``Implies.from_hierarchy`` take.
+        Each parent label's children, as the ``hierarchy`` of ``LabelGraphClassifier`` takes them.
     """
 
     X: Matrix
@@ -63,7 +63,7 @@ class Dataset:
 
     @property
     def hierarchy(self) -> dict[str, list[str]] | None:
-        """Each parent label's children, from a Mulan XML or Clus ARFF file; otherwise None."""
+        """Each parent's children, if the labels have a taxonomy; otherwise None."""
         return self.schema.get("hierarchy")
 
     @property

@@ -16,9 +16,11 @@ from labelgraph.io.formats.registry import FORMATS, check_format, find_format
 from labelgraph.io.labels.joining import label_file
 from labelgraph.io.labels.new_files import LabelReader
 from labelgraph.io.labels.options import LabelOptions
+from labelgraph.io.labels.taxonomy import Taxonomy, with_taxonomy
 from labelgraph.io.sources import Schema, Source, located, naming
 from labelgraph.io.tables import migrations as schemas
 from labelgraph.io.tables.read import only, read_table, table_chunks
+from labelgraph.io.taxonomy_files import read_taxonomy
 from labelgraph.labels.names import listing
 
 __all__ = ["Dataset", "read_chunks", "read_dataset"]
@@ -36,6 +38,8 @@ def read_dataset(
     columns: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     tag_separator: str | Sequence[str] | None = None,
+    path_separator: str | None = None,
+    hierarchy: _PathLike | None = None,
     label_values: Mapping[Any, int | None] | None = None,
     label_threshold: float | None = None,
     count_from: int | None = None,
@@ -71,6 +75,11 @@ def read_dataset(
         "category", "text", "id" or "ignored".
     tag_separator : str or list of str, optional
         By default ``|``, ``;``, ``,`` or a line break, as found. ``""`` splits no cell.
+    path_separator : str, optional
+        Between the levels of tags that are paths in a taxonomy, as ``"/"`` is in
+        ``Science/Physics/Optics``. Each row then has its tags' ancestors too.
+    hierarchy : path, optional
+        The same for plain tags: a table with a parent and a child on each line.
     label_values : dict, optional
         What cells mean: 1 for yes, 0 for no and None for unknown, as in
         ``{"ja": 1, "": 0, "-1": None}``. Among tags, 0 means that the row has none.
@@ -126,6 +135,8 @@ def read_dataset(
         label_values,
         label_threshold,
         count_from,
+        path_separator,
+        None if hierarchy is None else _taxonomy(hierarchy, encoding, source.path),
     )
     if like is None:
         parts = [_read_training(source, labels, options, kinds or {})]
@@ -134,8 +145,8 @@ def read_dataset(
         second, labels = label_file(labels, source.path)
         notes, wanted = schema.get("labels", {}), named_columns(labels)
         targets = [*notes.get("columns", ()), notes.get("path") or ""]
-        if kinds or len(match_names(wanted, targets)) < len(wanted):
-            raise ValueError("like already settles labels and kinds.")
+        if kinds or hierarchy or len(match_names(wanted, targets)) < len(wanted):
+            raise ValueError("like already settles labels and kinds, and the hierarchy.")
         parts = [_read_like(source, schema, options, second)]
     while others:
         source, schema = others.pop(0), parts[-1].schema
@@ -180,7 +191,7 @@ def read_chunks(
         Whether the file has only the labels that are known so far. An empty cell of a label column
         is then always unknown, and the labels are not checked as a test file's are.
     **options
-        Those of :func:`read_dataset`, other than ``labels`` and ``kinds``.
+        Those of :func:`read_dataset`, other than ``labels``, ``kinds`` and ``hierarchy``.
 
     Yields
     ------
@@ -232,6 +243,15 @@ def _label_names(given: Any, encoding: str, beside: Path) -> list[str] | None:
     return names
 
 
+def _taxonomy(given: Any, encoding: str, beside: Path) -> Taxonomy:
+    if not isinstance(given, str | os.PathLike):
+        raise ValueError(
+            f"{keyword('hierarchy')} is the path of a table of parent and child. Give a "
+            f"{type(given).__name__} to the model."
+        )
+    return read_taxonomy(located(given, beside), encoding)
+
+
 def _read_training(
     source: Source, labels: Any, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Dataset:
@@ -239,7 +259,11 @@ def _read_training(
         form = find_format(source)
         if isinstance(form, TableFormat):
             dataset = read_table(source, form, labels, options, kinds)
-        elif labels is not None or kinds or replace(options, names=None) != LabelOptions():
+        elif (
+            labels is not None
+            or kinds
+            or replace(options, names=None, taxonomy=None) != LabelOptions()
+        ):
             raise ValueError(
                 f"a {form.name} file has no named columns, so omit labels, kinds and the options "
                 "for label cells."
@@ -247,6 +271,7 @@ def _read_training(
         else:
             _refuse_kept_names(source, form.name)
             dataset = form.read(source, options.names)
+        dataset = with_taxonomy(dataset, options.taxonomy, has_new_labels=True)
     dataset.schema.update(version=SCHEMA_VERSION, format=form.name)
     return dataset
 
@@ -285,12 +310,16 @@ def _chunks(
                 "of them names its columns, so they cannot be matched."
             )
         if isinstance(form, TableFormat):
-            yield from table_chunks(source, form, LabelReader(like, options, **mode), size, second)
+            chunks = table_chunks(source, form, LabelReader(like, options, **mode), size, second)
         elif second:
             raise ValueError(f"a {form.name} file has no ids by which to join {second}.")
         else:
             _refuse_kept_names(source, form.name)
-            yield from form.chunks(source, like, size)
+            chunks = form.chunks(source, like, size)
+        taxonomy = Taxonomy.of_schema(like) if "taxonomy" in like else None
+        for chunk in chunks:
+            is_wider = len(chunk.label_names) > len(like["label_names"])
+            yield with_taxonomy(chunk, taxonomy, has_new_labels=is_wider)
 
 
 def _refuse_kept_names(source: Source, format: str) -> None:

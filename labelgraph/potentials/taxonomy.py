@@ -4,24 +4,17 @@ It is a directed ``LabelGraph`` from parents to children. Its first L nodes are 
 column order; any others are groups.
 """
 
-import re
-from collections.abc import Hashable
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from labelgraph._base.suggestions import nearest
+from labelgraph._base.suggestions import misspellings
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.graph.ancestry import descendants, without_shortcuts
+from labelgraph.graph.ancestry import descendants, with_ancestors, without_shortcuts
 from labelgraph.labels.names import Names, listing
-from labelgraph.labels.sets import UNKNOWN
 from labelgraph.potentials.constraints import Implies
-
-#: A label that is not in the taxonomy is taken for a misspelling of a node this much like it.
-ALIKE = 0.8
-#: So many of the labels that it leaves out are compared with its other nodes.
-MAX_COMPARED = 200
 
 
 def given_hierarchy(hierarchy: Any, labels: Names) -> LabelGraph:
@@ -35,7 +28,12 @@ def given_hierarchy(hierarchy: Any, labels: Names) -> LabelGraph:
     named = dict.fromkeys([*(parent for parent, _ in edges), *(child for _, child in edges)])
     nodes = tuple(dict.fromkeys([*labels, *named]))
     whole = LabelGraph.from_edges(nodes, edges, directed=True)
-    _check_spelling([label for label in labels if label not in named], nodes[len(labels) :])
+    placed = {*named, *_nodes(hierarchy)}
+    for label, node in misspellings([n for n in labels if n not in placed], nodes[len(labels) :]):
+        raise ValueError(
+            f"The hierarchy has {node!r}, which is not a label. Did you mean {label!r}? If they "
+            f"differ, put {label!r} in the hierarchy too."
+        )
     if edges and len(nodes) == len(labels) + len(named):
         raise ValueError(
             f"The hierarchy names none of the labels. It has {listing(list(named))}, and the "
@@ -47,26 +45,11 @@ def given_hierarchy(hierarchy: Any, labels: Names) -> LabelGraph:
     return LabelGraph.from_index(names, places[whole.edge_index[inside]], directed=True)
 
 
-def _check_spelling(left_out: list[Hashable], unused: Names) -> None:
-    """Refuse a label that seems to be in the taxonomy under another spelling."""
-    by_number: dict[tuple[str, ...], dict[str, Hashable]] = {}
-    for node in unused:
-        by_number.setdefault(_numbers(node), {})[_letters(node)] = node
-    for label in left_out[:MAX_COMPARED]:
-        rivals = by_number.get(_numbers(label), {})  # another number means another thing
-        for near in nearest(_letters(label), rivals, ALIKE):
-            raise ValueError(
-                f"The hierarchy has {rivals[str(near)]!r}, which is not a label. Did you mean "
-                f"{label!r}? If they differ, put {label!r} in the hierarchy too."
-            )
-
-
-def _numbers(name: Hashable) -> tuple[str, ...]:
-    return tuple(digits.lstrip("0") for digits in re.findall(r"\d+", str(name)))
-
-
-def _letters(name: Hashable) -> str:
-    return re.sub(r"[\W\d_]", "", str(name))
+def _nodes(hierarchy: Any) -> Iterator[Any]:
+    """Return names among which are all that have no edge."""
+    if isinstance(hierarchy, LabelGraph):
+        return iter(hierarchy.labels)
+    return iter(hierarchy if isinstance(hierarchy, Mapping) else hierarchy.nodes)
 
 
 def label_graph(hierarchy: LabelGraph, n_labels: int) -> LabelGraph:
@@ -77,11 +60,11 @@ def label_graph(hierarchy: LabelGraph, n_labels: int) -> LabelGraph:
     return LabelGraph.from_index(hierarchy.labels[:n_labels], edges)
 
 
-def with_ancestors(graph: LabelGraph, Y: Array) -> Array:
-    """Turn on the ancestors of each label that is on; an unknown label below one off is off."""
-    below = descendants(graph.edge_index, graph.n_labels)
-    is_on = (Y == 1) @ below.T > 0
-    if not (is_unknown := (Y == UNKNOWN) & ~is_on).any():
-        return is_on.astype(np.int8)
-    is_unknown &= ((Y == 0) & ~is_on) @ below == 0
-    return np.where(is_unknown, UNKNOWN, is_on).astype(np.int8)
+def label_edges(hierarchy: Any, labels: Names) -> Array:
+    """Return the (E, 2) edges of ``label_graph``, for a hierarchy as the user gives it."""
+    return label_graph(given_hierarchy(hierarchy, labels), len(labels)).edge_index
+
+
+def implied_labels(hierarchy: Any, labels: Names, Y: Array) -> Array:
+    """Return (n, L) labels of 0, 1 and ``UNKNOWN`` with their ancestors, if there are any."""
+    return Y if hierarchy is None else with_ancestors(label_edges(hierarchy, labels), Y)

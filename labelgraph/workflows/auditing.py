@@ -1,6 +1,7 @@
 """From a data file to a list of its suspect rows, in which a reviewer can work."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labelgraph.io.labels.tag_sets import joiner
+from labelgraph.io.labels.taxonomy import completed
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
 from labelgraph.io.write import keeps_lists, write_table, writer_for
 from labelgraph.review.wrong_tags.label_issues import find_label_issues
@@ -36,6 +38,7 @@ def audit_file(
     if output:
         writer_for(output)
     data = read_for_fitting([path], with_row_columns(reading, groups) | carried.reading)
+    data = replace(data, Y=completed(data.Y, data.label_names, data.hierarchy))
     model, _ = constrained_model(method, data, constraints, random_state=random_state, **settings)
     summary = summarise_data(data)
     if on_read:

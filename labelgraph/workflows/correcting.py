@@ -10,6 +10,7 @@ import pandas as pd
 
 from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Array
+from labelgraph.graph.ancestry import deepest, descendants, with_ancestors
 from labelgraph.io.column_names import match_names, require_names
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import TableFormat
@@ -24,6 +25,7 @@ from labelgraph.io.write import keeps_lists, undefused, write_table, writer_for
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import names_of_rows
 from labelgraph.labels.sets import UNKNOWN
+from labelgraph.potentials.taxonomy import label_edges
 from labelgraph.preprocessing.cells import as_strings, is_list
 from labelgraph.preprocessing.spelling import refuse_any
 from labelgraph.workflows.inspecting import Summary
@@ -48,7 +50,8 @@ def correct_file(
     # A column that restates the labels would go on stating the old ones.
     others = [name for name, kind in kinds.items() if kind not in ("label", "tags", "restated")]
     data = read_dataset(path, **reading, keep=others)
-    Y = as_label_matrix(data.Y, allow_missing=True)[0].copy()
+    edges = label_edges(data.hierarchy or {}, data.label_names)
+    Y = with_ancestors(edges, as_label_matrix(data.Y, allow_missing=True)[0])
     with naming(audit):
         lines = _accepted(_read_audit(audit), min_score)
         rows = _rows_of(lines, data, Y)
@@ -57,16 +60,18 @@ def correct_file(
         lacks = (remove & (Y[rows] == 0)).any(axis=1)
         refuse_any(lines["remove"], lacks, "has a tag that the row does not have.")
     before = Y[rows]
-    Y[rows] = np.where(add | remove, add, before)
-    labels = _label_columns(Y, data, keeps_lists(output))
+    # A tag that goes takes its descendants with it, and one that comes brings its ancestors.
+    gone = remove @ descendants(edges, Y.shape[1]) > 0
+    Y[rows] = with_ancestors(edges, np.where(add | gone, add, before))
+    labels = _label_columns(Y, data, edges, keeps_lists(output))
     table = pd.concat([data.kept, labels], axis=1)
     order = [name for name in kinds if name in table] + [c for c in labels if c not in kinds]
     write_table([table[order]], output)
     return {
         "rows": len(Y),
         "corrected": int((Y[rows] != before).any(axis=1).sum()),
-        "added": int((add & (before != 1)).sum()),
-        "removed": int(remove.sum()),
+        "added": int(((Y[rows] == 1) & (before != 1)).sum()),
+        "removed": int(((Y[rows] == 0) & ((before == 1) | remove)).sum()),
         "label_columns": list(labels),
         "left_out": [name for name, kind in kinds.items() if kind == "restated"],
         "output": str(output),
@@ -146,13 +151,15 @@ def _tags_in(cell: str) -> list[str]:
     return [tag for each in tags if (tag := str(each).strip())]
 
 
-def _label_columns(Y: Array, data: Dataset, as_lists: bool) -> pd.DataFrame:
+def _label_columns(Y: Array, data: Dataset, edges: Array, as_lists: bool) -> pd.DataFrame:
     """Return one column of tags, or one per label if the file had that or has unknown labels."""
     notes, names = data.schema["labels"], data.label_names
     if notes["shape"] == "columns" or Y.min() == UNKNOWN:
         cells = np.where(Y == UNKNOWN, "?", Y.astype(str)) if Y.min() == UNKNOWN else Y
         labels = pd.DataFrame(cells, columns=list(names))
     else:
+        if "separator" in data.schema.get("taxonomy", {}):  # a path spells its ancestors itself
+            Y = deepest(edges, Y == 1)
         sets = pd.Series(names_of_rows(Y, np.array(names, object)), dtype=object)
         name = notes["columns"][0] if len(notes["columns"]) == 1 else "tags"
         labels = pd.DataFrame({name: sets if as_lists else sets.map(joiner(names))})

@@ -33,7 +33,9 @@ def evaluate_file(
     data = saved.read_labelled(path, reading)
     X = saved.features(data.X)
     predicted = saved.estimator.predict(X)
-    scores = evaluate(saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted)
+    scores = evaluate(
+        saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted, hierarchy=saved.hierarchy
+    )
     constant = {
         name: SET_METRICS[name](data.Y, np.broadcast_to(answer, data.Y.shape))
         for name, answer in saved.estimator.constant_answers().items()
@@ -85,8 +87,15 @@ def compare_methods_on_file(
     takers = list(filter(takes_encoder, methods)) or methods  # if none does, that is an error
     models = {m: build_model(m, data, encoder=encoder if m in takers else None) for m in methods}
     running["groups"] = keywords.get("groups")
+    usual = [*DEFAULT_METRICS, "hierarchical_f1"] if data.hierarchy else DEFAULT_METRICS
     comparison = compare_models(
-        models, data.X, data.Y_frame, folds, metrics=metrics or DEFAULT_METRICS, **running
+        models,
+        data.X,
+        data.Y_frame,
+        folds,
+        metrics=metrics or usual,
+        hierarchy=data.hierarchy,
+        **running,
     )
     if len(comparison.failures) == len(comparison.folds):
         raise ValueError(f"Every fit failed; the first with {comparison.failures['error'].iloc[0]}")

@@ -15,6 +15,7 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
 from labelgraph.persistence.archive import save
 from labelgraph.potentials import Implies
+from labelgraph.potentials.taxonomy import label_edges
 from labelgraph.workflows.holding_out import without_held_out
 from labelgraph.workflows.inspecting import Summary, read_for_fitting, summarise_data
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, estimator_classes, parse
@@ -90,8 +91,6 @@ def constrained_model(
     """Return an unfitted model, and the constraints that it got from the data and from a file."""
     model = build_model(method or DEFAULT_METHOD, data, **settings)
     estimator = final_estimator(model)
-    if getattr(estimator, "graph", "auto") != "auto" and hasattr(estimator, "hierarchy"):
-        estimator.hierarchy = None  # the graph that was asked for takes its place
     learns_it = getattr(estimator, "hierarchy", None) is not None
     added: list[Any] = [] if learns_it else list(_hierarchy_constraints(data))
     added += read_constraints(constraints, data.label_names) if constraints else []
@@ -116,10 +115,6 @@ def _hierarchy_constraints(data: Dataset) -> list[Implies]:
     """Each label implies its parent in the file's hierarchy, unless a row says otherwise."""
     if not data.hierarchy:
         return []
-    Y = data.Y_frame
-    return [
-        Implies(child, parent)
-        for parent, children in data.hierarchy.items()
-        for child in children
-        if not (Y[child] > Y[parent]).any()
-    ]
+    Y, names = data.Y_frame, data.label_names
+    edges = ((names[a], names[b]) for a, b in label_edges(data.hierarchy, names).tolist())
+    return [Implies(child, parent) for parent, child in edges if not (Y[child] > Y[parent]).any()]

@@ -9,6 +9,8 @@ import numpy as np
 from labelgraph._base.keywords import keyword
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.description import describe
+from labelgraph.io.labels.ancestors import Parents, depths_of, inverted
+from labelgraph.io.labels.path_cells import likely_path_mark
 from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
@@ -22,7 +24,11 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> Summary:
     if path.suffix == ".lg" or (path.is_file() and is_model_file(path)):
         return _inspect_model(path)
     data = read_dataset(path, **reading)
-    return summarise_data(data) | {"description": describe(data)}
+    mark = None if data.hierarchy else likely_path_mark(data.label_names)
+    hints = [
+        f"The labels look like paths. For their taxonomy, set {keyword('path_separator', mark)}."
+    ]
+    return summarise_data(data) | {"hints": hints if mark else [], "description": describe(data)}
 
 
 def read_for_fitting(paths: Sequence[Path], reading: dict[str, Any]) -> Dataset:
@@ -56,12 +62,30 @@ def summarise_data(data: Dataset) -> Summary:
 
 def _summarise_schema(schema: Schema) -> Summary:
     columns = {column["name"]: column["kind"] for column in schema.get("columns", ())}
-    return {"format": schema["format"], "columns": columns, "labels": list(schema["label_names"])}
+    summary = {
+        "format": schema["format"],
+        "columns": columns,
+        "labels": list(schema["label_names"]),
+    }
+    if schema.get("hierarchy"):
+        summary["taxonomy"] = _summarise_taxonomy(schema["hierarchy"], summary["labels"])
+    return summary
+
+
+def _summarise_taxonomy(children: Parents, labels: list[str]) -> Summary:
+    parents: Parents = {name: [] for name in (*labels, *children)} | inverted(children)
+    return {
+        "levels": max(depths_of(parents).values()),
+        "top": [name for name in parents if not parents[name] and children.get(name)],
+        "apart": [name for name in labels if not (parents[name] or children.get(name))],
+        "groups": list(parents)[len(labels) :],
+        "several_parents": sum(len(above) > 1 for above in parents.values()),
+    }
 
 
 def _inspect_model(path: Path) -> Summary:
     # Only a model needs scikit-learn.
-    from labelgraph.evaluation.unwrap import final_estimator
+    from labelgraph.evaluation.unwrap import final_estimator, hierarchy_of
     from labelgraph.persistence.state import estimators_in
     from labelgraph.workflows.calibrating import describe_guarantees
     from labelgraph.workflows.saved_model import load_model
@@ -72,6 +96,11 @@ def _inspect_model(path: Path) -> Summary:
     if hasattr(estimator, "graph_"):
         summary["labels"] = list(map(str, estimator.label_names_))
         summary["edges"] = len(estimator.graph_.edge_index)
+        if (taxonomy := hierarchy_of(estimator)) is not None:
+            children: Parents = {}
+            for parent, child in taxonomy.edges:
+                children.setdefault(str(parent), []).append(str(child))
+            summary["taxonomy"] = _summarise_taxonomy(children, summary["labels"])
         summary["guarantees"] = describe_guarantees(estimator)
     names = (getattr(each, "encoder_name_", None) for each in estimators_in(model))
     if encoders := {name: _place_of(name) for name in names if name}:

@@ -49,7 +49,8 @@ def build_model(method: str, data: Dataset, **settings: Any) -> Any:
     if settings.get("encoder") is not None and not takes_encoder(method):
         raise ValueError(f"{type(plain).__name__} takes no encoder; {DEFAULT_METHOD} does.")
     features = _features_for(plain, data)
-    settings["hierarchy"] = data.hierarchy
+    if getattr(plain, "graph", "auto") == "auto":  # a graph that was asked for takes its place
+        settings["hierarchy"] = data.hierarchy
 
     def defaults(cls: type, is_outermost: bool) -> dict[str, Any]:
         suited = {"C": _suitable_C(cls, features, data)}

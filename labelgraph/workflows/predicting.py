@@ -15,9 +15,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from labelgraph._base.keywords import keyword
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import deepest
 from labelgraph.inference import ApproximationWarning, InfeasibleError
 from labelgraph.inference.errors import InferenceError, Shortfalls
 from labelgraph.io.dataset import Dataset
@@ -25,6 +27,7 @@ from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
 from labelgraph.labels.sets import distinct_sets
+from labelgraph.potentials.taxonomy import label_edges
 from labelgraph.preprocessing.spelling import digest, folded
 from labelgraph.review.guarantee import guarantees_of
 from labelgraph.review.predictions import Predicted
@@ -52,6 +55,9 @@ class Predictions:
         Labels that are on (1) or off (0) in every row.
     known_in_file : bool
         Whether the labels that the file has are known. A tag that is not listed stays open.
+    deepest : bool
+        Whether a set leaves out the ancestors of its other labels. ``accepted_labels`` keeps them,
+        since its guarantee counts them.
     as_lists : bool
         Whether a set is a list of names, rather than names joined by a separator.
     """
@@ -64,6 +70,7 @@ class Predictions:
     known_in_file: bool = False
     probabilities: bool = False
     top_k: int = 0
+    deepest: bool = False
     as_lists: bool = False
     chunk_rows: int | None = None
     verbose: bool = False
@@ -80,6 +87,13 @@ class Predictions:
         self._joiner = joiner(self.saved.label_names)
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
         self._guarantees = self._guarantees_in_force()
+        if self.deepest and self.saved.hierarchy is None:
+            raise ValueError(
+                f"{self.saved.path} has no taxonomy, so no label is deeper than another. Fit it "
+                f"with {keyword('path_separator')} or {keyword('hierarchy')}."
+            )
+        labels = tuple(self.saved.estimator.label_names_)
+        self._edges = label_edges(self.saved.hierarchy, labels) if self.deepest else None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
@@ -177,7 +191,7 @@ class Predictions:
             columns[_GUARANTEED["sets"]] = answers["sets"]
             self.n_accepted = (self.n_accepted or 0) + int(answers["sets"].sum())
         if "tags" in answers:
-            columns[_GUARANTEED["tags"]] = self._spelled(answers["tags"])
+            columns[_GUARANTEED["tags"]] = self._spelled(answers["tags"], whole=True)
         if (lists := answers.get("lists")) is not None:
             lengths = np.array(list(map(len, lists)))
             spelled = self._spelled(np.concatenate(lists), as_lists=False)
@@ -208,11 +222,13 @@ class Predictions:
         evidence[:, self._known_columns] = values
         return evidence
 
-    def _spelled(self, sets: Array, as_lists: bool = True) -> Array:
+    def _spelled(self, sets: Array, as_lists: bool = True, whole: bool = False) -> Array:
         """Return (n,) values that name each set's labels. A set that recurs is spelled once."""
         if not len(sets):
             return np.empty(0, object)
         distinct, places = distinct_sets(sets.astype(np.int8))[:2]
+        if self._edges is not None and not whole:
+            distinct = deepest(self._edges, distinct > 0)
         spelled: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
         if not (as_lists and self.as_lists):
             spelled = map(self._joiner, spelled)

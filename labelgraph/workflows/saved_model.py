@@ -11,7 +11,7 @@ from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
-from labelgraph.evaluation.unwrap import final_estimator, unwrapped
+from labelgraph.evaluation.unwrap import final_estimator, hierarchy_of, unwrapped
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.flags import column_notes
@@ -79,6 +79,12 @@ class FileModel:
         return list(map(str, self.estimator.label_names_))
 
     @property
+    def hierarchy(self) -> Any:
+        """The taxonomy of the estimator, or else of its training file, or None."""
+        own = hierarchy_of(self.estimator)
+        return (self._stored_schema or {}).get("hierarchy") if own is None else own
+
+    @property
     def schema(self) -> Schema:
         """How to read a file. A model saved from Python without one goes by its column names."""
         if stored := self._stored_schema:
@@ -133,7 +139,7 @@ class FileModel:
                 f"second file, set {keyword('labels')} to it."
             )
         data, groups = unseen_part(self.model, self.aligned(data), self._metadata.get("held_out"))
-        if getattr(self.estimator, "hierarchy", None) is not None:
+        if hierarchy_of(self.estimator) is not None:
             data = replace(
                 data, Y=as_target(self.estimator.with_implied_labels(read_truth(data.Y)[0]))
             )

@@ -1,6 +1,9 @@
+from itertools import product
+
+import numpy as np
 import pytest
 
-from labelgraph import AtLeast, AtMost, ExactlyOne, Excludes, Implies
+from labelgraph import AtLeast, AtMost, ExactlyOne, Excludes, Implies, LabelGraph, Potentials, infer
 from labelgraph.io.constraint_files import read_constraints
 
 
@@ -25,6 +28,20 @@ def test_every_rule(tmp_path):
     ]
 
 
+def test_a_label_may_need_one_of_several(tmp_path):
+    text = """implies = [
+        ["a", "b"], {if = "c", any_of = ["a", "d"]}, {if = ["b", "d"], any_of = ["a", "c"]},
+    ]"""
+    constraints = read(text, tmp_path)
+    blank = Potentials(LabelGraph.independent([*"abcd"]), np.zeros((1, 4)))
+    sets, probabilities = infer(blank, constraints=constraints).top_k(16)
+    assert set(map(tuple, sets[probabilities > 0].tolist())) == {
+        (a, b, c, d)
+        for a, b, c, d in product((0, 1), repeat=4)
+        if a <= b and c <= a + d and b * d <= a + c
+    }
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -33,6 +50,10 @@ def test_every_rule(tmp_path):
         ('implies = ["ab", "cd"]', r"write implies = \[\["),
         ('implies = [["a", "b", "c"]]', "write implies"),
         ('implies = [["a", "zz"]]', "zz"),
+        ('implies = [{if = "a", any_of = "b"}]', "write implies"),
+        ('implies = [{if = "a", then = ["b"]}]', "write implies"),
+        ('implies = [{if = "a", any_of = ["b", "zz"]}]', "zz"),
+        ('implies = [{if = "a", any_of = ["b"]}]\nexactly_one = [["a"]]\nat_most = 1', "Implies"),
         ("at_most = true", "write at_most"),
         ('at_most = {k = 1, label = ["a"]}', "write at_most"),
         ("at_least = 3\nat_most = 2", "AtLeast"),

@@ -49,6 +49,7 @@ from labelgraph.evaluation.unwrap import (
     final_estimator,
     has_posterior,
     has_scores,
+    hierarchy_of,
     label_scores,
     with_implied_labels,
 )
@@ -92,13 +93,22 @@ SET_METRICS = _by_name(
     *(micro_recall, macro_recall, samples_recall),
 )
 RANKING_METRICS = _by_name(ranking_loss, one_error, coverage, average_precision)
-METRICS = (*SET_METRICS, *RANKING_METRICS, "joint_log_loss")
+HIERARCHICAL_METRICS: dict[str, Callable[[Matrix, Matrix, Any], float]] = {
+    each.__name__: each for each in (hierarchical_f1, hierarchical_precision, hierarchical_recall)
+}
+METRICS = (*SET_METRICS, *RANKING_METRICS, "joint_log_loss", *HIERARCHICAL_METRICS)
 #: The metrics for which lower is better.
 LOSSES = frozenset({"hamming_loss", "ranking_loss", "one_error", "coverage", "joint_log_loss"})
 
 
 def evaluate(
-    model: Any, X: Matrix, Y: Matrix, metrics: str | Iterable[str] = "all", *, Y_pred: Matrix = None
+    model: Any,
+    X: Matrix,
+    Y: Matrix,
+    metrics: str | Iterable[str] = "all",
+    *,
+    Y_pred: Matrix = None,
+    hierarchy: Any = None,
 ) -> dict[str, float]:
     """Return the metrics of a fitted model on some rows.
 
@@ -112,6 +122,9 @@ def evaluate(
     metrics : "all", or names of functions in this module
     Y_pred : labels of shape (n, L), optional
         Predictions to score in place of ``model.predict(X)``, such as those of another decision.
+    hierarchy : mapping or directed graph, optional
+        For the hierarchical metrics, which are among "all" only if there is one. By default it is
+        the model's own.
 
     Returns
     -------
@@ -127,13 +140,17 @@ def evaluate(
     {'micro_f1': 1.0, 'ranking_loss': 0.0}
     """
     refuse_lazy(X=X, Y=Y, Y_pred=Y_pred)
-    results = dict.fromkeys(metric_names(metrics), np.nan)
+    hierarchy = hierarchy_of(model) if hierarchy is None else hierarchy
+    results = dict.fromkeys(metric_names(metrics, hierarchy is not None), np.nan)
     labels = getattr(final_estimator(model), "label_names_", None)
     cells, names = read_truth(Y, None if labels is None else tuple(labels))
     truth = as_target(with_implied_labels(model, cells), names)
-    if of_sets := results.keys() & SET_METRICS:
-        predicted = model.predict(X) if Y_pred is None else Y_pred
-        results.update({name: SET_METRICS[name](truth, predicted) for name in of_sets})
+    if Y_pred is None and results.keys() & (SET_METRICS | HIERARCHICAL_METRICS):
+        Y_pred = model.predict(X)
+    for name in results.keys() & SET_METRICS:
+        results[name] = SET_METRICS[name](truth, Y_pred)
+    for name in results.keys() & HIERARCHICAL_METRICS:
+        results[name] = HIERARCHICAL_METRICS[name](truth, Y_pred, hierarchy)
     if (of_ranks := results.keys() & RANKING_METRICS) and has_scores(model):
         scores = label_scores(model, X)
         results.update({name: RANKING_METRICS[name](truth, scores) for name in of_ranks})
@@ -142,10 +159,11 @@ def evaluate(
     return results
 
 
-def metric_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
+def metric_names(metrics: str | Iterable[str], has_hierarchy: bool = False) -> tuple[str, ...]:
     """Return the distinct names that a ``metrics`` argument stands for."""
     if isinstance(metrics, str):
-        metrics = METRICS if metrics == "all" else [metrics]
+        usable = [name for name in METRICS if has_hierarchy or name not in HIERARCHICAL_METRICS]
+        metrics = usable if metrics == "all" else [metrics]
     names = tuple(dict.fromkeys(metrics))
     if not names or not set(names) <= set(METRICS):
         unused = [name for name in METRICS if name not in names]
@@ -153,4 +171,6 @@ def metric_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
         raise ValueError(
             f"metrics must be 'all' or some of {', '.join(METRICS)}; got {names}.{hint}"
         )
+    for name in (name for name in names if name in HIERARCHICAL_METRICS and not has_hierarchy):
+        raise ValueError(f"{name} needs a hierarchy, and neither the model nor the data has one.")
     return names

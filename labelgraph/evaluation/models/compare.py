@@ -25,6 +25,8 @@ from labelgraph.evaluation.models.comparison import TIMES, Comparison
 from labelgraph.evaluation.models.run_folds import Data, Trial, run_trials
 from labelgraph.evaluation.models.significance import check_baseline
 from labelgraph.evaluation.unwrap import final_estimator
+from labelgraph.labels.names import as_names
+from labelgraph.potentials.taxonomy import implied_labels
 from labelgraph.splits import MultilabelStratifiedKFold
 from labelgraph.splits.inputs import group_numbers
 from labelgraph.splits.related.copies import LEAST_DISTINCT, joined, relatives_among
@@ -42,6 +44,7 @@ def compare_models(
     metrics: str | Iterable[str] = DEFAULT_METRICS,
     baseline: Hashable | None = None,
     groups: Any = None,
+    hierarchy: Any = None,
     cache: str | PathLike[str] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -66,6 +69,9 @@ def compare_models(
         What the others are tested against. By default it is the first.
     groups : array of shape (n,), optional
         Passed to the splitter, to keep each group in one fold.
+    hierarchy : mapping or directed graph, optional
+        A taxonomy, for the hierarchical metrics. All models are fitted and scored on rows that have
+        their labels' ancestors. By default it is that of the first model that has one.
     cache : folder, optional
         Keeps each finished fold for later calls. A fold is reused only if its model's parameters,
         data, rows and metrics, and the versions of labelgraph and scikit-learn, are the same.
@@ -89,7 +95,10 @@ def compare_models(
     >>> result.means["micro_f1"].idxmax(), len(result.folds)
     ('BR', 6)
     """
-    named, metrics = _named(models), metric_names(metrics)
+    named = _named(models)
+    own = (getattr(final_estimator(model), "hierarchy", None) for model in named.values())
+    hierarchy = next((each for each in (hierarchy, *own) if each is not None), None)
+    metrics = metric_names(metrics, hierarchy is not None)
     baseline = next(iter(named)) if baseline is None else baseline
     check_baseline(baseline, list(named))
     makes_folds = isinstance(cv, Integral)
@@ -99,7 +108,7 @@ def compare_models(
 
     trials, rows, datasets = [], [], {}
     for dataset, given in _datasets(X, Y, groups).items():
-        data, folds = _read_and_split(splitter, makes_folds, *given)
+        data, folds = _read_and_split(splitter, makes_folds, hierarchy, *given)
         datasets[dataset], digest = data, None if cache is None else data.digest()
         for name, model in named.items():
             for fold, (train, test) in enumerate(folds):
@@ -142,11 +151,11 @@ def _datasets(X: Matrix, Y: Matrix, groups: Any) -> Mapping[Hashable, tuple[Any,
 
 
 def _read_and_split(
-    splitter: Any, makes_folds: bool, X: Matrix, Y: Matrix, groups: Any = None
+    splitter: Any, makes_folds: bool, hierarchy: Any, X: Matrix, Y: Matrix, groups: Any = None
 ) -> tuple[Data, list[tuple[Array, Array]]]:
     refuse_lazy(X=X, Y=Y, groups=groups)
     truth, names = read_truth(Y)
-    X, truth = indexable(X, truth)
+    X, truth = indexable(X, implied_labels(hierarchy, names or as_names(truth.shape[1]), truth))
     if makes_folds:
         groups = _with_copies(X, truth, groups, splitter.n_splits)
     positions = np.arange(len(truth))  # a fold may be given as a mask or a list
@@ -154,7 +163,7 @@ def _read_and_split(
     rows = [(positions[train], positions[test]) for train, test in folds]
     if not rows:
         raise ValueError("cv gave no folds.")
-    return Data(X, truth, names), rows
+    return Data(X, truth, names, hierarchy), rows
 
 
 def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:

@@ -31,13 +31,14 @@ class Data(NamedTuple):
     X: Matrix
     truth: Array
     names: Names | None
+    hierarchy: Any = None
 
     def digest(self) -> str:
         """Return a hash of the contents."""
         X = self.X
         if sparse.issparse(X):  # its other attributes change as it is used
             X = X.shape, X.data, X.indices, X.indptr
-        return joblib.hash((X, self.truth, self.names))
+        return joblib.hash((X, self.truth, self.names, self.hierarchy))
 
 
 class Trial(NamedTuple):
@@ -137,7 +138,9 @@ def _measure(trial: Trial, data: Data, key: str | None) -> Outcome:
         fitted = time.perf_counter()
         Y_pred = model.predict(X_test)
         times = {"fit_time": fitted - start, "predict_time": time.perf_counter() - fitted}
-        scores = evaluate(model, X_test, Y_test, trial.metrics, Y_pred=Y_pred)
+        scores = evaluate(
+            model, X_test, Y_test, trial.metrics, Y_pred=Y_pred, hierarchy=data.hierarchy
+        )
     messages = dict.fromkeys(f"{w.category.__name__}: {w.message}" for w in caught)
     return {**scores, **times, "warnings": "\n".join(messages), "error": ""}
 

@@ -18,7 +18,8 @@ from labelgraph.io.labels.joining import Keys
 from labelgraph.io.labels.long_tables import Merging, find_merging, merging_by
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.tag_sets import plain_syntax
-from labelgraph.io.labels.training import Labels, pair_answers
+from labelgraph.io.labels.taxonomy import Taxonomy
+from labelgraph.io.labels.training import Labels, is_coincidence, pair_answers
 from labelgraph.io.sources import Block, Schema
 from labelgraph.io.write import undefused
 from labelgraph.labels.names import listing
@@ -61,6 +62,7 @@ class LabelReader:
 
     def __post_init__(self) -> None:
         self.names: list[str] = self.schema["label_names"]
+        self.taxonomy = Taxonomy.of_schema(self.schema, self.options.taxonomy)
         self.notes: Schema = dict(self.schema["labels"])
         self.notes["values"] = self.notes["values"] | dict(self.options.values)
         if self.partial:
@@ -146,7 +148,9 @@ class LabelReader:
 
     def _count_fuller(self, cells: Cells) -> int:
         """Return the number of lines with several tags."""
-        sizes = tags.split_like(cells, self._tag_notes(self.notes), self.names).sets.sizes
+        sizes = tags.split_like(
+            cells, self._tag_notes(self.notes), self.names, self.taxonomy
+        ).sets.sizes
         return int(cells.counts[sizes > 1].sum())
 
     def _kinds(self, table: Any) -> dict[str, str]:
@@ -197,7 +201,8 @@ class LabelReader:
         elif self.may_be_long(table):
             ids = [name for name in table if kinds.get(name, "id" * is_named_as_id(name)) == "id"]
             others = [*ids, *features, *self._further_flags(table)]
-            if (found := find_merging(table, cells, others, kinds)) is None:
+            found = find_merging(table, cells, others, kinds)
+            if found is None or is_coincidence(found, self.taxonomy):
                 return None
             merging = found
         else:
@@ -228,7 +233,7 @@ class LabelReader:
             unseen = {key: count for key, count in zip(new, counts, strict=True) if count}
             return _Answers(cells, said[:, : len(names)], unseen, is_new.any(1) if unseen else None)
         if shape == "pairs":
-            tagged = tags.split_like(cells, notes, names)
+            tagged = tags.split_like(cells, notes, names, self.taxonomy)
             verdict = match_names(notes["columns"][-1:], table.columns)
             if not verdict or (owners is None and notes["key"]):
                 raise ValueError(f"labels need {notes['key']!r} and {notes['columns'][-1]!r} too.")
@@ -265,15 +270,18 @@ class LabelReader:
     def _tags(self, block: Block, cells: Cells, notes: Schema, owners: Array | None) -> Labels:
         names, notes = self.names, self._tag_notes(notes)
         own_names = self.options.names or block.class_names.get(self.notes["path"] or "")
-        tagged = tags.split_like(cells, notes, [*names, *(own_names or ())], len(own_names or ()))
+        known = [*names, *(own_names or ())]
+        tagged = tags.split_like(cells, notes, known, self.taxonomy, len(own_names or ()))
         if own_names:
             first = self.options.count_from if self.options.names else 0
             first = notes["count_from"] if first is None else first
             tagged = tags.renamed(tagged, own_names, first, names)
+        may_grow = self.growing and self.notes["shape"] == "tags"
+        tagged = tags.with_ancestors(tagged, self.taxonomy, names, may_grow and not own_names)
         unseen = tags.unseen_tags(tagged, names, notes["count_from"])
         if unseen and not self.partial:
             self._check(tagged, unseen, notes)
-        if unseen and self.growing and self.notes["shape"] == "tags":
+        if unseen and may_grow:
             if self.options.names or self.notes["count_from"] is not None:
                 cells.refuse(
                     tagged.sets.having(unseen),
@@ -301,7 +309,10 @@ class LabelReader:
                     f"{listing(self.names, 2)}. Set {keyword('label_names')} to the names in the "
                     "order of their numbers.",
                 )
-        if self.options.separators is None and 10 * cells.counts[has_new].sum() > len(cells.codes):
+        may_be_joined = self.options.separators is None and not (
+            self.taxonomy and self.taxonomy.mark
+        )
+        if may_be_joined and 10 * cells.counts[has_new].sum() > len(cells.codes):
             in_use = notes["syntax"]["separators"]
             separators.Vocabulary(cells, sets, in_use, self.names).check_known_parts()
         if self.blocks is None and not self.growing and not has_known.any() and len(unseen) > 1:

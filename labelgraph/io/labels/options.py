@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from labelgraph._base.keywords import keyword
 from labelgraph.io.labels.flags import flag_word
+from labelgraph.io.labels.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class LabelOptions:
     values: Mapping[str, int | None] = field(default_factory=dict)
     threshold: float | None = None
     count_from: int | None = None
+    taxonomy: Taxonomy | None = None
 
     #: The keywords of ``checked`` that ``read_dataset`` passes on as they are.
-    KEYWORDS = ("tag_separator", "label_values", "label_threshold", "count_from")
+    KEYWORDS = ("tag_separator", "label_values", "label_threshold", "count_from", "path_separator")
 
     @classmethod
     def checked(
@@ -31,6 +33,8 @@ class LabelOptions:
         label_values: Mapping[Any, Any] | None = None,
         label_threshold: float | None = None,
         count_from: int | None = None,
+        path_separator: str | None = None,
+        taxonomy: Taxonomy | None = None,
     ) -> Self:
         """Take the options as ``read_dataset`` spells them."""
         if not isinstance(label_values, Mapping | None):
@@ -52,4 +56,27 @@ class LabelOptions:
         marks = [tag_separator] if isinstance(tag_separator, str) else tag_separator
         separators = None if marks is None else list(filter(None, marks))
         threshold = None if label_threshold is None else float(label_threshold)
-        return cls(names, separators, values, threshold, count_from)
+        if path_separator is not None:
+            _check_path_separator(path_separator, separators or (), taxonomy)
+            taxonomy = Taxonomy(path_separator)
+        return cls(names, separators, values, threshold, count_from, taxonomy)
+
+    @property
+    def are_tags(self) -> bool:
+        """Whether the options show that the cells list tags."""
+        return bool(self.names or self.path_mark) or self.separators is not None
+
+    @property
+    def path_mark(self) -> str | None:
+        """What stands between the levels of a tag, if tags are paths."""
+        return self.taxonomy.mark if self.taxonomy else None
+
+
+def _check_path_separator(mark: Any, separators: Sequence[str], table: Taxonomy | None) -> None:
+    name = keyword("path_separator")
+    if not (isinstance(mark, str) and mark):
+        raise ValueError(f"{name} must be a mark such as '/'; got {mark!r}.")
+    if any((each.strip() or each) in mark for each in separators):
+        raise ValueError(f"{keyword('tag_separator')} would split the paths at {name} {mark!r}.")
+    if table:
+        raise ValueError(f"{name} and {keyword('hierarchy')} each give a taxonomy; omit one.")

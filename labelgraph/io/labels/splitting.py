@@ -8,7 +8,7 @@ from functools import lru_cache
 #: SharePoint writes the one that has two characters.
 USUAL = ("|", "｜", "\n", "\t", ";#", ";", "；", ",", "，", "、")
 #: Brackets do not hold these: people who type "a (b|c" mean two tags.
-_STRONG = USUAL[:4]
+STRONG = USUAL[:4]
 _PAIRS = dict(zip("([{（【「", ")]}）】」", strict=True))
 MAY_PROTECT = re.compile(r"""[(\[{（【「"'“&]""")
 _ENTITY = r"&(?:amp|lt|gt|quot|apos|nbsp|\#\d{1,6}|\#x[\da-fA-F]{1,5}|[a-zA-Z](?:acute|grave|uml));"
@@ -50,7 +50,7 @@ def _splitter(separators: tuple[str, ...], brackets: bool) -> Callable[[str], li
         for token in tokens.finditer(text):
             if token["mark"]:
                 marks.append(token.span("mark"))
-                if token["mark"] in _STRONG:
+                if token["mark"] in STRONG:
                     opened.clear()
             elif token["open"]:
                 opened.append((_PAIRS[token["open"]], len(marks)))

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
-from labelgraph.io.labels import phrases, separators
+from labelgraph.io.labels import path_cells, phrases, separators
+from labelgraph.io.labels.ancestors import lineage
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import padding
 from labelgraph.io.labels.flags import flag_word
@@ -25,6 +26,7 @@ from labelgraph.io.labels.tag_sets import (
     opened,
     split,
 )
+from labelgraph.io.labels.taxonomy import Taxonomy
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import FORMULA_ERROR
@@ -53,11 +55,13 @@ class Tagged(NamedTuple):
 def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[Tagged, Schema]:
     """Split a training file's cells by the convention that they show, and return that too."""
     names, is_stated = options.names or (), options.separators is not None
+    mark, nodes = options.path_mark, options.taxonomy.nodes if options.taxonomy else []
     placeholders = _placeholders(cells, names) | dict(options.values)
     syntax = find_syntax(cells.map(lambda _: "", _said_in(cells, placeholders) != 1))
     if is_stated:  # the cells are still opened, unless that would split them at other marks
         syntax |= {"prefix": "" if options.separators != [" "] else syntax["prefix"]}
         syntax["numbers"] &= set(options.separators or "-") <= {*USUAL, " "}
+    syntax["numbers"] &= mark is None
     written, cells = cells, opened(cells, syntax)
     were_bare_lists = syntax["wrapped"] and any(
         isinstance(now, str) and "," in now and now != before
@@ -67,24 +71,33 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
         if not any(isinstance(cell, list) and len(cell) > 1 for cell in cells.values):
             cells = cells.map(lambda c: (c[0] or "") if isinstance(c, list) and c else c)  # ["a,b"]
         syntax["separators"] = list(options.separators or ())
+    elif mark:
+        syntax["separators"] = path_cells.between_paths(cells, mark, set(names))
     else:
         listed = list(compress(cells.values, ~cells.is_text))
         # Beside lists, a plain cell may be one tag: some tools write no brackets round one.
         n_lists = cells.counts[cells.where(lambda c: len(c) > 1, ~cells.is_text)].sum()
         has_lists = 20 * n_lists > cells.counts.sum() and not were_bare_lists
-        whole = [*names, *(tag for cell in listed for tag in cell)]
+        whole = [*names, *nodes, *(tag for cell in listed for tag in cell)]
         syntax["separators"] = separators.vote(cells, whole, one_per_cell or has_lists)
-    if syntax["separators"] == [","] and not names:
+    if syntax["separators"] == [","] and not (names or options.taxonomy):
         names = phrases.with_commas(cells, may_ask=not is_stated)
-    sets = split(cells, syntax, names)
+    sets = split(cells, syntax, [*names, *nodes])
     longest = max(map(len, placeholders), default=0)
     for at in np.unique(sets.matrix[sets.sizes > 1].indices).tolist():  # as in "null|java"
         if len(tag := sets.tags[at]) <= longest and flag_word(tag) not in options.values:
             placeholders.pop(flag_word(tag), None)
     tagged = _emptied(cells, sets, placeholders)
+    if mark and options.taxonomy:  # a path is made of other tags, so the checks below do not suit
+        if not is_stated:
+            path_cells.refuse_joined_paths(cells, tagged.sets, mark)
+        tagged = _as_paths(tagged, options.taxonomy, names)
+        syntax["inside"] = marks_inside([mark, *(names or tagged.sets.tags)])
+        return tagged, {"syntax": syntax, "placeholders": placeholders}
     if not names and all(map(_WHOLE.fullmatch, tagged.sets.tags)):
         whole_numbers = {tag: [tag[:-2]] for tag in tagged.sets.tags if "." in tag}
         tagged = tagged._replace(sets=tagged.sets.replaced(whole_numbers))
+    names = [*names, *nodes]
     vocabulary = separators.Vocabulary(
         cells, tagged.sets, syntax["separators"], names, one_per_cell
     )
@@ -108,16 +121,42 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
     return tagged._replace(sets=sets), {"syntax": syntax, "placeholders": placeholders}
 
 
-def split_like(cells: Cells, notes: Schema, names: Sequence[str], n_numbered: int = 0) -> Tagged:
+def split_like(
+    cells: Cells,
+    notes: Schema,
+    names: Sequence[str],
+    taxonomy: Taxonomy | None,
+    n_numbered: int = 0,
+) -> Tagged:
     """Split a later file's cells as in training."""
     syntax, known = notes["syntax"], set(map(folded, names))
     cells = opened(cells, syntax)
     placeholders = {word: says for word, says in notes["placeholders"].items() if word not in known}
-    tagged = _emptied(cells, split(cells, syntax, names), placeholders | notes["values"])
+    whole = [*names, *(taxonomy.nodes if taxonomy else ())]
+    tagged = _emptied(cells, split(cells, syntax, whole), placeholders | notes["values"])
     if notes["count_from"] is not None:
         n_numbered = len(names)
     numbers = map(str, range(n_numbered + 1) if n_numbered else ())
-    return split_further(tagged, syntax, [*names, *numbers])
+    tagged = split_further(_as_paths(tagged, taxonomy, names), syntax, [*whole, *numbers])
+    return _as_paths(tagged, taxonomy, names)
+
+
+def _as_paths(tagged: Tagged, taxonomy: Taxonomy | None, names: Sequence[str]) -> Tagged:
+    """Give each path one spelling."""
+    spellings = taxonomy.spellings(tag_counts(tagged), names) if taxonomy else {}
+    return tagged._replace(sets=tagged.sets.replaced(spellings))
+
+
+def with_ancestors(
+    tagged: Tagged, taxonomy: Taxonomy | None, names: Sequence[str], adds_labels: bool
+) -> Tagged:
+    """Give each cell the ancestors of its tags: all of them, or else those among the names."""
+    if taxonomy is None:
+        return tagged
+    parents, known = taxonomy.parents(tagged.sets.tags, names), set(names)
+    above = {tag: lineage([tag], parents)[1:] for tag in tagged.sets.tags}
+    parts = {t: [t, *(n for n in above[t] if adds_labels or n in known)] for t in above}
+    return tagged._replace(sets=tagged.sets.replaced(parts))
 
 
 def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagged:
@@ -256,6 +295,8 @@ def explain_single_tags(tagged: Tagged, hint: str = "", guess: str = "") -> str:
     is_prose = are_distinct and np.mean([tag.count(" ") for tag in tags[:100]]) > 5
     if "</" in tags[0]:
         return f"{start}. XML inside a cell is not read; join the tags with '|' instead."
+    if not is_prose and (mark := path_cells.likely_path_mark(tags)):
+        guess += f" If they are paths in a taxonomy, set {keyword('path_separator', mark)}."
     if not is_prose and (joined := _joined_hint(tags, bool(hint))):
         return f"{start}.{hint}{guess}{joined}"
     if are_distinct and not guess:

@@ -15,8 +15,10 @@ from labelgraph.io.labels.long_tables import Merging, find_merging, id_hint
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
+from labelgraph.io.labels.taxonomy import Taxonomy
 from labelgraph.io.sources import Block, Schema
 from labelgraph.labels.names import listing
+from labelgraph.preprocessing.kinds import is_named_as_id
 from labelgraph.preprocessing.spelling import folded
 
 
@@ -104,6 +106,11 @@ def pair_answers(
     return answers
 
 
+def is_coincidence(merging: Merging, taxonomy: Taxonomy | None) -> bool:
+    """Whether lines that cannot be merged only share a text: in a taxonomy, one tag is usual."""
+    return bool(taxonomy and merging.obstacle and not is_named_as_id(str(merging.key)))
+
+
 def _require_header(column: str, names: Sequence[str]) -> None:
     """Refuse a column that was chosen by its place, if its name is only some of its tags."""
     parts = set(map(folded, items_of(column, USUAL)))
@@ -134,7 +141,7 @@ def _from_tag_and_verdict(
 def _from_one_column(
     block: Block, cells: Cells, notes: Schema, options: LabelOptions, kinds: Mapping[str, str]
 ) -> Labels:
-    if not options.names and options.separators is None:
+    if not options.are_tags:
         is_stated = options.threshold is not None or not {"0", "1"}.isdisjoint(options.values)
         cells = spreading.with_pairs(cells, may_be_tags=not is_stated)
     if keys := spreading.object_keys(cells):
@@ -158,7 +165,7 @@ def _from_one_column(
         spread = spreading.spread_vectors(cells, width, may_be_empty=False)
         return _from_flags(block, spread, names, notes | {"shape": "vectors"})
     is_whole_column = [folded(notes["path"])] == list(map(folded, notes["columns"]))
-    may_be_flags = is_whole_column and not options.names and options.separators is None
+    may_be_flags = is_whole_column and not options.are_tags
     if may_be_flags and flags.are_all_flags(cells, notes):
         notes |= {"shape": "columns", "path": None}
         return _from_flags(block, Cells.of(cells.columns), notes["columns"], notes)
@@ -182,14 +189,15 @@ def _from_one_column(
         if not merging.obstacle and _are_rare(cells, tagged.sets.sizes > 1):
             merging.verdict = merging.verdict or review
             return _from_long_table(block, tagged, notes | found, options, merging)
-        if merging.obstacle and tagged.sets.sizes.max() == 1 and not has_lists:
+        is_single = tagged.sets.sizes.max() == 1 and not has_lists
+        if merging.obstacle and is_single and not is_coincidence(merging, options.taxonomy):
             raise ValueError(tags.explain_single_tags(tagged, merging.obstacle + merging.remedy))
 
     tagged, found = tags.find_tags(cells, options, one_per_cell=bool(is_output))
     if review and tagged.sets.sizes.max() == 1 and not has_lists:  # one question on each line
         lines = Merging(None, np.arange(len(table)), review)
         return _from_long_table(block, tagged, notes | found, options, lines)
-    if tagged.sets.sizes.max() == 1 and not is_output:
+    if tagged.sets.sizes.max() == 1 and not (is_output or options.taxonomy):
         listed = set(map(folded, options.names or ())) if is_named else set()
         is_numbered = is_named and all(tag.isdecimal() for tag in tagged.sets.tags)
         if has_lists:
@@ -292,6 +300,7 @@ def _from_tags(block: Block, tagged: tags.Tagged, notes: Schema, options: LabelO
         raise ValueError(
             f"{keyword('label_threshold')} is for numbers, but {tagged.cells.title} has tags."
         )
+    tagged = tags.with_ancestors(tagged, options.taxonomy, options.names or (), not options.names)
     tagged, names, notes = _named(tagged, notes, options)
     return Labels(block, tags.tag_matrix(tagged, names, notes["count_from"]), names, notes)
 
@@ -299,6 +308,10 @@ def _from_tags(block: Block, tagged: tags.Tagged, notes: Schema, options: LabelO
 def _from_long_table(
     block: Block, tagged: tags.Tagged, notes: Schema, options: LabelOptions, merging: Merging
 ) -> Labels:
+    if merging.verdict is None:  # a no to a tag says nothing of its parent
+        tagged = tags.with_ancestors(
+            tagged, options.taxonomy, options.names or (), not options.names
+        )
     tagged, names, notes = _named(tagged, notes | {"key": merging.key}, options)
     merged = replace(block, cells=merging.rows(block.cells))
     if merging.verdict is None:

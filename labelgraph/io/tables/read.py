@@ -63,7 +63,7 @@ def read_table(
         kinds = {name: kind for name, kind in kinds.items() if name not in theirs} | stated
         if key and as_strings(block.cells[key]).str.contains(r"\s").mean() < 0.5:
             kinds = {key: "id"} | kinds
-    schema = columns.make_schema(found, kinds)
+    schema = columns.make_schema(found, kinds, options.taxonomy)
     conventions = columns.conventions_for(source, block, schema)
     dataset = columns.read_block(found, schema, conventions, training=True)
     schema.update(conventions.found(), headerless=bool(source.columns))

@@ -12,6 +12,7 @@ from labelgraph._base.types import Matrix
 from labelgraph.io.column_names import match_names, require_names
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.leaks import restating
+from labelgraph.io.labels.taxonomy import Taxonomy
 from labelgraph.io.labels.training import Labels
 from labelgraph.io.sources import Block, Schema, Source
 from labelgraph.io.tables.row_columns import KEYWORDS, read_row_column
@@ -27,7 +28,7 @@ from labelgraph.preprocessing.kinds import (
 )
 
 
-def make_schema(labels: Labels, kinds: Mapping[str, str]) -> Schema:
+def make_schema(labels: Labels, kinds: Mapping[str, str], taxonomy: Taxonomy | None) -> Schema:
     """Decide how each column of a whole file is read, given its labels."""
     block, sources = labels.block, labels.notes["columns"]
     cells, present = block.cells, list(block.cells.columns)
@@ -43,8 +44,10 @@ def make_schema(labels: Labels, kinds: Mapping[str, str]) -> Schema:
         raise ValueError(f"the column {name!r} holds labels, so it cannot be the {stated[name]}.")
     # A benchmark's declared features stay, although a rare word may coincide with a rare label.
     open_ones = [n for n in present if n not in records and n not in stated and not block.declared]
-    for name in restating(cells[open_ones], labels.Y, labels.names, sources):
-        records[name] = {"name": name, "kind": "restated"}
+    views = taxonomy.other_views(labels.Y, labels.names) if taxonomy and open_ones else ()
+    for Y, names in [(labels.Y, labels.names), *views]:
+        for name in restating(cells[open_ones], Y, names, sources):
+            records[name] = {"name": name, "kind": "restated"}
     stated = {**block.kinds, **stated}
     if (key := labels.notes["key"]) in present and is_named_as_id(key):
         stated.setdefault(key, "id")

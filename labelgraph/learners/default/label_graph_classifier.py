@@ -15,6 +15,8 @@ from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.decisions.thresholds import expected_f1_thresholds
+from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import with_ancestors
 from labelgraph.inference import Engine, infer
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
@@ -41,7 +43,7 @@ from labelgraph.learners.default._taxonomy_field import TaxonomyField
 from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.taxonomy import given_hierarchy, label_graph, with_ancestors
+from labelgraph.potentials.taxonomy import given_hierarchy, implied_labels
 from labelgraph.preprocessing.embedding.encoders import saved_as
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.crf.on_scores import Combination
@@ -107,6 +109,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         The same for a new row with a copy or another relative in training, if many rows had one.
     field_ : ScoreField, or TaxonomyField with a hierarchy
         The first's ``couplings`` hold the pair weights and the factor on the number of labels.
+    hierarchy_ : LabelGraph or None
+        The taxonomy that was learned with, from parents to children: the labels, then any groups.
     set_bonus_ : SetBonus or None
         The recurring ``sets`` and their ``bonus``.
     base_rates_ : BaseRates or None
@@ -212,6 +216,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
         return next(names, None)
 
     @property
+    def hierarchy_(self) -> LabelGraph | None:
+        return self.field_.taxonomy if isinstance(self.field_, TaxonomyField) else None
+
+    @property
     def _embedded(self) -> list[EmbeddedTexts]:
         return [each for each in self.base_learners_ if isinstance(each, EmbeddedTexts)]
 
@@ -244,13 +252,12 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def with_implied_labels(self, Y: Array) -> Array:
         """Return (n, L) labels of 0, 1 and -1 for unknown, and their ancestors."""
         if self.__sklearn_is_fitted__():
-            return with_ancestors(self.graph_, Y) if isinstance(self.field_, TaxonomyField) else Y
-        if self.hierarchy is None:
-            return Y
-        if not (isinstance(self.graph, str) and self.graph == "auto"):
+            return Y if self.hierarchy_ is None else with_ancestors(self.graph_.edge_index, Y)
+        if self.hierarchy is not None and not (
+            isinstance(self.graph, str) and self.graph == "auto"
+        ):
             raise ValueError("A hierarchy is the model's graph, so leave out one of the two.")
-        taxonomy = given_hierarchy(self.hierarchy, self._labels)
-        return with_ancestors(label_graph(taxonomy, Y.shape[1]), Y)
+        return implied_labels(self.hierarchy, self._labels, Y)
 
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""

@@ -13,6 +13,7 @@ from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
+from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.margins import (
@@ -131,6 +132,11 @@ class HierarchyForest(LabelGraphEstimator):
     @property
     def _takes_features_as_given(self) -> bool:
         return self._wraps_ if self.__sklearn_is_fitted__() else self.estimator is not None
+
+    @property
+    def hierarchy_(self) -> LabelGraph | None:
+        """The taxonomy that was given, over the labels and then any groups."""
+        return None if self.hierarchy is None else self.hierarchies_[0]
 
     def _fit(self, X: Matrix, Y: Array, sample_weight: Array | None) -> Reference | None:
         for name, least in ("n_hierarchies", 1), ("n_children", 2), ("n_estimators", 1):

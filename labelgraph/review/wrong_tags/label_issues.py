@@ -8,15 +8,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from labelgraph import LabelGraphClassifier
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.inference import ApproximationWarning, infer
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import names_of_rows
 from labelgraph.potentials import UNKNOWN
-from labelgraph.potentials.taxonomy import given_hierarchy, label_graph, with_ancestors
+from labelgraph.potentials.taxonomy import implied_labels
 from labelgraph.review.wrong_tags import rates
 from labelgraph.review.wrong_tags.copies import conflicts
 from labelgraph.review.wrong_tags.explaining import explain, is_forbidden, nearest_allowed
@@ -84,10 +84,8 @@ def find_label_issues(
     X, Y, names = _read(X, Y)
     seed, numbers = as_seed(random_state), None if groups is None else group_numbers(groups, len(Y))
     model = as_estimator(model, Y.shape[1], seed)
-    if isinstance(model, LabelGraphClassifier) and model.hierarchy is not None:
-        # An ancestor that a row does not list is implied, not missing.
-        taxonomy = given_hierarchy(model.hierarchy, tuple(names))
-        Y = with_ancestors(label_graph(taxonomy, len(names)), Y)
+    # An ancestor that a row does not list is implied, not missing.
+    Y = implied_labels(getattr(final_estimator(model), "hierarchy", None), tuple(names), Y)
     held_out = HeldOut.fit(model, X, Y, names, numbers, seed)
     labelled = np.flatnonzero((Y != UNKNOWN).any(axis=1))
     sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]

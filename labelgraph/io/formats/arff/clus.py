@@ -4,8 +4,6 @@ The header lists a tree's paths, or a DAG's ``parent/child`` edges. A row joins 
 ``@``, and has all their ancestors too (Vens et al. 2008).
 """
 
-from collections.abc import Iterable
-from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import Any
 
@@ -13,17 +11,20 @@ import numpy as np
 import pandas as pd
 
 from labelgraph.io.formats.arff.header import Attribute
+from labelgraph.io.labels.ancestors import (
+    MAX_DEPTH,
+    ROOT,
+    Parents,
+    check_dag,
+    inverted,
+    lineage,
+    tree_of,
+)
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.spelling import quoted
 
-#: Far deeper than any taxonomy. Filling in ancestors takes time that grows with the depth.
-MAX_DEPTH = 200
-#: Stands above all classes, and is none itself.
-_ROOT = "root"
 #: What Clus writes for a row without classes.
-_NO_CLASS = {"n", "none", _ROOT}
-
-Parents = dict[str, list[str]]
+_NO_CLASS = {"n", "none", ROOT}
 
 
 class Classes:
@@ -40,22 +41,18 @@ class Classes:
         entries = self._listed("@".join(attribute.values)) or sorted(used - _NO_CLASS)
         place = f"line {attribute.line}: the hierarchy of {first_cells.name!r}"
         paths = [_path(entry, place) for entry in entries]
-        self.parents = _tree(paths)
+        self.parents = tree_of(paths, "/")
         if self._is_declared and all(len(path) <= 2 for path in paths):
             dag = _dag(paths)
-            lead = len(used & dag.keys()) - len(used & self.parents.keys() - {_ROOT})
-            if lead > 0 or (lead == 0 and _ROOT in self.parents):
+            lead = len(used & dag.keys()) - len(used & self.parents.keys() - {ROOT})
+            if lead > 0 or (lead == 0 and ROOT in self.parents):
                 self.parents = dag
-                _check_dag(dag, place)
+                check_dag(dag, place)
 
     @property
     def hierarchy(self) -> dict[str, list[str]] | None:
         """Each parent's children, or None if the classes are flat."""
-        children: dict[str, list[str]] = {}
-        for child, parents in self.parents.items():
-            for parent in parents:
-                children.setdefault(parent, []).append(child)
-        return children or None
+        return inverted(self.parents) or None
 
     def with_ancestors(self, cells: Any) -> Any:
         """Return each cell as a tuple of its classes and all above them, or "?" if unknown."""
@@ -64,17 +61,14 @@ class Classes:
         for code, cell in enumerate(distinct):
             stated = [n for n in self._listed(cell) if n in self.parents or n not in _NO_CLASS]
             if not self._is_declared:
-                self.parents |= _tree(_path(name, f"column {cells.name!r}") for name in stated)
+                paths = (_path(name, f"column {cells.name!r}") for name in stated)
+                self.parents |= tree_of(paths, "/")
             if unknown := [name for name in stated if name not in self.parents]:
                 raise ValueError(
                     f"line {cells.index[np.argmax(codes == code)]}: the hierarchy of "
                     f"{cells.name!r} does not declare the class {listing(unknown)}."
                 )
-            seen = set(stated)
-            for name in stated:  # the list grows as ancestors are found
-                stated += [parent for parent in self.parents[name] if parent not in seen]
-                seen.update(self.parents[name])
-            closed[code] = tuple(dict.fromkeys(stated))
+            closed[code] = tuple(lineage(stated, self.parents))
         return pd.Series(closed[codes], cells.index, object, cells.name)
 
     def _listed(self, cell: str) -> list[str]:
@@ -90,30 +84,9 @@ def _path(entry: str, place: str) -> list[str]:
     return levels
 
 
-def _tree(paths: Iterable[list[str]]) -> Parents:
-    parents: Parents = {}
-    for path in paths:
-        above: list[str] = []
-        for level in path:
-            name = "/".join([*above, level])
-            parents[name], above = above, [name]
-    return parents
-
-
 def _dag(edges: list[list[str]]) -> Parents:
-    parents: Parents = {name: [] for edge in edges for name in edge if name != _ROOT}
+    parents: Parents = {name: [] for edge in edges for name in edge if name != ROOT}
     for edge in dict.fromkeys(map(tuple, edges)):
-        if len(edge) == 2 and _ROOT not in edge:
+        if len(edge) == 2 and ROOT not in edge:
             parents[edge[1]].append(edge[0])
     return parents
-
-
-def _check_dag(parents: Parents, place: str) -> None:
-    depths: dict[str, int] = {}
-    try:
-        for name in TopologicalSorter(parents).static_order():
-            depths[name] = 1 + max(map(depths.__getitem__, parents[name]), default=0)
-    except CycleError as error:
-        raise ValueError(f"{place} has a cycle: {listing(error.args[1])}.") from None
-    if max(depths.values(), default=0) > MAX_DEPTH:
-        raise ValueError(f"{place} is more than {MAX_DEPTH} levels deep.")
