@@ -155,7 +155,7 @@ def _correct(commands: Any) -> Any:
         "correct",
         "write a data file with the corrections that are marked in its audit",
         "movies.csv audit.xlsx --labels genres -o corrected.csv",
-        "movies.csv audit.xlsx --labels genres --min-score 0.95 -o corrected.csv",
+        "movies.csv audit.xlsx --labels genres --min-score 0.9 -o corrected.csv",
     )
     add_correct_options(parser)
     return parser

@@ -106,6 +106,24 @@ def test_the_number_and_the_kinds_of_slips_are_estimated(audited):
     assert find_label_issues(*clean(400)).attrs["n_wrong"] < 4
 
 
+def test_a_rare_tag_is_not_taken_for_a_swap_of_a_missing_one():
+    (X, Y), rare = clean(400), np.zeros(400, np.int8)
+    first, second = np.flatnonzero((TYPICAL[2] == Y).all(axis=1))[:2]
+    rare[np.flatnonzero(Y[:, 0])[:3]] = rare[first] = 1
+    Y[[first, second], 3], Y[second, 1] = 0, 1
+    issues = find_label_issues(X, np.c_[Y, rare]).set_index("row")
+    assert issues.loc[first, ["add", "remove"]].tolist() == [[3], []]
+    assert issues.loc[second, ["add", "remove"]].tolist() == [[3], [1]]
+
+
+def test_only_a_strong_model_is_sure(audited):
+    X, Y = clean(400, spread=1.0)
+    X[0], Y[0] = 8 * TYPICAL[0] - 4, TYPICAL[2] * [1, 1, 1, 0]
+    first = find_label_issues(X, flipped(Y[::-1], 40)[::-1], BinaryRelevance()).loc[0]
+    assert first["row"] == 0
+    assert first["score"] < 0.9 < audited[2]["score"][0]
+
+
 @pytest.mark.parametrize("cls", CLASSES)
 def test_every_estimator_finds_them(cls):
     X, Y = clean(60, spread=0.2)

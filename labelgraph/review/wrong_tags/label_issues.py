@@ -38,6 +38,7 @@ def find_label_issues(
     A row is suspect if a set that is one slip away is far likelier than its own, given its
     features and its other labels, under a model that did not see it. A slip leaves out a tag, adds
     one, does both, or swaps a tag for a similar one. How often each happens is learned from Y.
+    A tag is replaced only if it also looks false beside the new one; otherwise both are kept.
     Copies of a row that carry different tags are also weighed against each other.
 
     Parameters
@@ -97,7 +98,8 @@ def find_label_issues(
     ratios = np.where(forbidden, 0.0, found.ratios @ shares)
     decoys = _decoy_ratios(slips, held_out, np.resize(sample, N_SAMPLED), shares, counts, seed)
     n_slips = rates.count_slips(ratios[allowed], decoys, counts.sum())
-    scores = np.where(forbidden, 1.0, rates.probabilities_of_slips(ratios, n_slips))
+    scores = rates.probabilities_of_slips(rates.tempered(ratios, decoys), n_slips)
+    scores[forbidden] = 1.0
 
     correction = _Corrections.of(Y, found, shares)
     unexplained = np.flatnonzero(forbidden & ~found.ratios.any(axis=1))

@@ -62,6 +62,16 @@ def count_slips(ratios: Array, decoy_ratios: Array, least: float) -> float:
     return max(least, MOST_SLIPPED * len(ratios))
 
 
+def tempered(ratios: Array, decoy_ratios: Array) -> Array:
+    """Return (n,) likelihood ratios in the same order, but bounded: a model can misread a row.
+
+    The more decoys it takes for right rows, the more right rows it takes for wrong ones. The square
+    of that share is a heuristic for the latter, and leaves a model that finds every decoy as it is.
+    """
+    n_missed = np.count_nonzero(decoy_ratios < 1)
+    return ratios / (1 + ratios * (n_missed / max(len(decoy_ratios), 1)) ** 2)
+
+
 def probabilities_of_slips(ratios: Array, n_slips: float) -> Array:
     """Return (n,) probabilities by Bayes' rule, under the prior that makes their sum n_slips."""
     probabilities, can_slip = np.zeros(len(ratios)), ratios > 0

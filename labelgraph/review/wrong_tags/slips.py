@@ -21,6 +21,11 @@ NONE = -1
 N_SIMILAR, N_LIKELIEST = 3, 8
 #: No correction counts as more than e to this power times as likely, or less likely.
 MAX_GAIN = 100.0
+#: A tag makes way for another only if the row leaves it at most this share of its usual odds.
+DOUBTED = 1 / 3
+#: About this many of a tag's right uses are unlike all the others, so no model foresees them;
+#: in small data, those in this share of the rows.
+N_UNFORESEEN, SHARE_UNFORESEEN = 10, 0.01
 
 
 class Explanations(NamedTuple):
@@ -51,13 +56,19 @@ class Slips:
     false_tags: Array
     #: (L, L), sparse: row k has the probability of each label that is written in place of k.
     similar: sparse.csr_array
+    #: (L,): the odds under which a tag looks false by itself. A rare tag never does.
+    doubted_odds: Array
 
     @classmethod
     def of(cls, Y: Array, marginals: Array) -> Self:
         """Take the frequencies from Y, and the similar labels from (m, L) held-out marginals."""
         counts = (Y == 1).sum(axis=0) + 0.5
         uniform = np.full(len(counts), 1 / len(counts))
-        return cls(np.stack([counts / counts.sum(), uniform]), _similar_labels(marginals))
+        false_tags = np.stack([counts / counts.sum(), uniform])
+        usual_odds = counts / ((Y == 0).sum(axis=0) + 0.5)
+        unforeseen = min(N_UNFORESEEN, SHARE_UNFORESEEN * len(Y))
+        share = np.maximum(DOUBTED - unforeseen / (unforeseen + counts), 0)
+        return cls(false_tags, _similar_labels(marginals), share * usual_odds)
 
     def explain(self, potentials: Potentials, sets: Array, known: Array) -> Explanations:
         """Score every correction of the (n, L) sets that changes only ``known`` labels."""
@@ -74,8 +85,8 @@ class Slips:
         """Explain sets that all have the same number of labels."""
         rows, on = np.arange(len(sets)), np.nonzero(sets)[1].reshape(len(sets), sets[0].sum())
         found = Explanations.blank(len(sets))
-        terms = self._terms(sets, on, *_odds_of_corrections(potentials, sets, on, known))
-        for kind, (values, adds, removes) in enumerate(terms):
+        beside, _, instead = odds = _odds_of_corrections(potentials, sets, on, known)
+        for kind, (values, adds, removes) in enumerate(self._terms(sets, on, *odds)):
             if not values.size:
                 continue
             flat = values.reshape(len(sets), -1)
@@ -84,6 +95,11 @@ class Slips:
             removed, added = np.divmod(best, values.shape[2])
             found.add[:, kind] = added if adds else NONE
             found.remove[:, kind] = on[rows, removed] if removes else NONE
+            if adds and removes:
+                # A model learns that tags get left out, and so takes a missing tag for a swap with
+                # any unlikely one. To delete a right tag is worse than to keep a false one.
+                most = self.doubted_odds[on[rows, removed]] * instead[rows, removed, added]
+                found.remove[beside[rows, 0, added] > most, kind] = NONE
         found.add[found.best == 0] = found.remove[found.best == 0] = NONE
         return found
 
