@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib import image, pyplot
 from sklearn import config_context
 
-from labelgraph import CRF, LabelGraph
+from labelgraph import CRF, LabelGraph, LabelGraphClassifier
 
 
 def test_a_graph_is_a_picture_that_pyplot_does_not_show_again():
@@ -27,3 +27,10 @@ def test_a_model_keeps_its_diagram_and_gains_its_graph_once_fitted():
     assert b64decode(picture.split("base64,")[1].rstrip('">')).startswith(b"\x89PNG")
     with config_context(display="text"):
         assert model._repr_mimebundle_() == {"text/plain": "CRF()"}
+
+
+def test_showing_the_default_model_does_not_score_it():
+    model = LabelGraphClassifier().fit(np.eye(3), np.eye(3))
+    assert "label_names_" in dir(model)
+    assert "<img" in model._repr_mimebundle_()["text/html"]
+    assert not model._held_out_truth_._tables

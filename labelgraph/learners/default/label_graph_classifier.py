@@ -438,6 +438,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
         is_crf = self.set_bonus_ and isinstance(self.field_, ScoreField)
         return self._reference_.potentials.parts[1 if is_crf else 0]
 
+    def __dir__(self) -> list[str]:
+        """Leave out the held-out scores: to list or display a model reads all that is listed."""
+        names = (name for name in object.__dir__(self) if not name.startswith("held_out_"))
+        return [name for name in names if hasattr(self, name)]
+
     def __sklearn_clone__(self) -> Self:
         """Share the encoder: a copy would double its weights, and encode each text again."""
         without = copy(self)
