@@ -43,6 +43,7 @@ def add_correct_options(parser: Any) -> None:
     add_output(parser, f"the corrected table: {_TABLES}", required=True)
     unmarked = "also apply the unmarked lines that score at least this"
     parser.add_argument("--min-score", type=float, metavar="P", help=unmarked)
+    parser.add_argument("--groups", metavar="COLUMN", help="the column of groups that audit had")
     add_reading(parser, training=True)
 
 

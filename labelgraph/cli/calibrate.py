@@ -17,6 +17,7 @@ _OPTIONS = (
     "max_length",
     "replace",
     "groups",
+    "known_labels",
 )
 
 
@@ -32,6 +33,8 @@ def add_guarantees(parser: Any) -> None:
     add("--replace", action="store_true", help="remove the model's earlier guarantees")
     together = "of the rows with the same value, only one counts (default: the column that fit had)"
     add("--groups", metavar="COLUMN", help=together)
+    given = "labels that new rows will have already, for predict --known-in-file"
+    add("--known-labels", nargs="+", metavar="LABEL", help=given)
 
 
 def guarantee_options(options: Namespace) -> dict[str, Any]:
@@ -61,6 +64,8 @@ def guarantees(summary: Summary) -> Iterator[str]:
             rates = _percent(each["precision"]), _percent(each["confidence"])
             promise = "{} precision with {} confidence".format(*rates)
         yield f"{_NAMES[kind]}, at {promise}, calibrated on {each['rows']:,} rows:"
+        if each["known_labels"]:
+            yield f"  It is for predict --known-in-file, given {', '.join(each['known_labels'])}."
         if each["void"]:
             yield f"  It no longer holds, since {each['void']}."
         else:

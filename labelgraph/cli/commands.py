@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
     for output in outputs:
         if check_writable(output).exists() and any(map(output.samefile, inputs)):
             raise ValueError(f"{output} is also an input, and is never overwritten.")
-    _COMMANDS[options.command](options)
+    globals()[f"_{options.command}"](options)  # each command is the function of its name
 
 
 def _inspect(options: Namespace) -> None:
@@ -92,7 +92,7 @@ def _correct(options: Namespace) -> None:
     from labelgraph.workflows.correcting import correct_file
 
     files = options.data, options.audit, options.output
-    summary = correct_file(*files, _reading(options), options.min_score)
+    summary = correct_file(*files, _reading(options), options.min_score, options.groups)
     printing.show(summary, audit.corrected, options.json)
 
 
@@ -236,24 +236,6 @@ def _demo(options: Namespace) -> None:
 
     check_picture(options.output)
     run_demo(options.output)
-
-
-_COMMANDS = {
-    command.__name__.lstrip("_"): command
-    for command in (
-        _inspect,
-        _fit,
-        _audit,
-        _correct,
-        _calibrate,
-        _predict,
-        _evaluate,
-        _compare,
-        _plot,
-        _report,
-        _demo,
-    )
-}
 
 
 def _model(options: Namespace) -> "FileModel":

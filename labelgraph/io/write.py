@@ -17,7 +17,10 @@ Chunks = Iterable[pd.DataFrame]
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 #: A spreadsheet would evaluate a cell that starts so, unless it is just a number.
 _FORMULA_START = r"\s*[-+=@＝＋－＠]|[\t\r]"
-_FORMULA = re.compile(rf"^(?![-+]?\d+(?:\.\d+)?\Z)(?={_FORMULA_START})")
+_NUMBER = r"[-+][.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?"
+_FORMULA = re.compile(rf"^(?!{_NUMBER}\Z)(?={_FORMULA_START})")
+#: Finds such an apostrophe, if it is at the start of a cell.
+DEFUSED = re.compile(f"'(?={_FORMULA_START})")
 
 
 def write_table(chunks: Chunks, path: str | os.PathLike[str]) -> None:

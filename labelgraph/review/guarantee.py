@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
+from labelgraph.labels.names import listing
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners import LabelGraphEstimator
 from labelgraph.potentials.evidence import read_evidence
@@ -24,6 +25,7 @@ from labelgraph.review.calibration_rows import (
     refuse_training_rows,
     true_labels,
 )
+from labelgraph.review.known_labels import are_alike, tally
 from labelgraph.review.predictions import count_rows
 from labelgraph.splits.inputs import take
 
@@ -48,7 +50,7 @@ class Guarantee(BaseEstimator):
         ``save(model, path)`` then saves it, :func:`guarantees_of` returns it, and the command line
         uses it. Fitting the model again removes it.
         """
-        self._refuse_if_void(self._model_change())
+        self._refuse_if_void(self.model_change())
         stored, estimator = copy(self), self._estimator
         stored.model = None  # a model file holds no cycle
         estimator.__dict__["_guarantees_"] = _stored(estimator) | {self.kind: stored}
@@ -56,7 +58,13 @@ class Guarantee(BaseEstimator):
 
     def objection(self, evidence: Any = None) -> str | None:
         """Return why the guarantee does not hold for the model as it is now, or None if it does."""
-        return self._model_change() or self._evidence_change(evidence)
+        return self.model_change() or self._evidence_change(evidence)
+
+    @property
+    def known_labels_(self) -> list[Any]:
+        """The labels that were given as evidence in some calibration rows."""
+        given = self._evidence_
+        return self._estimator.label_names_[given["known"] > 0].tolist() if given else []
 
     @property
     def _estimator(self) -> LabelGraphEstimator:
@@ -95,7 +103,8 @@ class Guarantee(BaseEstimator):
         # Every fit makes this object anew, and saving or copying keeps it shared.
         self._fit_mark_ = estimator._reference_
         self._settings_ = {name: deepcopy(getattr(estimator, name)) for name in self._depends_on}
-        self._evidence_ = self._pattern(evidence)
+        given = tally(evidence, estimator.graph_)
+        self._evidence_ = given if given["known"].any() else None
         self.n_rows_ = n_rows
 
     def _new_rows(self, X: Matrix, evidence: Any) -> tuple[Matrix, Array | None]:
@@ -115,7 +124,8 @@ class Guarantee(BaseEstimator):
         if objection:
             raise ValueError(f"The guarantee does not hold, since {objection}. Calibrate again.")
 
-    def _model_change(self) -> str | None:
+    def model_change(self) -> str | None:
+        """Return how the model has changed since the calibration, or None if it has not."""
         check_is_fitted(self)
         estimator = self._estimator
         if estimator._reference_ is not self._fit_mark_:
@@ -128,33 +138,14 @@ class Guarantee(BaseEstimator):
                 return f"it was calibrated with another {_SETTINGS[name]}"
         return None
 
-    def _pattern(self, evidence: Any) -> dict[str, Array] | None:
-        """Return (L,) arrays: the labels known in every row, in some row, and any fixed values."""
-        if evidence is None:
-            return None
-        is_fixed = isinstance(evidence, Mapping)
-        n_rows = 1 if is_fixed else count_rows(evidence)
-        values = read_evidence(evidence, self._estimator.graph_, n_rows)
-        is_known = values != UNKNOWN
-        fixed = values[0].copy() if is_fixed else np.full(values.shape[1], UNKNOWN)
-        pattern = {"always": is_known.all(axis=0), "ever": is_known.any(axis=0), "fixed": fixed}
-        return pattern if is_known.any() or not n_rows else None
-
     def _evidence_change(self, evidence: Any) -> str | None:
-        """Evidence moves the scores, so it has to come about as it did in calibration."""
-        then, now = self._evidence_, self._pattern(evidence)
+        then, graph = self._evidence_, self._estimator.graph_
         if then is None:
-            return None if now is None else "it was calibrated without known labels"
-        if now is None:  # where the rows differ in what is known, a few may have nothing
-            is_alike = evidence is not None and not then["always"].any()
-        else:
-            varies = (then["always"] != then["ever"]).any()
-            is_alike = bool(
-                _same(then["fixed"], now["fixed"])
-                and (now["always"] >= then["always"]).all()
-                and (varies or (now["ever"] <= then["ever"]).all())
-            )
-        return None if is_alike else "it was calibrated with other known labels"
+            is_given = tally(evidence, graph)["known"].any()
+            return "it was calibrated without known labels" if is_given else None
+        if evidence is not None and are_alike(then, tally(evidence, graph)):
+            return None
+        return f"it was calibrated with other known labels: {listing(self.known_labels_)}"
 
 
 def guarantees_of(model: Any) -> dict[str, Any]:

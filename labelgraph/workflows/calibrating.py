@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
+from labelgraph.graph import LabelGraph
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.sources import DataFileError
 from labelgraph.io.tables.row_columns import numbered_groups, read_row_column
@@ -39,12 +41,14 @@ def calibrate_file(
     max_length: int = MAX_LENGTH,
     replace: bool = False,
     groups: str | None = None,
+    known_labels: Sequence[str] = (),
 ) -> Summary:
     """Calibrate a guarantee for each rate that is given, and save the model with them.
 
     With no rate, the precision is 0.9. Earlier guarantees of other kinds stay, if they still hold
     and are not to be replaced. Without ``output``, the model's own file is written, whole or not
-    at all. ``groups`` names a column, by default the one that ``fit`` had.
+    at all. ``groups`` names a column, by default the one that ``fit`` had. The
+    ``known_labels`` are given to the model as evidence, as new rows will give them.
     """
     rates = {"precision": precision, "tag_precision": tag_precision, "coverage": coverage}
     for name, rate in (rates | {"confidence": confidence}).items():
@@ -67,16 +71,19 @@ def calibrate_file(
 
     data, numbers = _read_with_groups(saved, path, reading, groups)
     _check_reviewed(saved, data, path)
+    evidence = _evidence(saved, data, path, known_labels)
     earlier = guarantees_of(model)
     detach_guarantees(model)
     for each in earlier.values():
-        if not (replace or each.objection()):
+        if not (replace or each.model_change()):
             each.attach()
     for each in fresh:
-        each.fit(data.X, data.Y, groups=numbers, unseen=data.unseen_rows).attach()
+        each.fit(
+            data.X, data.Y, evidence=evidence, groups=numbers, unseen=data.unseen_rows
+        ).attach()
     summaries = describe_guarantees(model)
     if coverage:
-        summaries["lists"] |= _lengths(fresh[-1], saved, data)
+        summaries["lists"] |= _lengths(fresh[-1], saved, data, evidence)
     save(model, output, metadata=info["metadata"])
     removed = [kind for kind in earlier if kind not in summaries]
     return {"guarantees": summaries, "removed": removed, "output": str(output)}
@@ -89,7 +96,8 @@ def describe_guarantees(model: Any) -> dict[str, Summary]:
 
 def _described(guarantee: Guarantee) -> Summary:
     fitted = vars(guarantee)
-    summary = {"rows": guarantee.n_rows_, "void": guarantee.objection()}
+    summary: Summary = {"rows": guarantee.n_rows_, "void": guarantee.model_change()}
+    summary["known_labels"] = list(map(str, guarantee.known_labels_))
     if guarantee.kind == "lists":
         summary |= {name: fitted[name] for name in ("coverage", "max_length")}
         return summary | {"threshold": fitted["threshold_"], "covered": fitted["coverage_"]}
@@ -120,7 +128,18 @@ def _read_with_groups(
     return data, numbered_groups(names)
 
 
-def _lengths(conformal: ConformalSets, saved: FileModel, data: Dataset) -> Summary:
+def _evidence(saved: FileModel, data: Dataset, path: Path, names: Sequence[str]) -> Array | None:
+    if not names:
+        return None
+    columns = LabelGraph.independent(saved.label_names).indices(names)
+    evidence = saved.known_labels(data, path)
+    evidence[:, np.setdiff1d(range(evidence.shape[1]), columns)] = np.nan
+    return evidence
+
+
+def _lengths(
+    conformal: ConformalSets, saved: FileModel, data: Dataset, evidence: Array | None
+) -> Summary:
     truth = true_labels(saved.estimator, data.Y, data.unseen_rows)
 
     def measured(predicted: Predicted, rows: slice) -> Array:
@@ -130,7 +149,8 @@ def _lengths(conformal: ConformalSets, saved: FileModel, data: Dataset) -> Summa
         is_true = truth.matches(np.concatenate(lists), rows.start + owners)
         return np.column_stack([lengths, lists.too_long, np.bincount(owners, is_true, len(lists))])
 
-    means = np.vstack(in_blocks(measured, saved.estimator, saved.features(data.X))).mean(axis=0)
+    blocks = in_blocks(measured, saved.estimator, saved.features(data.X), evidence)
+    means = np.vstack(blocks).mean(axis=0)
     return {"mean_length": means[0], "too_long": means[1], "covered_as_cut": means[2]}
 
 

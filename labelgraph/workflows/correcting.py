@@ -21,6 +21,7 @@ from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Request, Source, naming
 from labelgraph.io.tables.read import only
+from labelgraph.io.tables.row_columns import with_row_columns
 from labelgraph.io.write import keeps_lists, undefused, write_table, writer_for
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import names_of_rows
@@ -34,7 +35,12 @@ _COLUMNS = ["row", "given", "add", "remove", "apply"]
 
 
 def correct_file(
-    path: Path, audit: Path, output: Path, reading: dict[str, Any], min_score: float | None = None
+    path: Path,
+    audit: Path,
+    output: Path,
+    reading: dict[str, Any],
+    min_score: float | None = None,
+    groups: str | None = None,
 ) -> Summary:
     """Write a table with the corrections that a reviewer has marked in its audit.
 
@@ -43,10 +49,14 @@ def correct_file(
     if min_score is not None and not 0 <= min_score <= 1:
         raise ValueError(f"The least score must be between 0 and 1; got {min_score}.")
     writer_for(output)
+    reading = with_row_columns(reading, groups)
     schema = read_dataset(path, **reading).schema
     kinds = {column["name"]: column["kind"] for column in schema.get("columns", ())}
     if not kinds:
-        raise ValueError(f"{path} has no named columns, so it cannot be written as a table.")
+        raise ValueError(
+            f"{path} has no named columns, as LIBSVM and MATLAB files have none, so it cannot be "
+            "corrected. In Python, change Y by the add and remove of find_label_issues."
+        )
     # A column that restates the labels would go on stating the old ones.
     others = [name for name, kind in kinds.items() if kind not in ("label", "tags", "restated")]
     data = read_dataset(path, **reading, keep=others)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.keywords import keyword
@@ -86,6 +85,8 @@ class Predictions:
         self._schema, self._names = self.saved.schema, np.array(self.saved.label_names, object)
         self._joiner = joiner(self.saved.label_names)
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
+        affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
+        self._size = self.chunk_rows or min(CHUNK_ROWS, affordable)
         self._guarantees = self._guarantees_in_force()
         if self.deepest and self.saved.hierarchy is None:
             raise ValueError(
@@ -96,13 +97,9 @@ class Predictions:
         self._edges = label_edges(self.saved.hierarchy, labels) if self.deepest else None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
-        size = self.chunk_rows or min(CHUNK_ROWS, affordable)
-        reading = self.reading | self.carried.reading
-        chunks = read_chunks(self.path, self._schema, size, partial_labels=True, **reading)
         self.n_rows, unseen, novel = 0, Counter[str](), dict[str, str]()
         shortfalls, self.n_accepted, self.n_cut = Shortfalls(0), None, None
-        for chunk in progress(chunks, f"Chunks of {size:,} rows", self.verbose):
+        for chunk in progress(self._chunks(), f"Chunks of {self._size:,} rows", self.verbose):
             try:
                 with self._gathering(shortfalls):
                     columns = self._predict(self.saved.aligned(chunk))
@@ -133,6 +130,10 @@ class Predictions:
         if not self.exact:
             message = "The probabilities are estimates: exact inference is too expensive here."
             warnings.warn(message, ApproximationWarning, stacklevel=2)
+
+    def _chunks(self) -> Iterator[Dataset]:
+        reading = self.reading | self.carried.reading
+        return read_chunks(self.path, self._schema, self._size, partial_labels=True, **reading)
 
     @contextmanager
     def _gathering(self, shortfalls: Shortfalls) -> Iterator[None]:
@@ -171,10 +172,14 @@ class Predictions:
 
     def _guarantees_in_force(self) -> dict[str, Any]:
         """Return the model's guarantees, less those that this run's options void."""
-        in_force, has_evidence = {}, self.known or self.known_in_file
+        in_force = {}
         for kind, guarantee in guarantees_of(self.saved.model).items():
-            cause = "it was not calibrated for these known labels" if has_evidence else None
-            if cause := cause or guarantee.objection():
+            # The whole file decides, so that the columns do not depend on its chunks.
+            in_file = self.known_in_file and guarantee.known_labels_ and not self.known
+            cause = guarantee.objection(self._known_in_chunks() if in_file else None)
+            if (self.known or self.known_in_file) and not in_file:
+                cause = "it was not calibrated for these known labels"
+            if cause:
                 warnings.warn(
                     f"The column {_GUARANTEED[kind]!r} is left out: its guarantee does not hold, "
                     f"since {cause}.",
@@ -183,6 +188,10 @@ class Predictions:
             else:
                 in_force[kind] = guarantee
         return in_force
+
+    def _known_in_chunks(self) -> Iterator[Array]:
+        for chunk in self._chunks():
+            yield self.saved.known_labels(self.saved.aligned(chunk), self.path)
 
     def _guaranteed(self, predicted: Predicted) -> dict[str, Array]:
         columns = {}
@@ -210,11 +219,7 @@ class Predictions:
             return None
         evidence = np.full((chunk.X.shape[0], len(self._names)), np.nan)
         if self.known_in_file:
-            if chunk.Y is None:
-                raise ValueError(f"{self.path} has no label column to take known labels from.")
-            evidence[:] = chunk.Y.toarray() if sparse.issparse(chunk.Y) else chunk.Y
-            if self._schema.get("labels", {}).get("shape") not in ("columns", "objects", "pairs"):
-                evidence[evidence == 0] = np.nan
+            evidence = self.saved.known_labels(chunk, self.path)
         values = np.array(list(self.known.values()))
         for row, place in np.argwhere(evidence[:, self._known_columns] == 1 - values)[:1]:
             name = list(self.known)[place]

@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from labelgraph._base.files import check_writable
@@ -144,6 +146,15 @@ class FileModel:
                 data, Y=as_target(self.estimator.with_implied_labels(read_truth(data.Y)[0]))
             )
         return data, groups
+
+    def known_labels(self, data: Dataset, path: Path) -> Array:
+        """Return aligned data's labels as (n, L) evidence. A tag that is not listed stays open."""
+        if data.Y is None:
+            raise ValueError(f"{path} has no label column to take known labels from.")
+        evidence = np.array(data.Y.toarray() if sparse.issparse(data.Y) else data.Y, float)
+        if self.schema.get("labels", {}).get("shape") not in ("columns", "objects", "pairs"):
+            evidence[evidence == 0] = np.nan
+        return evidence
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""

@@ -1,5 +1,7 @@
 """From a file with wrong tags, through its audit, to a corrected file."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -85,3 +87,19 @@ def test_a_faulty_review_is_refused(run, tmp_path, lines, message):
     assert message in error
     assert "audit.csv" in error
     assert not (tmp_path / "fixed.csv").exists()
+
+
+def test_correcting_changes_no_feature(run, films):
+    signs = films.assign(cold=[f"-{row},5" for row in range(60)], **{"+/-": ["+", "-"] * 30})
+    signs.assign(ward=films.index // 2).to_csv("wrong.csv", index=False, sep=";")
+    Path("audit.csv").write_text("row,given,add,remove,apply\n1,,,,no\n")
+    run(f"{CORRECT} --groups ward")
+    assert read("fixed.csv").loc[0, ["cold", "'+/-"]].tolist() == ["-0,5", "'+"]
+    before, after = (read_dataset(name, "genres").X for name in ("wrong.csv", "fixed.csv"))
+    assert after["cold"][1] == -1.5
+    pd.testing.assert_frame_equal(after, before)
+
+
+def test_a_file_without_named_columns_is_not_corrected(run, row):
+    Path("rows.svm").write_text("0,1 1:0.5\n1 2:1\n")
+    assert "as LIBSVM" in run("correct rows.svm wrong.csv -o fixed.csv", code=1)

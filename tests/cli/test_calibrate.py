@@ -90,6 +90,28 @@ def test_options_that_void_the_guarantee_leave_its_column_out(run, option):
     assert "'accepted' is left out" in run.warnings
 
 
+@pytest.mark.parametrize("shape", ["tags", "columns"])
+def test_a_guarantee_for_labels_that_the_file_gives(run, shape):
+    known, fresh = (lg.read_dataset(f"{name}.csv", "tags") for name in ("known", "fresh"))
+    then, now = (np.where([True, False, False], data.Y, np.nan) for data in (known, fresh))
+    if shape == "tags":
+        then, now = (np.where(each == 1, 1, np.nan) for each in (then, now))
+        read("fresh.csv").assign(tags=np.where(now[:, 0] == 1, "a", "")).to_csv("part.csv")
+    else:
+        for name in "train.csv", "known.csv", "fresh.csv":
+            table = read(name)
+            table.join(table.pop("tags").str.get_dummies()).to_csv(name, index=False)
+        read("fresh.csv").assign(b="", c="").to_csv("part.csv")
+        run("fit train.csv --labels a b c --method CRF -o m.lg")
+    assert "given a." in run("calibrate m.lg known.csv --precision 0.8 --known-labels a")
+    run("predict m.lg part.csv --known-in-file --chunk-rows 70 -o out.csv")
+    guard = lg.AutoAccept(lg.load("m.lg"), 0.8).fit(known.X, known.Y, evidence=then)
+    assert read("out.csv")["accepted"].tolist() == guard.accept(fresh.X, evidence=now).tolist()
+    assert 0 < read("out.csv")["accepted"].mean() < 1
+    for other in "part.csv", "fresh.csv --known-in-file", "part.csv --known a=1":
+        assert "accepted" not in run(f"predict m.lg {other}")
+
+
 def test_guarantees_that_no_longer_hold_are_removed(run):
     run("calibrate m.lg known.csv --precision 0.7 --coverage 0.9")
     summary = run("calibrate m.lg known.csv --tag-precision 0.9 --decision marginal --json")

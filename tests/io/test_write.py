@@ -10,7 +10,7 @@ from labelgraph.io import write as writing
 from labelgraph.io.write import write_table
 
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1"]
-HARMLESS = ["-5", "007", "a=b", "two\r=lines", 'é, "so"']
+HARMLESS = ["-5", "007", "-1.234,5", "-1e-07", "a=b", "two\r=lines", 'é, "so"']
 TABLE = pd.DataFrame({"=name": RISKY + HARMLESS, "score": -0.5})
 
 

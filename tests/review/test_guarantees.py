@@ -185,6 +185,14 @@ def test_other_evidence_voids_the_guarantee(model):
     for other in None, {"a": 1, "b": 1}, half_known(NEW)[:, ::-1], Y[NEW]:
         assert "other known labels" in informed.objection(other)
 
+    def sometimes(rows, label):
+        return np.where((X[rows, :1] > 0) & (np.arange(Y.shape[1]) == label), Y[rows], np.nan)
+
+    partly = ConformalSets(model).fit(X[KNOWN], Y[KNOWN], evidence=sometimes(KNOWN, 0))
+    assert not any(partly.objection(sometimes(NEW, 0)[rows]) for rows in (slice(None), [0], [1]))
+    for other in sometimes(NEW, 1), sometimes(NEW, -1), half_known(NEW):
+        assert "other known labels: 'a'" in partly.objection(other)
+
 
 @pytest.mark.parametrize("rate", [0, 1, 90, -0.1, np.nan, "0.9", None])
 def test_bad_rates(model, rate):

@@ -26,6 +26,7 @@ from labelgraph.io.tables.header import (
     line_after,
     read_header,
 )
+from labelgraph.io.write import DEFUSED, undefused
 from labelgraph.preprocessing.cells import STRINGS
 
 _SEPARATORS = ",;\t|"
@@ -40,33 +41,45 @@ def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Bloc
     separator = source.separator or _find_separator(source, expected, like)
     quoting = separator != "\t" or _quotes_are_balanced(source)
     with source.text() as stream:
-        names, above = read_header(
-            head_of(_rows(stream, separator, quoting)), source, expected, like
-        )
+        names, above = read_header(_head(_rows(stream, separator, quoting)), source, expected, like)
 
     def frames(line: int) -> Generator[Any, None, None]:
         with source.text() as stream:
             deque(islice(stream, line - 1), maxlen=0)
             if keeps_empty_rows(names):
-                yield from frames_of(_rows(stream, separator, quoting, line), names, size, "line")
+                every_row = _rows(stream, separator, quoting, line)
+                yield from map(_as_meant, frames_of(every_row, names, size, "line"))
             for text in _stretches(stream, size, names):
                 end = line + text.count("\n") + (not text.endswith("\n"))
                 if (
                     frame := _regular_frame(text, line, end, names, separator, quoting)
                 ) is not None:
-                    yield frame
+                    yield _as_meant(frame) if DEFUSED.search(text) else frame
                 else:
                     # The last row may run on into lines that are still in the stream.
                     lines = chain(io.StringIO(text), stream)
                     rows = _until(end, _rows(lines, separator, quoting, line))
                     end = line_after(rows[-1])
-                    yield from frames_of(rows, names, size, "line")
+                    found = frames_of(rows, names, size, "line")
+                    yield from map(_as_meant, found) if DEFUSED.search(text) else found
                 line = end
 
     with closing(frames(line_after(above) if above else 1)) as body:
         for block in blocks_of(body, source, like, size):
             block.notes["separator"] = separator
             yield block
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    return [
+        (line, [cell[1:] if DEFUSED.match(cell) else cell for cell in cells])
+        for line, cells in head_of(rows)
+    ]
+
+
+def _as_meant(frame: Any) -> Any:
+    """Drop the apostrophes that keep a spreadsheet from taking texts for formulas."""
+    return frame.apply(undefused)
 
 
 def _stretches(stream: IO[str], size: int | None, names: list[str]) -> Iterator[str]:
@@ -185,7 +198,7 @@ def _find_separator(source: Source, expected: Sequence[str], like: Schema) -> st
 
     def merit(separator: str) -> tuple[int, ...]:
         with source.text() as stream:
-            head = head_of(_rows(stream, separator, strict=False))
+            head = _head(_rows(stream, separator, strict=False))
         if not head:
             return ()
         matches, at = find_header(head, expected, bool(like))
