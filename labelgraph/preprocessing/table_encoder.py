@@ -27,6 +27,11 @@ def is_table(X: Matrix) -> bool:
     return hasattr(X, "iloc") or X.dtype.kind in "OUS"
 
 
+def has_text(table: "TableEncoder | None") -> bool:
+    """Whether the features are a table with a column of texts, or texts alone."""
+    return table is not None and "text" in table.kinds_
+
+
 class Categories(NamedTuple):
     """The values of a column that are counted, by their digests: some may be short texts."""
 

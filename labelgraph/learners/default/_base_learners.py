@@ -143,7 +143,7 @@ def _principal_components(targets: Array, seed: int) -> Array:
 class Keywords:
     """How strongly a row's most telling words point to each label, held out by subtraction.
 
-    One word can settle a label, which a distance over all words hardly notices.
+    One word can decide a label, which a distance over all words hardly notices.
     """
 
     #: Each word's rate is smoothed by this many rows at the label's overall rate.

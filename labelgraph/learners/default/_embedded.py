@@ -26,7 +26,7 @@ from labelgraph.preprocessing.embedding.encoders import (
 from labelgraph.preprocessing.embedding.files import locate
 from labelgraph.preprocessing.embedding.transformer import MAX_TOKENS
 from labelgraph.preprocessing.spelling import words_of_name
-from labelgraph.preprocessing.table_encoder import TableEncoder, is_table
+from labelgraph.preprocessing.table_encoder import TableEncoder, has_text, is_table
 
 FOR_ENGLISH = "intfloat/e5-small-v2"
 #: Below this many rows, an encoder helps enough to be mentioned.
@@ -64,7 +64,7 @@ class EmbeddedTexts:
         n_jobs: int | None,
         verbose: bool,
     ) -> None:
-        if not _has_text(table):
+        if not has_text(table):
             raise ValueError(
                 f"{keyword('encoder')} is set, but there is no text to encode. Give a list of "
                 "texts, or a table with a column of texts; short strings that recur are read as "
@@ -200,7 +200,7 @@ def preencoded(given: Any, X: Matrix, labels: Sequence[Any], verbose: bool) -> A
     """Return an encoder that already knows all that a fit on some rows of X would ask it."""
     with warnings.catch_warnings(action="ignore"):  # each fit will give them
         table = TableEncoder().fit(X) if is_table(X) else None
-    if table is None or not _has_text(table):
+    if table is None or not has_text(table):
         return given
     columns, encoder = table.texts(X), open_encoder(given)
     with_tokens = _tokens_fit(columns, encoder(PROBES, encoder.prompt).vectors.shape[1])
@@ -211,7 +211,7 @@ def preencoded(given: Any, X: Matrix, labels: Sequence[Any], verbose: bool) -> A
 
 def suggest_encoder(table: TableEncoder | None, n_rows: int, verbose: bool) -> None:
     """Mention the option where it gains most."""
-    if _has_text(table) and n_rows < FEW_ROWS:
+    if has_text(table) and n_rows < FEW_ROWS:
         hint(
             "With text and few rows, a pretrained encoder usually predicts better. For English, "
             f"pip install 'labelgraph[encoder]' and set {keyword('encoder', FOR_ENGLISH)}, which "
@@ -225,10 +225,6 @@ def described(source: Any) -> str:
     if isinstance(source, str | Path):
         return str(source)
     return f"<{getattr(source, 'class_name', type(source).__name__)} object>"
-
-
-def _has_text(table: TableEncoder | None) -> bool:
-    return table is not None and "text" in table.kinds_
 
 
 def _tokens_fit(columns: list[Array], n_dimensions: int) -> bool:

@@ -21,6 +21,7 @@ from labelgraph.learners.default._meta_learner import fit_meta_learner
 from labelgraph.learners.default._relatives import Nearness, RelativeMetaLearner
 from labelgraph.learners.default._training_rows import TrainingRows
 from labelgraph.potentials import UNKNOWN
+from labelgraph.preprocessing.table_encoder import has_text
 from labelgraph.solvers.crf.on_scores import FEW_ROWS, Combination
 
 #: How many training rows are predicted again, to check that a meta-learner does not invert them.
@@ -147,9 +148,8 @@ def _meta_learner(
 ) -> Combination:
     """Fit to the rows' held-out scores. Negative weights need a way to ``score`` them again."""
     seen = score(take_rows(X, rows[:SEEN_ROWS])) if score else None
-    prior, encoder = trust_equally(len(scores)), training.sketch.encoder
-    has_text = encoder is not None and "text" in encoder.kinds_
-    return fit_meta_learner(scores, Y[rows], weights, prior, seen, by_frequency=has_text)
+    prior, by_frequency = trust_equally(len(scores)), has_text(training.sketch.encoder)
+    return fit_meta_learner(scores, Y[rows], weights, prior, seen, by_frequency)
 
 
 def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:

@@ -2,32 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
-from labelgraph.decisions.thresholds import expected_f1_thresholds
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import with_ancestors
-from labelgraph.inference import Engine, infer
+from labelgraph.inference import Engine
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.features import read_features
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
-from labelgraph.learners._stacking.base_learner import BaseLearner, from_log_odds
-from labelgraph.learners._stacking.calibrated_crf import ScoreField, fit_calibrated_crf
-from labelgraph.learners._stacking.cross_fitted import CrossFitted
-from labelgraph.learners.default._base_learners import Ensemble
-from labelgraph.learners.default._base_rates import BaseRates
+from labelgraph.learners._stacking.base_learner import from_log_odds
+from labelgraph.learners._stacking.calibrated_crf import ScoreField
+from labelgraph.learners.default._base_rates import fit_base_rates
+from labelgraph.learners.default._choice import choose_base_learners, table_encoder_of
 from labelgraph.learners.default._embedded import (
     EmbeddedTexts,
     described,
@@ -36,29 +31,20 @@ from labelgraph.learners.default._embedded import (
 )
 from labelgraph.learners.default._every_row import EveryRow
 from labelgraph.learners.default._held_out_scores import HeldOutTruth, Tables
-from labelgraph.learners.default._set_bonus import BonusFit, fit_set_bonus
-from labelgraph.learners.default._stack import HeldOut, fit_stack, sample_rows, scores_of
-from labelgraph.learners.default._structure import choose_template
+from labelgraph.learners.default._label_model import Field, LabelModelFitter
+from labelgraph.learners.default._rare_labels import rare_thresholds
+from labelgraph.learners.default._stack import fit_stack, scores_of
 from labelgraph.learners.default._taxonomy_field import TaxonomyField
-from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.taxonomy import given_hierarchy, implied_labels
+from labelgraph.potentials.taxonomy import implied_labels
 from labelgraph.preprocessing.embedding.encoders import saved_as
 from labelgraph.preprocessing.table_encoder import TableEncoder
-from labelgraph.solvers.crf.on_scores import Combination
 from labelgraph.solvers.crf.template import undirected_graph
-from labelgraph.solvers.crf.trainer import CRFTrainer
 from labelgraph.splits.inputs import group_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: How strongly each label's calibration is drawn towards that of all labels.
-SHRINKAGE = 30.0
-COUPLING_C = 1.0
-#: A sample of rows with fewer examples of a label is too small to set its F1 threshold.
-FEW_EXAMPLES = 25
 
 
 class LabelGraphClassifier(LabelGraphEstimator):
@@ -132,7 +118,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     [[0, 1]]
     """
 
-    field_: ScoreField | TaxonomyField
+    field_: Field
     _learns_from_partial_labels = True
     _block_rows = 2**10
     _held_out_truth_: HeldOutTruth | None = None
@@ -261,10 +247,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
-        for each in self.base_learners_:
-            if isinstance(each, TextEnsemble | Ensemble):
-                return each.encoder if isinstance(each, TextEnsemble) else each.views_.encoder_
-        return None
+        return table_encoder_of(self.base_learners_)
 
     def _fit(
         self,
@@ -279,55 +262,38 @@ class LabelGraphClassifier(LabelGraphEstimator):
         # 1. Count copies once, and find the rows that must be held out together.
         training = training_rows(X, Y, sample_weight, given)
         # 2. Stack the base learners' held-out scores into log-odds.
-        self.base_learners_ = self._base_learners(training.sketch.encoder)
-        self.base_learners_ += self._on_embeddings(training.sketch.encoder, len(Y))
+        table = training.sketch.encoder
+        settings = self._labels, self.n_jobs, self.verbose
+        self.base_learners_ = choose_base_learners(self._estimators, self.encoder, table, *settings)
+        if self.encoder is None:
+            suggest_encoder(table, len(Y), self.verbose)
         stack = fit_stack(self.base_learners_, X, Y, training, self.seed_)
         self.blend_, self.relative_meta_learner_ = stack.meta_learner, stack.relative_meta_learner
-        # 3. Calibrate and couple them in a CRF.
-        crf = self._fit_crf(stack.held_out, Y)
-        # 4. Raise the sets that recur.
-        bonus = self._fit_bonus(crf, stack.held_out[0], Y)
-        every_row = EveryRow(self._crf_potentials, stack.held_out, bonus, training.kinds)
-        rows, log_odds, weights, _ = stack.held_out[0]
-        if bonus and isinstance(self.field_, TaxonomyField):  # the bonus has moved the marginals
-            some, shares = sample_rows(Y[rows], self.seed_)
-            marginals = infer(every_row(rows[some])).marginals()
-            self.field_ = self.field_.corrected(marginals, Y[rows[some]], shares * weights[some])
-            bonus = self._fit_bonus(self._crf_potentials(log_odds), stack.held_out[0], Y)
-            every_row = replace(every_row, bonus=bonus)
-        self.base_rates_ = self._fit_base_rates(X, Y, training)
+        # 3. Calibrate and couple them in a CRF, and raise the sets that recur.
+        fitter = LabelModelFitter(self.graph, self.hierarchy, *settings, self.seed_)
+        field, every_row = fitter.fit(stack.held_out, Y, training.kinds)
+        self.field_, self.set_bonus_ = field, every_row.bonus.fitted if every_row.bonus else None
+        self.graph_ = field.graph if isinstance(field, TaxonomyField) else field.couplings.graph
+        self.base_rates_ = fit_base_rates(
+            self.base_learners_, self.blend_, self._with_bonus, X, Y, training
+        )
         if on_held_out:
             on_held_out(every_row)
-        reference = self._held_out(lambda some: every_row(rows[some]), len(rows), weights)
+        return self._keep_held_out(every_row, Y, training)
+
+    def _keep_held_out(self, every_row: EveryRow, Y: Array, training: TrainingRows) -> Reference:
+        """Return a sample of the held-out rows for the F1 thresholds, and keep their labels."""
+        held_out = every_row.held_out[0]
+        rows = held_out.rows
+        reference = self._held_out(lambda some: every_row(rows[some]), len(rows), held_out.weights)
         sample, rare_sets = np.asarray(reference.rows), None
         reference.rows = rows[sample]
         if len(sample) < len(rows) and self.hierarchy is None:
-            rare = np.flatnonzero((Y[reference.rows] == 1).sum(axis=0) < FEW_EXAMPLES)
-            reference.rare_thresholds, sets = self._rare_thresholds(stack.held_out[0], rare)
-            rare_sets = rare, sets
-        self._held_out_truth_ = HeldOutTruth.of(Y, training, stack.held_out[0], sample, rare_sets)
+            reference.rare_thresholds, rare_sets = rare_thresholds(
+                self.field_.alone, held_out, Y[reference.rows]
+            )
+        self._held_out_truth_ = HeldOutTruth.of(Y, training, held_out, sample, rare_sets)
         return reference
-
-    def _rare_thresholds(self, held_out: HeldOut, rare: Array) -> tuple[Array, Array]:
-        """Return (L,) thresholds from all rows for some rare labels, and the answers under them."""
-        alone = Combination(self.field_.alone.weights[:, rare], self.field_.alone.intercept[rare])
-        marginals = expit(alone(from_log_odds(held_out.log_odds[:, rare])))
-        thresholds = np.full(held_out.log_odds.shape[1], np.nan)
-        thresholds[rare] = expected_f1_thresholds(marginals, held_out.weights)
-        return thresholds, marginals > thresholds[rare]
-
-    def _base_learners(self, encoder: TableEncoder | None) -> tuple[BaseLearner, ...]:
-        learners: list[BaseLearner] = []
-        for estimator in self._estimators:
-            if not (isinstance(estimator, str) and estimator == "default"):
-                learners.append(CrossFitted(estimator, self.n_jobs, self.verbose, self._labels))
-            elif encoder is None or "text" not in encoder.kinds_:
-                learners.append(Ensemble(encoder, self.n_jobs, self.verbose))
-            else:
-                learners.append(TextEnsemble(encoder, self._labels, self.n_jobs, self.verbose))
-                if others := encoder.without_texts():
-                    learners.append(Ensemble(others, self.n_jobs, self.verbose))
-        return tuple(learners)
 
     def _check_job(self, X: Matrix, Y: Array) -> None:
         if not self._estimators:
@@ -338,61 +304,6 @@ class LabelGraphClassifier(LabelGraphEstimator):
         Footprint(cell, used_weight=16 * n_default, pair=16).check(self, X, Y)
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
-
-    def _on_embeddings(self, table: TableEncoder | None, n_rows: int) -> tuple[BaseLearner, ...]:
-        if self.encoder is not None:
-            return (EmbeddedTexts(self.encoder, table, self._labels, self.n_jobs, self.verbose),)
-        suggest_encoder(table, n_rows, self.verbose)
-        return ()
-
-    def _fit_crf(self, held_out: tuple[HeldOut, ...], Y: Array) -> Potentials:
-        """Fit the CRF to a sample of the log-odds, and return its potentials of the first rows."""
-        rows, log_odds, weights, _ = map(np.concatenate, zip(*held_out, strict=True))
-        sample, shares = sample_rows(Y[rows], self.seed_)
-        is_auto = isinstance(self.graph, str) and self.graph == "auto"
-        trainer = CRFTrainer(
-            Y[rows[sample]],
-            shares * weights[sample],
-            COUPLING_C,
-            "likelihood" if is_auto else "auto",
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-            seed=self.seed_,
-        )
-        scores = from_log_odds(log_odds[sample])
-        if self.hierarchy is None:
-            template = partial(choose_template, self.graph, self._labels, trainer)
-            self.field_, _ = fit_calibrated_crf(scores, trainer, template, SHRINKAGE)
-            self.graph_ = self.field_.couplings.graph
-        else:
-            taxonomy = given_hierarchy(self.hierarchy, self._labels)
-            self.field_ = TaxonomyField.fit(taxonomy, scores, trainer)
-            self.graph_ = self.field_.graph
-        return self._crf_potentials(held_out[0].log_odds)
-
-    def _fit_bonus(self, crf: Potentials, held_out: HeldOut, Y: Array) -> BonusFit | None:
-        """Fit the bonus, and return it with what each group of rows has added to it."""
-        rows, _, weights, groups = held_out
-        is_coupled = isinstance(self.field_, TaxonomyField) or self.field_.together
-        exact = is_coupled and infer(crf.take(slice(1))).is_exact("log_partition")
-        bonus = fit_set_bonus(crf, Y[rows], weights, groups, self.seed_) if exact else None
-        self.set_bonus_ = bonus.fitted if bonus else None
-        return bonus
-
-    def _fit_base_rates(self, X: Matrix, Y: Array, training: TrainingRows) -> BaseRates | None:
-        """Settle what an empty row gets, if the built-in base learners read only texts."""
-        encoder = self.table_encoder()
-        if encoder is None or "text" not in encoder.kinds_ or encoder.without_texts():
-            return None
-        if any(isinstance(each, CrossFitted) for each in self.base_learners_):
-            return None  # it may not take empty texts, and has its own say on unknown ones
-        texts, kept = encoder.texts(X), training.kept
-        empty = np.full((1, len(encoder.kinds_)), "", object)
-        log_odds = self.blend_(scores_of(self.base_learners_, empty))[0]
-        is_empty = np.all([column == "" for column in texts], axis=0)
-        rows = np.r_[kept, training.repeats[is_empty[training.repeats]]]
-        weights = np.r_[training.weights, np.ones(len(rows) - len(kept))]
-        return BaseRates.fit(log_odds, self._with_bonus, Y[rows], weights, is_empty[rows])
 
     def _unary(self, X: Matrix) -> tuple[Array, Array]:
         """Return the CRF's (n, L) unary potentials, and each row's share of the bonus."""
@@ -407,9 +318,6 @@ class LabelGraphClassifier(LabelGraphEstimator):
             is_empty = self.base_rates_.applies(for_new_groups)
             unary[is_empty], shares[is_empty] = self.base_rates_.unary, 1.0
         return unary, shares
-
-    def _crf_potentials(self, log_odds: Array) -> Potentials:
-        return self.field_.potentials(self.field_.unary(from_log_odds(log_odds)))
 
     def _unary_in_chunks(self, X: Matrix) -> tuple[Array, Array]:
         """Return the (n, L) unary potentials, and the (n, 1) changes to the bonus."""
