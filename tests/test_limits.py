@@ -167,16 +167,13 @@ def outcomes():
     return json.loads(child.stdout)
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_a_refusal_names_the_limit_and_an_alternative(name, outcomes):
-    problem, _, advice = outcomes[name].partition(". Use ")
-    assert problem.startswith("ValueError") and "past the limit of" in problem
-    assert REFUSED[name][1] in advice
-
-
-@pytest.mark.parametrize("name", ACCEPTED)
-def test_wide_input_and_the_alternatives_fit(name, outcomes):
-    assert outcomes[name] == "done"
+def test_large_jobs_fit_or_are_refused_with_the_limit_and_an_alternative(outcomes):
+    """One test, since each worker that needs the outcomes would compute them again."""
+    assert {name: outcomes[name] for name in ACCEPTED} == dict.fromkeys(ACCEPTED, "done")
+    for name, (_, alternative) in REFUSED.items():
+        problem, _, advice = outcomes[name].partition(". Use ")
+        assert problem.startswith("ValueError") and "past the limit of" in problem, name
+        assert alternative in advice, name
 
 
 def test_the_limit_can_be_set_and_the_advice_keeps_to_it(monkeypatch):

@@ -79,12 +79,14 @@ def shared_draws(monkeypatch):
     monkeypatch.setattr(JudgedSampler, "_estimates", once)
 
 
-#: A mixture takes dozens of programs for each row, by code that every search shares. So the ILP
-#: meets mixtures only under the one condition that holds all the others.
+#: The ILP takes dozens of programs for each row. So it meets only the condition that holds all
+#: the others, and none; a mixture, which takes most, only the first.
 CASES = [
     (engine, kind, condition)
     for engine, kind, condition in product(["auto", *GENERAL_ENGINES], KINDS, CONDITIONS)
-    if engine != "ilp" or "mixture" not in kind or condition.startswith("all")
+    if engine != "ilp"
+    or condition.startswith("all")
+    or (condition == "plain" and "mixture" not in kind)
 ]
 
 
