@@ -41,8 +41,9 @@ def edge_measure(potentials: Potentials) -> str:
     edges = potentials.graph.edge_index
     if not len(edges) or _has_edge_weights(potentials):
         return "weight"
-    query = "marginals" if _children(edges, potentials) is not None else "pair_marginals"
-    is_exact = infer(potentials.take(slice(1))).is_exact(query)
+    if _are_implications(edges, potentials):
+        return "log odds ratio"
+    is_exact = infer(potentials.take(slice(1))).is_exact("pair_marginals")
     return "log odds ratio" if is_exact else "approximate log odds ratio"
 
 
@@ -60,31 +61,27 @@ def edge_weights(edges: Array, potentials: Potentials) -> Array:
     if not len(edges):
         return np.empty(0)
     if not _has_edge_weights(potentials):
+        if _are_implications(edges, potentials):
+            return np.full(len(edges), np.inf)  # a child is never on without its parent
         return _pooled_log_odds_ratios(edges, potentials)
     if isinstance(potentials.links, LogisticLinks):
         return potentials.links.weights[*edges.T]
     return np.atleast_2d(potentials.weights).mean(axis=0)
 
 
-def _children(edges: Array, potentials: Potentials) -> Array | None:
-    """Return the end of each edge that implies the other, if the edges are those of a taxonomy."""
-    implied, pairs = set(map(implication, potentials.constraints)), edges.tolist()
-    ends = [a if (a, b) in implied else b if (b, a) in implied else -1 for a, b in pairs]
-    return None if -1 in ends else np.array(ends)
+def _are_implications(edges: Array, potentials: Potentials) -> bool:
+    """Whether one end of each edge implies the other, as in a taxonomy."""
+    implied = set(map(implication, potentials.constraints))
+    return all((a, b) in implied or (b, a) in implied for a, b in edges.tolist())
 
 
 def _pooled_log_odds_ratios(edges: Array, potentials: Potentials) -> Array:
     """Pool each row's 2 × 2 table of a pair of labels, as Mantel and Haenszel (1959) do."""
     sample = potentials.take(slice(None, None, max(1, potentials.n_rows // POOLED_ROWS)))
     alike, unlike = np.full((2, len(edges)), 1e-4)  # keeps pairs that never vary at zero
-    children = _children(edges, potentials)
-    for rows in row_chunks(sample.n_rows, 8 * sample.n_labels ** (2 if children is None else 1)):
-        if children is None:
-            pairs = infer(sample.take(rows)).pair_marginals()
-            both, marginals = pairs[:, *edges.T], pairs.diagonal(axis1=1, axis2=2)
-        else:
-            marginals = infer(sample.take(rows)).marginals()
-            both = marginals[:, children]
+    for rows in row_chunks(sample.n_rows, 8 * sample.n_labels**2):
+        pairs = infer(sample.take(rows)).pair_marginals()
+        both, marginals = pairs[:, *edges.T], pairs.diagonal(axis1=1, axis2=2)
         first, second = marginals[:, edges[:, 0]], marginals[:, edges[:, 1]]
         alike += (both * (1 - first - second + both)).clip(0).sum(axis=0)
         unlike += ((first - both) * (second - both)).clip(0).sum(axis=0)

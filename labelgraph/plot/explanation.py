@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.unwrap import posterior_of, unwrapped
+from labelgraph.evaluation.unwrap import hierarchy_of, posterior_of, unwrapped
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Posterior, infer
 from labelgraph.plot.graph_layout.static import along_path, is_path
@@ -98,7 +98,7 @@ def explanation(
         probabilities[:n_possible],
         alone,
         total - np.nan_to_num(alone),
-        _routes(posterior),
+        _routes(posterior) if hierarchy_of(model) is None else None,
         approximate,
     )
 

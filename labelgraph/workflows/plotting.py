@@ -87,7 +87,15 @@ def report_file(
         raise ValueError(f"Cannot write {output}: end it in .html.")
     data = saved.read_labelled(path, reading)
     names = data.ids.iloc[:, 0] if data.ids.shape[1] else range(1, data.X.shape[0] + 1)
-    report(saved.model, data.X, _truth(saved, data), output, title=title, row_names=names)
+    report(
+        saved.model,
+        data.X,
+        _truth(saved, data),
+        output,
+        title=title,
+        row_names=names,
+        hierarchy=saved.hierarchy,
+    )
     return {"rows": data.X.shape[0], "output": str(output)}
 
 

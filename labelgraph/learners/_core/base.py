@@ -192,7 +192,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         The columns are ``source`` and ``target``, ``weight`` (what one label being on adds to the
         other's log-odds), ``sign`` ("attracts", "repels" or "none") and ``strength``. A model that
         has no weight for an edge reports the two labels' log odds ratio given x, pooled over
-        training rows; the table's ``attrs["measure"]`` says which it holds.
+        training rows; the table's ``attrs["measure"]`` says which it holds. In a taxonomy it is
+        infinite, since a child is never on without its parent.
         """
         check_is_fitted(self)
         return coupling_table(self.graph_, self._coupled_potentials)

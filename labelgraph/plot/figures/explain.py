@@ -8,6 +8,9 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.unwrap import hierarchy_of
+from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import descendants, without_shortcuts
 from labelgraph.inference.couplings import edge_measure, edge_weights
 from labelgraph.plot.canvas import (
     ATTRACTS,
@@ -80,7 +83,9 @@ def explain(
     shown = _most_relevant(found, max_labels)
     labels = found.potentials.graph.labels
     names = short_names(labels[label] for label in shown)
-    drawing = Drawing(_excerpt(found, np.sort(shown)))
+    taxonomy, columns = hierarchy_of(model), np.sort(shown)
+    part = _excerpt(found, columns) if taxonomy is None else _of_taxonomy(taxonomy, found, columns)
+    drawing = Drawing(part)
 
     graph_width, graph_height = drawing.size
     name_width, table_height = (
@@ -147,6 +152,26 @@ def _excerpt(found: Explanation, columns: Array) -> Excerpt:
         focus=None,
         caption=f"{caption}. {note}",
         marginals=found.marginals[columns],
+    )
+
+
+def _of_taxonomy(graph: LabelGraph, found: Explanation, columns: Array) -> Excerpt:
+    """Join each of the labels to the nearest of them above it."""
+    pairs = np.argwhere(
+        descendants(graph.edge_index, graph.n_labels)[columns][:, columns].toarray()
+    )
+    edges = without_shortcuts(pairs[pairs[:, 0] != pairs[:, 1]], len(columns))
+    return Excerpt(
+        labels=[graph.labels[column] for column in columns],
+        frequencies=None,
+        edges=edges,
+        weights=np.full(len(edges), np.nan),
+        cliques=[],
+        directed=True,
+        focus=None,
+        caption="An arrow runs from a parent to its child.",
+        marginals=found.marginals[columns],
+        is_taxonomy=True,
     )
 
 

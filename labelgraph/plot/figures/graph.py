@@ -23,6 +23,8 @@ def graph(
     dense graph as a ring of communities. For a fitted model, a node's area shows the label's
     frequency, and an edge's width and colour show the strength and sign of its coupling. A caption
     says what was left out. For ``IBLR``, whose graph has no edges, arrows show ``dependencies()``.
+    A model's taxonomy is drawn as an outline, with each child below its parent; if it is large,
+    only the commonest labels, or those above and below the one that ``around`` names.
 
     Parameters
     ----------

@@ -26,7 +26,8 @@ from labelgraph.plot.canvas import (
 )
 from labelgraph.plot.graph_layout.static import Layout, arrange
 from labelgraph.plot.graph_layout.subgraph import Excerpt
-from labelgraph.plot.text import PLAIN, font_for, short_names, width_of
+from labelgraph.plot.graph_layout.taxonomy import last_levels
+from labelgraph.plot.text import PLAIN, font_for, short_names, shortened, width_of
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", SLATE])
 # Lengths are in points.
@@ -40,6 +41,8 @@ class Drawing:
         is_small = len(part.labels) <= 16
         font_size, largest_radius = (10.0, 11.0) if is_small else (TYPE_SIZE, 7.0)
         self.part, self.names = part, short_names(part.labels)
+        if part.is_taxonomy:
+            self.names = list(map(shortened, last_levels(part.labels, part.edges)))
         if part.marginals is not None:
             self.names = list(map("{}  {:.2f}".format, self.names, part.marginals))
         self.font = font_for(self.names, font_size)
@@ -63,8 +66,10 @@ class Drawing:
         ax, scale = framed(ax, self.low, self.high)
         _draw_edges(ax, part, layout, radii, scale)
         _draw_factors(ax, part, layout, scale)
-        fills = SLATE if part.marginals is None else _SHADES(part.marginals)
+        fills: Any = SLATE if part.marginals is None else _SHADES(part.marginals)
         outline = 0 if part.marginals is None else scale
+        if _has_groups(part):
+            fills, outline = np.where(np.isnan(np.asarray(part.frequencies)), "white", SLATE), scale
         x, y = layout.nodes.T
         ax.scatter(x, y, (2 * radii * scale) ** 2, fills, lw=outline, ec=SLATE, zorder=3)
         font = self.font.copy()
@@ -75,9 +80,14 @@ class Drawing:
 
 
 def _radii(part: Excerpt, largest: float) -> Array:
-    if part.frequencies is None or not part.frequencies.any():
+    if part.frequencies is None or not (part.frequencies > 0).any():
         return np.full(len(part.labels), (0.6 if part.marginals is None else 0.9) * largest)
-    return np.maximum(largest * np.sqrt(part.frequencies / part.frequencies.max()), 1.5)
+    shares = np.nan_to_num(part.frequencies / np.nanmax(part.frequencies), nan=0.25)
+    return np.maximum(largest * np.sqrt(shares), 1.5)
+
+
+def _has_groups(part: Excerpt) -> bool:
+    return part.frequencies is not None and bool(np.isnan(part.frequencies).any())
 
 
 def _line_widths(weights: Array) -> Array:
@@ -125,13 +135,19 @@ def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: fl
         if part.directed:
             approach = (end - bend) / np.linalg.norm(end - bend)
             end = end - approach * (radii[b] + 0.5)
+        is_elbow = layout.elbows is not None and layout.elbows[edge]
+        codes = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
+        path = Path([start, bend, end], codes)
+        if is_elbow:  # an arrow's head needs a curve, so this one is straight
+            path = Path([start, bend, (bend + end) / 2, end], [codes[0], Path.LINETO, *codes[1:]])
         patch = FancyArrowPatch(
-            path=Path([start, bend, end], [Path.MOVETO, Path.CURVE3, Path.CURVE3]),
+            path=path,
+            linestyle="--" if part.is_taxonomy and not is_elbow else "-",
             arrowstyle="-|>" if part.directed else "-",
             mutation_scale=(8 + line_widths[edge]) * scale,
             linewidth=line_widths[edge] * scale,
             color=colours[edge],
-            alpha=opacities[edge],
+            alpha=1.0 if is_elbow else opacities[edge],
             joinstyle="miter",
             capstyle="butt",
         )
@@ -199,13 +215,17 @@ def _draw_footer(
         for edge in known[_extremes(strengths[known])]:
             label = f"|log-odds| {strengths[edge]:.3g}"
             add(label, color=NEUTRAL, linewidth=line_widths[edge] * scale)
-    if part.frequencies is not None:
-        for node in _extremes(part.frequencies):
+    if part.frequencies is not None and len(labels := np.flatnonzero(part.frequencies >= 0)):
+        for node in labels[_extremes(part.frequencies[labels])]:
             label = f"in {100 * part.frequencies[node]:.3g}% of rows"
             add(label, color=SLATE, marker="o", ls="", mew=0, ms=2 * radii[node] * scale)
     if part.marginals is not None:
         for probability, fill in enumerate(["white", SLATE]):
             add(f"P(on) = {probability}", marker="o", ls="", ms=11 * scale, mfc=fill, mec=SLATE)
+    if _has_groups(part):
+        add("a group, not a label", marker="o", ls="", ms=8 * scale, mfc="white", mec=SLATE)
+    if part.is_taxonomy and len(np.unique(part.edges[:, 1])) < len(part.edges):
+        add("from a further parent", color=NEUTRAL, linewidth=scale, ls="--")
     if part.cliques:
         add("clique", marker="s", ls="", ms=7 * scale, mfc="white", mec=SLATE)
 

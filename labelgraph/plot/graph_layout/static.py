@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from labelgraph._base.types import Array
 from labelgraph.plot.graph_layout.subgraph import Excerpt
+from labelgraph.plot.graph_layout.taxonomy import outline
 
 _PAGE = 960.0  # a layered drawing wider or taller than this becomes a ring
 _FEW = 16  # this many labels fit on a ring with upright names
@@ -27,10 +28,14 @@ class Layout:
     bends: Array  # (E, 2), the control point of each edge's quadratic curve
     radial_names: bool = False
     factors: Array = field(default_factory=lambda: np.empty((0, 2)))
+    #: (E,), in an outline: the edges that turn a corner at their control point.
+    elbows: Array | None = None
 
 
 def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
     """Lay out a chain in rows, a tree or sparse DAG in layers, and anything else on a ring."""
+    if part.is_taxonomy:
+        return _indented(part, widths, row_height)
     g = nx.DiGraph() if part.directed else nx.Graph()
     g.add_nodes_from(range(len(part.labels)))
     strengths = np.abs(np.nan_to_num(part.weights, nan=1.0, posinf=1.0, neginf=1.0)) + 1e-9
@@ -47,6 +52,21 @@ def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
             if np.ptp(layout.nodes, axis=0).max() <= _PAGE:
                 return layout
     return _ring(_ring_groups(g), part, row_height)
+
+
+def _indented(part: Excerpt, widths: Array, row_height: float) -> Layout:
+    """Give each node a line, below and right of its parent. Further parents reach it by arcs."""
+    order, depths, homes = outline(len(part.labels), part.edges)
+    step = 0.7 * row_height
+    lines = np.argsort(order) + 0.4 * np.cumsum(depths[order] == 0)[np.argsort(order)]
+    nodes = np.column_stack([1.4 * step * depths, -step * lines])
+    nodes = _folded(nodes, part.edges, widths, step)
+    start, end = nodes[part.edges.T]
+    elbows = homes[part.edges[:, 1]] == part.edges[:, 0]
+    left = np.minimum(start, end)[:, 0] - step - 0.3 * np.abs(start - end)[:, 1]
+    arcs = np.column_stack([left, (start + end)[:, 1] / 2])
+    bends = np.where(elbows[:, None], np.column_stack([start[:, 0], end[:, 1]]), arcs)
+    return Layout(nodes, np.tile([1.0, 0.0], (len(nodes), 1)), bends, elbows=elbows)
 
 
 def is_path(g: nx.Graph) -> bool:

@@ -9,7 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from labelgraph._base.types import Array
+from labelgraph.graph.ancestry import descendants
 from labelgraph.plot.graph_layout.contents import contents
+from labelgraph.plot.graph_layout.taxonomy import Taxonomy, taxonomy_of
 from labelgraph.plot.text import counted
 
 _MOST_EDGES = 100
@@ -28,6 +30,7 @@ class Excerpt:
     focus: int | None
     caption: str
     marginals: Array | None = None  # one row's, to shade the nodes by
+    is_taxonomy: bool = False  # a node with no frequency is then a group
 
 
 def excerpt(
@@ -36,6 +39,8 @@ def excerpt(
     """Keep the strongest edges, or those around one label, and say what was left out."""
     if max_labels < 2 or (max_edges is not None and max_edges < 1):
         raise ValueError("max_labels must be at least 2, and max_edges at least 1.")
+    if taxonomy := taxonomy_of(model_or_graph):
+        return _of_taxonomy(taxonomy, around, max_labels)
     graph, frequencies, edges, weights, directed, note = contents(model_or_graph)
     cliques = [] if graph.directed else [scope for scope in graph.clique_index if len(scope) > 2]
     if frequencies is not None and list(map(len, cliques)) == [graph.n_labels]:
@@ -102,6 +107,36 @@ def excerpt(
         directed=directed,
         focus=None if focus is None else int(position[focus]),
         caption=f"{caption}. {note}" if note else caption,
+    )
+
+
+def _of_taxonomy(taxonomy: Taxonomy, around: Hashable | None, max_labels: int) -> Excerpt:
+    """Keep the commonest labels and all above them, or those above and below one label."""
+    graph, edges, frequencies, ranked = taxonomy
+    focus = None if around is None else graph.index(around)
+    if focus is not None:
+        below = descendants(edges, graph.n_labels)
+        above = ranked[below[:, [focus]].toarray().ravel()[ranked] > 0]
+        lower = ranked[np.isin(ranked, below[[focus]].indices) & (ranked != focus)]
+        ranked = np.r_[above[-max_labels:], lower]
+    nodes = np.sort(ranked[:max_labels])
+    kept = np.searchsorted(nodes, edges[np.isin(edges, nodes).all(axis=1)])
+    is_label = ~np.isnan(frequencies)
+    caption = f"A taxonomy; {counted(int(is_label[nodes].sum()), int(is_label.sum()), 'label')}"
+    if focus is not None:
+        caption += ": above and below the one in bold"
+    elif len(nodes) < graph.n_labels:
+        caption += ": the commonest"
+    return Excerpt(
+        labels=[graph.labels[node] for node in nodes],
+        frequencies=frequencies[nodes],
+        edges=kept,
+        weights=np.full(len(kept), np.nan),
+        cliques=[],
+        directed=True,
+        focus=None if focus is None else int(np.searchsorted(nodes, focus)),
+        caption=f"{caption}. An arrow runs from a parent to its child.",
+        is_taxonomy=True,
     )
 
 

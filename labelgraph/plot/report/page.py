@@ -12,6 +12,7 @@ from sklearn.utils import check_scalar
 from labelgraph._base.files import atomic_write, check_writable
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Matrix
+from labelgraph.evaluation.unwrap import hierarchy_of
 from labelgraph.plot.report.document import render
 from labelgraph.plot.report.sections.engines import engine_comparison
 from labelgraph.plot.report.sections.errors import worst_errors
@@ -33,6 +34,7 @@ def report(
     row_names: Iterable[Any] | None = None,
     engines: Any = None,
     max_rows: int | None = None,
+    hierarchy: Any = None,
 ) -> Path:
     """Write one HTML page about a model and its labels, which works offline.
 
@@ -61,6 +63,8 @@ def report(
     max_rows : int, optional
         A fixed sample of at most this many rows is predicted. The default falls from 10,000 to
         1,000 as the labels grow in number.
+    hierarchy : mapping or directed graph, optional
+        For the hierarchical metrics. By default it is the model's own, if it has one.
 
     Returns
     -------
@@ -96,7 +100,7 @@ def report(
             "ran_out_of_budget": study.ran_out_of_budget,
             "n_scored": len(study.rows),
             "data": data_summary(study),
-            "scores": scores(study),
+            "scores": scores(study, hierarchy_of(model) if hierarchy is None else hierarchy),
             "labels": labels,
             "common_first": np.argsort([-label["rows"] for label in labels], kind="stable"),
             "graph": network(study, pairs),

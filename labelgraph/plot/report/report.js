@@ -3,6 +3,12 @@
 
 const byId = (id) => document.getElementById(id);
 const { labels, graph, colours } = JSON.parse(byId("data").textContent);
+// A taxonomy's groups are drawn like labels, but have no metrics.
+const { taxonomy } = graph;
+if (taxonomy) {
+  labels.push(...taxonomy.groups.map((group) => ({ ...group, isGroup: true })));
+  labels.forEach((label, id) => (label.short = taxonomy.short[id]));
+}
 const ids = labels.map((_, id) => id);
 const commonFirst = [...ids].sort((a, b) => labels[b].rows - labels[a].rows);
 const edgesAt = ids.map(() => []);
@@ -42,11 +48,14 @@ function edgeStyle(edge, opacity) {
   const [from, to] = graph.edges[edge];
   const weight = graph.weights[edge];
   const color = weight > 0 ? colours.attracts : weight < 0 ? colours.repels : colours.neutral;
-  const width = 0.6 + (6 * Math.abs(weight)) / strongest;
+  const width = taxonomy ? 1.3 : 0.6 + (6 * Math.abs(weight)) / strongest;
   const curve = graph.curves[edge];
   const smooth = curve !== 0 && { type: curve > 0 ? "curvedCW" : "curvedCCW", roundness: Math.abs(curve) };
   return { id: edge, from, to, width, smooth, color: { color, opacity } };
 }
+
+const nodeStyle = (id, color) =>
+  labels[id].isGroup ? { id, borderWidth: 1.5, color: { border: color, background: "#fff" } } : { id, color };
 
 function redraw() {
   const count = graph.ranked - slider.valueAsNumber;
@@ -55,8 +64,8 @@ function redraw() {
   const lit = new Set(highlighted ?? ids);
   edges.clear();
   edges.add([...shown].map((edge) => edgeStyle(edge, !highlighted || own.has(edge) ? 0.8 : 0.08)));
-  nodes.update(ids.map((id) => ({ id, color: lit.has(id) ? "#3d4451" : "#dcdfe4" })));
-  const threshold = count ? `, strength ≥ ${Math.abs(graph.weights[count - 1]).toFixed(2)}` : "";
+  nodes.update(ids.map((id) => nodeStyle(id, lit.has(id) ? "#3d4451" : "#dcdfe4")));
+  const threshold = count && !taxonomy ? `, strength ≥ ${Math.abs(graph.weights[count - 1]).toFixed(2)}` : "";
   byId("shown").textContent = `${whole(count)} of ${whole(graph.total)} edges${threshold}`;
 }
 
@@ -158,14 +167,15 @@ const line = (left, right, className = "") =>
 function describe(id) {
   const label = labels[id];
   const share = label.frequency === null ? "" : ` (${Number((100 * label.frequency).toPrecision(3))}%)`;
-  const figures = {
-    Rows: whole(label.rows) + share,
+  const scores = label.isGroup ? {} : {
     Precision: decimal(label.precision),
     Recall: decimal(label.recall),
     F1: decimal(label.f1),
     "Found / missed / extra": [label.TP, label.FN, label.FP].map(whole).join(" / "),
   };
+  const figures = { Rows: whole(label.rows) + share, ...scores };
   const neighbours = neighbourEdges(id).map((edge) => {
+    if (taxonomy) return line(labelButton(otherEnd(edge, id)), graph.edges[edge][0] === id ? "child" : "parent");
     const weight = graph.weights[edge];
     const arrow = !graph.directed ? "" : graph.edges[edge][0] === id ? "→ " : "← ";
     const text = `${weight < 0 ? "−" : "+"}${Math.abs(weight).toFixed(2)}`;

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -28,12 +29,17 @@ class Study:
     """What the sections of the page share. Of the n rows, m are scored."""
 
     estimator: Any  # out of its pipelines and searches
-    names: list[str]
+    labels: Names
     all_truth: Array  # (n, L), with UNKNOWN for unknown cells
     rows: Array  # (m,), positions among the n, shuffled so that the first few are a fair sample
     X: Matrix  # m rows, as the estimator takes them
     predicted: Array  # (m, L)
     ran_out_of_budget: bool  # whether an engine ran out of budget while predicting
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The labels as text."""
+        return list(map(str, self.labels))
 
     @property
     def truth(self) -> Array:
@@ -88,9 +94,7 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     )
     if predicted.shape[1] != len(names):
         raise ValueError(f"Y has {len(names)} labels, but the model gives {predicted.shape[1]}.")
-    return Study(
-        estimator, list(map(str, names)), truth, rows, features, predicted, ran_out_of_budget
-    )
+    return Study(estimator, names, truth, rows, features, predicted, ran_out_of_budget)
 
 
 def _read_labels(estimator: Any, Y: Any) -> tuple[Array, Names]:

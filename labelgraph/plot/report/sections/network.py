@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Array
+from labelgraph.graph.ancestry import descendants
 from labelgraph.plot.graph_layout.contents import contents
 from labelgraph.plot.graph_layout.static import Layout, arrange
-from labelgraph.plot.graph_layout.stress import spread
+from labelgraph.plot.graph_layout.stress import SPACING, spread
 from labelgraph.plot.graph_layout.subgraph import Excerpt
+from labelgraph.plot.graph_layout.taxonomy import Taxonomy, fanned, last_levels, taxonomy_of
 from labelgraph.plot.report.sections.pairs import Pairs
 from labelgraph.plot.report.study import Study
+from labelgraph.plot.text import shortened
 
 #: The page holds this many of the strongest edges, and each label's own strongest besides.
 MAX_EDGES, MAX_NEIGHBOURS = 2000, 15
@@ -20,6 +23,8 @@ _FEW = 16
 
 def network(study: Study, pairs: Pairs) -> dict[str, Any]:
     """Return the model's graph, or the data's Chow-Liu forest for a model that has none."""
+    if taxonomy := taxonomy_of(study.estimator):
+        return _of_taxonomy(study, taxonomy)
     n_labels = len(study.names)
     if study.has_graph:
         _, _, edges, weights, directed, note = contents(study.estimator)
@@ -48,6 +53,45 @@ def network(study: Study, pairs: Pairs) -> dict[str, Any]:
         "neighbours": MAX_NEIGHBOURS,
         "directed": bool(directed),
         "note": note,
+        "taxonomy": None,
+    }
+
+
+def _of_taxonomy(study: Study, taxonomy: Taxonomy) -> dict[str, Any]:
+    """Put parents above their children, or with many nodes inside them. Common labels lead."""
+    graph, edges, _, ranked = taxonomy
+    n_nodes, n_labels = graph.n_labels, len(study.names)
+    edges = edges[np.argsort(np.argsort(ranked)[edges[:, 1]], kind="stable")]
+    depths, across = fanned(n_nodes, edges)
+    if is_small := n_nodes <= _FEW:
+        places = np.column_stack([90.0 * across, 90.0 * depths])
+    else:
+        depths, n_leaves = depths + (np.sum(depths == 0) > 1), across.max() + 1
+        step = max(2 * SPACING, 1.5 * SPACING * n_leaves / (2 * np.pi * depths.max()))
+        points = step * depths * np.exp(2j * np.pi * across / n_leaves)
+        places = np.column_stack([points.real, points.imag])
+    members = descendants(edges, n_nodes)[n_labels:, :n_labels]
+    counts = np.count_nonzero((study.all_truth == 1) @ members.T, axis=0).tolist()
+    groups = [
+        {"name": str(name), "rows": count, "frequency": count / len(study.all_truth)}
+        for name, count in zip(graph.labels[n_labels:], counts, strict=True)
+    ]
+    where = "above" if is_small else "nearer the middle than"
+    return {
+        "places": places.round(1).tolist(),
+        "edges": edges.tolist(),
+        "weights": [0] * len(edges),
+        "curves": [0] * len(edges),
+        "degrees": np.bincount(edges.ravel(), minlength=n_nodes).tolist(),
+        "total": len(edges),
+        "ranked": min(len(edges), MAX_EDGES),
+        "neighbours": n_nodes,
+        "directed": True,
+        "note": f"This is the model’s taxonomy. A parent stands {where} its children.",
+        "taxonomy": {
+            "groups": groups,
+            "short": list(map(shortened, last_levels(graph.labels, edges))),
+        },
     }
 
 

@@ -35,10 +35,16 @@ def data_summary(study: Study) -> dict[str, Any]:
     return {"facts": facts, "n_rows": len(on), "n_complete": len(complete)}
 
 
-def scores(study: Study) -> dict[str, float]:
+def scores(study: Study, hierarchy: Any) -> dict[str, float]:
     """Return the headline metrics of the scored rows."""
     truth = as_target(study.truth)
-    return {title: metric(truth, study.predicted) for title, metric in _SCORES.items()}
+    found = {title: metric(truth, study.predicted) for title, metric in _SCORES.items()}
+    if hierarchy is not None:
+        named = as_target(study.truth, study.labels)
+        for name, metric in metrics.HIERARCHICAL_METRICS.items():
+            title = name.capitalize().replace("_", " ").replace("f1", "F1")
+            found[title] = metric(named, study.predicted, hierarchy)
+    return found
 
 
 def label_records(study: Study) -> list[dict[str, Any]]:
