@@ -67,3 +67,18 @@ def test_a_table_serves_any_method(run, papers):
     assert [row["hierarchical_f1"] > 0.9 for row in means] == [True, True]
     assert "also an input" in run(f"audit {read} -o tree.csv", 1)
     assert "needs a hierarchy" in run("evaluate model.lg test.csv --metrics hierarchical_f1", 1)
+
+
+def test_a_path_in_the_wrong_branch_is_found_and_corrected(run, papers):
+    row = papers.index[papers["subjects"] == "Arts/Music"][0]
+    wrong = papers.copy()
+    wrong.loc[row, "subjects"] = "Science/Physics/Optics"
+    wrong.to_csv("papers.csv", index_label="id")
+    run(f"audit {READ} -o audit.csv")
+    audit = pd.read_csv("audit.csv", dtype=str)
+    assert audit["id"][0] == str(row)
+    assert audit["add"][0] == "Arts|Arts/Music"
+    audit.loc[0, "remove"] = "Science"  # its descendants go with it
+    audit.assign(apply=["x"] + [""] * 59).to_csv("audit.csv", index=False)
+    run("correct papers.csv audit.csv --labels subjects --path-separator / -o fixed.csv")
+    assert pd.read_csv("fixed.csv")["subjects"].tolist() == papers["subjects"].tolist()

@@ -96,7 +96,7 @@ def explain(
     bars_left = sets_left + sets_width + 20
     width, upper = bars_left + _BARS + 24, _TOP + max(graph_height, table_height + 62)
     lower = _TRELLIS + 76 + 0.5 * name_width if found.routes else 0
-    sheet = Sheet(ax, width, upper + lower, _caption(found, shown), names)
+    sheet = Sheet(ax, width, upper + lower, _caption(found, shown, part.is_taxonomy), names)
 
     drawing.on(sheet.panel(0, _TOP, graph_width, graph_height, "Marginals"))
     sets = sheet.panel(sets_left, _TOP, sets_width, table_height, _sets_title(found))
@@ -245,7 +245,7 @@ def _draw_trellis(
     return keys
 
 
-def _caption(found: Explanation, shown: Array) -> str:
+def _caption(found: Explanation, shown: Array, is_taxonomy: bool) -> str:
     notes = []
     if len(shown) < len(found.marginals):
         hidden = np.delete(found.sets, shown, axis=1).any(axis=0).sum()
@@ -254,8 +254,9 @@ def _caption(found: Explanation, shown: Array) -> str:
     if np.isnan(found.from_features[shown]).all():
         notes.append("This model scores whole sets, so a label's log-odds have no parts.")
     else:
+        others = "all but its ancestors" if is_taxonomy else "all others"
         notes.append(
-            "The features' part is a label's log-odds with all others off; the other labels, with "
+            f"The features' part is a label's log-odds with {others} off; the other labels, with "
             "any evidence, constraint or factor on the whole set, add the rest."
         )
     if found.routes and found.routes.best.steps is not None:

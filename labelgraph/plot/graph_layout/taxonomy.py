@@ -44,7 +44,11 @@ def last_levels(labels: Any, edges: Array) -> list[str]:
     short = names.copy()
     for parent, child in edges.tolist():
         rest = names[child].removeprefix(names[parent])
-        if len(names[child]) > _SHORT and rest != names[child] and (found := _AFTER_PARENT.fullmatch(rest)):
+        if (
+            len(names[child]) > _SHORT
+            and rest != names[child]
+            and (found := _AFTER_PARENT.fullmatch(rest))
+        ):
             short[child] = found[1]
     return short
 
@@ -65,7 +69,9 @@ def outline(n_nodes: int, edges: Array) -> Outline:
     waiting, order = np.bincount(edges[:, 1], minlength=n_nodes), []
     depths, homes = np.zeros(n_nodes, int), np.full(n_nodes, -1)
     # Nodes with neither parent nor child come last.
-    stack = sorted(np.flatnonzero(waiting == 0), key=lambda top: (bool(children[top]), -top))
+    stack = sorted(
+        np.flatnonzero(waiting == 0).tolist(), key=lambda top: (bool(children[top]), -top)
+    )
     while stack:
         order.append(node := stack.pop())
         for child in children[node]:

@@ -16,9 +16,10 @@ from labelgraph.inference import ApproximationWarning, infer
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import names_of_rows
 from labelgraph.potentials import UNKNOWN
-from labelgraph.potentials.taxonomy import implied_labels
+from labelgraph.potentials.taxonomy import implied_labels, label_edges
 from labelgraph.review.wrong_tags import rates
 from labelgraph.review.wrong_tags.copies import conflicts
+from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 from labelgraph.review.wrong_tags.explaining import explain, is_forbidden, nearest_allowed
 from labelgraph.review.wrong_tags.held_out import HeldOut, as_estimator
 from labelgraph.review.wrong_tags.slips import KINDS, NONE, Explanations, Slips
@@ -39,6 +40,7 @@ def find_label_issues(
     features and its other labels, under a model that did not see it. A slip leaves out a tag, adds
     one, does both, or swaps a tag for a similar one. How often each happens is learned from Y.
     A tag is replaced only if it also looks false beside the new one; otherwise both are kept.
+    If the model has a ``hierarchy``, a slip moves a label together with its ancestors.
     Copies of a row that carry different tags are also weighed against each other.
 
     Parameters
@@ -86,11 +88,13 @@ def find_label_issues(
     seed, numbers = as_seed(random_state), None if groups is None else group_numbers(groups, len(Y))
     model = as_estimator(model, Y.shape[1], seed)
     # An ancestor that a row does not list is implied, not missing.
-    Y = implied_labels(getattr(final_estimator(model), "hierarchy", None), tuple(names), Y)
+    hierarchy = getattr(final_estimator(model), "hierarchy", None)
+    Y = implied_labels(hierarchy, tuple(names), Y)
     held_out = HeldOut.fit(model, X, Y, names, numbers, seed)
     labelled = np.flatnonzero((Y != UNKNOWN).any(axis=1))
     sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]
-    slips = Slips.of(Y, _marginals(held_out, sample))
+    edges = () if hierarchy is None else label_edges(hierarchy, tuple(names))
+    slips = Slips.of(Y, _marginals(held_out, sample), edges)
 
     found, forbidden, repaired = _explain_all(slips, held_out, seed)
     allowed = labelled[~forbidden[labelled]]
@@ -101,7 +105,7 @@ def find_label_issues(
     scores = rates.probabilities_of_slips(rates.tempered(ratios, decoys), n_slips)
     scores[forbidden] = 1.0
 
-    correction = _Corrections.of(Y, found, shares)
+    correction = _Corrections.of(Y, found, shares, slips.tags)
     unexplained = np.flatnonzero(forbidden & ~found.ratios.any(axis=1))
     correction.replace(Y, unexplained, repaired[unexplained])
     # Rows to which another model gave equal scores need not be copies.
@@ -130,14 +134,14 @@ class _Corrections(NamedTuple):
     kinds: Array
 
     @classmethod
-    def of(cls, Y: Array, found: Explanations, shares: Array) -> "_Corrections":
+    def of(cls, Y: Array, found: Explanations, shares: Array, tags: DeepestTags) -> "_Corrections":
         """Take the likeliest correction of the kind that explains a row best."""
-        weighted, sets = found.ratios * shares, Y.copy()
+        weighted, sets = found.ratios * shares, tags.of(Y).copy()
         rows, kind = np.arange(len(Y)), (found.best * shares).argmax(axis=1)
         for labels in found.add[rows, kind], found.remove[rows, kind]:
             sets[rows[labels != NONE], labels[labels != NONE]] ^= 1
         weighted /= np.maximum(weighted.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        return cls(sets, weighted @ np.equal.outer(KINDS, _NAMES))
+        return cls(tags.labels(sets), weighted @ np.equal.outer(KINDS, _NAMES))
 
     def replace(self, Y: Array, rows: Array, sets: Array) -> None:
         """Give some rows corrections that need not be one slip away."""

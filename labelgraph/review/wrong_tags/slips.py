@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from scipy import sparse
 from labelgraph._base.types import Array
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.potentials import Potentials
-from labelgraph.potentials.flips import flip_scores
+from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 
 #: The kinds of slip. A false tag is drawn by its frequency, or from all labels alike, so "extra"
 #: and "both" have two kinds each. "swapped" writes a similar label in place of the true one.
@@ -58,20 +58,27 @@ class Slips:
     similar: sparse.csr_array
     #: (L,): the odds under which a tag looks false by itself. A rare tag never does.
     doubted_odds: Array
+    tags: DeepestTags
 
     @classmethod
-    def of(cls, Y: Array, marginals: Array) -> Self:
-        """Take the frequencies from Y, and the similar labels from (m, L) held-out marginals."""
+    def of(cls, Y: Array, marginals: Array, edges: Any = ()) -> Self:
+        """Take the frequencies from Y, and the similar labels from (m, L) held-out marginals.
+
+        With a taxonomy's (E, 2) ``edges``, the slips are made in the deepest labels.
+        """
+        tags = DeepestTags(np.array(edges, np.int64).reshape(-1, 2))
+        Y, marginals = tags.of(Y), tags.marginals(marginals)
         counts = (Y == 1).sum(axis=0) + 0.5
         uniform = np.full(len(counts), 1 / len(counts))
         false_tags = np.stack([counts / counts.sum(), uniform])
         usual_odds = counts / ((Y == 0).sum(axis=0) + 0.5)
         unforeseen = min(N_UNFORESEEN, SHARE_UNFORESEEN * len(Y))
         share = np.maximum(DOUBTED - unforeseen / (unforeseen + counts), 0)
-        return cls(false_tags, _similar_labels(marginals), share * usual_odds)
+        return cls(false_tags, _similar_labels(marginals), share * usual_odds, tags)
 
     def explain(self, potentials: Potentials, sets: Array, known: Array) -> Explanations:
         """Score every correction of the (n, L) sets that changes only ``known`` labels."""
+        sets = self.tags.of(sets)
         found, sizes = Explanations.blank(len(sets)), sets.sum(axis=1)
         row_size = potentials.row_size + len(potentials.pairs) + 8 * potentials.n_labels
         for size in np.unique(sizes):
@@ -85,7 +92,7 @@ class Slips:
         """Explain sets that all have the same number of labels."""
         rows, on = np.arange(len(sets)), np.nonzero(sets)[1].reshape(len(sets), sets[0].sum())
         found = Explanations.blank(len(sets))
-        beside, _, instead = odds = _odds_of_corrections(potentials, sets, on, known)
+        beside, _, instead = odds = _odds_of_corrections(self.tags, potentials, sets, on, known)
         for kind, (values, adds, removes) in enumerate(self._terms(sets, on, *odds)):
             if not values.size:
                 continue
@@ -129,7 +136,8 @@ class Slips:
             drawn = generator.random((len(totals), 1)) * totals[:, -1:]
             return (totals > drawn).argmax(axis=1), totals[:, -1] > 0
 
-        changes = [] if name == "extra" else [draw(Y == 1)]
+        slipped = self.tags.of(Y).copy()
+        changes = [] if name == "extra" else [draw(slipped == 1)]
         if name != "missing":
             tags = (
                 self.similar[changes[0][0]].toarray()
@@ -137,15 +145,14 @@ class Slips:
                 else self.false_tags[kind - KINDS.index(name)]
             )
             changes.append(draw(tags * (Y == 0)))
-        slipped = Y.copy()
         rows = np.flatnonzero(np.all([is_possible for _, is_possible in changes], axis=0))
         for labels, _ in changes:
             slipped[rows, labels[rows]] ^= 1
-        return slipped
+        return self.tags.labels(slipped)
 
 
 def _odds_of_corrections(
-    potentials: Potentials, sets: Array, on: Array, known: Array
+    tags: DeepestTags, potentials: Potentials, sets: Array, on: Array, known: Array
 ) -> tuple[Array, Array, Array]:
     """Return P(corrected)/P(given) if a label is added, removed, or replaced by another.
 
@@ -154,7 +161,7 @@ def _odds_of_corrections(
     rows, size = np.arange(len(sets))[:, None], on.shape[1]
     starts = sets[:, None].repeat(1 + size, axis=1)
     starts[rows, 1 + np.arange(size), on] = 0
-    own, flipped = flip_scores(potentials, starts)
+    own, flipped = tags.flips(potentials, starts, on)
     # If the given set is forbidden, every allowed neighbour is far likelier, and the best most.
     best = flipped.max(axis=(1, 2), initial=np.finfo(float).min / 2)
     given = np.where(np.isneginf(own[:, 0]), best - MAX_GAIN, own[:, 0])

@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 from labelgraph import (
+    BinaryRelevance,
     Implies,
     LabelGraphClassifier,
     TopLabels,
+    compare_models,
     find_label_issues,
     infer,
     load,
@@ -165,3 +167,18 @@ def test_an_ancestor_that_is_not_listed_is_no_wrong_tag():
     model = LabelGraphClassifier([LogisticRegression()], hierarchy=TREE)
     listed, implied = (find_label_issues(X, Y, model) for Y in (closed, leaves))
     pd.testing.assert_frame_equal(listed, implied)
+
+
+def test_a_label_with_no_edge_may_be_put_in_the_hierarchy():
+    truth = [["pets"], ["cat"]]
+    with pytest.raises(ValueError, match="put 'pets' in the hierarchy"):
+        metrics.hierarchical_f1(truth, truth, {"pet": ["cat"]})
+    assert metrics.hierarchical_f1(truth, truth, {"pet": ["cat"], "pets": []}) == 1
+
+
+def test_compared_models_are_scored_on_the_same_labels():
+    X, leaves, closed = rows(80, TREE, 0)
+    models = [BinaryRelevance(), LabelGraphClassifier([LogisticRegression()], hierarchy=TREE)]
+    names = ["hamming_loss", "hierarchical_f1"]
+    listed, implied = (compare_models(models, X, Y, 2, metrics=names) for Y in (closed, leaves))
+    pd.testing.assert_frame_equal(listed.means[names], implied.means[names])
