@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from labelgraph import Gibbs, LabelGraph, Potentials, infer
+from labelgraph import Gibbs, LabelGraph, Potentials, Tempering, infer
 from labelgraph.inference.derived.path_sampling import PathSampling
-from tests.inference.several_modes import from_spins, narrow_block, solve_blocks
+from tests.inference.several_modes import disguised_blocks, from_spins, narrow_block, solve_blocks
 
 
 def ladder(n_rows, per_row=False):
@@ -48,6 +48,20 @@ def test_chains_that_went_on_state_their_errors_and_give_every_statistic():
     stated = np.mean([each.standard_error() ** 2 for each in posteriors])
     assert 0.5 < np.sqrt(squares / stated) < 1.5
     assert_allclose(posteriors[0].size_marginals()[0].sum(axis=1), marginals, atol=0.04)
+
+
+def test_samples_of_a_slow_chain_are_drawn_further_apart():
+    potentials = from_spins(np.zeros(40), np.full((40, 40), 0.032))  # each marginal is one half
+    posterior = infer(potentials.take(np.zeros(200, int)), "gibbs")
+    sides = np.sign(posterior.sample(2).sum(axis=2) - 20)[posterior.converged("sample")]
+    assert len(sides) == 200 and abs(sides[:, 0].mean()) < 0.2 and sides.prod(axis=1).mean() < 0.5
+
+
+def test_tempering_is_not_fooled_by_eight_runs_that_agree_by_luck():
+    potentials, marginals, _ = disguised_blocks(np.random.default_rng(1008))
+    found = Tempering(4000, random_state=1008).marginals(potentials)
+    assert 0.05 < abs(found.value - marginals).max() < 4 * found.error.max()
+    assert not found.converged.any()
 
 
 def test_path_sampling_gives_log_z_and_declines_a_jump_between_modes():

@@ -8,10 +8,7 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.gibbs_sweeps import Sweeper
 from labelgraph.inference.backends.monte_carlo import Draws
 from labelgraph.inference.backends.random_streams import row_seeds
-from labelgraph.inference.backends.verdict import N_RUNS, error_of_mean
-
-#: Each chain is cut into so many batches of equal length.
-N_BATCHES = 4
+from labelgraph.inference.backends.verdict import N_BATCHES, N_RUNS, error_of_batches
 
 
 class Chains:
@@ -23,6 +20,8 @@ class Chains:
         The statistic, which must be a mean over sets; without one, the marginals.
     errors : array of shape (n, L)
         The standard errors of the marginals.
+    n_doublings : array of shape (n,)
+        How often each row's sweeps were doubled.
     rows : array
         The rows whose chains were run last.
     means : array of shape (rows, batches, runs, L)
@@ -35,6 +34,7 @@ class Chains:
         self._sweeper, self._values, self._statistic = sweeper, starts.copy(), statistic
         self._seed, self._n_streams = seed, 1  # the first stream chose the starts
         self.rows, self.errors = np.arange(len(starts)), np.empty(starts[:, 0].shape)
+        self.n_doublings = np.zeros(len(starts), np.int64)
 
     def begin(self, burn_in: int, n_samples: int) -> None:
         """Run each chain's burn-in, and then about ``n_samples`` sweeps in all of them together."""
@@ -48,6 +48,7 @@ class Chains:
         """Run as many sweeps again, where the mask over ``rows`` says."""
         self.rows, self._values = self.rows[wanted], self._values[wanted]
         self._length *= 2
+        self.n_doublings[self.rows] += 1
         earlier, (means, value) = self.means[wanted], self._batches(N_BATCHES // 2)
         self.means = np.concatenate([(earlier[:, ::2] + earlier[:, 1::2]) / 2, means], axis=1)
         self.value[self.rows] = (self.value[self.rows] + value) / 2
@@ -69,12 +70,3 @@ class Chains:
         seeds = row_seeds(self._seed, 1, self._n_streams).repeat(len(self.rows))
         self._n_streams += 1
         return self._sweeper.sweep(self.rows, self._values, seeds, n_sweeps, n_sets)
-
-
-def error_of_batches(means: Array) -> Array:
-    """Return the standard error of the mean of (n, batches, runs, ...) estimates.
-
-    Whole chains show slow mixing, but so few can agree by luck, which many batches do not.
-    """
-    of_batches = error_of_mean(means.reshape(len(means), N_BATCHES * N_RUNS, -1))
-    return np.maximum(error_of_mean(means.mean(axis=1)), of_batches)

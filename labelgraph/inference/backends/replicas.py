@@ -18,7 +18,7 @@ from labelgraph._base.types import Array
 from labelgraph.inference.backends.factor_automata import grouped_by
 from labelgraph.inference.backends.random_streams import split_seeds, uniform_at
 from labelgraph.inference.backends.relaxation import relax
-from labelgraph.inference.backends.verdict import N_RUNS, dispersed_sets, fixed_labels
+from labelgraph.inference.backends.verdict import N_BATCHES, N_RUNS, dispersed_sets, fixed_labels
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.potentials.structure_cache import per_structure
 
@@ -50,7 +50,7 @@ class Trace(NamedTuple):
 
     scores: Array  # (n, runs, sweeps, temperatures)
     sets: Array  # (n, runs, sweeps, L): the coldest replica's
-    probabilities: Array  # (n, runs, L): its total conditional probabilities
+    probabilities: Array  # (n, batches, runs, L): its total conditional probabilities
     rejections: Array  # (n, temperatures - 1): the total probability of refusing each exchange
     arrivals: Array  # (n, runs): how many replicas came from the hottest to the coldest
 
@@ -84,7 +84,7 @@ class Replicas:
         trace = Trace(
             np.empty((n_rows, N_RUNS, n_sweeps, n_temperatures)),
             np.empty((n_rows, N_RUNS, n_sweeps, n_labels), np.int8),
-            np.zeros((n_rows, N_RUNS, n_labels)),
+            np.zeros((n_rows, N_BATCHES, N_RUNS, n_labels)),
             np.zeros((n_rows, n_temperatures - 1)),
             np.zeros((n_rows, N_RUNS), np.int64),
         )
@@ -216,6 +216,7 @@ def _sweep(
         replica_at, own_weights, own_entries = state.replica_at[row], weights[row], entries[row]
         for sweep in range(first, end):
             index = (n_earlier + sweep) * (n_labels + n_replicas)
+            batch = sweep * N_BATCHES // trace.sets.shape[2]
             for run in range(n_runs):
                 for rank in range(n_temperatures):
                     beta[replica_at[run, rank]] = betas[row, rank]
@@ -238,7 +239,7 @@ def _sweep(
                         at[replica] += np.int32(change[replica]) * stride
                 for run in range(n_runs):
                     coldest = np.float64(odds[replica_at[run, -1]])
-                    trace.probabilities[row, run, label] += sigmoid(coldest)
+                    trace.probabilities[row, batch, run, label] += sigmoid(coldest)
             for run in range(n_runs):
                 for rank in range(n_temperatures):
                     trace.scores[row, run, sweep, rank] = scores[replica_at[run, rank]]

@@ -16,6 +16,8 @@ from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 
 N_RUNS = 8
+#: Each run is cut into so many batches of equal length.
+N_BATCHES = 4
 #: A row has converged only if no marginal has a larger standard error than this.
 MARGINAL_TOLERANCE = 0.0125
 #: The same for log Z.
@@ -40,6 +42,15 @@ def error_of_mean(estimates: Array) -> Array:
     """Return the standard error of the mean of (n, runs, ...) independent estimates."""
     with np.errstate(invalid="ignore"):
         return estimates.std(axis=1, ddof=1) / np.sqrt(estimates.shape[1])
+
+
+def error_of_batches(means: Array) -> Array:
+    """Return the standard error of the mean of (n, batches, runs, ...) estimates.
+
+    Whole chains show slow mixing, but so few can agree by luck, which many batches do not.
+    """
+    of_batches = error_of_mean(means.reshape(len(means), N_BATCHES * N_RUNS, -1))
+    return np.maximum(error_of_mean(means.mean(axis=1)), of_batches)
 
 
 class Estimates(NamedTuple):

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial.legendre import leggauss, legvander
 
-from labelgraph.inference.backends.gibbs_chains import Chains, error_of_batches
+from labelgraph.inference.backends.gibbs_chains import Chains
 from labelgraph.inference.backends.gibbs_sweeps import Sweeper
 from labelgraph.inference.backends.narrow_modes import rival_sets
 from labelgraph.inference.backends.pair_gibbs import packed_pairs
-from labelgraph.inference.backends.verdict import LOG_TOLERANCE
+from labelgraph.inference.backends.verdict import LOG_TOLERANCE, error_of_batches
 from labelgraph.inference.chunks import run
 from labelgraph.inference.derived.second_opinion import MIXED
 from labelgraph.inference.engine import Engine

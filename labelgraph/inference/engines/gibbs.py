@@ -8,7 +8,7 @@ import numpy as np
 from labelgraph._base.jit import plain
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.backends.gibbs_chains import N_BATCHES, Chains
+from labelgraph.inference.backends.gibbs_chains import Chains
 from labelgraph.inference.backends.gibbs_sweeps import Sweeper
 from labelgraph.inference.backends.local_log_odds import (
     asks_classifiers,
@@ -21,6 +21,7 @@ from labelgraph.inference.backends.narrow_modes import N_RIVALS, rival_sets, set
 from labelgraph.inference.backends.random_streams import row_seeds, split_seeds
 from labelgraph.inference.backends.verdict import (
     MARGINAL_TOLERANCE,
+    N_BATCHES,
     N_RUNS,
     dispersed_sets,
     fixed_labels,
@@ -31,7 +32,7 @@ from labelgraph.inference.queries import Answer
 from labelgraph.potentials import UNKNOWN, Potentials
 from labelgraph.potentials.components import component_of_each_label
 
-#: Sweeps between two of the sets that ``sample`` returns.
+#: The fewest sweeps between two of the sets that ``sample`` returns.
 THINNING = 5
 #: One run of eight that stays in a mode of its own gives a standard error of about twice this.
 STUCK = 0.07
@@ -44,7 +45,8 @@ class Gibbs(Sampler):
 
     Each row runs eight chains from dispersed starts, and has converged if they agree. Strong
     couplings hold a chain in one mode; :class:`Tempering` crosses between them. Constraints that
-    could trap a chain, such as ``ExactlyOne``, are refused.
+    could trap a chain, such as ``ExactlyOne``, are refused. ``sample`` thins one chain, and thins
+    it more and burns it in for longer where the chains are slow to agree.
 
     Parameters
     ----------
@@ -104,12 +106,20 @@ class Gibbs(Sampler):
         def solve(chunk: Potentials, own_seeds: Array) -> Answer:
             chunk = chunk.tabulated() if asks_classifiers(chunk) else chunk
             starts, found = run(Greedy(), "map", chunk)
-            sweeper, rows, values = Sweeper(chunk), np.arange(chunk.n_rows), starts[:, None].copy()
+            sweeper, probe = Sweeper(chunk), PersistentGibbs(128, 8, self.random_state, 7, STUCK)
+            chains, has_mixed = probe._chains(sweeper, None)
+            # Chains that took twice as long to agree also take twice as long to forget a set.
+            gaps = THINNING * 2 ** (chains.n_doublings * has_mixed)
             of_burn_in, of_sets = split_seeds(own_seeds, 2)
-            sweeper.sweep(rows, values, of_burn_in, self.burn_in)
-            sets, _ = sweeper.sweep(rows, values, of_sets, THINNING * m, m)
-            probe = PersistentGibbs(128, 8, self.random_state, tolerance=STUCK)
-            return Answer(sets[:, 0], found & run(probe, "marginals", chunk).converged)
+            sets = np.empty((chunk.n_rows, m, chunk.n_labels), np.int8)
+            for gap in np.unique(gaps).tolist():
+                rows = np.flatnonzero(gaps == gap)
+                values = starts[rows, None]
+                sweeper.sweep(
+                    rows, values, of_burn_in[rows], max(self.burn_in, 4 * (gap - THINNING))
+                )
+                sets[rows] = sweeper.sweep(rows, values, of_sets[rows], gap * m, m)[0][:, 0]
+            return Answer(sets, found & has_mixed)
 
         return in_chunks(solve, potentials, 2 * m * potentials.n_labels, seeds)
 
@@ -120,7 +130,14 @@ class Gibbs(Sampler):
         """Return a statistic, or else the marginals, with the marginals' standard errors."""
         if asks_classifiers(potentials):
             potentials = potentials.tabulated()
-        seed, sweeper = self.random_state or 0, Sweeper(potentials)
+        chains, converged = self._chains(Sweeper(potentials), statistic)
+        return Answer(chains.value, converged, chains.errors)
+
+    def _chains(
+        self, sweeper: Sweeper, statistic: Callable[[Draws], Array] | None
+    ) -> tuple[Chains, Array]:
+        """Return the chains after their last sweep, and (n,): where they have converged."""
+        seed = self.random_state or 0
         starts, found = possible_starts(sweeper, seed)
         chains = Chains(sweeper, starts, seed, statistic)
         chains.begin(self.burn_in, self.n_samples)
@@ -134,7 +151,7 @@ class Gibbs(Sampler):
         lost = (starts[:, :, 0] == UNKNOWN).any(axis=1)
         chains.value[lost] = np.nan
         precise = (chains.errors <= self.tolerance).all(axis=1)
-        return Answer(chains.value, found & (lost | precise), chains.errors)
+        return chains, found & (lost | precise)
 
 
 class PersistentGibbs(Gibbs):
@@ -191,11 +208,12 @@ def _trap(potentials: Potentials) -> str | None:
     if any(factor.forbids and not factor.is_constraint for factor in potentials.terms):
         return "a table that forbids combinations"
     constraints = [constraint for constraint in potentials.constraints if constraint.forbids]
+    implications = [constraint for constraint in constraints if not constraint.counted.all()]
+    for clause in (each for each in implications if len(each.scope) > 2):
+        return f"a constraint such as {clause.name}"  # evidence can make two of them an either-or
     try:
-        implications = [
-            constraint.scope for constraint in constraints if not constraint.counted.all()
-        ]
-        LabelGraph.from_index(potentials.n_labels, implications, directed=True)
+        edges = [implication.scope for implication in implications]
+        LabelGraph.from_index(potentials.n_labels, edges, directed=True)
     except ValueError:
         return "labels that imply each other"
     excluding = np.isneginf(np.atleast_2d(potentials.weights)).any(axis=0)

@@ -8,7 +8,14 @@ from labelgraph.inference.backends.local_log_odds import too_many_parents
 from labelgraph.inference.backends.monte_carlo import Draws
 from labelgraph.inference.backends.narrow_modes import misses_a_group
 from labelgraph.inference.backends.replicas import Replicas, Trace
-from labelgraph.inference.backends.verdict import N_RUNS, Estimates, JudgedSampler, error_of_mean
+from labelgraph.inference.backends.verdict import (
+    N_BATCHES,
+    N_RUNS,
+    Estimates,
+    JudgedSampler,
+    error_of_batches,
+    error_of_mean,
+)
 from labelgraph.potentials import UNKNOWN, Count, Listed, Potentials
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
@@ -23,9 +30,9 @@ class Tempering(JudgedSampler):
 
     Gibbs chains run at a ladder of temperatures and exchange their states, so a state can melt and
     settle in another mode. The ladder is tuned for each row. Hot chains may break constraints at a
-    price, and only allowed sets count. Eight independent runs from dispersed starts give the
-    standard errors. A row has converged if those are small, and if in every run states have
-    travelled from the hottest chain to the coldest.
+    price, and only allowed sets count. Eight independent runs from dispersed starts, and their
+    quarters, give the standard errors. A row has converged if those are small, and if in every run
+    states have travelled from the hottest chain to the coldest.
 
     Parameters
     ----------
@@ -88,7 +95,7 @@ class Tempering(JudgedSampler):
         return self.n_temperatures or 4 * int(np.clip(potentials.n_labels**0.5 / 2, 2, 16))
 
     def _draw(self, potentials: Potentials, n_samples: int, seeds: Array) -> Estimates:
-        tables, n_sweeps = potentials.tabulated(), max(2, -(-n_samples // N_RUNS))
+        tables, n_sweeps = potentials.tabulated(), N_BATCHES * -(-n_samples // (N_RUNS * N_BATCHES))
         replicas = Replicas(tables, self._ladder_size(potentials), seeds)
         penalty = replicas.relaxation.influence + 3
         for share in TUNING:
@@ -97,14 +104,17 @@ class Tempering(JudgedSampler):
             penalty[_allowed(replicas, trace.sets[:, :, -1:]).mean(axis=(1, 2)) < 0.5] *= 2
         trace = replicas.sweep(n_sweeps, penalty)
         allowed = _allowed(replicas, trace.sets)
-        counts = allowed.sum(axis=2)
+        counts, in_batches = allowed.sum(axis=2), (len(allowed), N_RUNS, N_BATCHES, -1)
+        counted = allowed.reshape(*in_batches, 1)
         # Conditional probabilities vary less, but those of the relaxation are not the model's.
-        drawn = trace.sets.sum(axis=2, where=allowed[..., None], dtype=np.int32)
+        drawn = trace.sets.reshape(*in_batches, tables.n_labels).sum(3, np.int32, where=counted)
         is_drawn = replicas.relaxation.forbids[:, None] | (replicas.known != UNKNOWN)
-        totals = np.where(is_drawn[:, None], drawn, trace.probabilities)
+        totals = np.where(is_drawn[:, None, None], drawn.swapaxes(1, 2), trace.probabilities)
         with np.errstate(divide="ignore", invalid="ignore"):
-            marginals = np.minimum(totals.sum(axis=1) / counts.sum(axis=1)[:, None], 1.0)
-            errors = error_of_mean(totals / counts[..., None])
+            marginals = np.minimum(totals.sum(axis=(1, 2)) / counts.sum(axis=1)[:, None], 1.0)
+            # A batch may have no allowed set, so each counts by its share of its run's.
+            surplus = totals - marginals[:, None, None] * counted.sum(axis=3).swapaxes(1, 2)
+            errors = error_of_batches(N_BATCHES * surplus / counts[:, None, :, None])
             weights = allowed.reshape(len(counts), -1) / counts.sum(axis=1)[:, None]
             log_partition, log_error = _log_partition(replicas, trace, counts / n_sweeps)
         draws = Draws(trace.sets.reshape(*weights.shape, -1), weights, marginals)
