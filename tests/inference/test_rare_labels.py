@@ -11,6 +11,7 @@ from scipy.special import expit
 from labelgraph import (
     ILP,
     Ancestral,
+    AtMost,
     Auto,
     BranchAndBound,
     Exhaustive,
@@ -169,6 +170,30 @@ def test_gibbs_on_weak_tables_is_within_its_standard_errors(evidence):
     assert answer.converged.all() and errors.max() < 0.04
     assert (errors <= 3.5 * answer.error + 1e-9).mean() > 0.95
     assert answer.error.mean() < 3 * errors.mean()
+
+
+def test_standard_errors_allow_for_neighbours_that_were_never_on():
+    potentials = triples(16, 0.7, n_rows=40)
+    potentials = replace(potentials, unary=potentials.unary - 4)
+    answer = table_marginals(potentials, 1000, 0)
+    errors = abs(answer.value - infer(potentials, "exhaustive").marginals())[answer.converged]
+    assert len(errors) > 20 and (errors > 4 * answer.error[answer.converged]).mean() < 0.02
+
+
+def test_a_cause_too_rare_to_be_drawn_is_found_through_a_hidden_label():
+    # Label 0 turns on 1, which explains 3 and 4. So does 2, which is drawn and hides the need.
+    graph = LabelGraph.from_edges(5, [(0, 1), (1, 3), (1, 4), (2, 3), (2, 4)], directed=True)
+    potentials = Potentials.directed(graph, [[-12, -20, -3, -12, -12]], [24, 16, 16, 7.5, 7.5])
+    potentials = potentials.given({3: 1, 4: 1})
+    truth, found = infer(potentials, "exhaustive").marginals(), infer(potentials, "ancestral")
+    assert 0.3 < truth[0, 0] < 0.7
+    assert_allclose(found.marginals(), truth, atol=0.05)
+
+
+def test_a_sampled_marginal_is_not_stated_to_be_exact():
+    potentials = Potentials.pairwise(LabelGraph.independent(3), [[0.0, 0.0, -9.0]])
+    errors = infer(potentials, "ancestral", {0: 1}, AtMost(2)).standard_error()[0]
+    assert errors[0] < 1e-6 and errors[2] > expit(-9.0)
 
 
 def test_the_control_variates_leave_gibbs_unbiased():

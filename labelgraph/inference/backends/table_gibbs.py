@@ -138,6 +138,21 @@ def _estimate(
             square[label] /= max(n_batches * (n_batches - 1), 1)
             if not 0.0 < mean[label] < 1.0:
                 mean[label] = state.uncorrected[label] / max(n_batches * BATCH_SWEEPS, 1)
+        _add_unseen(tables, state, mean, max(n_batches * BATCH_SWEEPS, 1), square)
+
+
+@lean
+def _add_unseen(tables: _Tables, state: _State, mean: Array, n_sweeps: int, square: Array) -> None:
+    """Add the variance from values of the neighbours that are so rare that no batch may show them.
+
+    Their count is Poisson, and its variance is weighted by the probability of a count of 0.
+    """
+    for member, table in enumerate(tables.table):
+        probability, start = mean[tables.label[member]], tables.first_member[table]
+        expected = n_sweeps * probability * (1 - probability)
+        variance = expected * np.exp(-expected) / n_sweeps**2
+        for other in range(start, tables.first_member[table + 1]):
+            square[tables.label[other]] += variance * state.effects[member, other - start] ** 2
 
 
 @lean

@@ -1,6 +1,7 @@
 """Sampling the labels one after another."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ from labelgraph.inference.backends.prefix_tree import (
     classifier_marginals,
 )
 from labelgraph.inference.backends.random_streams import logistics, split_seeds
+from labelgraph.inference.backends.rare_causes import shifts_to_causes
 from labelgraph.inference.chunks import in_chunks
 from labelgraph.inference.derived.second_opinion import sees_every_cause, sees_every_mode
 from labelgraph.inference.engines.greedy import Greedy
@@ -145,11 +147,7 @@ class Ancestral(Sampler):
         return self._from_draws(potentials, lambda chunk, draws, log_partition: statistic(draws))
 
     def _with_error(self, potentials: Potentials, statistic: _Statistic, query: str) -> Answer:
-        tolerance = TOLERANCES[query] * np.sqrt(1000 / self.n_samples)
-
-        def is_precise(stacked: Array) -> Array:
-            return ~(stacked[:, 1] > tolerance).reshape(len(stacked), -1).any(axis=1)
-
+        is_precise = partial(_is_precise, query=query, n_samples=self.n_samples)
         stacked, converged = self._from_draws(potentials, statistic, is_precise)
         return Answer(stacked[:, 0].copy(), converged, stacked[:, 1])
 
@@ -164,11 +162,19 @@ class Ancestral(Sampler):
         return _until_even(potentials, self.n_samples, estimate, self.random_state, is_precise)
 
 
-def _marginals_and_errors(_: Potentials, draws: Draws, __: Array) -> Array:
+def _is_precise(stacked: Array, query: str, n_samples: int) -> Array:
+    tolerance = TOLERANCES[query] * np.sqrt(1000 / n_samples)
+    return ~(stacked[:, 1] > tolerance).reshape(len(stacked), -1).any(axis=1)
+
+
+def _marginals_and_errors(potentials: Potentials, draws: Draws, _: Array) -> Array:
     """Return (n, 2, L). The variance of a weighted mean is about Σ weight²·(value - mean)²."""
     squares, mean = draws.weights**2, draws.marginals
     variance = weighted_marginals(draws.sets, squares) * (1 - 2 * mean)
     variance += squares.sum(axis=1, keepdims=True) * mean**2
+    # Even a value that was never drawn may be as likely as one sample.
+    one_sample = squares.sum(axis=1, keepdims=True) * (potentials.known_labels() == UNKNOWN)
+    variance = np.maximum(variance, one_sample**2)
     return np.stack([mean, np.sqrt(np.maximum(variance, 0.0))], axis=1)
 
 
@@ -201,6 +207,9 @@ def _until_even(
             is_even &= is_precise(value)
         if chunk.links and not (chunk.normalised or asks_classifiers(chunk)):
             is_even &= sees_every_cause(chunk, draws)
+            if not is_precise:  # the further samples that marginals would get find causes too
+                stacked = _marginals_and_errors(chunk, draws, value)
+                is_even &= _is_precise(stacked, "marginals", n_samples)
         return Answer(value, is_even | contradictory)
 
     def in_rows(some: Potentials, count: int, rows: Array) -> Answer:
@@ -246,8 +255,12 @@ def _draw(potentials: Potentials, noise: Array) -> tuple[Draws, Array, Array]:
 
 def _proposal(potentials: Potentials) -> Proposal:
     automata, unary = automata_for(potentials), potentials.unary
+    to_causes: Array | float = 0.0
+    if potentials.links and potentials.clamps is not None and not asks_classifiers(potentials):
+        to_causes = shifts_to_causes(potentials)
     if potentials.links and not potentials.terms:
-        return Proposal(with_evidence(unary, potentials), automata, np.empty((len(unary), 0)))
+        shift = with_evidence(unary + to_causes, potentials)
+        return Proposal(shift, automata, np.empty((len(unary), 0)))
     if potentials.links:
         # The conditionals' log-odds along a likely set stand in for them, kept away from certainty.
         path = Greedy().map(potentials).value.clip(0)
@@ -255,5 +268,5 @@ def _proposal(potentials: Potentials) -> Proposal:
     messages, arcs = propagate(potentials, unary, _PROPOSAL_SCHEDULE), arcs_for(potentials)
     shift, later = np.zeros(unary.shape), arcs.other > arcs.owner
     np.add.at(shift.T, arcs.owner[later], messages.from_pairs[:, later].T)
-    shift = np.where(np.isfinite(messages.beliefs), shift, messages.beliefs)
+    shift = np.where(np.isfinite(messages.beliefs), shift + to_causes, messages.beliefs)
     return Proposal(plain(shift), automata, messages.ahead)
