@@ -23,7 +23,7 @@ from labelgraph.inference.engines.graph_cut import GraphCut
 from labelgraph.inference.engines.ilp import ILP, n_variables
 from labelgraph.inference.engines.junction_tree import JunctionTree
 from labelgraph.inference.engines.mini_buckets import MiniBuckets
-from labelgraph.inference.engines.noisy_or import NoisyOr
+from labelgraph.inference.engines.noisy_or import NoisyOr, has_further_constraints
 from labelgraph.inference.engines.support import Support
 from labelgraph.inference.engines.tempering import Tempering
 from labelgraph.inference.engines.viterbi import ForwardBackward, Viterbi
@@ -38,6 +38,8 @@ from labelgraph.potentials.structure_cache import per_structure
 AFFORDABLE = 1e7
 #: The most nanoseconds for one attempt at a row that has failed: by sampling, and exactly.
 MOST_FOR_SAMPLING, MOST_FOR_EXACT = 4e9, 6e10
+#: Up to this many, an exact engine comes before the costlier attempts.
+SOON_EXACT = 3e8
 #: The most memory for such an attempt by sampling.
 MOST_BYTES = 2**29
 MINI_BUCKET_WIDTHS = (6, 10, 14, 18)
@@ -147,8 +149,7 @@ def _choice(
     potentials: Potentials, query: str, no_evidence: bool, seed: int, effort: float
 ) -> Engine:
     if not NoisyOr().objection(potentials):
-        own = NoisyOr(ceil(4000 * effort), ceil(20_000 * effort), seed)
-        return Cascade((own, Beam())) if query in SEARCH_QUERIES else own
+        return _for_noisy_or(potentials, query, seed, effort)
     if potentials.links and potentials.normalised and query in ("log_partition", "sample"):
         return Ancestral(random_state=seed)
     cost, exact = cheapest_exact(potentials, query, effort)
@@ -168,6 +169,18 @@ def _choice(
     if query in SEARCH_QUERIES:
         return _for_search(potentials, query, effort, cost, exact)
     return exact or _approximation(potentials, query, seed, effort)
+
+
+def _for_noisy_or(potentials: Potentials, query: str, seed: int, effort: float) -> Engine:
+    own = NoisyOr(ceil(4000 * effort), ceil(20_000 * effort), seed)
+    if query in SEARCH_QUERIES:
+        exact = None
+        if has_further_constraints(potentials):  # its own search is blind to them
+            exact = cheapest_exact(potentials, query, effort * SOON_EXACT / AFFORDABLE)[1]
+        return Cascade((own, exact or Beam()))
+    if own.is_exact(potentials, query):
+        return own
+    return _escalation(own, [NoisyOr(8 * own.n_samples, random_state=seed)], query, seed, effort)
 
 
 def _for_mixture(
@@ -212,7 +225,7 @@ def _for_search(
     if exact:
         return Cascade((BranchAndBound(max(100 * potentials.n_labels, int(cost / 50))), exact))
     cost, exact = cheapest_exact(potentials, query, effort * MOST_FOR_EXACT / AFFORDABLE)
-    if exact and cost < effort * MOST_FOR_EXACT / 200:
+    if exact and cost < effort * SOON_EXACT:
         return Cascade((BranchAndBound(ceil(100_000 * effort)), exact))
     if exact:
         has_program = not potentials.links and n_variables(potentials) <= MAX_ILP_VARIABLES
@@ -236,20 +249,23 @@ def _approximation(potentials: Potentials, query: str, seed: int, effort: float)
     again: list[Engine] = [Ancestral(8 * n_samples, seed)]
     if not potentials.links and not potentials.terms and Gibbs().answers(query):
         first, again = PersistentGibbs(2 * n_samples, 100 if query == "sample" else 25, seed, 8), []
-
-    def later(rest: Potentials) -> Iterator[Engine | WhereAffordable]:
-        yield from again
-        # Evidence may leave a row far narrower than the graph.
-        yield WhereAffordable(JunctionTree(), effort * MOST_FOR_EXACT / 200)
-        yield from _last_resorts(rest, query, seed, effort)
-        yield WhereAffordable(JunctionTree(), effort * MOST_FOR_EXACT)
-
     if first.objection(potentials):
         return _require(Tempering(16 * n_samples, random_state=seed), potentials)
-    ladder = Escalation(first, later)
+    ladder = _escalation(first, again, query, seed, effort)
     if query == "marginals" and has_only_small_tables(potentials):
         return GibbsFirst(ladder, n_samples, seed)
     return ladder
+
+
+def _escalation(first: Engine, again: list[Engine], query: str, seed: int, effort: float) -> Engine:
+    def later(rest: Potentials) -> Iterator[Engine | WhereAffordable]:
+        yield from (engine for engine in again if engine.row_bytes(rest, query) <= MOST_BYTES)
+        # Evidence may leave a row far narrower than the graph.
+        yield WhereAffordable(JunctionTree(), effort * SOON_EXACT)
+        yield from _last_resorts(rest, query, seed, effort)
+        yield WhereAffordable(JunctionTree(), effort * MOST_FOR_EXACT)
+
+    return Escalation(first, later)
 
 
 @per_structure

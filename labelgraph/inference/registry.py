@@ -25,7 +25,7 @@ _LISTED_FIRST = (
 
 
 def _find_engines() -> dict[str, type[Engine]]:
-    """Return, the engines that the files of ``engines/`` define and give a name of their own."""
+    """Return the engines that the files of ``engines/`` define and give a name of their own."""
     files = iter_modules(engines.__path__, f"{engines.__name__}.")
     found = {
         cls().name: cls

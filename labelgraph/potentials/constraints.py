@@ -73,12 +73,16 @@ class Implies(Constraint):
     def __init__(
         self, a: Any, b: Hashable = None, *, any_of: Iterable[Hashable] | None = None
     ) -> None:
-        if (b is None) == (any_of is None) or isinstance(any_of, str) or isinstance(b, list):
+        has_choices = isinstance(any_of, Iterable) and not isinstance(any_of, str)
+        if not (has_choices if b is None else any_of is None and isinstance(b, Hashable)):
             raise TypeError(
                 "Implies takes one label b or a list any_of, as in Implies('cat', 'animal') or "
                 "Implies('pet', any_of=['cat', 'dog'])."
             )
-        premises, choices = a if isinstance(a, list) else [a], [b] if any_of is None else [*any_of]
+        premises, choices = (
+            [a] if isinstance(a, Hashable) else [*a],
+            [b] if any_of is None else [*any_of],
+        )
         if not (premises and choices):
             raise ValueError(f"Implies needs a label on each side; got {premises} and {choices}.")
         n_labels = len(premises) + len(choices)

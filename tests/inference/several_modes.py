@@ -158,6 +158,7 @@ def no_exact_inference():
     with (
         patch.object(auto, "cheapest_exact", lambda *_: (np.inf, None)),
         patch.object(auto, "MOST_FOR_EXACT", 0),
+        patch.object(auto, "SOON_EXACT", 0),
         patch.object(auto, "MINI_BUCKET_WIDTHS", (6,)),
         patch.object(auto, "_choice", auto._choice.__wrapped__),
         patch.object(auto, "_last_resorts", auto._last_resorts.__wrapped__),

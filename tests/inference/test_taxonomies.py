@@ -10,7 +10,9 @@ from scipy.special import expit
 from labelgraph import (
     AtLeast,
     AtMost,
+    Auto,
     EngineError,
+    ExactlyOne,
     Excludes,
     Implies,
     InfeasibleError,
@@ -62,7 +64,7 @@ def test_noisy_or_agrees_with_enumeration(seed, condition):
     posterior = infer(potentials, NoisyOr(20_000), **keywords)
     marginals, errors = posterior.marginals(), posterior.standard_error()
     assert (abs(marginals - joint @ SETS / total) <= 1e-9 + 4.5 * errors).all()
-    assert posterior.is_exact("marginals") == (condition == "plain")
+    assert posterior.is_exact("marginals") == (not errors.any())
     assert condition == "constraint" or (errors == 0).all(axis=1).mean() >= 0.5
     log_error = abs(posterior.log_partition() - np.log(total[:, 0]))
     assert (log_error <= 1e-9 + 4.5 * posterior.standard_error("log_partition")).all()
@@ -91,7 +93,16 @@ def test_other_engines_read_a_noisy_or_as_the_same_model(engine):
 def test_a_tight_constraint_on_a_noisy_or_still_gets_an_allowed_set():
     potentials = noisy_or(LabelGraph.from_index(12, [(0, 1)]), np.full((1, 12), 2.0))
     with pytest.warns(Warning, match="budget"):
-        assert infer(potentials, constraints=AtMost(2)).map().sum() == 2
+        assert infer(potentials, Auto(1e-6), constraints=AtMost(2)).map().sum() == 2
+
+
+def test_auto_spends_more_on_a_noisy_or_whose_constraint_is_seldom_met():
+    potentials, joint, _ = random_taxonomy(0)
+    joint = joint * (SETS.sum(axis=1) == 1)
+    posterior = infer(potentials, constraints=ExactlyOne(range(L)))
+    assert_allclose(posterior.marginals(), joint @ SETS / joint.sum(axis=1)[:, None], atol=0.04)
+    assert_array_equal(posterior.map(), SETS[joint.argmax(axis=1)])
+    assert posterior.converged("marginals").all() and posterior.is_exact("map")
 
 
 @pytest.mark.parametrize("query", ["map", "marginals", "log_partition", "entropy"])
@@ -145,10 +156,24 @@ def test_any_of_agrees_with_enumeration(engine):
         assert_allclose(posterior.marginals(), joint @ SETS / joint.sum(axis=1)[:, None])
 
 
+def test_gibbs_names_the_clause_that_it_refuses():
+    potentials = Potentials.pairwise(LabelGraph.independent(3), np.zeros((1, 3)))
+    with pytest.raises(EngineError, match=r"such as Implies\(0, any_of=\[1, 2\]\)"):
+        infer(potentials, "gibbs", constraints=Implies(0, any_of=[1, 2]))
+
+
 def test_the_sides_of_an_implication_tell_it_apart():
     assert Implies([0, 1], 2) != Implies(0, any_of=[1, 2])
+    assert Implies(np.arange(2), 2) == Implies({0, 1}, 2) == Implies([0, 1], 2)
     assert Implies(0, any_of=[1]) == Implies([0], 1) == Implies(0, 1)
-    for wrong in {}, {"b": 1, "any_of": [2]}, {"b": [1, 2]}, {"any_of": "cat"}:
+    for wrong in (
+        {},
+        {"b": 1, "any_of": [2]},
+        {"b": [1, 2]},
+        {"b": {1}},
+        {"any_of": "cat"},
+        {"any_of": 1},
+    ):
         with pytest.raises(TypeError, match="one label b or a list any_of"):
             Implies(0, **wrong)
     with pytest.raises(ValueError, match="a label on each side"):

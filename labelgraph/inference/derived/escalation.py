@@ -112,7 +112,7 @@ class _Best:
             better, doubt = _largest(answer.error) < doubt, _largest(answer.error)
         better = answer.converged | self.missing()[rows] | (better & ~_is_empty(answer.value))
         self.value[rows[better]], self._doubt[rows[better]] = answer.value[better], doubt[better]
-        is_exact = engine.is_exact(rest, self.query)
+        is_exact = answer.exact or engine.is_exact(rest, self.query)
         self.exact[rows] = answer.converged & is_exact
         if self.error is not None:
             self.error[rows[better]] = answer.standard_error(is_exact)[better]

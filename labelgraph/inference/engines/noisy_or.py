@@ -70,7 +70,7 @@ class NoisyOr(JudgedSampler):
         return None
 
     def is_exact(self, potentials: Potentials, query: str) -> bool:
-        is_plain = potentials.clamps is None and not _compiled(potentials).others
+        is_plain = potentials.clamps is None and not has_further_constraints(potentials)
         return query in SEARCH_QUERIES or (is_plain and query in _CLOSED_FORM)
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
@@ -131,7 +131,7 @@ class NoisyOr(JudgedSampler):
             found = in_chunks(getattr(super(), query), potentials.take(rows), row_bytes)
             answer.value[rows], answer.converged[rows] = found
             answer.standard_error(exact=False)[rows] = found.error
-        return answer
+        return replace(answer, exact=not len(rows))
 
     def _draw(self, potentials: Potentials, n_samples: int, seeds: Array) -> Estimates:
         sets, log_weights = _weighted_sets(potentials, n_samples, seeds)
@@ -152,6 +152,11 @@ class NoisyOr(JudgedSampler):
 
 
 _CLOSED_FORM = ("marginals", "log_partition", "sample")
+
+
+def has_further_constraints(potentials: Potentials) -> bool:
+    """Whether there is a constraint that the taxonomy does not meet by itself."""
+    return bool(_compiled(potentials).others)
 
 
 class _Given(NamedTuple):
