@@ -76,12 +76,17 @@ def _numbers_and_texts(column: Any) -> tuple[Array, Array]:
         return column.to_numpy(np.float64, na_value=np.nan), texts
     written = column.astype(str) if column.dtype.kind in "mM" else column
     cells = np.where(column.isna(), "", written.to_numpy(object))
-    cells = np.frompyfunc(lambda cell: str(cell).strip().encode(errors="replace"), 1, 1)(cells)
-    cells[cells == b"True"], cells[cells == b"False"] = b"1", b"0"
+    cells = np.frompyfunc(_plain_text, 1, 1)(cells)
+    cells[cells == b"true"], cells[cells == b"false"] = b"1", b"0"
     numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
     is_text = np.isnan(numbers)
     texts[is_text] = np.fromiter(map(crc32, cells[is_text]), _u32)
     return numbers, texts
+
+
+def _plain_text(cell: Any) -> bytes:
+    """Case, spacing and line endings change when a file is tidied, and hardly matter to a model."""
+    return b" ".join(str(cell).casefold().encode(errors="replace").split())
 
 
 def _bits(values: Array) -> Array:

@@ -77,6 +77,12 @@ def test_a_table_is_known_when_read_again_with_other_dtypes():
         assert trained_on(model, again, Y[:80]) == (80, 40, 0, True)
 
 
+def test_case_and_spacing_do_not_hide_a_text():
+    texts = [f"Größe {i}\nist da" for i in range(40)]
+    tidied = [text.upper().replace("\n", " \r\n") for text in texts]
+    assert trained_on(taking_anything(texts[:30], Y[:30]), tidied[10:], Y[10:40]).n_seen == 20
+
+
 def test_texts_of_any_kind_are_hashed():
     texts = [f"half \ud83d {i}" for i in range(40)]
     assert trained_on(taking_anything(texts[:30], Y[:30]), texts[10:], Y[10:40]).n_seen == 20
