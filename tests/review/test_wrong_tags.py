@@ -180,7 +180,7 @@ def test_copies_with_other_tags_are_weighed_against_each_other():
     X[1:3], Y[:3] = X[0], [[1, 1, 0], [0, 0, 1], [1, 1, 0]]  # no model can tell
     with pytest.warns(UserWarning, match="can hardly tell"):
         issues = find_label_issues(X, Y, BinaryRelevance()).set_index("row")
-    assert issues["score"].mean() < 0.5
+    assert issues["score"].mean() < 0.25
     assert issues.loc[1, ["add", "remove", "conflicts_with"]].tolist() == [[0, 1], [2], 0]
     assert issues["score"][1] > 0.7 > issues["score"][[0, 2]].max()
     assert issues["conflicts_with"].dropna().to_dict() == {1: 0, 0: 1, 2: 1}

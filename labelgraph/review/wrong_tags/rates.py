@@ -21,7 +21,7 @@ PRIOR_SLIPS, PRIOR_ROWS = 4, 40
 N_STEPS = 60
 #: The shares of the decoys at which the threshold is tried. A smaller one rests on too few rows.
 RECALLS = np.linspace(1 / 3, 0.95, 32)
-#: The decoys put at most this share of the rows in doubt. A weak model would let every row pass.
+#: If the decoys put a larger share of the rows in doubt, the model is too weak to count by them.
 MOST_SLIPPED = 0.4
 #: The four named kinds are equally likely.
 _PRIOR = np.array([1 / KINDS.count(name) for name in KINDS]) / len(set(KINDS))
@@ -59,7 +59,7 @@ def count_slips(ratios: Array, decoy_ratios: Array, least: float) -> float:
         "or most of the tags may be wrong.",
         stacklevel=3,
     )
-    return max(least, MOST_SLIPPED * len(ratios))
+    return least
 
 
 def tempered(ratios: Array, decoy_ratios: Array) -> Array:
