@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import labelgraph as lg
-from labelgraph import AutoAccept, ConformalSets
+from labelgraph import AutoAccept, ConformalSets, LabelGraphClassifier
 from labelgraph.review import predictions
 from tests.learners.estimators import CLASSES, make
 
@@ -236,3 +236,9 @@ def test_the_figure_marks_what_is_accepted(model):
     np.testing.assert_allclose(curve.get_xydata()[-1], [1, model.score(X[NEW], Y[NEW])])
     expected = rows.mean(), model.score(X[NEW][rows], Y[NEW][rows])
     np.testing.assert_allclose(point.get_xydata()[0], expected)
+
+
+def test_an_empty_list_of_texts():
+    texts, tags = [f"a b{i % 2} {i}" for i in range(160)], np.arange(160)[:, None] % 2
+    model = LabelGraphClassifier().fit(texts[:100], tags[:100])
+    assert AutoAccept(model).fit(texts[100:], tags[100:]).accept([]).shape == (0,)

@@ -22,6 +22,8 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
         _check_unnamed_columns(estimator, tuple(X.columns), fitting)
     if isinstance(X, str):
         raise ValueError(f"X is one text; give a list of texts, such as [{X[:40]!r}].")
+    if as_given and isinstance(X, list | tuple) and not X:
+        X = np.empty(0, object)  # scikit-learn would look at the first row
     if not as_given and _holds_texts(X):
         raise ValueError(f"X holds texts, not numbers. {_for_tables(estimator)}")
     if as_given and (hasattr(X, "iloc") or _is_text(X)):
