@@ -41,7 +41,8 @@ SHARED_PARAMETERS = {
 
 #: The methods that users call. The others serve engines and learners.
 METHODS = {
-    "LabelGraphEstimator": "fit predict predict_labels predict_proba posterior potentials score"
+    "LabelGraphEstimator": "fit predict predict_labels predict_proba top_labels posterior"
+    " potentials score"
     " couplings",
     "LabelGraphClassifier": "fit_held_out",
     "IBLR": "dependencies",

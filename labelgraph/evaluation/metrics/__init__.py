@@ -17,6 +17,7 @@ from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.suggestions import did_you_mean
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.at_k import ndcg_at_k, precision_at_k, recall_at_k
 from labelgraph.evaluation.metrics.hierarchical import (
     hierarchical_f1,
     hierarchical_precision,
@@ -72,8 +73,11 @@ __all__ = [
     "micro_f1",
     "micro_precision",
     "micro_recall",
+    "ndcg_at_k",
     "one_error",
+    "precision_at_k",
     "ranking_loss",
+    "recall_at_k",
     "samples_f1",
     "samples_precision",
     "samples_recall",

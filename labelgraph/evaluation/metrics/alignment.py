@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.name_lists import holds_names
 from labelgraph.labels.names import Names, as_names, is_numbered, match
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.splits.inputs import as_columns
@@ -41,13 +42,13 @@ def as_target(truth: Array, names: Names | None = None) -> Matrix:
 def pair_sets(Y_true: Matrix, Y_pred: Matrix) -> Paired:
     """Return the truth beside boolean predictions."""
     labels = None
-    if _lists_names(Y_true):
-        if _lists_names(Y_pred):
+    if lists_names(Y_true):
+        if lists_names(Y_pred):
             labels = as_label_matrix([*Y_true, *Y_pred])[1]
         elif hasattr(Y_pred, "columns"):
             labels = as_names(Y_pred.columns)
     truth, names = read_truth(Y_true, labels)
-    by_name = hasattr(Y_pred, "columns") or _lists_names(Y_pred)
+    by_name = hasattr(Y_pred, "columns") or lists_names(Y_pred)
     try:
         predicted, own = as_label_matrix(as_columns(Y_pred), labels=names if by_name else None)
     except ValueError as error:
@@ -60,7 +61,7 @@ def pair_ranks(Y_true: Matrix, scores: Matrix) -> Paired:
     from scipy.stats import rankdata
 
     columns = as_names(scores.columns) if hasattr(scores, "columns") else None
-    truth, names = read_truth(Y_true, columns if _lists_names(Y_true) else None)
+    truth, names = read_truth(Y_true, columns if lists_names(Y_true) else None)
     values = scores.toarray() if sparse.issparse(scores) else as_columns(scores)
     values = check_array(values, ensure_all_finite=False, input_name="scores")
     for row, column in np.argwhere(np.isnan(values))[:1]:
@@ -84,10 +85,9 @@ def _paired(truth: Array, answer: Array, names: Names | None, answer_name: str) 
     return Paired((truth == 1)[rows], (answer * known)[rows], known[rows], names)
 
 
-def _lists_names(Y: Any) -> bool:
+def lists_names(Y: Any) -> bool:
     """Whether each row is a collection of label names; they may all be empty."""
     Y = as_columns(Y)
     if not (isinstance(Y, list | tuple) or getattr(Y, "ndim", None) == 1):
         return False
-    all_empty = all(hasattr(row, "__len__") and not len(row) for row in Y)
-    return all_empty or read_truth(Y)[1] is not None
+    return all(hasattr(row, "__len__") for row in Y) and holds_names(list(Y), None)

@@ -1,10 +1,12 @@
 """The methods that users call on every estimator. What a method defines is in ``learner.py``."""
 
+from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from labelgraph._base.limits import check_memory
@@ -12,6 +14,7 @@ from labelgraph._base.parallel.dask_backend import is_lazy, refuse_lazy
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, check_decision, decide
 from labelgraph.decisions.dispatch import OWN_RULES
+from labelgraph.decisions.thresholds import largest
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.couplings import coupling_table
 from labelgraph.labels.matrix import as_label_matrix
@@ -159,19 +162,54 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
             return predict_lazily(self, "predict_proba", X, **given)
 
         call = Call(self, engine, evidence, constraints)
-        is_plain = call.is_unconditioned and call.engine is None
-
-        def probabilities(block: Matrix, posterior_of: PosteriorOf) -> Array:
-            marginals = self._known_marginals(block) if is_plain else None
-            if marginals is None:
-                posterior = posterior_of(self._potentials(block))
-                marginals = posterior.marginals()
-                if posterior.potentials.conditioned:  # only evidence and constraints give certainty
-                    return marginals
-            return np.clip(marginals, _LEAST, _MOST, out=marginals)
-
-        marginals = call.in_blocks(probabilities, X, np.float64)
+        marginals = call.in_blocks(partial(self._marginals_in, call), X, np.float64)
         return np.hstack([1 - marginals, marginals]) if self.classes_.shape == (2,) else marginals
+
+    def top_labels(
+        self,
+        X: Matrix,
+        k: int,
+        *,
+        engine: str | Engine | None = None,
+        evidence: Any = None,
+        constraints: Any = None,
+    ) -> tuple[Array, Array]:
+        """Return the columns of each row's k likeliest labels, and their probabilities.
+
+        Both are (n, k), likeliest first, or (n, L) if there are fewer labels. A tie goes to the
+        earlier column. The keywords are ``predict_proba``'s, but no (n, L) array is made.
+
+        Examples
+        --------
+        >>> from labelgraph import BinaryRelevance
+        >>> model = BinaryRelevance().fit([[0], [1], [2], [3]], [["low"]] * 2 + [["high"]] * 2)
+        >>> model.label_names_[model.top_labels([[0], [3]], 1)[0]].tolist()
+        [['low'], ['high']]
+        """
+        check_is_fitted(self)
+        k = min(check_scalar(k, "k", Integral, min_val=1), len(self.label_names_))
+        call = Call(self, engine, evidence, constraints)
+
+        def likeliest(block: Matrix, posterior_of: PosteriorOf) -> Array:
+            marginals = self._marginals_in(call, block, posterior_of)
+            # ``largest`` gives a tie to the later column, so it is shown them in reverse.
+            columns = np.nonzero(largest(k, marginals[:, ::-1])[:, ::-1])[1].reshape(-1, k)
+            values = np.take_along_axis(marginals, columns, 1)
+            order = np.argsort(-values, axis=1, kind="stable")
+            return np.hstack([np.take_along_axis(each, order, 1) for each in (columns, values)])
+
+        both = call.in_blocks(likeliest, X, np.float64, width=2 * k)
+        return both[:, :k].astype(np.int64), both[:, k:].copy()
+
+    def _marginals_in(self, call: Call, block: Matrix, posterior_of: PosteriorOf) -> Array:
+        is_plain = call.is_unconditioned and call.engine is None
+        marginals = self._known_marginals(block) if is_plain else None
+        if marginals is None:
+            posterior = posterior_of(self._potentials(block))
+            marginals = posterior.marginals()
+            if posterior.potentials.conditioned:  # only evidence and constraints give certainty
+                return marginals
+        return np.clip(marginals, _LEAST, _MOST, out=marginals)
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """Return the subset accuracy: the share of rows in which every known label is right."""

@@ -31,7 +31,7 @@ def gather(
         return answer(X, blocks[0]).astype(dtype, copy=False)
     n_rows = X.shape[0]
     job = f"A prediction for {n_rows:,} rows and {n_labels:,} labels"
-    check_memory(job, 8 * n_rows * n_labels, "fewer rows at a time, or a Dask array")
+    check_memory(job, 8 * n_rows * n_labels, "top_labels, fewer rows at a time, or a Dask array")
     result: Array = np.empty((n_rows, n_labels), dtype)
 
     def fill(rows: slice) -> None:

@@ -43,9 +43,13 @@ class Call:
         return self._posterior(potentials, self.evidence, seed)
 
     def in_blocks(
-        self, ask: Callable[[Matrix, PosteriorOf], Array], X: Matrix, dtype: type
+        self,
+        ask: Callable[[Matrix, PosteriorOf], Array],
+        X: Matrix,
+        dtype: type,
+        width: int | None = None,
     ) -> Array:
-        """Return what ``ask`` makes of each block of rows, as (n, L)."""
+        """Return what ``ask`` makes of each block of rows, as (n, L) or (n, ``width``)."""
         model = self.model
         X = model._features(X, check_values=False)
         n_rows, graph, as_given = X.shape[0], model.graph_, model._takes_features_as_given
@@ -69,7 +73,7 @@ class Call:
 
         row_size = model._reference_.potentials.row_size if n_rows > 1 else 1
         blocks = split_rows(n_rows, row_size, model._block_rows)
-        answers = gather(answer, X, blocks, graph.n_labels, dtype, model.n_jobs)
+        answers = gather(answer, X, blocks, width or graph.n_labels, dtype, model.n_jobs)
         shortfalls.warn(stacklevel=3)
         return answers
 
