@@ -95,6 +95,8 @@ def relatives_among(
         vectors[firsts] if len(dimensions) == vectors.shape[1] else vectors[firsts][:, dimensions]
     )
     clusters = numbered(related_clusters(distinct, on[firsts], thorough))[0]
+    if _are_classes(clusters, on[firsts]):
+        clusters = np.arange(len(firsts))
     copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
     steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
     measured = vectors[:, : sketch.n_measured_dimensions]
@@ -121,6 +123,15 @@ def _is_categorical(equal: Array, on: Array) -> bool:
     """Whether most rows share their features with many others, not all with the same labels."""
     sets = distinct_sets(on.view(np.int8))[1] if typical_size(equal) >= LARGE_CATEGORY else equal
     return len(np.unique(equal + len(equal) * sets)) > 1.5 * (equal.max() + 1)
+
+
+def _are_classes(clusters: Array, on: Array) -> bool:
+    """Whether labels mostly lie in one cluster each, without which they cannot be learned."""
+    if clusters.max() + 1 == len(clusters):
+        return False
+    members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+    largest, counts = (members @ sparse.csr_array(on)).max(axis=0).toarray(), on.sum(axis=0)
+    return bool(counts[(largest > counts / 2) & (largest > 1)].sum() > counts.sum() / 2)
 
 
 def joined(groups: Array, links: Array) -> Array:

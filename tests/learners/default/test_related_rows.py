@@ -280,3 +280,13 @@ def test_never_worse_than_the_base_rates_and_calibrated(seed, signal, repeats, f
             part[generator.random(part.shape) < 0.05] = np.nan
     model = LabelGraphClassifier().fit(X, Y, groups=rows if "groups" in flaws else None)
     assert_honest(verdict(model, Y, X_new, Y_new), 0.9 if signal else 1.06, 0.1)
+
+
+@pytest.mark.parametrize(("n_classes", "size"), [(2, 15), (8, 5), (40, 5)])
+def test_a_few_rows_of_each_class_are_no_copies(n_classes, size):
+    generator, n = np.random.default_rng(0), n_classes * size
+    classes = np.arange(n + 100) % n_classes
+    X = 3 * generator.normal(size=(n_classes, 8))[classes] + generator.normal(0, 0.5, (n + 100, 8))
+    Y = np.eye(n_classes, dtype=int)[classes]
+    model = LabelGraphClassifier().fit(X[:n], Y[:n])
+    assert model.predict_proba(X[n:])[Y[n:] == 1].mean() > 0.9
