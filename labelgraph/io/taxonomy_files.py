@@ -24,7 +24,7 @@ _PARENT = re.compile(rf"\b(?:parents?|broader|ancestor|hypernym|is a|super{_KIND
 _CHILD = re.compile(rf"\b(?:child|children|narrower|descendant|hyponym|sub{_KIND})\b")
 _NAME = re.compile(r"\b(?:name|label|title|tag)\b")
 #: What a parent's cell may say of a label at the top.
-_NO_PARENT = {"", ROOT, *PLACEHOLDERS}
+_NO_PARENT = {"", ROOT, *(word.rstrip(".") for word in PLACEHOLDERS)}
 
 #: By column, the names in each line's cell.
 Columns = dict[str, list[list[str]]]
@@ -103,15 +103,15 @@ def _words(header: str) -> str:
 def _tables(columns: Columns, parent: str, child: str) -> list[Parents]:
     """Return each child's parents; and again by its name, if a further column has that."""
     counts = Counter(name for role in (parent, child) for cell in columns[role] for name in cell)
-    usual = {folded(name): name for name in usual_spellings(counts)}
-    below = {folded(name) for cell in columns[child] for name in cell}
+    usual = {_key(name): name for name in usual_spellings(counts)[::-1]}
+    below = {_key(name) for cell in columns[child] for name in cell}
     absent = (_NO_PARENT | ({"0", "-1"} if len(columns) > 2 else set())) - (below - {ROOT})
     table: Parents = {}
     for above, own in zip(columns[parent], columns[child], strict=True):
-        parents = [usual[word] for word in map(folded, above) if word not in absent]
+        parents = [usual[word] for word in map(_key, above) if word not in absent]
         for name in parents:
             table.setdefault(name, [])
-        for name in (usual[word] for word in map(folded, own) if word != ROOT):
+        for name in (usual[word] for word in map(_key, own) if word != ROOT):
             # Some tables make a label at the top its own parent.
             known = table.setdefault(name, [])
             known += [each for each in dict.fromkeys(parents) if each not in (name, *known)]
@@ -119,10 +119,15 @@ def _tables(columns: Columns, parent: str, child: str) -> list[Parents]:
     for column in columns.keys() - {parent, child}:
         if _NAME.search(_words(column)) and not _PARENT.search(_words(column)):
             lines = zip(columns[child], columns[column], strict=True)
-            names = {usual[folded(own[0])]: name[0] for own, name in lines if own and name}
+            names = {usual[_key(own[0])]: name[0] for own, name in lines if own and name}
             if len(set(map(folded, names.values()))) == len(names) and names.keys() >= set(table):
                 tables.append({names[k]: [names[p] for p in table[k]] for k in table})
     return tables
+
+
+def _key(name: str) -> str:
+    """A stray full stop must not make a second parent."""
+    return folded(name).rstrip(".")
 
 
 def _refuse_upside_down(table: Parents) -> None:

@@ -58,3 +58,13 @@ def test_the_review_loop_can_be_followed_from_top_to_bottom(tmp_path, monkeypatc
     assert list(model.feature_names_in_) == ["text"]
     assert "awe" in model.label_names_
     assert list(guarantees_of(model)) == ["sets"]
+
+
+def test_the_page_on_taxonomies_can_be_followed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    page = ROOT / "docs" / "taxonomies.md"
+    exec("".join(blocks(page, "python")), {})
+    for line in "".join(blocks(page, "sh")).splitlines():
+        assert main(shlex.split(line)[1:]) == 0, f"{line}: {capsys.readouterr().err}"
+    assert pd.read_csv("tagged.csv")["labels"].equals(pd.read_csv("papers.csv")["subjects"])

@@ -172,6 +172,9 @@ def with_taxonomy(data: Any, taxonomy: Taxonomy | None, has_new_labels: bool) ->
     if taxonomy is None:
         return data
     schema = data.schema | (taxonomy.entries(data.label_names) if has_new_labels else {})
+    notes = schema.get("labels", {})
+    if notes.get("shape") == "tags" and notes["count_from"] is None:  # they got them as tags
+        return replace(data, schema=schema)
     return replace(data, Y=completed(data.Y, data.label_names, schema["hierarchy"]), schema=schema)
 
 

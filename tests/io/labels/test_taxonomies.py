@@ -226,6 +226,14 @@ def test_a_wrong_table_is_refused_by_name(table, tmp_path, text, message):
         read_dataset(table(TAGS), "tags", hierarchy=tmp_path / "t.csv")
 
 
+def test_a_table_may_be_untidy(table, tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "Our tags\n\nParent,Child\nroot,Pet\nPet, cat|dog\npet.,Oak\nPet,cat\nstray,stray\n"
+    )
+    data = read_dataset(table(TAGS), "tags", hierarchy="t.csv")
+    assert data.hierarchy == {"pet": ["cat", "dog", "oak"]}
+
+
 def test_options_that_do_not_go_together(table, tmp_path):
     (tmp_path / "t.csv").write_text("pet,cat\n")
     path = table(["a/b|c", "c"])
