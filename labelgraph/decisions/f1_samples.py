@@ -47,9 +47,10 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
         sizes = np.arange(first, first + gains.shape[1])
         tops = np.sort(gains)[..., : -sizes[-1] - 1 : -1]
         bounds = np.einsum("nsl,sl->ns", tops, np.arange(sizes[-1]) < sizes[:, None])
+        reached = _reached(potentials, rows, gains, sizes, bounds)
         for place, k in enumerate(sizes):
-            # Without constraints a bound is reached, so the sizes below the best need no sets.
-            rivals = bounds[:, place:].max(axis=1) if not potentials.conditioned else -np.inf
+            # The sizes below one whose higher bound is reached need no sets.
+            rivals = reached[:, place:].max(axis=1)
             bound = bounds[:, place]
             hopeful = np.flatnonzero((bound > best[rows] + TIE) & (bound >= rivals - TIE))
             if len(hopeful):
@@ -61,6 +62,26 @@ def _maximise(potentials: Potentials, moments: Array, seed: int) -> Answer:
                 sets[own[better]], best[own[better]] = chosen[better], values[better]
     sets[np.isnan(ceilings[0]) | (best < -0.5)] = UNKNOWN
     return Answer(sets, unproved_bound <= best + TIE)
+
+
+def _reached(
+    potentials: Potentials, rows: Array, gains: Array, sizes: Array, bounds: Array
+) -> Array:
+    """Keep the (n, sizes) bounds that an allowed set reaches. Each row's highest is checked."""
+    if not potentials.conditioned:
+        return bounds
+    reached, highest = np.full(bounds.shape, -np.inf), bounds.argmax(axis=1)
+    for place in np.unique(highest):
+        own = np.flatnonzero(highest == place)
+        own = own[_obeys(potentials, rows[own], largest(sizes[place], gains[own, place].round(12)))]
+        reached[own, place] = bounds[own, place]
+    return reached
+
+
+def _obeys(potentials: Potentials, rows: Array, sets: Array) -> Array:
+    """Return whether each of these rows allows its set."""
+    some = potentials if potentials.clamps is None else potentials.take(rows)
+    return some.obeyed_by(sets[:, None])[:, 0]
 
 
 def _on_size(potentials: Potentials) -> list[Count]:
@@ -78,9 +99,9 @@ def _best_of_size(potentials: Potentials, rows: Array, gains: Array, k: int, see
     proved = np.ones(len(rows), bool)
     if not potentials.conditioned:
         return Answer(chosen, proved)
-    constraints = potentials.take(rows).under_same_constraints(gains)
-    broken = np.flatnonzero(~constraints.obeyed_by(chosen[:, None])[:, 0])
+    broken = np.flatnonzero(~_obeys(potentials, rows, chosen))
     if len(broken):
+        constraints = potentials.take(rows).under_same_constraints(gains)
         # One factor says "exactly k" in place of those on size; two would multiply the cost.
         on_size = _on_size(constraints)
         allowed = (np.arange(k + 2) == k) & all(constraint.possible[k] for constraint in on_size)

@@ -116,6 +116,12 @@ def test_the_command_line(write, tmp_path, capsys):
     main(["fit", path, "--method", "BinaryRelevance", "-o", model])
     main(["predict", model, path, "-o", str(predicted)])
     assert pd.read_csv(predicted).iloc[[0, -1]].isin(["a|b|c|d", "b|e"]).any(axis=1).all()
+    main(["predict", model, path, "--deepest", "-o", str(deep := tmp_path / "deep.csv")])
+    assert pd.read_csv(deep)["labels"].iloc[[0, -1]].isin(["d", "e"]).all()
+    rows, train = write("rows.csv", "x\n" + "1\n" * 24), read_dataset(path)
+    assert sets(read_dataset(rows, deep, like=train)) == sets(
+        read_dataset(rows, predicted, like=train)
+    )
     capsys.readouterr()
     main(["evaluate", model, path, "--json"])
     assert '"subset_accuracy": 1.0' in capsys.readouterr().out
