@@ -73,7 +73,8 @@ def _reached(
     reached, highest = np.full(bounds.shape, -np.inf), bounds.argmax(axis=1)
     for place in np.unique(highest):
         own = np.flatnonzero(highest == place)
-        own = own[_obeys(potentials, rows[own], largest(sizes[place], gains[own, place].round(12)))]
+        chosen = largest(int(sizes[place]), gains[own, place].round(12))
+        own = own[_obeys(potentials, rows[own], chosen)]
         reached[own, place] = bounds[own, place]
     return reached
 

@@ -39,6 +39,9 @@ def read_taxonomy(path: Path, encoding: str) -> Taxonomy:
         if form.name == "csv" and not re.search(r"[,;|\t]", "".join(source.first_lines())):
             source = replace(source, separator=" ")
         columns = _columns(form, source)
+        keys = [name for cell in columns.get("id", ()) for name in cell]
+        if form.name == "jsonl" and any(_PARENT.fullmatch(key) for key in keys):
+            columns = _columns(form, source, keys)  # an object of columns, and not of parents
         if (roles := _roles(columns)) is None and len(columns) > 1:
             if len(columns) > 2:
                 raise ValueError(
@@ -59,10 +62,10 @@ def read_taxonomy(path: Path, encoding: str) -> Taxonomy:
     return Taxonomy(tables=tables, file=path)
 
 
-def _columns(form: TableFormat, source: Source) -> Columns:
+def _columns(form: TableFormat, source: Source, header: list[str] | None = None) -> Columns:
     """Read a table, also one whose first line has numbers and so cannot be a header."""
     try:
-        table = only(form.blocks(source, Request(), None)).cells
+        table = only(form.blocks(source, Request(header), None)).cells
     except ValueError:
         if source.columns:
             raise

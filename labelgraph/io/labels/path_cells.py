@@ -23,8 +23,13 @@ Levels = tuple[str, ...]
 
 
 def levels_of(tag: str, mark: str) -> Levels:
-    """Split a path. Spaces round the mark do not count, nor does an empty level."""
-    return tuple(filter(None, map(str.strip, tag.split(mark.strip() or mark))))
+    """Split a path. Spaces round the mark do not count, nor does an empty level.
+
+    A mark in brackets belongs to its level. So does the slash of TCP/IP, if the mark is " / ".
+    """
+    if mark != "/" == mark.strip():
+        return tuple(parts_of(tag.strip("/"), [" /", "/ "]))
+    return tuple(parts_of(tag, [mark.strip() or mark]))
 
 
 def between_paths(cells: Cells, mark: str, names: Collection[str]) -> list[str]:

@@ -61,7 +61,7 @@ def find_tags(cells: Cells, options: LabelOptions, one_per_cell: bool) -> tuple[
     if is_stated:  # the cells are still opened, unless that would split them at other marks
         syntax |= {"prefix": "" if options.separators != [" "] else syntax["prefix"]}
         syntax["numbers"] &= set(options.separators or "-") <= {*USUAL, " "}
-    syntax["numbers"] &= mark is None
+    syntax["numbers"] &= mark is None or bool(names)  # the paths may be the label_names
     written, cells = cells, opened(cells, syntax)
     were_bare_lists = syntax["wrapped"] and any(
         isinstance(now, str) and "," in now and now != before

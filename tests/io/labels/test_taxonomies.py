@@ -91,6 +91,29 @@ def test_one_path_per_row_with_each_level_in_its_usual_case(table):
         read_dataset(table(cells[:4]), "tags", path_separator=">")
 
 
+def test_a_slash_may_belong_to_a_level(table):
+    data = read_dataset(table(["IT/Nets (TCP/IP)", "IT/Web"]), "tags", path_separator="/")
+    assert data.hierarchy == {"IT": ["IT/Nets (TCP/IP)", "IT/Web"]}
+    data = read_dataset(table(["IT / TCP/IP", "/IT /Web/"]), "tags", path_separator=" / ")
+    assert data.hierarchy == {"IT": ["IT / TCP/IP", "IT / Web"]}
+
+
+def test_label_numbers_may_count_through_paths(table):
+    names = ["a/b", "a", "c/d"]
+    data = read_dataset(table(["0", "1,2"]), "tags", label_names=names, path_separator="/")
+    assert sets(data) == [{"a", "a/b"}, {"a", "c/d"}] and data.hierarchy["c"] == ["c/d"]
+
+
+@pytest.mark.parametrize(
+    "document", [{"pet": ["cat", "dog"]}, {"child": ["cat", "dog"], "parent": ["pet", "pet"]}]
+)
+def test_a_json_object_has_parents_or_columns(table, tmp_path, document):
+    (tmp_path / "t.json").write_text(json.dumps(document))
+    assert read_dataset(table(TAGS), "tags", hierarchy="t.json").hierarchy == {
+        "pet": ["cat", "dog"]
+    }
+
+
 def test_numbered_levels_are_no_numbers(table):
     data = read_dataset(table(["1.0", "1.10|2", "1.1", "2.0"]), "tags", path_separator=".")
     assert sets(data) == [{"1", "1.0"}, {"1", "1.10", "2"}, {"1", "1.1"}, {"2", "2.0"}]

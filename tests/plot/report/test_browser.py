@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from labelgraph import BinaryRelevance, ClassifierChain
+from labelgraph import BinaryRelevance, ClassifierChain, HierarchyForest
 from labelgraph.plot.report import report
 
 NAMES = [
@@ -144,3 +144,13 @@ def test_one_label_and_no_edges(visit, tmp_path):
     page = visit(report(BinaryRelevance().fit(X, only), X, only, tmp_path / "a.html", engines=[]))
     page.locator("#canvas").click(position=place_of(page, 0))
     expect(page.locator("#panel h3")).to_have_text(["tag 0", "No neighbours"])
+
+
+def test_a_group_of_a_taxonomy_lists_its_parent_and_children(visit, tmp_path):
+    hierarchy, some = {"tag 0": {NAMES[1]: ["tag 1", "tag 2"]}}, Y[NAMES[6:9]]
+    model = HierarchyForest(hierarchy=hierarchy, n_estimators=3).fit(X, some)
+    page = visit(report(model, X, some, tmp_path / "report.html", engines=[]))
+    page.fill("#search", "onerror")
+    page.press("#search", "Enter")
+    rows = page.locator("#panel .neighbours tr").all_text_contents()
+    assert sorted(rows) == ["tag 0parent", "tag 1child", "tag 2child"]
