@@ -6,6 +6,7 @@ The peers' predictions are kept in ``.accuracy_cache``, since they take the long
 
 import argparse
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,6 @@ from benchmarks.peers import run_accuracy_peer
 from labelgraph import LabelGraph, LabelGraphClassifier, Potentials, infer, metrics
 from labelgraph._base.types import Array
 from labelgraph.evaluation.models.markdown_latex import to_markdown
-from labelgraph.learners._stacking.base_learner import from_log_odds
 
 #: Micro-F1, standard macro-F1 and subset accuracy.
 TARGETS = {
@@ -61,7 +61,9 @@ def our_fold(name: str, train: Array, test: Array) -> tuple[list[float], Array, 
     sets = [model.predict(X, decision=rule) for rule in ("f1_micro", "f1_macro", "map")]
     scores = [metric(Y, own) for metric, own in zip(METRICS, sets, strict=True)]
     # The first step of the fit is the whole of graph="independent": the same scores, calibrated.
-    log_odds = model.field_.alone(from_log_odds(model._log_odds(X)[0]))
+    uncoupled = copy(model)
+    uncoupled.field_ = model.field_._replace(together=None)
+    log_odds = uncoupled._unary(X)[0]
     alone = infer(Potentials.pairwise(LabelGraph.independent(Y.shape[1]), log_odds))
     joint = model.posterior(X)
     scores += [metrics.subset_accuracy(Y, alone.map())]

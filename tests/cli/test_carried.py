@@ -59,6 +59,14 @@ def test_a_reviewed_output_reads_as_its_input_with_the_new_labels(run, films, od
     pd.testing.assert_frame_equal(got.Y_frame, expected.Y_frame)
 
 
+def test_a_reviewer_may_change_the_case_of_the_headers(run):
+    run("predict model.lg films.csv --keep plot country minutes --probabilities -o out.csv")
+    pd.read_csv("out.csv", dtype=str).rename(columns=str.title).to_csv("Big.csv", index=False)
+    got, expected = (read_dataset(["films.csv", f], "genres") for f in ("Big.csv", "out.csv"))
+    pd.testing.assert_frame_equal(got.Y_frame, expected.Y_frame)
+    assert read_dataset("Big.csv", "Labels").feature_names == ("Plot", "Country", "Minutes")
+
+
 def test_results_are_never_features(run):
     run("predict model.lg films.csv --keep plot genres --probabilities -o out.csv")
     out = pd.read_csv("out.csv")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array
-from labelgraph.io.column_names import require_names
+from labelgraph.io.column_names import match_names, require_names
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.flags import (
     BLANK,
@@ -32,7 +32,7 @@ PREDICTED = "labels"
 _RESULT = re.compile(
     r"probability(_\d+)?|set_\d+|p\(.*\)|accepted(_labels)?|(n_)?candidates|too_many_candidates"
     r"|.* \(given\)",
-    re.DOTALL,
+    re.DOTALL | re.IGNORECASE,
 )
 #: What ``predict`` adds to the name of an input's column that is taken, or that held its labels.
 INPUT, GIVEN = " (input)", " (given)"
@@ -92,8 +92,13 @@ def siblings(names: Sequence[str], present: Sequence[str]) -> list[str]:
 
 def prediction_columns(present: Sequence[str]) -> list[str]:
     """Return what ``predict`` wrote beside its sets, or nothing if this is not its output."""
-    is_output = PREDICTED in present and "probability" in present
+    is_output = len(match_names([PREDICTED, "probability"], present)) == 2
     return list(filter(is_result, present)) if is_output else []
+
+
+def predicted_column(present: Iterable[str]) -> str | None:
+    """Return the column that is named as ``predict`` names its sets, in any letter case."""
+    return match_names([PREDICTED], present).get(PREDICTED)
 
 
 def is_result(name: str) -> bool:

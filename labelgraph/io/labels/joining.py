@@ -16,7 +16,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.io.column_names import match_names
 from labelgraph.io.formats.registry import is_data_file
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.choosing import PREDICTED, prediction_columns
+from labelgraph.io.labels.choosing import PREDICTED, predicted_column, prediction_columns
 from labelgraph.io.labels.flags import are_all_flags, column_notes
 from labelgraph.io.labels.verdicts import is_tag_and_verdict
 from labelgraph.io.sources import located
@@ -162,7 +162,7 @@ def _by_name(rows: Any, labels: Any, kinds: Mapping[str, str]) -> Keys:
 def label_columns(rows: Any, labels: Any, keys: Keys, kinds: Mapping[str, str]) -> Any:
     """Return ``labels=`` for a file of labels: whatever is not an id or also in the data file."""
     if prediction_columns(list(labels)):
-        return PREDICTED
+        return predicted_column(labels)
     taken = {keys.labels, *match_names([*rows.columns, *kinds], labels.columns).values()}
     chosen = [name for name in labels if name not in taken and not is_named_as_id(name)]
     chosen = chosen or [name for name in labels if name not in taken]

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.choosing import PREDICTED, prediction_columns, stem
+from labelgraph.io.labels.choosing import predicted_column, prediction_columns, stem
 from labelgraph.io.labels.flags import YES, column_notes, flag_word, is_flag_or_number, meanings
 from labelgraph.io.labels.paths import leaves
 from labelgraph.io.labels.separators import vote
@@ -43,7 +43,7 @@ def restating(table: Any, Y: Matrix, names: Sequence[str], sources: Sequence[str
         return []
     labels = _Labels(Y, names, sources)
     head = table.iloc[:_HEAD].to_numpy(object).T.tolist()
-    found = prediction_columns([*sources, *table.columns]) if PREDICTED in sources else []
+    found = prediction_columns([*sources, *table.columns]) if predicted_column(sources) else []
     unnamed, series = {}, defaultdict(list)
     for name, cells in zip(table.columns, head, strict=True):
         texts = list(map(str, cells))

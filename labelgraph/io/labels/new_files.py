@@ -90,7 +90,7 @@ class LabelReader:
         table, shape = block.cells, self.notes["shape"]
         cells = self._cells(table)
         is_output = not self.partial and choosing.prediction_columns(list(table))
-        if is_output and (cells is None or self.notes["columns"] == [choosing.PREDICTED]):
+        if is_output and (cells is None or self._has_predicted_name):
             return self._predicted(block)
         if cells is None:
             return Labels(block, None, self.names, self.notes)
@@ -114,7 +114,7 @@ class LabelReader:
         table = block.cells
         other_ids = set(filter(is_named_as_id, table)) - {keys.labels, *self.notes["columns"]}
         found = self.read(replace(block, cells=table.drop(columns=list(other_ids))))
-        if found.Y is None and choosing.PREDICTED in table:
+        if found.Y is None and choosing.predicted_column(table):
             return self._predicted(block)
         if found.Y is None:
             raise ValueError(
@@ -123,10 +123,16 @@ class LabelReader:
             )
         return found
 
+    @property
+    def _has_predicted_name(self) -> bool:
+        """Whether the training file's one label column was named as ``predict`` names its own."""
+        return self.notes["columns"] == [choosing.predicted_column(self.notes["columns"])]
+
     def _predicted(self, block: Block) -> Labels:
         notes: Schema = {"syntax": plain_syntax(["|"], self.names), "values": {}}
         notes |= {"placeholders": tags.PLACEHOLDERS, "count_from": None}
-        found = self._tags(block, paths.cells_at(choosing.PREDICTED, block.cells), notes, None)
+        column = choosing.predicted_column(block.cells) or choosing.PREDICTED
+        found = self._tags(block, paths.cells_at(column, block.cells), notes, None)
         notes = self.notes | {"key": None}
         return replace(found, block=self._as_input(block), notes=notes, from_predictions=True)
 
@@ -134,7 +140,7 @@ class LabelReader:
         """Return the features that ``predict`` carried as they were, and none of its results."""
         table, names = block.cells, list(block.cells)
         features = [c["name"] for c in self.schema["columns"] if c["kind"] in FEATURE_KINDS]
-        if self.notes["columns"] != [choosing.PREDICTED]:  # or else the training file had them too
+        if not self._has_predicted_name:  # or else the training file had them too
             table = table.drop(columns=choosing.prediction_columns(names))
         moved = match_names([name + choosing.INPUT for name in features], names).values()
         own = {name: name.removesuffix(choosing.INPUT) for name in moved}

@@ -177,9 +177,9 @@ def _from_one_column(
         )
         notes["values"] = dict(options.values)
     others = [name for name in table if name not in notes["columns"]]
-    is_output = notes["columns"] == [choosing.PREDICTED] and choosing.prediction_columns(
-        list(table)
-    )
+    is_output = notes["columns"] == [
+        choosing.predicted_column(table)
+    ] and choosing.prediction_columns(list(table))
     has_lists = not cells.is_text.all()
     is_plural = ~cells.is_text | cells.matching(r"\|")
     may_be_long = not (is_output or block.declared) and _are_rare(cells, is_plural)
