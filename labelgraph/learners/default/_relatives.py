@@ -27,8 +27,10 @@ from labelgraph.splits.related.sketch import Sketch
 N_DISTANCES = 1000
 #: The most relatives that vote, and the weight of the base rates beside theirs.
 N_VOTERS, SMOOTHING = 16, 0.25
-#: Up to this many rows are compared with the training rows in this many dimensions first.
-FEW_QUERIES, FIRST_DIMENSIONS = 8, 24
+#: Rows are compared with the training rows in this many dimensions first.
+FIRST_DIMENSIONS = 31
+_CACHED_VALUES = 2**18
+_ROUNDING = 0.999  # keeps a bound on a squared distance true in single precision
 
 
 @dataclass(eq=False)
@@ -65,39 +67,48 @@ class Nearness:
         return self._votes(self._relatives(vectors)[1] - own)
 
     def _relatives(self, vectors: Array) -> tuple[Array, Array]:
-        queries, k = vectors[:, self.dimensions], min(N_VOTERS, len(self.vectors))
-        within = self._within_reach(queries) if len(queries) <= FEW_QUERIES else None
-        if within is None:
-            nearest = nearest_neighbours(self.vectors, k, queries)
-        elif k := min(k, len(within)):
+        best, totals = np.zeros(len(vectors)), np.zeros((len(vectors), self.totals.shape[1]))
+        queries = vectors[:, self.dimensions]
+        asked, within = self._within_reach(queries)
+        if k := min(N_VOTERS, len(within)):
+            queries = queries[asked]
             nearest = within[nearest_neighbours(self.vectors[within], k, queries)]
-        else:
-            return np.zeros(len(queries)), np.zeros((len(queries), self.totals.shape[1]))
-        distances = [np.linalg.norm(queries - self.vectors[each], axis=1) for each in nearest.T]
-        shares = np.interp(distances, self.distances, self.shares).T
-        entries = shares.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k)
-        voters = sparse.csr_array(entries, (len(queries), len(self.vectors)))
-        return shares[:, 0], (voters @ self.totals).toarray()
+            distances = [np.linalg.norm(queries - self.vectors[each], axis=1) for each in nearest.T]
+            shares = np.interp(distances, self.distances, self.shares).T
+            entries = shares.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k)
+            voters = sparse.csr_array(entries, (len(queries), len(self.vectors)))
+            best[asked], totals[asked] = shares[:, 0], (voters @ self.totals).toarray()
+        return best, totals
 
-    def _within_reach(self, queries: Array) -> Array:
-        """Return the training rows that may have a share in some query; most new rows have none.
+    def _within_reach(self, queries: Array) -> tuple[Array, Array]:
+        """Return the queries that may have a relative, and the training rows that may be one.
 
-        A distance in a few dimensions rules out most, for far less than setting up a search.
+        Most new rows have none, and a distance in a few dimensions shows that for far less than
+        a search.
         """
-        first, squares, reach = self._first_dimensions
+        first, reach = self._first_dimensions
         own = queries[:, :FIRST_DIMENSIONS]
-        slack = reach - 0.999 * np.vecdot(own, own)[:, None]  # with room for rounding
-        rows = np.flatnonzero((squares - (2 * own) @ first <= slack).any(axis=0))
-        offsets = self.vectors[rows] - queries[:, None]
-        return rows[(np.vecdot(offsets, offsets) <= reach).any(axis=0)]
+        slack = reach - _ROUNDING * np.vecdot(own, own)
+        own = np.hstack([own, np.ones((len(own), 1), own.dtype)])
+        is_asked, is_within = np.zeros(len(own), bool), np.zeros(len(self.vectors), bool)
+        step = max(64, _CACHED_VALUES // max(len(own), 1))
+        for start in range(0, len(is_within), step):
+            bounds = own @ first[:, start : start + step]
+            hit = np.flatnonzero(bounds.min(axis=1) <= slack)
+            is_asked[hit] = True
+            is_within[start : start + step] = (bounds[hit] <= slack[hit, None]).any(axis=0)
+        return np.flatnonzero(is_asked), np.flatnonzero(is_within)
 
     @cached_property
-    def _first_dimensions(self) -> tuple[Array, Array, float]:
-        """Their values and squared lengths, and the squared distance beyond which shares are 0."""
-        first = np.ascontiguousarray(self.vectors[:, :FIRST_DIMENSIONS].T)
+    def _first_dimensions(self) -> tuple[Array, float]:
+        """-2 times their values, over their squared lengths; and the squared distance beyond which
+        shares are 0.
+        """
+        first = self.vectors[:, :FIRST_DIMENSIONS]
+        factors = np.vstack([-2 * first.T, _ROUNDING * np.vecdot(first, first)])
         last = np.flatnonzero(self.shares).max(initial=-1)
         reach = float(np.append(self.distances, np.inf)[last + 1])
-        return first, 0.999 * (first * first).sum(axis=0), 1.001 * reach**2 + 1e-12
+        return np.ascontiguousarray(factors), reach**2 / _ROUNDING + 1e-12
 
     def _votes(self, totals: Array) -> Array:
         rates = (totals[:, :-1] + SMOOTHING * self.base_rates) / (totals[:, -1:] + SMOOTHING)
