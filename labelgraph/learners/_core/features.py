@@ -26,9 +26,10 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
         X = np.empty(0, object)  # scikit-learn would look at the first row
     if not as_given and _holds_texts(X):
         raise ValueError(f"X holds texts, not numbers. {_for_tables(estimator)}")
-    if as_given and (hasattr(X, "iloc") or _is_text(X)):
-        validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    was_text = not fitting and not hasattr(estimator, "n_features_in_")
+    if as_given and (hasattr(X, "iloc") or _is_text(X, was_text)):
         X = X if hasattr(X, "iloc") else np.asarray(X, object)
+        validate_data(estimator, X, reset=fitting, skip_check_array=True)
     elif _is_ready(estimator, X, fitting):
         estimator.n_features_in_ = X.shape[1]
     else:
@@ -74,10 +75,15 @@ def _holds_texts(X: Matrix) -> bool:
     return is_vector and isinstance(next(iter(X), None), str)
 
 
-def _is_text(X: Matrix) -> bool:
+def _is_text(X: Matrix, is_expected: bool) -> bool:
+    """Among texts, or where they are expected, a missing value or a number is a text too."""
     if isinstance(X, np.ndarray):
-        return X.ndim == 1 and X.dtype.kind in "OUS"
-    return isinstance(X, list | tuple) and all(isinstance(x, str | None) for x in X[:100])
+        return X.ndim == 1 and (is_expected or X.dtype.kind in "OUS")
+    if not isinstance(X, list | tuple):
+        return False
+    if X and hasattr(X[0], "__len__") and not isinstance(X[0], str):
+        return False
+    return is_expected or any(isinstance(x, str) for x in X) or all(x is None for x in X)
 
 
 def _is_ready(estimator: BaseEstimator, X: Matrix, fitting: bool) -> bool:
