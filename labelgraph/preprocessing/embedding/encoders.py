@@ -96,7 +96,7 @@ class OpenEncoder:
 
         with _lock:
             for key, text in zip(keys, texts, strict=True):
-                if known := _cache.get((self._serial, key)) if text.strip() else empty:
+                if known := _cache.get((self._serial, key)) if _is_visible(text) else empty:
                     keep(key, known)
                 else:
                     waiting[key] = text
@@ -225,6 +225,10 @@ def _with_times(folder: Path) -> Hashable:
     """A folder that was written again holds another encoder."""
     files = sorted([*folder.glob("*.*"), *folder.glob("*/*.*")])
     return folder, *(file.stat().st_mtime_ns for file in files if file.is_file())
+
+
+def _is_visible(text: str) -> bool:
+    return any(each.isprintable() and each != " " for each in text)
 
 
 def _keys(texts: Iterable[str], prompt: str) -> Array:

@@ -65,7 +65,7 @@ def test_each_text_column_is_a_view_of_its_own(model):
 
 
 def test_an_empty_text_gets_the_base_rates_and_is_not_encoded(model):
-    found = model.predict_proba(["", "  ", None])
+    found = model.predict_proba(["", " \0\u200b", None])
     np.testing.assert_allclose(found, np.tile(Y.mean(), (3, 1)), atol=0.02)
     assert all(map(str.strip, model.encoder.asked))
 
