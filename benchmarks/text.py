@@ -1,6 +1,6 @@
 """The default model on raw text, beside its peers.
 
-    python -m benchmarks.text [quality] [ablation] [speed] [scaling] [--sets cooking ...]
+    python -m benchmarks.text [quality] [ablation] [errors] [speed] [scaling] [--sets cooking ...]
 
 Each cell is micro-F1 / macro-F1 / subset accuracy on the set's own test rows, from one fit, under
 ``"f1_micro"``, ``"f1_macro"`` and ``"map"``. A peer's thresholds are tuned for each metric on a
@@ -12,6 +12,7 @@ leaves them out. Their times include that of encoding the training rows.
 
 import argparse
 import os
+import re
 import time
 import warnings
 from collections.abc import Callable
@@ -38,7 +39,7 @@ from benchmarks.harness import duration, hardware
 from benchmarks.peers import run_peer
 from labelgraph import LabelGraphClassifier
 from labelgraph._base.types import Array
-from labelgraph.preprocessing import ngrams
+from labelgraph.preprocessing import ngrams, speller
 
 #: With no download: micro-F1, macro-F1 and subset accuracy.
 TARGETS = {
@@ -236,6 +237,36 @@ def ablation(options: argparse.Namespace) -> None:
     print_columns(columns, options.sets)
 
 
+def errors(options: argparse.Namespace) -> None:
+    """Micro-F1 on test texts with made-up errors, without and with respelling."""
+    generator = np.random.default_rng(0)
+
+    def mistyped(found: re.Match[str]) -> str:
+        """Drop an inner letter, or swap it with the next."""
+        word, place = found[0], generator.integers(1, len(found[0]) - 1)
+        kept = word[place] * generator.integers(2)
+        return word[:place] + word[place + 1] + kept + word[place + 2 :]
+
+    changes: dict[str, Callable[[str], str]] = {
+        "as written": str,
+        "an error in each word of five letters or more": partial(re.sub, r"\w{5,}", mistyped),
+        "no spaces": lambda text: text.replace(" ", ""),
+    }
+    print(f"\n| set | {' | '.join(changes)} |\n{'|---' * (len(changes) + 1)}|")
+    for name in options.sets:
+        texts, Y, test_texts, test_Y = load(name)
+        model, cells = LabelGraphClassifier(n_jobs=1, decision="f1_micro").fit(texts, Y), []
+        for change in changes.values():
+            asked = list(map(change, test_texts))
+            with mock.patch.object(speller, "CARELESS", np.inf):
+                before = model.predict(asked)
+            found = (
+                f1_score(test_Y, own, average="micro") for own in (before, model.predict(asked))
+            )
+            cells.append(" → ".join(str(Result((each,))) for each in found))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def speed(_: argparse.Namespace) -> None:
     texts, Y, test_texts, _test_Y = load("goemotions")
     models = LabelGraphClassifier(n_jobs=1), svm()
@@ -268,7 +299,7 @@ def scaling(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (quality, ablation, speed, scaling)}
+    tables = {table.__name__: table for table in (quality, ablation, errors, speed, scaling)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}; by default all")
     parser.add_argument("--sets", nargs="+", choices=TARGETS, default=list(TARGETS))

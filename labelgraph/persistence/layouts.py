@@ -282,6 +282,7 @@ _FEATURES = {
         hashes="d",
         rising=(lambda v: v.hashes.dtype == "u4" and (v.hashes[1:] > v.hashes[:-1]).all(), "true"),
     ),
+    "Speller": Layout(words="d", costs="d", letters="_"),
     "TextWeights": Layout("d", vocabulary="d", idf="d+1", is_telling="d"),
     "Categories": Layout("c", exact="c", loose="c"),
     "TableEncoder": Layout(
@@ -361,7 +362,13 @@ _STACKING = {
         counted=(lambda own: _learners_by_view(own)["counted"], "[_] c _ L"),
         all=(lambda own: _learners_by_view(own)["all"], "[_] m+c _ L"),
     ),
-    "NameMatches": Layout("L", vocabulary="d", shares="d L+L+W", words="_ L <W"),
+    "NameMatches": Layout(
+        "L",
+        vocabulary="d",
+        shares="d L+L+W",
+        words="_ L <W",
+        used=(lambda own: np.unique(own.words), "W"),
+    ),
     "TextEnsemble": Layout(
         "d K L",
         labels="L",
@@ -371,6 +378,7 @@ _STACKING = {
         keywords_="[T] _ 2 L",
         kernel_="_ _ L",
         names_="[T] L",
+        spellers_="[T]",
         widths=(_text_widths_fit, "true"),
         scores=(_n_text_scores, "=K"),
     ),

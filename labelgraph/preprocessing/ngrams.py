@@ -27,16 +27,16 @@ MAX_NGRAMS = 2**19
 
 # What a code point does. An accent counts in its word, but not in character n-grams. A letter of a
 # script without spaces is a word by itself, and so is a sign, such as "?" or an emoji.
-_SPACE, _LETTER, _UNSPACED, _SIGN, _MARK, _ACCENT, _IGNORED = range(7)
-_BY_CATEGORY = {"L": _LETTER, "N": _LETTER, "M": _MARK, "Cf": _IGNORED}
-_BY_CATEGORY |= dict.fromkeys(["Z", "Cc", "Pc", "Pd"], _SPACE)  # underscores and dashes too
+SPACE, LETTER, UNSPACED, SIGN, MARK, ACCENT, IGNORED = range(7)
+_BY_CATEGORY = {"L": LETTER, "N": LETTER, "M": MARK, "Cf": IGNORED}
+_BY_CATEGORY |= dict.fromkeys(["Z", "Cc", "Pc", "Pd"], SPACE)  # underscores and dashes too
 #: Thai and Lao, Tibetan and Burmese, Khmer, kana and Han, and rarer Han.
 _UNSPACED_SCRIPTS = (0xE00, 0xF00), (0xF00, 0x10A0), (0x1780, 0x1800), (0x3005, 0xA000)
 #: Latin, Greek and Cyrillic accents, and the vowel points of Hebrew and Arabic.
 _ACCENTS = (0x300, 0x370), (0x591, 0x5C8), (0x64B, 0x660)
 _RARER_HAN, _TAGS = 0x20000, 0xE0000
 _BATCH_CHARACTERS = 2**21
-_START, _PRIME, _MIXER = map(np.uint64, (0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15))
+START, _PRIME, _MIXER = map(np.uint64, (0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15))
 _DIRECTORY_SHIFT = 14
 
 
@@ -75,6 +75,11 @@ class Vocabulary:
             found, counts = _commonest(found, counts, 8 * MAX_NGRAMS)
         return cls(_commonest(found[counts >= least], counts[counts >= least], MAX_NGRAMS)[0])
 
+    def commonest(self, texts: Sequence[str] | Array, most: int) -> Self:
+        """Keep at most so many n-grams, those in most of the texts."""
+        counts = np.bincount(self(texts).indices, minlength=len(self))
+        return type(self)(_commonest(self.hashes, counts, most)[0])
+
     def __len__(self) -> int:
         return len(self.hashes)
 
@@ -84,7 +89,7 @@ class Vocabulary:
         return (self.hashes >> 30).astype(np.int8)
 
     @cached_property
-    def _directory(self) -> Array:
+    def directory(self) -> Array:
         """Where the hashes with the same high bits start."""
         return np.searchsorted(self.hashes, np.arange(0, 2**32 + 1, 2**_DIRECTORY_SHIFT)).astype(
             np.int32
@@ -97,7 +102,7 @@ class Vocabulary:
     def count(self, texts: Sequence[str] | Array) -> tuple[Matrix, Array]:
         """Return the counts, and (n, 4): how many n-grams of each kind are not among them."""
         has_characters = len(self) > 0 and self.kinds[-1] > PAIRS
-        known = plain(self.hashes, np.uint32), self._directory
+        known = plain(self.hashes, np.uint32), self.directory
         found = [_count(*batch, *known) for batch in _batches(texts, has_characters)]
         parts = [sparse.csr_array(own[:3], (len(own[3]), len(self))) for own in found]
         counts = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
@@ -118,13 +123,18 @@ def _commonest(hashes: Array, counts: Array, most: int) -> tuple[Array, Array]:
 
 def _batches(texts: Sequence[str] | Array, characters: bool) -> Iterator[tuple[Array, Array]]:
     """Yield the hashes of some texts at a time, after where each text's start."""
+    for points, ends in code_points(texts):
+        yield _hash(points, ends, all_roles(), MAX_CHARACTERS * characters)
+
+
+def code_points(texts: Sequence[str] | Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the case-folded code points of m texts at a time, and the (m + 1,) bounds of each."""
     folded = list(map(_folded, texts))
     ends = np.cumsum([0, *map(len, folded)], dtype=np.int64)
-    cuts = np.searchsorted(ends, range(_BATCH_CHARACTERS, ends[-1], _BATCH_CHARACTERS))
-    for first, last in pairwise([0, *cuts, len(folded)]):
+    breaks = np.searchsorted(ends, range(_BATCH_CHARACTERS, ends[-1], _BATCH_CHARACTERS))
+    for first, last in pairwise([0, *breaks, len(folded)]):
         encoded = bytearray("".join(folded[first:last]), "utf-32-le", "surrogatepass")
-        points, own_ends = np.frombuffer(encoded, "<u4"), ends[first : last + 1] - ends[first]
-        yield _hash(points, own_ends, _roles(), MAX_CHARACTERS * characters)
+        yield np.frombuffer(encoded, "<u4"), ends[first : last + 1] - ends[first]
 
 
 def _folded(text: str) -> str:
@@ -136,27 +146,42 @@ def _folded(text: str) -> str:
 
 
 @cache
-def _roles() -> Array:
+def all_roles() -> Array:
     """Return what each code point does, up to the rarer Han."""
     categories = list(map(unicodedata.category, map(chr, range(_RARER_HAN))))
-    by_name = {c: _BY_CATEGORY.get(c, _BY_CATEGORY.get(c[0], _SIGN)) for c in set(categories)}
+    by_name = {c: _BY_CATEGORY.get(c, _BY_CATEGORY.get(c[0], SIGN)) for c in set(categories)}
     roles = np.array(list(map(by_name.get, categories)), np.int8)
-    for ranges, old, new in (_UNSPACED_SCRIPTS, _LETTER, _UNSPACED), (_ACCENTS, _MARK, _ACCENT):
+    for ranges, old, new in (_UNSPACED_SCRIPTS, LETTER, UNSPACED), (_ACCENTS, MARK, ACCENT):
         for first, end in ranges:
             roles[first:end][roles[first:end] == old] = new
-    roles[0x200B] = _SPACE  # of zero width
-    roles[0x640] = roles[0xFE00:0xFE10] = _IGNORED  # Arabic's filler, and variation selectors
+    roles[0x200B] = SPACE  # of zero width
+    roles[0x640] = roles[0xFE00:0xFE10] = IGNORED  # Arabic's filler, and variation selectors
     return roles
 
 
 @inline
-def _extended(state: np.uint64, value: int) -> np.uint64:
+def role_of(point: int, roles: Array) -> int:
+    return roles[point] if point < _RARER_HAN else UNSPACED if point < _TAGS else IGNORED
+
+
+@inline
+def column_of(value: np.uint64, known: Array, directory: Array) -> int:
+    """Return the place of a hash among the known ones, or -1."""
+    high = np.int64(value) >> _DIRECTORY_SHIFT
+    for column in range(directory[high], directory[high + 1]):
+        if known[column] == value:
+            return column
+    return -1
+
+
+@inline
+def extended(state: np.uint64, value: int) -> np.uint64:
     """A step of the Fowler-Noll-Vo hash."""
     return (state ^ np.uint64(value)) * _PRIME
 
 
 @inline
-def _finished(state: np.uint64, kind: int) -> np.uint64:
+def finished(state: np.uint64, kind: int) -> np.uint64:
     mixed = (state ^ state >> np.uint64(29)) * _MIXER
     return mixed >> np.uint64(34) | np.uint64(kind << 30)
 
@@ -182,27 +207,27 @@ def _add_words(
     """Write the words' and pairs' hashes from ``end``, and spell the text with a space around each
     word. Return the new end, and the length of the spelling.
     """
-    word, before, last = _START, _START, _SPACE
+    word, before, last = START, START, SPACE
     spelling[0], length = 32, 1
     for place in range(len(text) + 1):
         point = int(text[place]) if place < len(text) else 32
-        role = roles[point] if point < _RARER_HAN else _UNSPACED if point < _TAGS else _IGNORED
-        is_mark = role in (_MARK, _ACCENT)
-        if role == _IGNORED or (is_mark and last == _SPACE):
+        role = role_of(point, roles)
+        is_mark = role in (MARK, ACCENT)
+        if role == IGNORED or (is_mark and last == SPACE):
             continue
         has_room = length < len(spelling) - 2
         if not is_mark:
-            if last != _SPACE and not role == last == _LETTER:
-                hashes[end], end = _finished(word, WORDS), end + 1
-                if before != _START:
-                    hashes[end], end = _finished(before * _MIXER + word, PAIRS), end + 1
-                word, before = _START, word
-                if has_room and not role == last == _UNSPACED:
+            if last != SPACE and not role == last == LETTER:
+                hashes[end], end = finished(word, WORDS), end + 1
+                if before != START:
+                    hashes[end], end = finished(before * _MIXER + word, PAIRS), end + 1
+                word, before = START, word
+                if has_room and not role == last == UNSPACED:
                     spelling[length], length = 32, length + 1
             last = role
-        if role != _SPACE:
-            word = _extended(word, point)
-            if has_room and role != _ACCENT:
+        if role != SPACE:
+            word = extended(word, point)
+            if has_room and role != ACCENT:
                 spelling[length], length = point, length + 1
     return end, length
 
@@ -211,12 +236,12 @@ def _add_words(
 def _add_characters(spelling: Array, hashes: Array, end: int) -> int:
     """Write the hashes of the n-grams that have no space inside, and return the new end."""
     for first in range(len(spelling)):
-        state = _START
+        state = START
         for place in range(first, min(first + LONGEST, len(spelling))):
-            state = _extended(state, spelling[place])
+            state = extended(state, spelling[place])
             if place - first + 1 >= SHORTEST:
                 kind = STEMS if place - first + 1 >= SHORTEST_STEM else FRAGMENTS
-                hashes[end], end = _finished(state, kind), end + 1
+                hashes[end], end = finished(state, kind), end + 1
             if place > first and spelling[place] == 32:
                 break
     return end
@@ -233,18 +258,13 @@ def _count(
     entries = np.empty(len(known), np.int32)  # never cleared: a stale entry fails the check below
     for row in range(len(starts) - 1):
         for value in hashes[starts[row] : starts[row + 1]]:
-            high = value >> _DIRECTORY_SHIFT
-            for column in range(directory[high], directory[high + 1]):
-                if known[column] != value:
-                    continue
-                entry = entries[column]
-                if ends[row] <= entry < n_entries and columns[entry] == column:
-                    counts[entry] += 1
-                else:
-                    counts[n_entries], columns[n_entries], entries[column] = 1, column, n_entries
-                    n_entries += 1
-                break
-            else:
+            column = column_of(value, known, directory)
+            if column < 0:
                 unknown[row, value >> 30] += 1
+            elif ends[row] <= entries[column] < n_entries and columns[entries[column]] == column:
+                counts[entries[column]] += 1
+            else:
+                counts[n_entries], columns[n_entries], entries[column] = 1, column, n_entries
+                n_entries += 1
         ends[row + 1] = n_entries
     return counts[:n_entries].copy(), columns[:n_entries].copy(), ends, unknown

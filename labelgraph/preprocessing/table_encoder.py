@@ -83,9 +83,9 @@ class TableEncoder:
         if self._are_plain_texts(X) and not self.verbatim_:
             return np.empty((len(X), 0)), self.vocabularies_[0](X.ravel())
         from labelgraph.preprocessing.conventions import Conventions
-        from labelgraph.preprocessing.frames import columns_of, read_measurements
+        from labelgraph.preprocessing.frames import read_measurements
 
-        n_rows, columns = X.shape[0], columns_of(X)
+        n_rows, columns = X.shape[0], self._columns(X)
         counts = [sparse.csr_array((n_rows, 0))]
         for column, kind, terms in zip(columns, self.kinds_, self.vocabularies_, strict=True):
             if _width(terms):
@@ -114,9 +114,8 @@ class TableEncoder:
         if self._are_plain_texts(X):
             return [X.ravel()]
         from labelgraph.preprocessing.cells import read_texts
-        from labelgraph.preprocessing.frames import columns_of
 
-        pairs = zip(columns_of(X), self.kinds_, strict=True)
+        pairs = zip(self._columns(X), self.kinds_, strict=True)
         return [read_texts(column) for column, kind in pairs if kind == "text"]
 
     def without_texts(self) -> "TableEncoder | None":
@@ -128,10 +127,29 @@ class TableEncoder:
         rest.vocabularies_ = tuple(() if kind == "text" else terms for kind, terms in pairs)
         return rest
 
+    def with_commonest_words(self, X: Matrix, most: int) -> "TableEncoder":
+        """Return an encoder that counts at most so many words and pairs of each text column."""
+        fewer, texts = copy(self), iter(self.texts(X))
+        fewer.vocabularies_ = tuple(
+            terms.commonest(next(texts), most) if isinstance(terms, Vocabulary) else terms
+            for terms in self.vocabularies_
+        )
+        return fewer
+
     def least_counts(self, n_rows: int) -> Array:
         """Return, for each column of the counts, how many of so many rows it needs to be kept."""
         least = [_least_count(n_rows) if kind == "text" else 1 for kind in self.kinds_]
         return np.repeat(least, self.widths)
+
+    def _columns(self, X: Matrix) -> list[Any]:
+        from labelgraph.preprocessing.frames import columns_of
+
+        columns = columns_of(X)
+        if len(columns) != len(self.kinds_):
+            raise ValueError(
+                f"X has {len(columns)} columns, but the model was fitted on {len(self.kinds_)}."
+            )
+        return columns
 
     def _are_plain_texts(self, X: Matrix) -> bool:
         """Whether X can do without pandas, which would take most of the time for one text."""

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.naive_bayes import GaussianNB
@@ -26,12 +27,26 @@ from tests.learners.estimators import CLASSES, make, small_data
 _SAVED = Path(__file__).with_name("saved")
 #: The files of each format version. Those of format 1 are in no folder of their own.
 FOLDERS = {1: _SAVED} | {version: _SAVED / f"format-{version}" for version in range(2, VERSION + 1)}
+NAMES = ["warm-red", "tallTree", "day"]
 
 
 def as_table(X):
     words = np.where(X[:, :3] > 0, ["warm red", "tall tree", "by day"], ["cold", "low", "night"])
     text = [" ".join(row) for row in words]
     return pd.DataFrame({"text": text, "kind": np.where(X[:, 3] > 0, "a", "b"), "size": X[:, 4]})
+
+
+def as_texts(X):
+    """Long enough for every base learner on texts, with a typing error in the last rows."""
+    texts = as_table(X)["text"] + [f" note {row}" + " and so on" * 40 for row in range(len(X))]
+    return np.r_[texts[:-4], texts[-4:].str.replace("night", "nihgt").str.replace("l t", "lt")]
+
+
+class HashedWords:
+    """An encoder that needs no torch, and gives the same numbers everywhere."""
+
+    def encode(self, texts):
+        return HashingVectorizer(n_features=16).transform(texts).toarray()
 
 
 def as_logits(X):
@@ -71,6 +86,19 @@ MODELS |= ON_COPIES | {
     "LabelPowerset-calibrated": (lg.LabelPowerset(RidgeClassifier()), None),
 }
 
+#: These are fitted to labels whose names are in the texts.
+ON_NAMES = {
+    "LabelGraphClassifier-texts": (lg.LabelGraphClassifier(), as_texts),
+    "LabelGraphClassifier-encoder": (lg.LabelGraphClassifier(encoder=HashedWords()), as_texts),
+}
+MODELS |= ON_NAMES
+
+
+def opened(path):
+    """Load a model, and give it its encoder again if it had one."""
+    model = lg.load(path)
+    return model.set_params(encoder=HashedWords()) if getattr(model, "encoder", None) else model
+
 
 def answers(model, X):
     return {
@@ -101,7 +129,8 @@ def write_missing():
         if not path.exists():
             rows = features(X) if features else X
             train = np.arange(32).repeat(3) if name in ON_COPIES else slice(32)
-            save(model.fit(rows[train], Y[train]), path)
+            labels = pd.DataFrame(X[:, :3] > 0, columns=NAMES) if name in ON_NAMES else Y
+            save(model.fit(rows[train], labels[train]), path)
             asked = rows[32:].to_dict("list") if features is as_table else rows[32:].tolist()
             expected = json.dumps({"X": asked, **answers(model, rows[32:])})
             path.with_suffix(".json").write_text(expected + "\n")

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelgraph import load, model_info
+from labelgraph import model_info
 from labelgraph.cli import main
 from labelgraph.persistence.archive import VERSION
-from tests.persistence.saved_models import FOLDERS, MODELS, answers, recorded, saved_files
+from tests.persistence.saved_models import FOLDERS, MODELS, answers, opened, recorded, saved_files
 
 FILES = [(version, path) for version in FOLDERS for path in saved_files(version)]
 
@@ -20,7 +20,7 @@ def test_no_saved_file_is_missing():
 def test_saved_files_predict_as_they_did(version, path):
     assert model_info(path)["version"] == version
     rows, expected = recorded(path)
-    found = answers(load(path), rows)
+    found = answers(opened(path), rows)
     if (version, path.stem) == (1, "HierarchyForest-given"):
         # Format 1 conditioned the marginals on the hierarchy, 1 implies 0, a second time.
         parent, child, other = np.transpose(found["marginals"])

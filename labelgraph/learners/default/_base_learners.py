@@ -42,6 +42,8 @@ MAX_TREE_VALUES, MAX_TREE_ROWS = 2e7, 10_000
 MANY_LABELS, N_COMPONENTS = 64, 32
 #: Such trees are cheap, so up to this many are grown, with leaves of this many rows.
 MOST_TREES, MANY_LABELS_LEAF = 400, 2
+#: Among more words than this, a tree would seldom try the columns beside them.
+TREE_WORDS = 1000
 #: The most values in the table of each label's rate for each word.
 MAX_KEYWORD_VALUES = 5e7
 
@@ -258,9 +260,32 @@ class Ensemble:
                 chosen.append((name, CrossFitted(BinaryRelevance(C=C, n_jobs=self.n_jobs))))
         if "tfidf" in views and views["tfidf"].shape[1] * n_labels <= MAX_KEYWORD_VALUES:
             chosen.append(("tfidf", Keywords()))
+        # On many rows of counts, trees grow too deep to pay.
+        if "standard" in views or n_rows <= 3000:
+            chosen += self._trees(views, n_rows, n_labels)
+        return chosen
+
+    def _trees(
+        self, views: dict[str, Matrix], n_rows: int, n_labels: int
+    ) -> list[tuple[str, BaseLearner]]:
         leaf_size = -int(-N_TREES * min(n_rows, MAX_TREE_ROWS) * n_labels // MAX_TREE_VALUES)
         leaf_size = MANY_LABELS_LEAF if n_labels > MANY_LABELS else leaf_size
-        # On many rows of counts, trees grow too deep to pay.
-        if "all" in views and leaf_size <= 20 and ("standard" in views or n_rows <= 3000):
-            chosen.append(("all", Trees(leaf_size, self.n_jobs)))
-        return chosen
+        return (
+            [("all", Trees(leaf_size, self.n_jobs))] if "all" in views and leaf_size <= 20 else []
+        )
+
+
+class Interactions(Ensemble):
+    """Trees on a table's other columns and its commonest words together.
+
+    A word may mean one label in one category, and another in the next. No sum of scores of the
+    texts and of the other columns can say that.
+    """
+
+    encoder: TableEncoder
+
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        self.encoder = self.encoder.with_commonest_words(X, TREE_WORDS)
+        return super().fit(X, Y, seed, weights, holdout)
+
+    _choose = Ensemble._trees

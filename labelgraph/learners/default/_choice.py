@@ -5,7 +5,7 @@ from typing import Any
 
 from labelgraph.learners._stacking.base_learner import BaseLearner
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
-from labelgraph.learners.default._base_learners import Ensemble
+from labelgraph.learners.default._base_learners import Ensemble, Interactions
 from labelgraph.learners.default._embedded import EmbeddedTexts
 from labelgraph.learners.default._text_learners import TextEnsemble
 from labelgraph.preprocessing.table_encoder import TableEncoder, has_text
@@ -29,7 +29,10 @@ def choose_base_learners(
         else:
             learners.append(TextEnsemble(table, labels, n_jobs, verbose))
             if others := table.without_texts():
-                learners.append(Ensemble(others, n_jobs, verbose))
+                learners += [
+                    Ensemble(others, n_jobs, verbose),
+                    Interactions(table, n_jobs, verbose),
+                ]
     if encoder is not None:
         learners.append(EmbeddedTexts(encoder, table, labels, n_jobs, verbose))
     return tuple(learners)

@@ -17,6 +17,7 @@ from labelgraph.learners.default._label_names import NameMatches
 from labelgraph.potentials import UNKNOWN
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.preprocessing.ngrams import FRAGMENTS
+from labelgraph.preprocessing.speller import Speller
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.preprocessing.text_weights import TextWeights
 from labelgraph.solvers.sparse_svm import SparseSVMs
@@ -85,10 +86,17 @@ class TextEnsemble:
         scores += [found[1][:, twice] for found in named if found]
         self.machines_, self.keywords_ = tuple(machines), tuple(keywords)
         self.names_ = tuple(found[0] if found else None for found in named)
+        self.spellers_ = tuple(
+            Speller.fit(texts, weighting.vocabulary, own, names.vocabulary if names else None)
+            for texts, weighting, own, names in zip(
+                columns, self.weightings_, rows, self.names_, strict=True
+            )
+        )
         return np.concatenate(scores, dtype=np.float32)
 
     def __call__(self, X: Matrix) -> Array:
-        columns = self.encoder.texts(X)
+        written = self.encoder.texts(X)
+        columns = [respell(texts) for respell, texts in zip(self.spellers_, written, strict=True)]
         rows = [weigh(texts) for weigh, texts in zip(self.weightings_, columns, strict=True)]
         scores = [
             _from_margins(machines(design), len(self.labels))

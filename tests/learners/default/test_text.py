@@ -3,6 +3,7 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 from labelgraph import LabelGraphClassifier, load, read_dataset, save
 from labelgraph.cli import main
@@ -46,9 +47,8 @@ def fitted():
 
 
 def test_typing_errors_and_joined_words(fitted):
-    asked = ["how should castiron handle this", "help my sourdogh today", "my CHOCOLATES please"]
-    found = fitted[0].predict_proba(asked)[:, :3]
-    assert (np.diag(found) > 10 * found[~np.eye(3, dtype=bool)].max()).all()
+    asked = ["how should castiron handle this", "helpmysourdoughtoday", "my CHOCLATE please"]
+    assert (fitted[0].predict(asked)[:, :3] == np.eye(3)).all()
     assert fitted[0].predict_labels(["my pressure_cooker"]) == [["pressureCooker"]]
 
 
@@ -117,6 +117,37 @@ def test_each_column_keeps_its_own_weight():
     Y = np.c_[Y, kinds == "a", sizes > 0.5]
     predicted = LabelGraphClassifier().fit(X[:250], Y[:250]).predict(X[250:])
     assert (predicted == Y[250:]).mean(axis=0).min() > 0.95
+
+
+def test_a_word_may_mean_another_label_in_another_category():
+    (texts, Y), is_web = tagged(400, TOPICS[:2]), np.arange(400) % 2
+    X = pd.DataFrame({"text": texts, "channel": np.where(is_web, "web", "app")})
+    Y = np.c_[Y[:, 0] ^ is_web, np.where(is_web, *Y.T)]
+    predicted = LabelGraphClassifier().fit(X[:300], Y[:300]).predict(X[300:])
+    assert (predicted == Y[300:]).mean(axis=0).min() > 0.95
+
+
+def test_a_list_of_texts_may_hold_missing_values_and_numbers(fitted):
+    model, texts, Y = fitted
+    odd, spelled = [np.nan, 12, pd.NA, "sourdough"], ["", "12", "", "sourdough"]
+    expected = model.predict_proba(spelled)
+    np.testing.assert_allclose(model.predict_proba(odd), expected)
+    np.testing.assert_allclose(np.vstack([model.predict_proba([x]) for x in odd]), expected)
+    assert model.predict([]).shape == (0, Y.shape[1])
+    with pytest.raises(ValueError, match="X has 2 columns, but the model was fitted on 1"):
+        model.predict([["cast", "iron"]])
+    one, other = (LabelGraphClassifier().fit(x + texts[4:30], Y[:30]) for x in (odd, spelled))
+    np.testing.assert_allclose(one.predict_proba(spelled), other.predict_proba(spelled))
+
+
+def test_the_search_for_relatives_misses_none(fitted, monkeypatch):
+    monkeypatch.setattr("labelgraph.learners.default._relatives._CACHED_VALUES", 1)
+    nearness = fitted[0].relative_meta_learner_.nearness
+    asked = np.array([*fitted[1][::4], *tagged(40, seed=1)[0]], object)
+    distances = cdist(nearness.sketch(asked)[:, nearness.dimensions], nearness.vectors)
+    expected = np.interp(distances.min(axis=1), nearness.distances, nearness.shares)
+    assert expected.min() == 0 < expected.max()
+    np.testing.assert_allclose(nearness(asked)[0], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("texts", [["one"], ["", ""], ["a b", "a b"], ["", "only here", None]])
