@@ -199,13 +199,9 @@ def _predict(commands: Any) -> Any:
     add_keep(parser)
     add = parser.add_argument
     add("--probabilities", action="store_true", help="add each label's probability")
-    add(
-        "--top-k",
-        type=positive_integer,
-        default=0,
-        metavar="K",
-        help="add the K most probable sets",
-    )
+    for option, what in ("--top-k", "sets"), ("--top-labels", "labels"):
+        help = f"add the K most probable {what}"
+        add(option, type=positive_integer, default=0, metavar="K", help=help)
     add_pairs(
         parser, "--known", "LABEL=1", known_label, "labels that are on (1) or off (0) in all rows"
     )

@@ -122,6 +122,7 @@ def _predict(options: Namespace) -> None:
         known_in_file=options.known_in_file,
         probabilities=options.probabilities,
         top_k=options.top_k,
+        top_labels=options.top_labels,
         deepest=options.deepest,
         as_lists=write.keeps_lists(output) if output else options.json,
         chunk_rows=options.chunk_rows,

@@ -91,6 +91,14 @@ def largest(k: int, keys: Array) -> Array:
     return sets
 
 
+def likeliest(k: int, marginals: Array) -> tuple[Array, Array]:
+    """Return the (n, k) columns and values of the largest marginals; of tied ones, the earlier."""
+    columns = np.nonzero(largest(k, marginals[:, ::-1])[:, ::-1])[1].reshape(-1, k)
+    values = np.take_along_axis(marginals, columns, 1)
+    order = np.argsort(-values, axis=1, kind="stable")
+    return np.take_along_axis(columns, order, 1), np.take_along_axis(values, order, 1)
+
+
 def expected_f1_thresholds(marginals: Array, weights: Array | None = None) -> Array:
     """Return, for each column of (n, L) marginals, the threshold with the best expected F1.
 

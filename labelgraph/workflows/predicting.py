@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from labelgraph._base.keywords import keyword
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
+from labelgraph.decisions.thresholds import likeliest
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import deepest
 from labelgraph.inference import ApproximationWarning, InfeasibleError
@@ -69,6 +70,7 @@ class Predictions:
     known_in_file: bool = False
     probabilities: bool = False
     top_k: int = 0
+    top_labels: int = 0
     deepest: bool = False
     as_lists: bool = False
     chunk_rows: int | None = None
@@ -155,6 +157,12 @@ class Predictions:
         if self.probabilities:
             marginals = zip(self._names, predicted.marginals.T, strict=True)
             columns |= {f"p({name})": column for name, column in marginals}
+            queries.append("marginals")
+        if self.top_labels:
+            places, values = likeliest(min(self.top_labels, len(self._names)), predicted.marginals)
+            for rank in range(places.shape[1]):
+                columns[f"top_label_{rank + 1}"] = self._names[places[:, rank]]
+                columns[f"top_probability_{rank + 1}"] = values[:, rank]
             queries.append("marginals")
         if self.top_k:
             best, probabilities = posterior.top_k(self.top_k)

@@ -62,9 +62,19 @@ def test_a_reviewed_output_reads_as_its_input_with_the_new_labels(run, films, od
 def test_a_reviewer_may_change_the_case_of_the_headers(run):
     run("predict model.lg films.csv --keep plot country minutes --probabilities -o out.csv")
     pd.read_csv("out.csv", dtype=str).rename(columns=str.title).to_csv("Big.csv", index=False)
-    got, expected = (read_dataset(["films.csv", f], "genres") for f in ("Big.csv", "out.csv"))
+    films = read_dataset("films.csv", "genres")
+    got, expected = (read_dataset(file, like=films) for file in ("Big.csv", "out.csv"))
     pd.testing.assert_frame_equal(got.Y_frame, expected.Y_frame)
     assert read_dataset("Big.csv", "Labels").feature_names == ("Plot", "Country", "Minutes")
+
+
+def test_the_top_labels_are_the_likeliest_and_no_features(run):
+    run("predict model.lg films.csv --top-labels 2 --probabilities -o out.csv")
+    out = pd.read_csv("out.csv")
+    marginals = out.filter(regex=r"^p\(")
+    assert ("p(" + out["top_label_1"] + ")" == marginals.idxmax(axis=1)).all()
+    assert (out["top_probability_2"] == np.sort(marginals)[:, -2]).all()
+    assert read_dataset("out.csv", "labels").feature_names == ("plot",)
 
 
 def test_results_are_never_features(run):

@@ -31,7 +31,7 @@ from labelgraph.preprocessing.spelling import folded
 PREDICTED = "labels"
 _RESULT = re.compile(
     r"probability(_\d+)?|set_\d+|p\(.*\)|accepted(_labels)?|(n_)?candidates|too_many_candidates"
-    r"|.* \(given\)",
+    r"|top_(label|probability)_\d+|.* \(given\)",
     re.DOTALL | re.IGNORECASE,
 )
 #: What ``predict`` adds to the name of an input's column that is taken, or that held its labels.

@@ -14,7 +14,7 @@ from labelgraph._base.parallel.dask_backend import is_lazy, refuse_lazy
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, check_decision, decide
 from labelgraph.decisions.dispatch import OWN_RULES
-from labelgraph.decisions.thresholds import largest
+from labelgraph.decisions.thresholds import likeliest
 from labelgraph.inference import Engine, Posterior, Support
 from labelgraph.inference.couplings import coupling_table
 from labelgraph.labels.matrix import as_label_matrix
@@ -190,15 +190,10 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         k = min(check_scalar(k, "k", Integral, min_val=1), len(self.label_names_))
         call = Call(self, engine, evidence, constraints)
 
-        def likeliest(block: Matrix, posterior_of: PosteriorOf) -> Array:
-            marginals = self._marginals_in(call, block, posterior_of)
-            # ``largest`` gives a tie to the later column, so it is shown them in reverse.
-            columns = np.nonzero(largest(k, marginals[:, ::-1])[:, ::-1])[1].reshape(-1, k)
-            values = np.take_along_axis(marginals, columns, 1)
-            order = np.argsort(-values, axis=1, kind="stable")
-            return np.hstack([np.take_along_axis(each, order, 1) for each in (columns, values)])
+        def ranked(block: Matrix, posterior_of: PosteriorOf) -> Array:
+            return np.hstack(likeliest(k, self._marginals_in(call, block, posterior_of)))
 
-        both = call.in_blocks(likeliest, X, np.float64, width=2 * k)
+        both = call.in_blocks(ranked, X, np.float64, width=2 * k)
         return both[:, :k].astype(np.int64), both[:, k:].copy()
 
     def _marginals_in(self, call: Call, block: Matrix, posterior_of: PosteriorOf) -> Array:
