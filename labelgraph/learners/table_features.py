@@ -11,7 +11,7 @@ from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.types import Matrix
 from labelgraph.learners._core.features import read_features
 from labelgraph.preprocessing.feature_views import Views
-from labelgraph.preprocessing.table_encoder import TableEncoder
+from labelgraph.preprocessing.table_encoder import TableEncoder, has_text
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
 VARIANCE_BESIDE_TEXT = 0.25
@@ -64,7 +64,6 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             return measured
         if not self.tfidf:
             return views["all"]
-        encoder = self.table_encoder()
-        if self.for_distances and encoder is not None and "text" in encoder.kinds_:
+        if self.for_distances and has_text(self.table_encoder()):
             measured = measured * np.sqrt(VARIANCE_BESIDE_TEXT / max(1, measured.shape[1]))
         return sparse.hstack([sparse.csr_array(measured), views["tfidf"]], format="csr")

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from labelgraph._base.jit import kernel, plain
 from labelgraph._base.types import Array, Matrix
-from labelgraph.preprocessing.table_encoder import TableEncoder, is_table
+from labelgraph.preprocessing.table_encoder import TableEncoder, has_text, is_table
 
 #: Features with this share of non-zero values, or this few of them, are handled as measurements.
 DENSE_SHARE, FEW_COLUMNS = 0.15, 100
@@ -49,9 +49,9 @@ class Views:
         if self.encoder_ is not None:
             used[n_numbers:] *= used[n_numbers:] >= self.encoder_.least_counts(X.shape[0])
         is_measured = used > 0
-        has_text = self.encoder_ is not None and "text" in self.encoder_.kinds_
         n_cells = X.shape[0] * is_measured.sum()
-        if has_text or (is_measured.sum() > FEW_COLUMNS and used.sum() < DENSE_SHARE * n_cells):
+        is_sparse = is_measured.sum() > FEW_COLUMNS and used.sum() < DENSE_SHARE * n_cells
+        if is_sparse or has_text(self.encoder_):
             is_measured &= _looks_measured(sparse.csc_array(X), used)
             is_measured[:n_numbers] |= X.shape[1] > n_numbers  # numbers beside encoded columns
         self.measured_ = np.flatnonzero(is_measured)
