@@ -150,7 +150,8 @@ def svm_scores(texts: Array, Y: Array, asked: Array) -> Array:
 
 def _decisions(model: Any, X: Array, Y: Array, asked: Array) -> Array:
     with warnings.catch_warnings(action="ignore"):  # of labels that the rows lack
-        scores = model.fit(X, Y).decision_function(asked)
+        # Given hundreds of labels as int8, OneVsRestClassifier scores no better than guessing.
+        scores = model.fit(X, Y.astype(np.int64)).decision_function(asked)
     return np.where(Y.any(axis=0), scores, scores.min())
 
 
