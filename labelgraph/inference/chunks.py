@@ -81,7 +81,7 @@ def in_chunks(
 
     An array among the ``arguments`` has one entry per row, and is cut into the same chunks.
     """
-    chunks = row_chunks(potentials.n_rows, row_bytes, n_jobs)
+    chunks = row_chunks(n_rows, row_bytes, n_jobs) if (n_rows := potentials.n_rows) > 1 else []
     if len(chunks) <= 1:
         answer = solve(potentials, *arguments)
         if done:

@@ -55,7 +55,7 @@ class Shortfalls:
 
     def __init__(self, n_rows: int) -> None:
         self.n_rows = n_rows
-        self.progress = RowProgress(n_rows)
+        self.progress = RowProgress(n_rows) if n_rows != 1 else None
         self._rows: dict[tuple[type[Warning], str, str], list[Array]] = {}
 
     def out_of_budget(self, rows: Array, by_engine: bool = True) -> None:

@@ -38,6 +38,7 @@ from labelgraph.potentials import Mixture, Potentials
 
 #: Keeping the k best sets in order takes time that grows as k².
 MAX_TOP_K = 2**16
+_AUTO = Auto()
 
 
 def infer(
@@ -119,7 +120,7 @@ class Posterior:
         batch's ``shortfalls``.
         """
         check_constraints(potentials)
-        self._auto = engine if isinstance(engine, Auto) else Auto()
+        self._auto = engine if isinstance(engine, Auto) else _AUTO
         engine = None if engine is self._auto else engine
         if engine and (reason := objection(engine, potentials)):
             if strict or objection(engine, potentials.without_constraints()):
@@ -248,7 +249,7 @@ class Posterior:
         query = known_query(query)
         if query not in self._converged:
             arguments = {"top_k": (2,), "sample": (1, self._row_seeds(self.seed))}
-            self._answer(query, *arguments.get(query, ()))
+            self._answer(self._engine_for(query), query, *arguments.get(query, ()))
         return self._converged[query].copy()
 
     def standard_error(self, query: str = "marginals") -> Array:
@@ -273,8 +274,8 @@ class Posterior:
 
         ``then`` turns each chunk of it into label sets, and says which of them are proved best.
         """
-        value, converged, proved = self._answer(query, *arguments, then=then)
         engine = self._engine_for(query)
+        value, converged, proved = self._answer(engine, query, *arguments, then=then)
         missing = rows_marked_impossible(value)
         if len(missing) and self._converged[query][missing[0]]:
             raise infeasible_row(self.potentials, missing[0], self._place(missing[0]))
@@ -335,18 +336,19 @@ class Posterior:
         return row_seeds(seed, self.potentials.n_rows, self._first_row)
 
     def _answer(
-        self, query: str, *arguments: Any, then: Any = None
+        self, engine: Engine, query: str, *arguments: Any, then: Any = None
     ) -> tuple[Array, Array, Array | None]:
         """Return the answer, where the engine converged, and which sets ``then`` proved best."""
-        engine, (n_rows, n_labels) = self._engine_for(query), self.potentials.unary.shape
+        n_rows, n_labels = self.potentials.unary.shape
         shape = result_shape("map" if then else query, n_rows, n_labels, *arguments)
         dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
         if (size := math.prod(shape)) > 2**20:
             instead = "fewer rows at a time, or a smaller k or m"
             check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
-        value, converged = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
         proved = error = None
-        if n_rows:
+        if not n_rows:
+            value, converged = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)
+        else:
             # The proof travels through the chunks as one more column.
             model, last = (
                 self._balanced[0],
@@ -374,10 +376,10 @@ class Posterior:
 
     def _progress(self) -> Callable[[slice], None] | None:
         """Return what counts finished rows towards the batch's progress bar."""
-        if self._searched is not None:
-            return None
         n_rows, first = self.potentials.n_rows, self._first_row
         bar = self._shortfalls.progress if self._shortfalls else RowProgress(n_rows)
+        if bar is None or self._searched is not None:
+            return None
         return lambda rows: bar.done(first + rows.start, first + min(rows.stop, n_rows))
 
     def _engine_for(self, query: str) -> Engine:

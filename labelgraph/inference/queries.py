@@ -21,7 +21,7 @@ QUERIES = SEARCH_QUERIES + SUM_QUERIES
 _ANSWERED_FROM = {"log_prob": "log_partition", "f1_samples": "f1_moments"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Answer:
     """An engine's result, with one entry per row. It unpacks as ``value, converged``."""
 

@@ -284,7 +284,7 @@ class Potentials:
     @property
     def constraints(self) -> tuple[Count, ...]:
         """The factors that stand for constraints."""
-        return self._terms.constraints
+        return self._terms.constraints if self.terms else ()
 
     @cached_property
     def _terms(self) -> Summary:
@@ -304,7 +304,7 @@ class Potentials:
     def structure(self) -> Hashable:
         """All that is the same for every row and not a score, as a key to compiled forms."""
         conditionals = (type(self.links).__name__, self.graph) if self.links else None
-        factors = self._terms.structure
+        factors = self.terms and self._terms.structure
         return self.n_labels, self.pairs.tobytes(), self.weights.ndim, factors, conditionals
 
     def __repr__(self) -> str:
