@@ -66,8 +66,8 @@ class Ancestral(Sampler):
     sampling: a proposal distribution from belief propagation foresees the constraints and later
     labels, and weights correct for it. Rows whose effective sample size is under a quarter of
     ``n_samples``, or whose marginals are less precise than from as many independent samples, are
-    drawn again with 8 and then 64 times as many. ``Posterior.converged`` is false for those that
-    still fall short, and where Gibbs sampling finds a mode that the samples missed.
+    drawn again with 8 and then 64 times as many, if that may be enough. ``Posterior.converged`` is
+    false for those that still fall short, and where Gibbs sampling finds a mode that they missed.
 
     Parameters
     ----------
@@ -197,12 +197,15 @@ def _until_even(
     the draws, and which rows are proved to have no set. Even weights do not show that a mode
     was missed, so a row has converged only if chains from dispersed starts bear it out.
     """
-    marginals = np.empty(potentials.unary.shape)
+    marginals, is_hopeless = np.empty(potentials.unary.shape), np.zeros(potentials.n_rows, bool)
 
     def solve(chunk: Potentials, count: int, rows: Array) -> Answer:
         value, draws, contradictory = attempt(chunk, count, rows)
         marginals[rows] = np.where(contradictory[:, None], np.nan, draws.marginals)
-        is_even = (draws.weights**2).sum(axis=1) * n_samples <= 4
+        unevenness = (draws.weights**2).sum(axis=1) * n_samples / 4
+        is_even = unevenness <= 1
+        if count > n_samples and not chunk.links:  # the most samples would still be too few
+            is_hopeless[rows] = unevenness * count > RETRY_FACTORS[-1] * n_samples
         if is_precise:
             is_even &= is_precise(value)
         if chunk.links and not (chunk.normalised or asks_classifiers(chunk)):
@@ -218,7 +221,7 @@ def _until_even(
 
     value, converged = in_rows(potentials, n_samples, np.arange(potentials.n_rows))
     for factor in RETRY_FACTORS:
-        rows, count = np.flatnonzero(~converged), factor * n_samples
+        rows, count = np.flatnonzero(~(converged | is_hopeless)), factor * n_samples
         if len(rows) and count * potentials.n_labels <= MAX_NOISE:
             value[rows], converged[rows] = in_rows(potentials.take(rows), count, rows)
     if not potentials.links and len(rows := np.flatnonzero(converged & (marginals[:, 0] >= 0))):
