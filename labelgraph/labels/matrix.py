@@ -1,4 +1,4 @@
-"""Reading every accepted form of Y into one 0/1 matrix."""
+"""Reading every accepted form of Y into one 0/1 matrix, dense or sparse."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from labelgraph._base.limits import check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.name_lists import encode_names, holds_names
 from labelgraph.labels.names import Labels, Names, as_names, match
-from labelgraph.labels.values import as_binary
+from labelgraph.labels.values import as_binary, is_missing, stored_as_binary
 
 #: An entry of Y takes one byte, and whatever works on it makes a few copies or masks.
 WORKING_BYTES = 4
@@ -46,21 +46,52 @@ def as_label_matrix(
            [0, 1],
            [0, 0]], dtype=int8), ('sand', 'sea'))
     """
+    matrix, names = read_labels(Y, allow_missing=allow_missing, labels=labels)
+    return dense_labels(matrix), names
+
+
+def as_sparse_labels(
+    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
+) -> tuple[sparse.csr_array, Names | None]:
+    """Return Y as an int8 CSR matrix with sorted indices, and its label names.
+
+    It reads what ``as_label_matrix`` does, but never fills in a sparse Y or lists of names. The
+    stored entries are 1, and ``UNKNOWN`` where Y has NaN.
+    """
+    matrix, names = read_labels(Y, allow_missing=allow_missing, labels=labels)
+    return sparse_labels(matrix), names
+
+
+def labels_on(
+    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
+) -> tuple[sparse.csr_array, Names | None]:
+    """Return the entries of Y that are known to be on, as boolean CSR, and the label names."""
+    matrix, names = as_sparse_labels(Y, allow_missing=allow_missing, labels=labels)
+    return matrix == 1, names
+
+
+def read_labels(
+    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
+) -> tuple[Matrix, Names | None]:
+    """Return Y as ``as_sparse_labels`` does if it is sparse or lists names, and else as dense."""
     names = None if labels is None else as_names(labels)
     if hasattr(Y, "columns"):
         columns = as_names(Y.columns)
-        matrix = as_binary(np.asarray(Y), columns, allow_missing)
+        if _is_sparse_frame(Y):
+            matrix = _checked_sparse(Y.sparse.to_coo(), columns, allow_missing)
+        else:
+            matrix = as_binary(np.asarray(Y), columns, allow_missing)
         if names is None:
             return matrix, columns
-        return matrix.take(match(columns, names, "Y"), axis=1), names
+        return take_labels(matrix, match(columns, names, "Y")), names
 
     if sparse.issparse(Y):
-        values = _densified(Y)
+        values = Y
     elif (rows := _as_rows(Y if isinstance(Y, list | tuple) else np.asarray(Y))) is None:
         values = np.asarray(Y)
     elif holds_names(rows, names):
         on, names = encode_names(rows, names)
-        return _densified(on), names
+        return on.astype(np.int8), names
     else:
         values = np.asarray(rows)
     if values.ndim != 2:
@@ -69,28 +100,39 @@ def as_label_matrix(
             "Give a single label as one column, or each row as a list of label names."
         )
     _check_width(values, names)
-    return as_binary(values, names, allow_missing), names
+    check = _checked_sparse if sparse.issparse(values) else as_binary
+    return check(values, names, allow_missing), names
 
 
-def labels_on(
-    Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
-) -> tuple[sparse.csr_array, Names | None]:
-    """Return the entries of Y that are known to be on, as boolean CSR, and the label names.
-
-    It reads what ``as_label_matrix`` does, but never fills in a sparse Y or lists of names.
-    """
-    names = None if labels is None else as_names(labels)
-    if sparse.issparse(Y) and Y.ndim == 2 and Y.nnz < Y.shape[0] * Y.shape[1]:
-        _check_width(Y, names)
-        return _stored_on(Y, allow_missing), names
-    if (rows := _as_rows(Y)) is not None and holds_names(rows, names):
-        return encode_names(rows, names)
-    matrix, names = as_label_matrix(Y, allow_missing=allow_missing, labels=names)
-    n_rows, n_labels = matrix.shape
-    entries = np.flatnonzero(matrix == 1)
+def sparse_labels(Y: Matrix) -> sparse.csr_array:
+    """Return labels that are already read, dense or sparse, as CSR of the same type."""
+    if sparse.issparse(Y):
+        return Y
+    n_rows, n_labels = Y.shape
+    entries = np.flatnonzero(Y != 0)
     starts = np.searchsorted(entries, np.arange(n_rows + 1) * n_labels)
-    on = sparse.csr_array((np.ones(len(entries), bool), entries % n_labels, starts), matrix.shape)
-    return on, names
+    return sparse.csr_array((Y.reshape(-1)[entries], entries % n_labels, starts), Y.shape)
+
+
+def dense_labels(Y: Matrix) -> Array:
+    """Return labels that are already read as an array, or refuse if it would be too large."""
+    if not sparse.issparse(Y):
+        return Y
+    n_rows, n_labels = Y.shape
+    a_label = n_rows * WORKING_BYTES * Y.dtype.itemsize
+    if a_label * n_labels > (limit := memory_limit()):
+        check_memory(
+            f"Working on a Y of {n_rows:,} rows and {n_labels:,} labels",
+            a_label * n_labels,
+            f"at most {int(limit // a_label):,} labels at a time, as BinaryRelevance allows, or "
+            "fewer rows",
+        )
+    return Y.toarray()
+
+
+def take_labels(Y: Matrix, columns: Array) -> Matrix:
+    """Return some columns of dense or sparse labels, in C order or with sorted indices."""
+    return Y[:, columns].sorted_indices() if sparse.issparse(Y) else Y.take(columns, axis=1)
 
 
 def _as_rows(Y: Any) -> list[Any] | None:
@@ -106,30 +148,24 @@ def _check_width(Y: Matrix, names: Names | None) -> None:
         raise ValueError(f"Y has {Y.shape[1]} columns, but there are {len(names)} labels.")
 
 
-def _stored_on(Y: Matrix, allow_missing: bool) -> sparse.csr_array:
-    rows = sparse.csr_array(Y, copy=True)
-    rows.sum_duplicates()
-    is_fine = (rows.data == 0) | (rows.data == 1) | (allow_missing & np.isnan(rows.data))
-    for entry in np.flatnonzero(~is_fine)[:1]:
-        row = np.searchsorted(rows.indptr, entry, side="right") - 1
-        raise ValueError(
-            f"Y has {rows.data[entry]} in column {rows.indices[entry]}, row {row}: "
-            "sparse labels must be 0 or 1."
-        )
-    return rows == 1
+def _is_sparse_frame(Y: Any) -> bool:
+    """Whether every column of a DataFrame is a pandas sparse array that leaves out its zeros."""
+    return hasattr(Y, "sparse") and all(
+        kind.kind in "biuf" and not is_missing(kind.fill_value) and kind.fill_value == 0
+        for kind in set(Y.dtypes)
+    )
 
 
-def _densified(Y: Matrix) -> Array:
-    """Return a dense copy, at one byte per entry unless the values need a closer look."""
+def _checked_sparse(Y: Matrix, names: Names | None, allow_missing: bool) -> Matrix:
+    """Check the entries of a sparse Y. One that stores them all may be ±1, and is made dense."""
     rows = sparse.csr_array(Y, copy=True)
     rows.sum_duplicates()
-    is_binary = ((rows.data == 0) | (rows.data == 1)).all()
-    a_label = rows.shape[0] * (WORKING_BYTES if is_binary else 4 * WORKING_BYTES)
-    if a_label * rows.shape[-1] > (limit := memory_limit()):
-        check_memory(
-            f"Working on a Y of {rows.shape[0]:,} rows and {rows.shape[-1]:,} labels",
-            a_label * rows.shape[-1],
-            f"at most {int(limit // a_label):,} labels at a time, as BinaryRelevance allows, or "
-            "fewer rows",
-        )
-    return (rows.astype(np.int8) if is_binary else rows).toarray()
+    if rows.nnz == rows.shape[0] * rows.shape[1]:
+        return as_binary(rows.toarray(), names, allow_missing)
+
+    def place(entry: int) -> tuple[int, int]:
+        return int(np.searchsorted(rows.indptr, entry, side="right")) - 1, int(rows.indices[entry])
+
+    rows.data = stored_as_binary(rows.data, place, names, allow_missing)
+    rows.eliminate_zeros()
+    return rows

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from labelgraph.labels.matrix import as_label_matrix, labels_on
+from labelgraph.labels.matrix import as_label_matrix, as_sparse_labels, labels_on
 
 Y = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]])
 ABC = ("a", "b", "c")
@@ -26,6 +26,8 @@ TAGS = [["c", "a"], [], ["b", "c"]]
         (sparse.coo_array(2 * Y - 1), None),
         (pd.DataFrame(Y, columns=ABC), ABC),
         (pd.DataFrame(Y, columns=ABC).astype({"a": "boolean", "b": "Int8"}), ABC),
+        (pd.DataFrame(Y, columns=ABC).astype(pd.SparseDtype("int8", 0)), ABC),
+        (pd.DataFrame(Y, columns=ABC).astype(pd.SparseDtype("int8", 1)), ABC),
         (TAGS, ABC),
         (pd.Series(map(set, TAGS), index=[5, 3, 1]), ABC),
         ([[3, 7], [], [5, 7]], (3, 5, 7)),
@@ -36,6 +38,10 @@ def test_every_form_reads_the_same(form, names):
     assert (matrix.tolist(), found) == (Y.tolist(), names)
     assert matrix.dtype == np.int8
     assert matrix.flags.c_contiguous
+    stored, found = as_sparse_labels(form)
+    assert (stored.toarray().tolist(), found) == (Y.tolist(), names)
+    assert (type(stored), stored.dtype, stored.nnz) == (sparse.csr_array, np.int8, Y.sum())
+    assert stored.has_canonical_format
 
 
 @given(st.lists(st.sets(st.text("abc", max_size=2)), min_size=1).filter(any))
@@ -65,6 +71,7 @@ def test_known_labels_set_the_columns():
 )
 def test_missing_cells(form):
     assert as_label_matrix(form, allow_missing=True)[0].tolist() == [[1, -1], [0, 1]]
+    assert as_sparse_labels(form, allow_missing=True)[0].data.tolist() == [1, -1, 1]
     with pytest.raises(ValueError, match="column 1, row 0: missing"):
         as_label_matrix(form)
 
@@ -78,6 +85,7 @@ def test_missing_cells(form):
         (pd.DataFrame({"a": [0, 1], "b": ["x", "1"]}), None, "'x' in column 'b', row 0"),
         (sparse.coo_array(([1, 1], ([0, 0], [1, 1]))), None, "2 in column 1, row 0"),
         ([[0, 1], [-1, 1]], None, "also has zeros"),
+        (sparse.csr_array([[0, 1], [-1, 1]]), None, "-1 in column 0, row 1: Y also has zeros"),
         (["cat", "dog"], None, "row 0 is the bare value 'cat'"),
         (pd.Series([["a"], np.nan]), None, "row 1 is the bare value nan"),
         (np.array([0, 1]), None, r"shape \(2,\)"),
@@ -93,8 +101,15 @@ def test_missing_cells(form):
     ],
 )
 def test_refusals(form, labels, message):
-    with pytest.raises(ValueError, match=message):
-        as_label_matrix(form, labels=labels)
+    for read in as_label_matrix, as_sparse_labels:
+        with pytest.raises(ValueError, match=message):
+            read(form, labels=labels)
+
+
+def test_sparse_labels_are_not_filled_in():
+    n = 100_000
+    for form in sparse.eye_array(n), [{label} for label in range(n)]:
+        assert (as_sparse_labels(form)[0] != sparse.eye_array(n)).nnz == 0
 
 
 @pytest.mark.parametrize(
