@@ -82,6 +82,30 @@ def test_learns_and_reports_its_labels(cls):
 
 
 @every_estimator
+def test_couplings_are_what_their_definition_says(cls):
+    model = fitted(cls)
+    table, potentials = model.couplings(), model._reference_.potentials
+    posterior, weights = labelgraph.infer(potentials), model._reference_.weights
+    logs = [posterior.log_prob(np.tile(y, (potentials.n_rows, 1))) for y in SETS]
+    joint = np.exp(logs).T.reshape(-1, 2, 2, 2, 2)
+    for source, target, weight in table[["source", "target", "weight"]].to_numpy():
+        a, b = NAMES.index(source) + 1, NAMES.index(target) + 1
+        if table.attrs["measure"] != "weight":
+            cells = np.moveaxis(joint, (a, b), (0, 1)).sum(axis=(3, 4))
+            alike, unlike = (
+                np.average(cells[0, i] * cells[1, 1 - i], weights=weights) for i in (0, 1)
+            )
+            assert weight == pytest.approx(np.log(alike / unlike), abs=1e-6)
+            continue
+        # A parameter is the same in every row, whatever the other labels are; in a chain, whatever
+        # the earlier ones are.
+        order = list(model.graph_.topological_order) if model.graph_.directed else [b - 1]
+        later = tuple(label + 1 for label in order[order.index(b - 1) + 1 :])
+        cells = np.log(np.moveaxis(joint.sum(axis=later, keepdims=True), (a, b), (0, 1)))
+        assert_allclose(cells[0, 0] + cells[1, 1] - cells[0, 1] - cells[1, 0], weight, atol=1e-6)
+
+
+@every_estimator
 def test_probabilities_are_the_marginals_of_the_joint(cls):
     model, rows = fitted(cls), X[:6]
     posterior = model.posterior(rows)

@@ -16,7 +16,6 @@ from labelgraph.decisions import Decision, check_decision, decide
 from labelgraph.decisions.dispatch import OWN_RULES
 from labelgraph.decisions.thresholds import likeliest
 from labelgraph.inference import Engine, Posterior, Support
-from labelgraph.inference.couplings import coupling_table
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.names import names_of_rows
 from labelgraph.learners._core.call import Call, PosteriorOf
@@ -219,17 +218,44 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
             y = np.where(y == UNKNOWN, predicted, y)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def couplings(self) -> "pd.DataFrame":
-        """Return the edges of ``graph_``, strongest first.
+    def couplings(self, *, edges_only: bool = True) -> "pd.DataFrame":
+        """Return how the two labels of each edge of ``graph_`` depend on each other, given x.
 
-        The columns are ``source`` and ``target``, ``weight`` (what one label being on adds to the
-        other's log-odds), ``sign`` ("attracts", "repels" or "none") and ``strength``. A model that
-        has no weight for an edge reports the two labels' log odds ratio given x, pooled over
-        training rows; the table's ``attrs["measure"]`` says which it holds. In a taxonomy it is
-        infinite, since a child is never on without its parent.
+        Parameters
+        ----------
+        edges_only : bool, default=True
+            If false, also list the other pairs whose ``residual`` is beyond noise, such as those
+            that the default model's bonus for recurring sets joins.
+
+        Returns
+        -------
+        DataFrame, strongest first
+            ``source`` and ``target`` name the pair. ``weight`` is what one label being on adds to
+            the other's log-odds. In a plain CRF or a logistic chain, that is the edge's parameter.
+            In any other model it is the pair's log odds ratio given x under the whole distribution,
+            pooled over training rows; ``attrs["measure"]`` says which. In a taxonomy it is
+            infinite. ``sign`` is "attracts", "repels" or "none", and ``strength`` its size.
+
+            Where rows have few labels, all labels compete. ``attrs["shared"]`` is the log odds
+            ratio that this gives a typical pair, ``residual`` is what the pair has beyond the
+            competition, and ``standard_error`` is the residual's, to a first approximation.
+
+        References
+        ----------
+        Mantel and Haenszel (1959), Statistical aspects of the analysis of data from retrospective
+        studies of disease.
+
+        Examples
+        --------
+        >>> from labelgraph import CRF
+        >>> model = CRF().fit([[0]] * 40, [["salt", "pepper"], []] * 20)
+        >>> model.couplings()[["source", "target", "sign"]].values.tolist()
+        [['pepper', 'salt', 'attracts']]
         """
         check_is_fitted(self)
-        return coupling_table(self.graph_, self._coupled_potentials)
+        found = self._couplings()
+        found = found.take(slice(len(self.graph_.edge_index) if edges_only else None))
+        return found.table(self.graph_.labels)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

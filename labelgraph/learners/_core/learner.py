@@ -16,6 +16,7 @@ from labelgraph.decisions import Choices, Decision, Reference, check_decision
 from labelgraph.decisions.constant import constant_answers
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import Engine
+from labelgraph.inference.couplings import Couplings, measure_couplings
 from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.inference.registry import as_engine
 from labelgraph.labels.matrix import as_label_matrix
@@ -88,10 +89,16 @@ class Learner(BaseEstimator):
         """Whether the potentials take so long that a large prediction should show its progress."""
         return False
 
+    def _couplings(self) -> Couplings:
+        """Return the numbers behind ``couplings``: the edges of ``graph_``, then further pairs."""
+        potentials, weights = self._reference_.potentials, self._reference_.weights
+        weights = np.ones(potentials.n_rows) if weights is None else weights
+        return measure_couplings(self.graph_, potentials, weights * self._n_rows / weights.sum())
+
     @property
-    def _coupled_potentials(self) -> Potentials:
-        """The potentials whose edges ``couplings`` describes."""
-        return self._reference_.potentials
+    def _n_rows(self) -> float:
+        """How many independent rows the training data is worth."""
+        return len(self._packed_sets_)
 
     @property
     def takes_scores(self) -> bool:

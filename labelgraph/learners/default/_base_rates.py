@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference import infer
+from labelgraph.inference.matching import matching_unary
 from labelgraph.learners._stacking.base_learner import BaseLearner
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default._choice import table_encoder_of
@@ -19,7 +20,6 @@ from labelgraph.solvers.crf.on_scores import Combination
 
 #: From this many empty rows in training, their own rates count, beside as many at the base rates.
 MANY_EMPTY = 20
-_N_STEPS, _TOLERANCE = 40, 0.005
 
 
 class BaseRates(NamedTuple):
@@ -48,15 +48,7 @@ class BaseRates(NamedTuple):
             rates = (on + MANY_EMPTY * rates) / (known + MANY_EMPTY)
         least = 0.5 / (len(Y) + 1)
         aim = logit(rates.clip(least, 1 - least))
-        unary, rate, before = aim.copy(), np.ones(len(aim)), np.zeros(len(aim))
-        for _ in range(_N_STEPS):
-            marginals = infer(potentials(unary[None])).marginals()[0]
-            error = aim - logit(marginals.clip(1e-12, 1 - 1e-12))
-            if np.abs(error).max() < _TOLERANCE:
-                break
-            # Labels that attract each other overshoot together, and those that repel fall short.
-            rate = np.where(error * before < 0, rate / 2, np.minimum(1.2 * rate, 1.5))
-            unary, before = unary + rate * error.clip(-2, 2), error
+        unary = matching_unary(aim, lambda own: infer(potentials(own[None])).marginals()[0])
         return cls(log_odds, unary)
 
     def applies(self, log_odds: Array) -> Array:

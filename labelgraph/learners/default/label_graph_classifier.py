@@ -20,7 +20,6 @@ from labelgraph.learners._core.features import read_features
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.wrapping import with_input_tags
 from labelgraph.learners._stacking.base_learner import from_log_odds
-from labelgraph.learners._stacking.calibrated_crf import ScoreField
 from labelgraph.learners.default._base_rates import fit_base_rates
 from labelgraph.learners.default._choice import choose_base_learners, table_encoder_of
 from labelgraph.learners.default._embedded import (
@@ -340,11 +339,6 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _with_bonus(self, unary: Array, changes: Array | float = 0.0) -> Potentials:
         crf = self.field_.potentials(unary)
         return crf if self.set_bonus_ is None else self.set_bonus_(crf, changes)
-
-    @property
-    def _coupled_potentials(self) -> Potentials:
-        is_crf = self.set_bonus_ and isinstance(self.field_, ScoreField)
-        return self._reference_.potentials.parts[1 if is_crf else 0]
 
     def __dir__(self) -> list[str]:
         """Leave out the held-out scores: to list or display a model reads all that is listed."""

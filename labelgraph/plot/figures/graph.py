@@ -14,6 +14,7 @@ def graph(
     ax: Axes | None = None,
     *,
     around: Hashable | None = None,
+    show: str = "residual",
     max_labels: int = 60,
     max_edges: int | None = None,
 ) -> Axes:
@@ -34,6 +35,9 @@ def graph(
         The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
     around : label name, optional
         Show only this label and its neighbours.
+    show : {"residual", "weight"}, default="residual"
+        The column of ``couplings()`` to draw: what a pair has beyond the competition that all
+        labels share, where that is more than noise; or the whole weight of every edge.
     max_labels, max_edges : int
         Past these, only the strongest edges and their labels are shown. By default there are up
         to 100 edges, and fewer beside cliques.
@@ -50,4 +54,4 @@ def graph(
     >>> print(*ax.texts[-1].get_text().split())
     3 of 1,000 labels, 2 of 999 edges: the neighbourhood of the label in bold
     """
-    return Drawing(excerpt(model_or_graph, around, max_labels, max_edges)).on(ax)
+    return Drawing(excerpt(model_or_graph, around, max_labels, max_edges, show)).on(ax)

@@ -34,14 +34,18 @@ class Excerpt:
 
 
 def excerpt(
-    model_or_graph: Any, around: Hashable | None, max_labels: int, max_edges: int | None
+    model_or_graph: Any,
+    around: Hashable | None,
+    max_labels: int,
+    max_edges: int | None,
+    show: str = "residual",
 ) -> Excerpt:
     """Keep the strongest edges, or those around one label, and say what was left out."""
     if max_labels < 2 or (max_edges is not None and max_edges < 1):
         raise ValueError("max_labels must be at least 2, and max_edges at least 1.")
     if taxonomy := taxonomy_of(model_or_graph):
         return _of_taxonomy(taxonomy, around, max_labels)
-    graph, frequencies, edges, weights, directed, note = contents(model_or_graph)
+    graph, frequencies, edges, weights, directed, note, _ = contents(model_or_graph, show)
     cliques = [] if graph.directed else [scope for scope in graph.clique_index if len(scope) > 2]
     if frequencies is not None and list(map(len, cliques)) == [graph.n_labels]:
         cliques, note = [], f"One factor joins all the labels. {note}"

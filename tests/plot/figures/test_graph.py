@@ -24,10 +24,12 @@ def model_on(graph, weights=None, frequencies=None):
     rng = np.random.default_rng(0)
     couplings = pd.DataFrame(list(graph.edges), columns=["source", "target"])
     couplings["weight"] = rng.normal(size=len(couplings)) if weights is None else weights
+    couplings = couplings.assign(residual=couplings["weight"], standard_error=1e-9)
+    couplings.attrs.update(measure="weight", shared=0.0)
     return SimpleNamespace(
         graph_=graph,
         label_frequencies_=rng.random(graph.n_labels) if frequencies is None else frequencies,
-        couplings=lambda: couplings,
+        couplings=lambda edges_only: couplings,
     )
 
 
@@ -91,7 +93,7 @@ def test_a_chain_is_in_its_order_and_parents_come_before_children():
 
 
 def test_a_large_graph_shows_its_strongest_edges_and_says_so():
-    ax = draw(model_on(LabelGraph.chain(1000), -np.arange(999.0)), max_labels=5)
+    ax = draw(model_on(LabelGraph.chain(1000), -np.arange(1.0, 1000)), max_labels=5)
     assert names_in(ax) == ["995", "996", "997", "998", "999"]
     assert ax.texts[-1].get_text().startswith("5 of 1,000 labels, 4 of 999 edges")
 
@@ -130,8 +132,9 @@ def test_a_character_that_no_font_has_is_reported():
 
 def test_fitted_models_say_what_their_edges_are():
     X, Y = make_graph_classification(100, 3, 4, return_X_y=True)
-    assert caption_of(draw(make_pipeline(CRF(graph="full")).fit(X, Y))) == "4 labels, 6 edges"
-    assert "4 cliques. An edge is the pair's log odds" in caption_of(draw(RAkEL().fit(X, Y)))
+    plain, cliques = make_pipeline(CRF(graph="full")).fit(X, Y), RAkEL().fit(X, Y)
+    assert caption_of(draw(plain, show="weight")) == "4 labels, 6 edges"
+    assert "4 cliques. An edge is the pair's log odds" in caption_of(draw(cliques, show="weight"))
     assert "One factor joins all" in caption_of(draw(LabelPowerset().fit(X, Y)))
     model = IBLR().fit(X, Y)
     part = excerpt(model, None, 60, 100)

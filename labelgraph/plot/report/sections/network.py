@@ -27,7 +27,7 @@ def network(study: Study, pairs: Pairs) -> dict[str, Any]:
         return _of_taxonomy(study, taxonomy)
     n_labels = len(study.names)
     if study.has_graph:
-        _, _, edges, weights, directed, note = contents(study.estimator)
+        _, _, edges, weights, directed, note, _ = contents(study.estimator, "weight")
     else:
         (edges, weights), directed, note = pairs.forest(), False, ""
     order = np.argsort(-np.abs(weights), kind="stable")
