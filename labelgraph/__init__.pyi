@@ -11,6 +11,7 @@ from .evaluation.metrics import evaluate as evaluate
 from .evaluation.metrics import label_table as label_table
 from .evaluation.models.compare import compare_models as compare_models
 from .evaluation.models.comparison import Comparison as Comparison
+from .explanation.explain import explain as explain
 from .graph import LabelGraph as LabelGraph
 from .inference import ILP as ILP
 from .inference import Ancestral as Ancestral

@@ -19,6 +19,18 @@ def final_estimator(model: Any) -> Any:
     return model if inner is None else final_estimator(inner)
 
 
+def first_step(model: Any) -> Any:
+    """Return the transformer or estimator that first sees X, inside any pipelines and searches."""
+    inner = model[0] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)
+    return model if inner is None else first_step(inner)
+
+
+def table_encoder_of(model: Any) -> Any:
+    """Return the ``TableEncoder`` by which a model reads a table, if its first step is ours."""
+    step = first_step(model)
+    return step.table_encoder() if hasattr(step, "table_encoder") else None
+
+
 def unwrapped(model: Any, X: Matrix) -> tuple[Any, Matrix]:
     """Return the final estimator, and X as that estimator gets it."""
     if isinstance(model, Pipeline):

@@ -12,6 +12,7 @@ from labelgraph._base.types import Matrix
 from labelgraph.learners._core.features import read_features
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.preprocessing.table_encoder import TableEncoder, has_text
+from labelgraph.preprocessing.typical_row import typical_row
 
 #: The variance that measurements share beside texts, whose TF-IDF rows have length 1.
 VARIANCE_BESIDE_TEXT = 0.25
@@ -46,7 +47,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Learn the scales, the categories and the vocabulary of (n, d) features."""
         refuse_lazy(X=X)
-        self.views_ = Views().fit(read_features(self, X, True, True))
+        X = read_features(self, X, True, True)
+        self.views_, self.typical_row_ = Views().fit(X), typical_row(X)
         return self
 
     def table_encoder(self) -> TableEncoder | None:

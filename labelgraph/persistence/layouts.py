@@ -148,6 +148,7 @@ _ESTIMATORS = {
         label_bytes=(lambda model: -(-len(model.label_names_) // 8), "=bytes"),
         _packed_sets_="_ bytes",
         _row_hashes_="2",
+        typical_row_="1 _",
         _reference_="_ L",
         _constant_log_odds_="L",
         edge_weights_="E",
@@ -302,7 +303,11 @@ _FEATURES = {
         idf_="c",
     ),
     "TableFeatures": Layout(
-        n_features_in_="=d", feature_names_in_="d", column_numbers_="d", views_="d _ _"
+        typical_row_="1 _",
+        n_features_in_="=d",
+        feature_names_in_="d",
+        column_numbers_="d",
+        views_="d _ _",
     ),
     "Sketch": Layout(
         "d dimensions",

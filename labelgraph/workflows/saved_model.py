@@ -7,13 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
-from labelgraph.evaluation.unwrap import final_estimator, hierarchy_of, unwrapped
+from labelgraph.evaluation.unwrap import final_estimator, hierarchy_of, table_encoder_of, unwrapped
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.flags import column_notes
@@ -21,11 +20,9 @@ from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.learners import LabelGraphEstimator
-from labelgraph.learners.table_features import TableFeatures
 from labelgraph.persistence.archive import is_model_file, load, model_info
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
-from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.review.guarantee import Guarantee
 from labelgraph.workflows.holding_out import unseen_part
 from labelgraph.workflows.model_spec import parse
@@ -97,7 +94,7 @@ class FileModel:
                 "it with metadata={'schema': dataset.schema}."
             )
         names = self.model.feature_names_in_
-        encoder = _table_encoder(self.model)
+        encoder = table_encoder_of(self.model)
         kinds = encoder.kinds_ if encoder else ["number"] * len(names)
         # The model wants every column that it was fitted on, even one that it leaves out.
         kinds = [kind if kind in FEATURE_KINDS else "category" for kind in kinds]
@@ -175,12 +172,3 @@ def check_model_output(output: Path) -> None:
     is_taken = output.exists() and output.stat().st_size and output.suffix != ".lg"
     if is_taken and not is_model_file(output):
         raise ValueError(f"{output} exists and is not a model, so it is left as it is.")
-
-
-def _table_encoder(model: Any) -> TableEncoder | None:
-    """Return how the step that first sees a table reads it, if that step is one of ours."""
-    if isinstance(model, LabelGraphEstimator | TableFeatures):
-        return model.table_encoder()
-    if isinstance(model, Pipeline):
-        return _table_encoder(model[0])
-    return _table_encoder(model.best_estimator_) if hasattr(model, "best_estimator_") else None

@@ -24,6 +24,7 @@ from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.features import check_finite, read_features
 from labelgraph.learners._core.targets import read_targets, read_weights
 from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.preprocessing.typical_row import typical_row
 
 if TYPE_CHECKING:
     from labelgraph.preprocessing.table_encoder import TableEncoder
@@ -43,6 +44,8 @@ class Learner(BaseEstimator):
     graph_: LabelGraph
     #: What ``hash_rows`` made of the training rows. A file of format 1 has none.
     _row_hashes_: tuple[HashSample, ...] | None = None
+    #: The (1, d) medians that ``explain`` measures columns against. Texts and format 1 have none.
+    typical_row_: Matrix | None = None
     #: Whether ``_fit`` takes -1 in Y, for a label that is not known.
     _learns_from_partial_labels = False
     #: Whether scikit-learn's checks may expect ``predict`` to be the rounded probabilities.
@@ -209,6 +212,7 @@ class Learner(BaseEstimator):
         packed, used = np.packbits(Y, axis=1), slice(None) if weights is None else weights > 0
         self._packed_sets_ = packed[used]
         self._row_hashes_ = tuple(HashSample.of(each[used]) for each in hash_rows(X, packed))
+        self.typical_row_ = typical_row(X, weights)
         self._reference_ = reference
 
     def __sklearn_is_fitted__(self) -> bool:
