@@ -27,6 +27,7 @@ HEADINGS = {
     "Label graphs and other tools": ["labels", "graph", "interop"],
     "Evaluation": ["evaluation", "splits"],
     "The review loop": ["review"],
+    "Explanations": ["explanation"],
     "Figures": ["plot"],
     "Data and model files": ["io", "datasets", "persistence"],
 }
