@@ -1,6 +1,5 @@
 """The ``labelgraph`` command: argument handling only. Nothing heavy loads until a command runs."""
 
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,11 +9,12 @@ from labelgraph._base.keywords import keywords_spelled
 from labelgraph.cli import commands
 from labelgraph.cli.advice import as_option
 from labelgraph.cli.arguments import make_parser
-from labelgraph.cli.printing import printable
+from labelgraph.cli.printing import dropped_by_reader, prepare_streams, printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command. Return 0, or 1 if it fails, 2 if it is misspelled and 130 if interrupted."""
+    prepare_streams()
     try:
         options = make_parser().parse_args(arguments)
     except SystemExit as stop:
@@ -27,10 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted")
         return 130
-    except BrokenPipeError:  # the reader, such as head, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except Exception as error:
+        if dropped_by_reader(error):  # such as head, which has had enough
+            return 141
         if options.traceback:
             raise
         _say(_explained(error))

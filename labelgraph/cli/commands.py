@@ -185,7 +185,7 @@ def _compare(options: Namespace) -> None:
             table = evaluating.compare_engines_on_file(saved, data, reading, names, **running)
             summary = {"engines": table}
         result = table = summary["engines"]
-        printing.show(summary, printing.engines, options.json)
+        prose: Any = printing.engines
     else:
         folds, running = (
             options.folds or 5,
@@ -196,11 +196,14 @@ def _compare(options: Namespace) -> None:
         )
         table = result.folds.set_index("model")
         summary = {"means": result.means, "t_tests": result.t_tests(), "folds": table}
-        printing.show(summary, lambda _: [repr(result)], options.json)
-    if options.output:
-        write_table([table.reset_index()], options.output)
-    if options.plot:
-        plotting.plot_comparison(result, options.plot, by_effort=bool(options.efforts))
+        prose = printing.methods(result)
+    try:
+        if options.output:
+            write_table([table.reset_index()], options.output)
+        if options.plot:
+            plotting.plot_comparison(result, options.plot, by_effort=bool(options.efforts))
+    finally:  # the results of a long run are shown even if they cannot be written
+        printing.show(summary, prose, options.json)
 
 
 def _refuse(options: Namespace, why: str, *names: str) -> None:

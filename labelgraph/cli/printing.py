@@ -1,8 +1,12 @@
 """Summaries as prose or as JSON."""
 
+import errno
+import io
 import json
 import math
+import os
 import re
+import sys
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
@@ -53,11 +57,33 @@ _ENGINE_TABLES = {
 def show(
     summary: Summary, prose: Callable[[Summary], Iterable[str]], as_json: bool = False
 ) -> None:
-    """Print a summary."""
+    """Print a summary. The command goes on to write its files even if nobody reads it."""
     if as_json:
-        print(json.dumps(_plain(summary), indent=2, allow_nan=False), flush=True)
+        text = json.dumps(_plain(summary), indent=2, allow_nan=False)
     else:
-        print(printable("\n".join(prose(summary))), flush=True)
+        text = printable("\n".join(prose(summary)))
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        if not dropped_by_reader(error):
+            raise
+
+
+def prepare_streams() -> None:
+    """Make any text printable: what the output's encoding lacks is escaped, as on stderr."""
+    for name in "stdout", "stderr":
+        if (stream := getattr(sys, name)) is None:  # as under a service or pythonw
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def dropped_by_reader(error: Exception) -> bool:
+    """Whether the error is that of a closed pipe. If so, all further output is discarded."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    if is_closed := isinstance(error, BrokenPipeError) or (is_invalid and sys.platform == "win32"):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return is_closed
 
 
 def printable(text: str) -> str:
@@ -191,6 +217,11 @@ def scores(summary: Summary) -> Iterator[str]:
         yield f"{summary['unseen_sets']:.1%} of the rows have a label set that no training row had."
     if "labels" in summary:
         yield "\n" + summary["labels"].to_string(float_format="{:.3f}".format, index_names=False)
+
+
+def methods(comparison: Any) -> Callable[[Summary], Iterable[str]]:
+    """Return the prose of a comparison, with the minus sign that every code page has."""
+    return lambda _: [repr(comparison).replace("(−)", "(-)")]
 
 
 def engines(summary: Summary) -> Iterator[str]:
