@@ -7,13 +7,13 @@ the folder ``FOLDER`` to encode again.
 import time
 
 import numpy as np
-import pooch
+from platformdirs import user_cache_path
 
 from labelgraph.preprocessing.embedding.embeddings import Embeddings
 from labelgraph.preprocessing.embedding.encoders import Preencoded, open_encoder
 from labelgraph.preprocessing.embedding.files import locate
 
-FOLDER = pooch.os_cache("labelgraph") / "benchmark-embeddings"
+FOLDER = user_cache_path("labelgraph") / "benchmark-embeddings"
 
 
 def encoded(name, dataset, train_texts, other_texts, with_tokens=True):

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import shutil
 import threading
 from dataclasses import replace
@@ -71,6 +72,21 @@ def test_a_mirror_and_a_missing_file(server, monkeypatch):
     with pytest.raises(ConnectionError, match="404"):
         fetch_dataset("toy")
     assert fetch_dataset("toy", mirror=server.url + "/").label_names == ("a",)
+
+
+def test_a_cache_that_cannot_be_made_names_the_way_out(server, write):
+    with pytest.raises(OSError, match=r"cannot be kept in .*LABELGRAPH_CACHE"):
+        fetch_dataset("toy", cache=write("a file", ""))
+
+
+def test_mulans_sets_are_pinned_to_a_commit_and_to_hashes(server, write):
+    mulan = [each for each in CATALOGUE.values() if "/mulan/" in each.url]
+    assert len({re.search("/mulan/([0-9a-f]{40})/", each.url)[1] for each in mulan}) == 1
+    assert [file for each in mulan for file in each.files if not each.files[file]] == ["scene.arff"]
+    write("yeast.arff", ARFF)
+    write("yeast.xml", XML)
+    with pytest.raises(DataFileError, match=r"yeast\.arff: the SHA-256 is \w+, not 55c07a3b"):
+        fetch_dataset("yeast", mirror=server.url)
 
 
 def test_an_unknown_name_lists_the_known():
