@@ -5,6 +5,15 @@ from scipy import sparse
 from labelgraph._base.types import Array, Matrix
 
 
+def native(X: Matrix) -> Matrix:
+    """Return a table or a column of polars or Arrow as one of pandas, and anything else as is."""
+    if not type(X).__module__.startswith(("polars", "pyarrow")):
+        return X
+    if not hasattr(X, "to_pandas"):
+        raise TypeError(f"A {type(X).__name__} holds no rows yet; collect them into a table first.")
+    return X.to_pandas()
+
+
 def take_rows(X: Matrix, rows: slice | Array) -> Matrix:
     """Return rows of an array, a sparse matrix, a DataFrame or a Series. A slice is not copied."""
     if not (isinstance(rows, slice) and sparse.issparse(X) and X.format == "csr"):

@@ -10,6 +10,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.name_lists import holds_names
 from labelgraph.labels.names import Names, as_names, is_numbered, match
+from labelgraph.labels.probabilities import joined_probabilities
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.splits.inputs import as_columns
 
@@ -60,6 +61,7 @@ def pair_ranks(Y_true: Matrix, scores: Matrix) -> Paired:
     """Return the truth beside each score's rank in its row: 1 for the lowest, equal for ties."""
     from scipy.stats import rankdata
 
+    scores = joined_probabilities(scores)
     columns = as_names(scores.columns) if hasattr(scores, "columns") else None
     truth, names = read_truth(Y_true, columns if lists_names(Y_true) else None)
     values = scores.toarray() if sparse.issparse(scores) else as_columns(scores)

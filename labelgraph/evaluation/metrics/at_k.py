@@ -19,6 +19,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import lists_names, pair_ranks, read_truth
 from labelgraph.labels.name_lists import encode_names
 from labelgraph.labels.names import as_names
+from labelgraph.labels.probabilities import joined_probabilities
 
 Labels = Sequence[Any] | None
 
@@ -57,6 +58,7 @@ def ndcg_at_k(Y_true: Matrix, scores: Any, k: int = 5, *, labels: Labels = None)
 def _hits(Y_true: Matrix, scores: Any, k: int, labels: Labels) -> tuple[Array, Array]:
     """Return whether each of up to k places holds a true label, and the (n,) true labels."""
     check_scalar(k, "k", Integral, min_val=1)
+    scores = joined_probabilities(scores)
     is_pair = isinstance(scores, tuple) and len(scores) == 2 and np.ndim(scores[0]) == 2
     if not is_pair and labels is None:
         cells, ranks, _, _ = pair_ranks(Y_true, scores)

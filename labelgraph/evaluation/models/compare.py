@@ -18,6 +18,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.rows import native
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics import metric_names
 from labelgraph.evaluation.metrics.alignment import as_target, read_truth
@@ -170,6 +171,7 @@ def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:
     """Return groups that also hold each row's copies: a model would recall those, not predict."""
     with warnings.catch_warnings(action="ignore"):  # how to read a column is up to the models
         try:
+            X = native(X)
             X = X if hasattr(X, "iloc") or sparse.issparse(X) else _as_array(X)
             sketched = Sketch.fit(X)
         except (TypeError, ValueError):  # a pipeline may take objects that have no distance

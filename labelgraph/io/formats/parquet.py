@@ -49,10 +49,11 @@ def _folder(path: Path) -> Any:
     """Open the parts as one table. A subfolder such as ``year=2024`` gives a column."""
     from pyarrow import dataset, parquet
 
-    inside = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
+    # Arrow wants forward slashes on Windows too, where paths also sort without regard to case.
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
     names = [
-        str(file)
-        for file in inside
+        file.as_posix()
+        for file in sorted(inside, key=lambda file: file.parts)
         if file.suffix.lower() in (".parquet", ".pq", ".parq", "")
         and not any(part.startswith((".", "_")) for part in file.parts)
     ]
@@ -63,8 +64,8 @@ def _folder(path: Path) -> Any:
         raise ValueError(
             f"the folder mixes {listing(sorted(splits))}. Name the files of one split."
         )
-    files = [str(path / name) for name in names]
-    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(path)}
+    files = [(path / name).as_posix() for name in names]
+    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": path.as_posix()}
     schemas = [dataset.dataset(files, **options).schema, *map(parquet.read_schema, files)]
     schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
     return dataset.dataset(files, schema, **options)

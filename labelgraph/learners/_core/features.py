@@ -7,7 +7,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from labelgraph._base.rows import native
 from labelgraph._base.types import Matrix
+from labelgraph.labels.names import listing
+from labelgraph.labels.probabilities import joined_probabilities
 
 _FLOATS = (np.float64, np.float32)
 
@@ -18,6 +21,8 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
     Fitting records the number and the names of the features; later calls are held to them.
     The values are left to ``check_finite``.
     """
+    X = joined_probabilities(X) if getattr(estimator, "takes_scores", False) else X
+    X = native(X)
     if hasattr(X, "columns"):
         _check_unnamed_columns(estimator, tuple(X.columns), fitting)
     if isinstance(X, str):
@@ -26,6 +31,8 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
         X = np.empty(0, object)  # scikit-learn would look at the first row
     if not as_given and _holds_texts(X):
         raise ValueError(f"X holds texts, not numbers. {_for_tables(estimator)}")
+    if as_given and not fitting and hasattr(estimator, "n_features_in_") and _is_one_column(X):
+        X = _as_fitted_column(estimator, X)
     was_text = not fitting and not hasattr(estimator, "n_features_in_")
     if as_given and (hasattr(X, "iloc") or _is_text(X, was_text)):
         X = X if hasattr(X, "iloc") else np.asarray(X, object)
@@ -45,6 +52,26 @@ def read_features(estimator: BaseEstimator, X: Matrix, fitting: bool, as_given: 
             ensure_min_samples=int(fitting),
         )
     return X
+
+
+def _is_one_column(X: Matrix) -> bool:
+    is_series = hasattr(X, "iloc") and X.ndim == 1
+    return _is_text(np.asarray(X) if is_series else X, False)
+
+
+def _as_fitted_column(estimator: Any, texts: Matrix) -> Matrix:
+    """Return texts as the one column of a table like that which the estimator was fitted on."""
+    import pandas as pd
+
+    names = getattr(estimator, "feature_names_in_", None)
+    if estimator.n_features_in_ > 1:
+        which = "" if names is None else f" ({listing(list(names))})"
+        raise ValueError(
+            f"X is one column of texts, but the model was fitted on {estimator.n_features_in_} "
+            f"columns{which}. Give a table with all of them."
+        )
+    column = np.asarray(texts, object)[:, None]
+    return column if names is None else pd.DataFrame(column, columns=names)
 
 
 def _check_unnamed_columns(estimator: Any, columns: tuple[Any, ...], fitting: bool) -> None:

@@ -3,9 +3,13 @@
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from labelgraph._base.types import Array, Matrix
@@ -33,7 +37,12 @@ class ConstantClassifier(ClassifierMixin, BaseEstimator):
 
 
 def check_classifier(estimator: Any) -> None:
-    """Refuse an ``estimator=`` that cannot classify."""
+    """Refuse an ``estimator=`` that cannot classify, or cannot learn to."""
+    if is_frozen(estimator):
+        raise TypeError(
+            "estimator is frozen, but a copy of it must be fitted for each label or set of labels. "
+            "To build on a fitted multi-label model, use CRF(unary=FrozenEstimator(model))."
+        )
     is_instance = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     if not (is_instance and hasattr(type(estimator), "predict")) or (
         hasattr(estimator, "__sklearn_tags__")
@@ -43,9 +52,19 @@ def check_classifier(estimator: Any) -> None:
         raise TypeError(f"estimator must be a scikit-learn classifier or None; got {estimator!r}.")
 
 
+def last_step(estimator: Any) -> Any:
+    """Return the estimator itself, or the one that ends a pipeline."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def is_frozen(estimator: Any) -> bool:
+    """Whether an estimator, or the last step of a pipeline, stays as it is when it is fitted."""
+    return isinstance(last_step(estimator), FrozenEstimator)
+
+
 def is_linear_classifier(fitted: Any) -> bool:
     """Whether a fitted classifier, or the last step of a pipeline, is linear or constant."""
-    last = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+    last = last_step(fitted)
     return isinstance(last, ConstantClassifier) or hasattr(last, "coef_")
 
 
@@ -57,7 +76,7 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
         for name, value in copy.get_params().items()
         if value is None and name.rpartition("__")[2] == "random_state"
     ]
-    return copy.set_params(**dict.fromkeys(unset, seed))
+    return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
 
 
 def fit_classifier(estimator: Any, X: Matrix, y: Array, weights: Array | None, seed: int) -> Any:
@@ -66,15 +85,42 @@ def fit_classifier(estimator: Any, X: Matrix, y: Array, weights: Array | None, s
     if len(np.unique(present)) < 2:
         (margin,) = constant_log_odds(np.ones((len(y), 1)), weights)
         return ConstantClassifier(int(present.max(initial=0)), float(margin))
-    keywords = {} if weights is None else {weight_keyword(estimator): weights}
-    return seeded_clone(estimator, seed).fit(X, y.astype(np.int64), **keywords)
+    return fit_copy(estimator, X, y.astype(np.int64), weights, seed)
 
 
-def weight_keyword(estimator: Any) -> str:
+def fit_copy(estimator: Any, X: Matrix, y: Any, weights: Array | None, seed: int) -> Any:
+    """Return a seeded copy of the estimator, fitted with any row weights.
+
+    With metadata routing on, they go to the steps that request them. If none says what it wants,
+    they go where they would without routing: to the last step.
+    """
+    copy = seeded_clone(estimator, seed)
+    if weights is None:
+        return copy.fit(X, y)
+    if get_config()["enable_metadata_routing"] and _routes_weights(copy):
+        return copy.fit(X, y, sample_weight=weights)
+    with config_context(enable_metadata_routing=False):
+        return copy.fit(X, y, **{_weight_keyword(copy): weights})
+
+
+def _routes_weights(estimator: Any) -> bool:
+    """Whether a part of the estimator requests row weights, or every part declines them."""
+    routing = get_routing_for_object(estimator)
+    if not isinstance(routing, MetadataRouter):
+        return False
+    asked = {"sample_weight": 1.0}
+    try:
+        routing.route_params(caller="fit", params=asked)
+    except UnsetMetadataPassedError:
+        return bool(routing.consumes("fit", asked))
+    return True
+
+
+def _weight_keyword(estimator: Any) -> str:
     """Return the keyword under which ``fit`` takes row weights."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{weight_keyword(last)}"
+        return f"{name}__{_weight_keyword(last)}"
     if not any(
         has_fit_parameter(estimator, name) for name in ("sample_weight", "params", "fit_params")
     ):

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.names import is_numbered, listing
 from labelgraph.labels.probabilities import label_probabilities
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.targets import named_targets
-from labelgraph.learners._core.wrapping import check_classifier, seeded_clone, weight_keyword
+from labelgraph.learners._core.wrapping import check_classifier, fit_copy, is_frozen, last_step
 from labelgraph.learners._stacking.base_learner import (
     Holdout,
     from_estimates,
@@ -35,7 +35,7 @@ class CrossFitted:
 
     Related rows share a fold. A classifier that takes several labels is fitted on them together,
     and any other once per label. An estimator of this package is told the ``labels``, so that its
-    settings can name them.
+    settings can name them. A frozen estimator is not fitted, and scores all rows as it is.
     """
 
     def __init__(
@@ -58,6 +58,12 @@ class CrossFitted:
     ) -> Array:
         if len(Y) < 2:
             raise ValueError("Held-out scores need at least 2 distinct rows, but n_samples=1.")
+        self.n_labels_ = Y.shape[1]
+        if is_frozen(self.estimator):
+            self.model_ = _fit(self.estimator, X, Y, None, seed, None)  # earlier steps may learn
+            self._check_frozen_labels()
+            features = self(X)
+            return np.hstack([features, features[:, holdout.singles]]) if holdout else features
         groups, singles = holdout or Holdout(related_rows(X, Y))
         # Each task has the folds, the rows to score, and where their scores go.
         tasks = [(group_folds(Y, groups, N_FOLDS, seed), np.arange(len(Y)), 0)]
@@ -76,7 +82,6 @@ class CrossFitted:
             description="Cross-fitting",
             verbose=self.verbose,
         )
-        self.n_labels_ = Y.shape[1]
         features = np.empty((2, len(Y) + len(singles), self.n_labels_))
         for own_places, own in zip(places, scores, strict=True):
             features[:, own_places] = own
@@ -85,6 +90,15 @@ class CrossFitted:
     def __call__(self, X: Matrix) -> Array:
         return _features(self.model_, X, self.n_labels_)
 
+    def _check_frozen_labels(self) -> None:
+        own = tuple(getattr(last_step(self.model_), "label_names_", ()))
+        given = self.labels or ()
+        if own != given and not (is_numbered(own) or is_numbered(given)):
+            raise ValueError(
+                f"The frozen model has the labels {listing(own)}, but Y has {listing(given)}. "
+                "Give Y the same labels, in the same order."
+            )
+
 
 def _for_all_labels(estimator: Any, Y: Array) -> Any:
     """Return an estimator that takes this Y as it is."""
@@ -92,7 +106,7 @@ def _for_all_labels(estimator: Any, Y: Array) -> Any:
         several = get_tags(estimator).target_tags.multi_output or Y.shape[1] == 1
         return estimator if several else MultiOutputRegressor(estimator)
     check_classifier(estimator)
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last = last_step(estimator)
     tags = get_tags(last)
     plain_matrix = Y.shape[1] > 1 and Y.min() != UNKNOWN and hasattr(last, "predict_proba")
     if isinstance(last, LabelGraphEstimator) or not tags.target_tags.single_output:
@@ -110,11 +124,9 @@ def _fit(model: Any, X: Matrix, Y: Array, weights: Array | None, seed: int, labe
         targets = regression_targets(Y)[:, 0 if Y.shape[1] == 1 else slice(None)]
     else:
         targets = np.where(Y == UNKNOWN, np.nan, Y) if Y.min() == UNKNOWN else Y.astype(np.int64)
-    last = model[-1] if isinstance(model, Pipeline) else model
-    if labels is not None and isinstance(last, LabelGraphEstimator):
+    if labels is not None and isinstance(last_step(model), LabelGraphEstimator):
         targets = named_targets(targets, labels)
-    keywords = {} if weights is None else {weight_keyword(model): weights}
-    return seeded_clone(model, seed).fit(X, targets, **keywords)
+    return fit_copy(model, X, targets, weights, seed)
 
 
 def _fit_and_score(
@@ -137,5 +149,13 @@ def _features(model: Any, X: Matrix, n_labels: int) -> Array:
     if not X.shape[0]:
         return np.empty((2, 0, n_labels))
     if is_regressor(model):
-        return from_estimates(np.reshape(model.predict(X), (1, -1, n_labels)))
-    return from_log_odds(logit(label_probabilities(model, X)))
+        scores = model.predict(X)
+    elif hasattr(model, "predict_proba"):
+        scores = logit(label_probabilities(model, X))
+        scores = scores[:, 1:] if (n_labels, scores.shape[1]) == (1, 2) else scores
+    else:
+        scores = model.decision_function(X)
+    scores = np.reshape(scores, (X.shape[0], -1))
+    if scores.shape[1] != n_labels:
+        raise ValueError(f"The model scores {scores.shape[1]} labels, but Y has {n_labels}.")
+    return from_estimates(scores[None]) if is_regressor(model) else from_log_odds(scores)

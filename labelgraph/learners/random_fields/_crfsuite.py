@@ -1,5 +1,6 @@
 """Training the chain CRF with python-crfsuite, and reading its weights back."""
 
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -61,15 +62,17 @@ class SuiteTrainer:
         import pycrfsuite
 
         with tempfile.TemporaryDirectory() as folder:
-            path = str(Path(folder, "model"))
-            self.train(path, max_iter, tol)
-            with pycrfsuite.Tagger().open(path) as tagger:
-                return self._read(tagger.info()), len(self.trainer.logparser.iterations)
+            path = Path(folder, "model")
+            self.train(str(path), max_iter, tol)
+            model = path.read_bytes()  # the tagger reads from it for as long as it is open
+        with pycrfsuite.Tagger().open_inmemory(model) as tagger:
+            return self._read(tagger.info()), len(self.trainer.logparser.iterations)
 
     def train(self, path: str, max_iter: int, tol: float) -> None:
         """Run CRFsuite, and leave its model in a file."""
         self.trainer.set_params({"max_iterations": max_iter, "delta": tol})
-        self.trainer.train(path)
+        # On Windows, C opens a path in the code page, and a user's name is part of this one.
+        self.trainer.train(path.encode("mbcs") if sys.platform == "win32" else path)
 
     def _tag(self, label: int, value: int) -> str:
         return f"{value}" if self.problem.tied else f"{label}={value}"

@@ -49,7 +49,8 @@ class CRF(WeightedEstimator):
     unary : None, "logits", "probabilities" or estimator, default=None
         Where each label's own score comes from. By default it is linear in X. With ``"logits"``
         or ``"probabilities"``, X is another model's (n, L) scores on rows that it was not trained
-        on, and the CRF learns their calibration. An estimator is cross-fitted to get such scores.
+        on, and the CRF learns their calibration. An estimator is cross-fitted to get such scores;
+        a ``FrozenEstimator`` is used as it is, and must also have been trained on other rows.
     C : float or "cv", default=1.0
         The inverse penalty on the feature weights; ``"cv"`` takes, for each label, the value that
         cross-validation picks for it alone.

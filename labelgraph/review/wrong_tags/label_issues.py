@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.rows import native
 from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import final_estimator
@@ -157,7 +158,7 @@ def _read(X: Matrix, Y: Any) -> tuple[Matrix, Array, Array]:
     if sparse.issparse(X):
         X = X.tocsr()
     elif not hasattr(X, "iloc"):
-        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        X = native(X)
         has_texts = isinstance(X, list | tuple) and any(isinstance(each, str) for each in X[:100])
         X = X if hasattr(X, "iloc") else np.asarray(X, object if has_texts else None)
     Y, names = as_label_matrix(as_columns(Y), allow_missing=True)
