@@ -17,7 +17,7 @@ import numpy as np
 import labelgraph
 from labelgraph._base.files import atomic_write
 from labelgraph._base.types import Array
-from labelgraph.persistence import skops_parts
+from labelgraph.persistence import boosters, skops_parts
 from labelgraph.persistence.stored_schema import without_cells
 
 FORMAT, VERSION = "labelgraph-model", 2
@@ -196,6 +196,7 @@ def _build(members: dict[str, bytes], trusted: frozenset[str], format_version: i
 
     state = json.loads(members[STATE])
     parts = skops_parts.unpack(members[PARTS], trusted) if PARTS in members else []
+    boosters.check_trusted(state["records"], trusted)
     arrays = list(_arrays(members[ARRAYS]))
     return decode(state["model"], state["records"], arrays, parts, format_version)
 

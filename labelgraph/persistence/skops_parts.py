@@ -1,5 +1,6 @@
 """Other packages' classes and functions. skops stores them, and opens only those it trusts."""
 
+import sys
 import warnings
 from collections.abc import Iterable
 from functools import cache
@@ -8,20 +9,24 @@ from typing import Any
 
 #: Holders of data inside common scikit-learn models, which skops does not list.
 _HELPERS = (
+    "collections.OrderedDict",
     "numpy.dtype",
+    "numpy.mean",
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
+    "sklearn.cluster._kmeans._kmeans_single_elkan",
+    "sklearn.cluster._kmeans._kmeans_single_lloyd",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.frozen._frozen.FrozenEstimator",
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
-    *(f"sklearn.gaussian_process.kernels.{name}" for name in ("ConstantKernel", "Product", "RBF")),
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.metrics._dist_metrics.ManhattanDistance64",
     "sklearn.metrics._scorer._CurveScorer",
     "sklearn.metrics._scorer._MultimetricScorer",
     "sklearn.metrics._scorer._PassthroughScorer",
     "sklearn.metrics._scorer._Scorer",
+    "sklearn.multiclass._ConstantPredictor",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -79,21 +84,30 @@ def unpack(archive: bytes, trusted: frozenset[str]) -> list[Any]:
 
 @cache
 def _always_trusted() -> frozenset[str]:
-    """The helpers, and scikit-learn's splitters, metrics and feature scores."""
+    """The helpers, and scikit-learn's splitters, metrics, feature scores, kernels and distances."""
     from sklearn import feature_selection, metrics, model_selection
+    from sklearn.gaussian_process.kernels import Kernel
+    from sklearn.metrics._dist_metrics import DistanceMetric
 
     endings = {
         model_selection: ("Fold", "Split", "Out"),
         metrics: ("_score", "_loss", "_error"),
+        metrics.pairwise: ("_kernel", "_distances", "_similarity"),
         feature_selection: ("chi2", "_classif", "_regression"),
     }
     public = (
         full_name(getattr(module, name))
         for module, ending in endings.items()
-        for name in module.__all__
-        if name.endswith(ending)
+        for name in getattr(module, "__all__", dir(module))
+        if name.endswith(ending) and not name.startswith("_")
     )
-    return frozenset((*_HELPERS, *public))
+    families = (
+        full_name(cls)
+        for base in (Kernel, DistanceMetric)
+        for cls in vars(sys.modules[base.__module__]).values()
+        if isinstance(cls, type) and issubclass(cls, base)
+    )
+    return frozenset((*_HELPERS, *public, *families))
 
 
 def _can_be_imported(name: str) -> bool:

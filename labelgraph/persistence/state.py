@@ -67,7 +67,7 @@ class Encoder:
         # skops gets an empty instance and judges its class. We keep the attributes, among which
         # there may be objects of ours.
         if cls not in self._blanks:
-            self._blanks[cls] = self._part(object.__new__(cls), place)
+            self._blanks[cls] = self._part(_stand_in(cls), place)
         return self._record({"like_part": self._blanks[cls]}, _state(value), place)
 
     def _record(self, head: Fields, state: Fields, place: str, named: bool = True) -> Fields:
@@ -118,9 +118,20 @@ def decode(
             state = migrated(record["class"], state, version)
             built.append(_restore(class_named(record["class"]), state))
         else:
-            built.append(_restore(type(parts[record["like_part"]]), state))
+            part = parts[record["like_part"]]
+            built.append(_restore(part if isinstance(part, type) else type(part), state))
         checker.check(built[-1])
     return value_of(root)
+
+
+def _stand_in(cls: type) -> Any:
+    """Return an empty instance, or the class itself if an empty one cannot tell its state."""
+    blank: Any = object.__new__(cls)
+    try:
+        blank.__getstate__()
+    except Exception:  # it expects attributes, and may miss them in any way
+        return cls
+    return blank
 
 
 def _is_plain_object(value: Any) -> bool:

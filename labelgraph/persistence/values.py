@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from labelgraph._base.types import Array
+from labelgraph.persistence import boosters
 from labelgraph.persistence.axes import require
 from labelgraph.persistence.sklearn_trees import build_tree, tree_fields
 
@@ -123,6 +125,33 @@ def _build_network(nodes: list[Any], edges: list[Any], directed: bool) -> Any:
     return graph
 
 
+def _spline_fields(spline: Any) -> Fields:
+    fields = {name: getattr(spline, name) for name in ("t", "k", "extrapolate", "axis")}
+    return fields | {"c": np.moveaxis(spline.c, 0, spline.axis)}
+
+
+def _build_spline(**fields: Any) -> Any:
+    from scipy.interpolate import BSpline
+
+    return BSpline(**fields)
+
+
+def _request_fields(request: Any) -> Fields:
+    """The owner, which holds the request in turn, only serves to be named in messages."""
+    owner, parts = request.owner, vars(request).items()
+    return {
+        "owner": owner if isinstance(owner, str) else type(owner).__name__,
+        "methods": {name: part.requests for name, part in parts if hasattr(part, "requests")},
+    }
+
+
+def _build_request(owner: str, methods: dict[str, Fields]) -> Any:
+    request = MetadataRequest(owner)
+    for method in methods.keys() & vars(request).keys():
+        vars(request)[method].requests.update(methods[method])
+    return request
+
+
 def _is_metric(value: Any) -> bool:
     return getattr(value, "__module__", "").startswith("labelgraph.evaluation") and (
         value in _metrics().values()
@@ -153,7 +182,7 @@ KINDS: dict[str, Kind] = {
     ),
     "path": Kind(
         lambda value: isinstance(value, Path),
-        lambda value: {"text": str(value)},
+        lambda value: {"text": value.as_posix()},  # which every system reads
         lambda text: Path(text),
     ),
     "scalar": Kind(
@@ -173,6 +202,16 @@ KINDS: dict[str, Kind] = {
     ),
     "sparse": Kind(sparse.issparse, _sparse_fields, _build_sparse),
     "tree": Kind(_from("sklearn", "Tree"), tree_fields, build_tree),
+    "metadata_request": Kind(_exactly(MetadataRequest), _request_fields, _build_request),
+    "spline": Kind(
+        _from("scipy", "BSpline"),
+        _spline_fields,
+        _build_spline,
+    ),
+    "lightgbm": Kind(
+        _from("lightgbm", "Booster"), boosters.lightgbm_fields, boosters.build_lightgbm
+    ),
+    "xgboost": Kind(_from("xgboost", "Booster"), boosters.xgboost_fields, boosters.build_xgboost),
     "frame": Kind(_from("pandas", "DataFrame"), _frame_fields, _build_frame),
     "series": Kind(
         _from("pandas", "Series"),
