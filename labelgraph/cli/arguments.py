@@ -16,6 +16,7 @@ from labelgraph.cli.options import (
     add_groups,
     add_inference,
     add_keep,
+    add_min_count,
     add_model_and_data,
     add_output,
     add_pairs,
@@ -102,6 +103,7 @@ def _inspect(commands: Any) -> Any:
         "model.lg",
     )
     parser.add_argument("data", type=Path, metavar="file", help="a data file or a model file")
+    add_min_count(parser)
     add_reading(parser, training=True)
     return parser
 
@@ -118,6 +120,7 @@ def _fit(commands: Any) -> Any:
         "tickets.csv --labels topics --encoder intfloat/e5-small-v2 -o model.lg",
         "papers.csv --labels subjects --path-separator / -o model.lg",
         "papers.csv --labels subjects --hierarchy subjects.csv -o model.lg",
+        "books.parquet --labels subjects --min-count 3 -o model.lg",
         "yeast.arff --method 'CRF(graph=full, C=10)' -o model.lg",
     )
     parser.epilog += f"\n\n{METHODS}"
@@ -130,6 +133,7 @@ def _fit(commands: Any) -> Any:
     parser.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
     aside = "leave a random share of the first file's rows out, for calibrate and evaluate"
     parser.add_argument("--hold-out", type=float, metavar="SHARE", help=aside)
+    add_min_count(parser)
     add_inference(parser)
     add_running(parser)
     add_reading(parser, training=True)
@@ -251,6 +255,7 @@ def _compare(commands: Any) -> Any:
     add("--folds", type=positive_integer, metavar="K", help="default: 5")
     add("--metrics", nargs="+", metavar="NAME", help="default: the usual five")
     add_groups(methods)
+    add_min_count(methods)
     add = parser.add_argument_group("comparing engines").add_argument
     add("--model", type=Path, metavar="FILE", help="the fitted model whose engines to compare")
     add("--engines", nargs="+", metavar="ENGINE", help="default: all")

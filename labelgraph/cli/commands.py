@@ -20,6 +20,7 @@ _READING = (
     "kinds",
     "label_names",
     "count_from",
+    "min_count",
     "tag_separator",
     "path_separator",
     "hierarchy",
@@ -153,7 +154,7 @@ def _compare(options: Namespace) -> None:
     is_uai = options.data.suffix.lower() == ".uai"
     if options.data.suffix.lower() == ".evid":
         raise ValueError("Give the .uai file, and this one as --evidence.")
-    of_methods = "methods", "folds", "metrics", "groups", "kinds"
+    of_methods = "methods", "folds", "metrics", "groups", "kinds", "min_count"
     if is_uai:
         _refuse(options, "does not go with a UAI file", "model", "encoder", *of_methods, *_READING)
     else:

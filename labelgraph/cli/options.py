@@ -34,6 +34,11 @@ def add_groups(parser: Any) -> None:
     parser.add_argument("--groups", metavar="COLUMN", help=help)
 
 
+def add_min_count(parser: Any) -> None:
+    help = "drop the labels that fewer than N training rows have"
+    parser.add_argument("--min-count", type=positive_integer, metavar="N", help=help)
+
+
 def add_keep(parser: Any) -> None:
     help = "columns to copy to the output (default: those of text); with no names, none"
     parser.add_argument("--keep", nargs="*", action="extend", metavar="COLUMN", help=help)

@@ -112,6 +112,11 @@ def contents(summary: Summary) -> Iterator[str]:
         yield _BLANKS[summary["blank"]]
     if "labels" in summary:
         yield f"{_count(len(summary['labels']), 'label')}: {_some(summary['labels'])}"
+    if dropped := summary.get("dropped_labels"):
+        rare = f"{_count(len(dropped), 'label')} that fewer than {summary['min_count']:,} rows have"
+        yield f"Dropped {rare}: {_some(dropped, 100)}"
+        if n_empty := summary.get("rows_with_no_label"):
+            yield f"Every row stays, which makes {_count(n_empty, 'row')} with no label."
     if "taxonomy" in summary:
         yield from _taxonomy(summary["taxonomy"])
     if never_on := summary.get("never_on"):

@@ -50,7 +50,7 @@ def prepared_for(model: Any, X: Matrix, label_names: Sequence[Any] | None) -> An
     return model
 
 
-def with_implied_labels(model: Any, truth: Array) -> Array:
+def with_implied_labels(model: Any, truth: Matrix) -> Matrix:
     """Complete (n, L) labels in the model's order as its ``fit`` did, if it has a taxonomy."""
     estimator = final_estimator(model)
     is_ours = hasattr(estimator, "with_implied_labels")
@@ -70,6 +70,14 @@ def has_scores(model: Any) -> bool:
 def has_posterior(model: Any) -> bool:
     """Whether ``posterior_of`` can be called."""
     return hasattr(final_estimator(model), "posterior")
+
+
+def predicted_sets(model: Any, X: Matrix, as_sparse: bool) -> Matrix:
+    """Return ``predict(X)``. With ``as_sparse`` it is CSR, if the model can give that."""
+    if not (as_sparse and hasattr(final_estimator(model), "predict_sparse")):
+        return model.predict(X)
+    estimator, X = unwrapped(model, X)
+    return estimator.predict_sparse(X)
 
 
 def label_scores(model: Any, X: Matrix) -> Array:

@@ -42,14 +42,30 @@ def top_down(edges: Array, n_nodes: int) -> Array:
     return edges[np.argsort(-n_below[edges[:, 0]], kind="stable")]
 
 
-def with_ancestors(edges: Array, Y: Array) -> Array:
+def with_ancestors(edges: Array, Y: Matrix) -> Matrix:
     """Turn on the ancestors of each label that is on; an unknown label below one off is off."""
     below = descendants(edges, Y.shape[1])
     is_on = (Y == 1) @ below.T > 0
+    if sparse.issparse(Y):
+        return _sparse_with_ancestors(edges, Y, is_on)
     if not (is_unknown := (Y == UNKNOWN) & ~is_on).any():
         return is_on.astype(np.int8)
     is_unknown &= ((Y == 0) & ~is_on) @ below == 0
     return np.where(is_unknown, UNKNOWN, is_on).astype(np.int8)
+
+
+def _sparse_with_ancestors(edges: Array, Y: Matrix, is_on: Matrix) -> Matrix:
+    is_open = ((Y == UNKNOWN) > is_on).astype(np.int8)
+    steps, n_open = adjacency(edges, Y.shape[1]), 0
+    while is_open.nnz != n_open:  # each round closes the labels with a parent that is off
+        n_open, cells = is_open.nnz, is_open.tocoo()
+        parents = sparse.csr_array(steps.T)[cells.col].tocoo()
+        if not parents.nnz:
+            break
+        is_off = (is_on + is_open)[cells.row[parents.row], parents.col] == 0
+        is_open.data[parents.row[is_off]] = 0
+        is_open.eliminate_zeros()
+    return sparse.csr_array(is_on.astype(np.int8) - is_open).sorted_indices()
 
 
 def deepest(edges: Array, on: Matrix) -> Matrix:

@@ -12,7 +12,8 @@ from scipy import sparse
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.dataset import Dataset
-from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
+from labelgraph.io.labels.matrix import compact, without_labels
+from labelgraph.labels.matrix import sparse_labels
 
 
 def stacked(parts: Sequence[Dataset]) -> Dataset:
@@ -33,12 +34,12 @@ def stacked(parts: Sequence[Dataset]) -> Dataset:
     ids = pd.concat([part.ids for part in parts], ignore_index=True).fillna("")
     unseen = sum((Counter(part.unseen_tags) for part in parts), Counter[str]())
     whole = replace(parts[0], X=X, Y=Y, ids=ids, schema=schema, unseen_tags=dict(unseen))
-    lost = [np.zeros(p.X.shape[0], bool) if p.unseen_rows is None else p.unseen_rows for p in parts]
+    lost = [np.zeros(p.X.shape[0], int) if p.n_unseen is None else p.n_unseen for p in parts]
     return replace(
         whole,
         n_train=None,
         kept=_stacked_kept([part.kept for part in parts]),
-        unseen_rows=np.concatenate(lost) if unseen else None,
+        n_unseen=np.concatenate(lost) if unseen else None,
         from_predictions=any(part.from_predictions for part in parts),
     )
 
@@ -55,7 +56,7 @@ def sliced(whole: Dataset, size: int | None) -> Iterator[Dataset]:
 
 def taken(whole: Dataset, rows: slice | Array) -> Dataset:
     """Return some rows of a data set. ``unseen_tags`` still counts them all."""
-    parts = {name: getattr(whole, name) for name in ("X", "Y", "ids", "kept", "unseen_rows")}
+    parts = {name: getattr(whole, name) for name in ("X", "Y", "ids", "kept", "n_unseen")}
     for name, part in parts.items():
         part = None if part is None else take_rows(part, rows)
         parts[name] = part.reset_index(drop=True) if isinstance(part, pd.DataFrame) else part
@@ -92,12 +93,11 @@ def _joined(columns: list[Any]) -> Any:
 def _stacked_labels(parts: list[Matrix]) -> Matrix:
     """A label that first occurs in a later file is off in the earlier rows that are labelled."""
     width = parts[-1].shape[1]
-    wide = [sparse.csr_matrix(part) for part in parts]
-    for part in wide:
-        part.resize(part.shape[0], width)
+    wide = [sparse_labels(part) for part in parts]
+    wide = [sparse.csr_array((Y.data, Y.indices, Y.indptr), (Y.shape[0], width)) for Y in wide]
     Y = sparse.vstack(wide, format="csr")
     if Y.dtype.kind != "f":
-        return Y if Y.shape[0] * width > MOST_DENSE_CELLS else Y.toarray()
-    Y = Y.toarray()
-    Y[np.isnan(Y[:, : parts[0].shape[1]]).all(axis=1) & ~(Y == 1).any(axis=1)] = np.nan
-    return Y
+        return compact(Y)
+    first = Y[:, : parts[0].shape[1]]
+    is_unlabelled = (first != first).sum(axis=1) == first.shape[1]
+    return without_labels(Y, is_unlabelled & ((Y == 1).sum(axis=1) == 0), np.nan)

@@ -6,6 +6,7 @@ from typing import Any
 
 from labelgraph._base.types import Matrix
 from labelgraph.io.sources import Schema
+from labelgraph.labels.matrix import label_frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,8 +19,9 @@ class Dataset:
         A DataFrame if there are texts, dates or a table's categories; CSR if the file is sparse.
         A file of ids and labels alone has d = 0.
     Y : array of shape (n, L), or None
-        int8, or float64 with NaN if some labels are unknown. It is CSR above 2²⁹ cells, and None
-        if a file read like another has no labels.
+        int8, or float64 with NaN if some labels are unknown. It is a ``csr_array`` above 2²⁹ cells,
+        or 2²⁵ with over 1,000 labels, unless the file has a value for most cells. It is None if a
+        file read like another has no labels.
     feature_names : sequence of d names
         ``range(d)`` where the format has no names.
     ids : DataFrame of shape (n, any)
@@ -32,8 +34,10 @@ class Dataset:
         ``schema["layout"]`` is "table", "dense" or "sparse".
     unseen_tags : dict
         For a file read like another: each tag that the other lacks, and how many rows have it.
+    n_unseen : int array of shape (n,), or None
+        How many such tags each row has, if any row has one.
     unseen_rows : bool array of shape (n,), or None
-        The rows that have such tags, if any do.
+        The rows that have one.
     from_predictions : bool
         Whether such a file's labels were read from the output of ``labelgraph predict``.
     n_train : int or None
@@ -53,7 +57,7 @@ class Dataset:
     unseen_tags: dict[str, int] = field(default_factory=dict)
     n_train: int | None = None
     kept: Any = None
-    unseen_rows: Any = None
+    n_unseen: Any = None
     from_predictions: bool = False
 
     @property
@@ -68,13 +72,15 @@ class Dataset:
 
     @property
     def Y_frame(self) -> Any:
-        """Y as a DataFrame, so that a model fitted on it knows the labels by name."""
-        import pandas as pd
-
+        """Y as a DataFrame, so that a model knows the labels by name. It is sparse if Y is."""
         if self.Y is None:
             raise ValueError("The file has no labels.")
-        Y = self.Y.toarray() if hasattr(self.Y, "toarray") else self.Y
-        return pd.DataFrame(Y, columns=list(self.label_names))
+        return label_frame(self.Y, self.label_names)
+
+    @property
+    def unseen_rows(self) -> Any:
+        """Whether each row has a tag that the training file lacks, or None if none has."""
+        return None if self.n_unseen is None else self.n_unseen > 0
 
     def __repr__(self) -> str:
         rows, features = self.X.shape

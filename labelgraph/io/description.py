@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from labelgraph._base.equal_rows import first_equal
 from labelgraph._base.types import Matrix
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.repeated_rows import first_alike
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.labels.names import Labels, Names, as_names
 from labelgraph.labels.pair_statistics import known_pair_tables, strongest_pairs
 from labelgraph.labels.sets import UNKNOWN, set_counts
@@ -192,15 +191,8 @@ def _cells(Y: Matrix, labels: Labels | None) -> tuple[Matrix, Matrix, Names]:
     """Return sparse indicators of the cells that are on and that are unknown, and the names."""
     if Y is None:
         raise ValueError("There are no labels to describe.")
-    if sparse.issparse(Y) and Y.ndim == 2:
-        on = sparse.csr_array(Y, dtype=np.float64, copy=True)
-        on.sum_duplicates()
-        on.eliminate_zeros()
-        if (on.data == 1).all():
-            names = as_label_matrix(on[:0], labels=labels)[1]
-            return on, sparse.csr_array(on.shape), names or as_names(on.shape[1])
-    matrix, names = as_label_matrix(Y, allow_missing=True, labels=labels)
-    on, unknown = (sparse.csr_array(matrix == cell, dtype=np.float64) for cell in (1, UNKNOWN))
+    matrix, names = as_sparse_labels(Y, allow_missing=True, labels=labels)
+    on, unknown = ((matrix == cell).astype(np.float64) for cell in (1, UNKNOWN))
     return on, unknown, names or as_names(matrix.shape[1])
 
 

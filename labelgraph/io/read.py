@@ -13,6 +13,7 @@ from labelgraph.io.concatenate import is_made_from, stacked
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import TableFormat
 from labelgraph.io.formats.registry import FORMATS, check_format, find_format
+from labelgraph.io.labels import rare
 from labelgraph.io.labels.joining import label_file
 from labelgraph.io.labels.new_files import LabelReader
 from labelgraph.io.labels.options import LabelOptions
@@ -43,6 +44,7 @@ def read_dataset(
     label_values: Mapping[Any, int | None] | None = None,
     label_threshold: float | None = None,
     count_from: int | None = None,
+    min_count: int | None = None,
     format: str | None = None,
     encoding: str = "utf-8-sig",
     separator: str | None = None,
@@ -87,6 +89,9 @@ def read_dataset(
         For label cells that are shares, counts or ratings: the least number that means yes.
     count_from : {0, 1}, optional
         The number of the first of ``label_names``. Needed only if the file leaves it open.
+    min_count : int, optional
+        Drop the labels that fewer rows have, over all the files. Every row stays. In a file that
+        is read like this one, the dropped tags count among ``unseen_tags``.
     format : str, optional
         "arff", "libsvm", "extreme", "matlab", "csv", "excel", "parquet", "jsonl" (also for a JSON
         array) or "fasttext". By default it follows from the suffix, or else from the first lines.
@@ -125,6 +130,7 @@ def read_dataset(
     if not paths:
         raise ValueError("path must name at least one file.")
     check_format(format)
+    rare.check_min_count(min_count)
     source, *others = (
         Source(Path(each), format, encoding, separator, decimal, day_first, sheet, columns, keep)
         for each in paths
@@ -147,6 +153,8 @@ def read_dataset(
         targets = [*notes.get("columns", ()), notes.get("path") or ""]
         if kinds or hierarchy or len(match_names(wanted, targets)) < len(wanted):
             raise ValueError("like already settles labels and kinds, and the hierarchy.")
+        if min_count is not None:
+            raise ValueError("like already settles which labels are kept, so omit min_count.")
         parts = [_read_like(source, schema, options, second)]
     while others:
         source, schema = others.pop(0), parts[-1].schema
@@ -163,7 +171,7 @@ def read_dataset(
                     "Leave that file out, or remove its labels."
                 )
         parts.append(part)
-    return stacked(parts) if len(parts) > 1 else parts[0]
+    return rare.without_rare_labels(stacked(parts) if len(parts) > 1 else parts[0], min_count)
 
 
 def read_chunks(
@@ -191,7 +199,8 @@ def read_chunks(
         Whether the file has only the labels that are known so far. An empty cell of a label column
         is then always unknown, and the labels are not checked as a test file's are.
     **options
-        Those of :func:`read_dataset`, other than ``labels``, ``kinds`` and ``hierarchy``.
+        Those of :func:`read_dataset`, other than ``labels``, ``kinds``, ``hierarchy`` and
+        ``min_count``.
 
     Yields
     ------
@@ -288,9 +297,8 @@ def _read_like(
         dataset = only(chunks)
     if dataset.unseen_tags:
         unseen = listing(list(dataset.unseen_tags))
-        warnings.warn(
-            f"{source.path}: tags unseen in training are left out: {unseen}", stacklevel=3
-        )
+        why = "unseen or too rare" if "min_count" in like else "unseen"
+        warnings.warn(f"{source.path}: tags {why} in training are left out: {unseen}", stacklevel=3)
     return dataset
 
 
@@ -302,6 +310,7 @@ def _chunks(
     second: Path | None = None,
     **mode: bool,
 ) -> Iterator[Dataset]:
+    narrow, like = like, rare.with_every_label(like)
     with naming(source.path):
         form = find_format(source, like["format"])
         if type(form) is not type(FORMATS.get(like["format"])):
@@ -319,7 +328,7 @@ def _chunks(
         taxonomy = Taxonomy.of_schema(like) if "taxonomy" in like else None
         for chunk in chunks:
             is_wider = len(chunk.label_names) > len(like["label_names"])
-            yield with_taxonomy(chunk, taxonomy, has_new_labels=is_wider)
+            yield rare.narrowed(with_taxonomy(chunk, taxonomy, has_new_labels=is_wider), narrow)
 
 
 def _refuse_kept_names(source: Source, format: str) -> None:

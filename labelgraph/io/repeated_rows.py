@@ -6,6 +6,7 @@ import numpy as np
 
 from labelgraph._base.equal_rows import first_with_key
 from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.matrix import frequent_labels
 from labelgraph.preprocessing.cells import TEXT
 
 #: Near-copies are sought among at most this many distinct rows, and characters of text.
@@ -28,7 +29,6 @@ def first_alike(X: Matrix, on: Matrix, equal: Array) -> Array | None:
 
     from labelgraph.splits.related.copies import find_relatives  # slow to import
 
-    frequent = np.argsort(-on.sum(axis=0), kind="stable")[:1000]
-    Y = on[distinct][:, frequent].astype(np.int8).toarray()
+    Y = frequent_labels(on[distinct])
     with warnings.catch_warnings(action="ignore"):  # what a model would lose is for fit to say
         return first_with_key(find_relatives(X, Y, thorough=True).copies[places])

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias, TypeVar
+from typing import IO, Any, NamedTuple, TypeAlias, TypeVar
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Matrix
@@ -119,6 +119,15 @@ class Request:
         return named_columns(self.labels)
 
 
+class Flags(NamedTuple):
+    """Label columns that a sparse file declares alike, as one sparse matrix."""
+
+    matrix: Matrix
+    names: list[str]
+    #: What the matrix's numbers stand for, if the columns are nominal.
+    values: Sequence[str]
+
+
 @dataclass
 class Block:
     """Consecutive rows of a file with named columns, before their kinds are known.
@@ -130,6 +139,8 @@ class Block:
     cells: Any
     numbers: Matrix = None
     number_names: Sequence[str] = ()
+    #: The label columns, if they are too many to be among the cells.
+    flags: Flags | None = None
     #: All the names in the file's order, where some are in ``numbers``.
     order: Sequence[str] = ()
     declared: Mapping[str, Schema] = field(default_factory=dict)

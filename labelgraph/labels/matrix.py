@@ -1,5 +1,6 @@
 """Reading every accepted form of Y into one 0/1 matrix, dense or sparse."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,20 @@ from labelgraph._base.limits import check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.name_lists import encode_names, holds_names
 from labelgraph.labels.names import Labels, Names, as_names, match
-from labelgraph.labels.values import as_binary, is_missing, stored_as_binary
+from labelgraph.labels.sets import UNKNOWN
+from labelgraph.labels.values import NUMBER_TYPES, as_binary, stored_as_binary
 
 #: An entry of Y takes one byte, and whatever works on it makes a few copies or masks.
 WORKING_BYTES = 4
+#: Labels are held sparsely above so many cells; with more than ``MANY_LABELS``, above the second.
+MOST_CELLS, MOST_CELLS_OF_MANY_LABELS = 2**29, 2**25
+MANY_LABELS = 1000
+
+
+def is_large(n_rows: int, n_labels: int) -> bool:
+    """Whether an array with a cell for each row and label is too large to make unasked."""
+    most = MOST_CELLS_OF_MANY_LABELS if n_labels > MANY_LABELS else MOST_CELLS
+    return n_rows * n_labels > most
 
 
 def as_label_matrix(
@@ -130,9 +141,45 @@ def dense_labels(Y: Matrix) -> Array:
     return Y.toarray()
 
 
+def with_nan(Y: Matrix) -> Matrix:
+    """Return labels that are already read as users give them: as floats, if NaN is needed."""
+    if not ((Y.data if sparse.issparse(Y) else Y) == UNKNOWN).any():
+        return Y
+    Y = Y.astype(np.float64)
+    cells = Y.data if sparse.issparse(Y) else Y
+    cells[cells == UNKNOWN] = np.nan
+    return Y
+
+
 def take_labels(Y: Matrix, columns: Array) -> Matrix:
     """Return some columns of dense or sparse labels, in C order or with sorted indices."""
     return Y[:, columns].sorted_indices() if sparse.issparse(Y) else Y.take(columns, axis=1)
+
+
+def frequent_labels(Y: Matrix) -> Array:
+    """Return dense labels as they are, and of sparse ones the most frequent that fit an array."""
+    if not sparse.issparse(Y):
+        return Y
+    most = min(MANY_LABELS, max(MOST_CELLS_OF_MANY_LABELS // Y.shape[0], 1))
+    return Y[:, np.argsort(-(Y == 1).sum(axis=0), kind="stable")[:most]].astype(np.int8).toarray()
+
+
+def label_frame(Y: Matrix, names: Sequence[Hashable]) -> Any:
+    """Return Y as a DataFrame with these columns, which are sparse if Y is."""
+    import pandas as pd
+
+    columns = pd.Index(list(names), tupleize_cols=False)
+    if not sparse.issparse(Y):
+        return pd.DataFrame(Y, columns=columns)
+    # Among floats, pandas may take a cell that is not stored for NaN, so they start as integers.
+    by_label = sparse.csc_matrix(Y, copy=True)
+    by_label.data = np.nan_to_num(by_label.data, nan=UNKNOWN).astype(np.int8)
+    frame = pd.DataFrame.sparse.from_spmatrix(by_label, columns=columns)
+    if Y.dtype.kind == "f":
+        frame = frame.astype(pd.SparseDtype(np.float64, 0))
+        for _, column in frame.items():
+            column.array.sp_values[column.array.sp_values == UNKNOWN] = np.nan
+    return frame
 
 
 def _as_rows(Y: Any) -> list[Any] | None:
@@ -150,10 +197,10 @@ def _check_width(Y: Matrix, names: Names | None) -> None:
 
 def _is_sparse_frame(Y: Any) -> bool:
     """Whether every column of a DataFrame is a pandas sparse array that leaves out its zeros."""
-    return hasattr(Y, "sparse") and all(
-        kind.kind in "biuf" and not is_missing(kind.fill_value) and kind.fill_value == 0
-        for kind in set(Y.dtypes)
-    )
+    if not hasattr(Y, "sparse"):  # a column of that name has the attribute too
+        return False
+    fills = (getattr(kind, "fill_value", None) for kind in set(Y.dtypes))
+    return all(isinstance(fill, NUMBER_TYPES) and fill == 0 for fill in fills)
 
 
 def _checked_sparse(Y: Matrix, names: Names | None, allow_missing: bool) -> Matrix:

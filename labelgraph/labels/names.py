@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from labelgraph._base.suggestions import nearest
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 
 Names: TypeAlias = tuple[Hashable, ...]
 #: Label names, or a count that stands for the names 0, 1, 2, ...
@@ -86,8 +86,8 @@ def match(given: Names, wanted: Names, owner: str) -> Array:
     )
 
 
-def names_of_rows(sets: Array, names: Array) -> list[list[Hashable]]:
-    """Return, for each of (n, L) label sets, those of the (L,) names that are on."""
-    rows, labels = np.nonzero(sets > 0)
-    by_row = np.split(names[labels], np.searchsorted(rows, np.arange(len(sets))))
+def names_of_rows(sets: Matrix, names: Array) -> list[list[Hashable]]:
+    """Return, for each of (n, L) label sets, dense or CSR, those of the (L,) names that are on."""
+    rows, labels = (sets > 0).nonzero()
+    by_row = np.split(names[labels], np.searchsorted(rows, np.arange(sets.shape[0])))
     return list(map(np.ndarray.tolist, by_row[1:]))

@@ -12,7 +12,9 @@ from labelgraph._base.hints import collected_hints
 from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
+from labelgraph.io.labels.rare import narrowed, without_rare_labels
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
+from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.persistence.archive import save
 from labelgraph.potentials import Implies
 from labelgraph.potentials.taxonomy import label_edges
@@ -44,13 +46,17 @@ def fit_file(
     ``settings`` are parameters of the estimator.
     """
     check_model_output(output)
-    reading = with_row_columns(reading, groups, weights)
-    data = read_for_fitting(paths, reading)
-    summary, metadata = summarise_data(data), {"schema": data.schema}
+    reading = dict(with_row_columns(reading, groups, weights))
+    min_count = reading.pop("min_count", None)  # held-out rows must not count
+    data = whole = read_for_fitting(paths, reading)
+    metadata: dict[str, Any] = {}
     if hold_out is not None:
         n_first = (read_for_fitting(paths[:1], reading) if paths[1:] else data).X.shape[0]
         seed = settings.get("random_state", 0)
         data, metadata["held_out"] = without_held_out(data, hold_out, n_first, seed)
+    data = without_rare_labels(data, min_count)
+    metadata["schema"], summary = data.schema, summarise_data(narrowed(whole, data.schema))
+    if hold_out is not None:
         summary["rows_set_aside"] = summary["rows"] - data.X.shape[0]
     model, added = constrained_model(
         method,
@@ -115,6 +121,7 @@ def _hierarchy_constraints(data: Dataset) -> list[Implies]:
     """Each label implies its parent in the file's hierarchy, unless a row says otherwise."""
     if not data.hierarchy:
         return []
-    Y, names = data.Y_frame, data.label_names
-    edges = ((names[a], names[b]) for a, b in label_edges(data.hierarchy, names).tolist())
-    return [Implies(child, parent) for parent, child in edges if not (Y[child] > Y[parent]).any()]
+    Y, names = as_sparse_labels(data.Y, allow_missing=True)[0], data.label_names
+    edges = label_edges(data.hierarchy, names)
+    n_breaking = ((Y == 1)[:, edges[:, 1]] > (Y != 0)[:, edges[:, 0]]).sum(axis=0)
+    return [Implies(names[child], names[parent]) for parent, child in edges[n_breaking == 0]]

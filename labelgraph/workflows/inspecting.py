@@ -11,6 +11,7 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.description import describe
 from labelgraph.io.labels.ancestors import Parents, depths_of, inverted
 from labelgraph.io.labels.path_cells import likely_path_mark
+from labelgraph.io.labels.rare import dropped_labels
 from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
@@ -57,6 +58,8 @@ def summarise_data(data: Dataset) -> Summary:
     sizes = {"rows": n_rows, "features": n_features}
     notes = data.schema.get("labels", {})
     decided = {"merged_on": notes.get("key"), "blank": notes.get("blank"), "never_on": never_on}
+    if "min_count" in data.schema:
+        decided["rows_with_no_label"] = int(((data.Y != 0).sum(axis=1) == 0).sum())
     return sizes | _summarise_schema(data.schema) | decided
 
 
@@ -67,6 +70,9 @@ def _summarise_schema(schema: Schema) -> Summary:
         "columns": columns,
         "labels": list(schema["label_names"]),
     }
+    if "min_count" in schema:
+        summary["min_count"] = schema["min_count"]["rows"]
+        summary["dropped_labels"] = dropped_labels(schema)
     if schema.get("hierarchy"):
         summary["taxonomy"] = _summarise_taxonomy(schema["hierarchy"], summary["labels"])
     return summary

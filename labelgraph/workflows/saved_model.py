@@ -11,13 +11,13 @@ from scipy import sparse
 from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.metrics.alignment import as_target, read_truth
 from labelgraph.evaluation.unwrap import final_estimator, hierarchy_of, table_encoder_of, unwrapped
 from labelgraph.io.constraint_files import read_constraints
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.flags import column_notes
 from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
 from labelgraph.io.sources import Schema
+from labelgraph.labels.matrix import read_labels, take_labels, with_nan
 from labelgraph.labels.names import listing
 from labelgraph.learners import LabelGraphEstimator
 from labelgraph.persistence.archive import is_model_file, load, model_info
@@ -72,7 +72,7 @@ class FileModel:
             estimator.constraints = [*([own] if isinstance(own, Constraint) else own), *added]
         return saved
 
-    @property
+    @cached_property
     def label_names(self) -> list[str]:
         """The labels as a file spells them, in the estimator's order."""
         return list(map(str, self.estimator.label_names_))
@@ -121,8 +121,11 @@ class FileModel:
 
     def aligned(self, data: Dataset) -> Dataset:
         """Return the data with the estimator's labels, in its order."""
+        if data.schema["label_names"] == self.label_names:
+            return data
         places = {name: place for place, name in enumerate(data.label_names)}
-        Y = None if data.Y is None else data.Y[:, [places[name] for name in self.label_names]]
+        columns = np.array([places[name] for name in self.label_names])
+        Y = None if data.Y is None else take_labels(data.Y, columns)
         return replace(data, Y=Y, schema=data.schema | {"label_names": self.label_names})
 
     def read_labelled(self, path: Path, reading: dict[str, Any]) -> Dataset:
@@ -139,9 +142,8 @@ class FileModel:
             )
         data, groups = unseen_part(self.model, self.aligned(data), self._metadata.get("held_out"))
         if hierarchy_of(self.estimator) is not None:
-            data = replace(
-                data, Y=as_target(self.estimator.with_implied_labels(read_truth(data.Y)[0]))
-            )
+            truth = read_labels(data.Y, allow_missing=True)[0]
+            data = replace(data, Y=with_nan(self.estimator.with_implied_labels(truth)))
         return data, groups
 
     def known_labels(self, data: Dataset, path: Path) -> Array:

@@ -28,6 +28,7 @@ TAGS = [["c", "a"], [], ["b", "c"]]
         (pd.DataFrame(Y, columns=ABC).astype({"a": "boolean", "b": "Int8"}), ABC),
         (pd.DataFrame(Y, columns=ABC).astype(pd.SparseDtype("int8", 0)), ABC),
         (pd.DataFrame(Y, columns=ABC).astype(pd.SparseDtype("int8", 1)), ABC),
+        (pd.DataFrame(Y, columns=["a", "b", "sparse"]), ("a", "b", "sparse")),
         (TAGS, ABC),
         (pd.Series(map(set, TAGS), index=[5, 3, 1]), ABC),
         ([[3, 7], [], [5, 7]], (3, 5, 7)),

@@ -7,7 +7,16 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import (
+    as_label_matrix,
+    as_sparse_labels,
+    dense_labels,
+    is_large,
+    label_frame,
+    read_labels,
+    sparse_labels,
+    with_nan,
+)
 from labelgraph.labels.name_lists import holds_names
 from labelgraph.labels.names import Names, as_names, is_numbered, match
 from labelgraph.labels.probabilities import joined_probabilities
@@ -16,12 +25,20 @@ from labelgraph.splits.inputs import as_columns
 
 
 class Paired(NamedTuple):
-    """The truth and an answer, over the rows that have a known cell."""
+    """The truth and the predicted sets, as boolean CSR over the rows that have a known cell."""
+
+    truth: sparse.csr_array
+    predicted: sparse.csr_array  # False where the truth is unknown
+    unknown: sparse.csr_array
+    names: Names
+
+
+class Ranked(NamedTuple):
+    """The truth and the ranks of some scores, over the rows that have a known cell."""
 
     truth: Array  # (n, L) bool, False where unknown
-    answer: Array  # (n, L), 0 where the truth is unknown
+    ranks: Array  # (n, L), 0 where the truth is unknown
     known: Array  # (n, L) bool
-    names: Names
 
 
 def read_truth(Y: Matrix, labels: Names | None = None) -> tuple[Array, Names | None]:
@@ -29,35 +46,50 @@ def read_truth(Y: Matrix, labels: Names | None = None) -> tuple[Array, Names | N
     return as_label_matrix(as_columns(Y), allow_missing=True, labels=labels)
 
 
-def as_target(truth: Array, names: Names | None = None) -> Matrix:
+def read_truth_compactly(Y: Matrix, labels: Names | None = None) -> tuple[Matrix, Names | None]:
+    """As ``read_truth``, but give CSR where an array would be large."""
+    truth, names = read_labels(as_columns(Y), allow_missing=True, labels=labels)
+    return sparse_labels(truth) if is_large(*truth.shape) else dense_labels(truth), names
+
+
+def as_target(truth: Matrix, names: Names | None = None) -> Matrix:
     """Undo ``read_truth``: give unknown cells NaN again, and named labels a DataFrame."""
-    unknown = truth == UNKNOWN
-    values = np.where(unknown, np.nan, truth) if unknown.any() else truth.astype(np.int64)
-    if names is None or is_numbered(names):
-        return values
-    import pandas as pd
-
-    return pd.DataFrame(values, columns=pd.Index(names, tupleize_cols=False))
+    values = with_nan(truth)
+    if not (sparse.issparse(values) or values.dtype.kind == "f"):
+        values = values.astype(np.int64)
+    return values if names is None or is_numbered(names) else label_frame(values, names)
 
 
-def pair_sets(Y_true: Matrix, Y_pred: Matrix) -> Paired:
-    """Return the truth beside boolean predictions."""
-    labels = None
-    if lists_names(Y_true):
+def known_rows(truth: Matrix) -> Array:
+    """Return the numbers of the rows that have a known cell, and refuse if there are none."""
+    rows = np.flatnonzero((truth == UNKNOWN).sum(axis=1) < truth.shape[1])
+    if not len(rows):
+        raise ValueError("Y_true has no known cell to score.")
+    return rows
+
+
+def pair_sets(Y_true: Matrix, Y_pred: Matrix, labels: Names | None = None) -> Paired:
+    """Return the truth beside the predictions. ``labels`` names the columns of both."""
+    if labels is None and lists_names(Y_true):
         if lists_names(Y_pred):
-            labels = as_label_matrix([*Y_true, *Y_pred])[1]
+            labels = as_sparse_labels([*Y_true, *Y_pred])[1]
         elif hasattr(Y_pred, "columns"):
             labels = as_names(Y_pred.columns)
-    truth, names = read_truth(Y_true, labels)
+    truth, names = as_sparse_labels(as_columns(Y_true), allow_missing=True, labels=labels)
     by_name = hasattr(Y_pred, "columns") or lists_names(Y_pred)
     try:
-        predicted, own = as_label_matrix(as_columns(Y_pred), labels=names if by_name else None)
+        predicted, own = as_sparse_labels(as_columns(Y_pred), labels=names if by_name else None)
     except ValueError as error:
         raise ValueError(f"Y_pred cannot be read. {error}") from None
-    return _paired(truth, predicted == 1, names or own, "Y_pred")
+    _check_shapes(truth, predicted, "Y_pred")
+    if len(rows := known_rows(truth)) < truth.shape[0]:
+        truth, predicted = truth[rows], predicted[rows]
+    unknown = truth == UNKNOWN
+    names = names or own or as_names(truth.shape[1])
+    return Paired(truth == 1, (predicted == 1) > unknown, unknown, names)
 
 
-def pair_ranks(Y_true: Matrix, scores: Matrix) -> Paired:
+def pair_ranks(Y_true: Matrix, scores: Matrix) -> Ranked:
     """Return the truth beside each score's rank in its row: 1 for the lowest, equal for ties."""
     from scipy.stats import rankdata
 
@@ -70,21 +102,18 @@ def pair_ranks(Y_true: Matrix, scores: Matrix) -> Paired:
         raise ValueError(f"scores has NaN in row {row}, column {column}.")
     if columns and names:
         values = values[:, match(columns, names, "scores")]
-    return _paired(truth, rankdata(values, "min", axis=1), names or columns, "scores")
+    _check_shapes(truth, values, "scores")
+    rows = known_rows(truth)
+    known = truth[rows] != UNKNOWN
+    return Ranked(truth[rows] == 1, rankdata(values[rows], "min", axis=1) * known, known)
 
 
-def _paired(truth: Array, answer: Array, names: Names | None, answer_name: str) -> Paired:
+def _check_shapes(truth: Matrix, answer: Matrix, answer_name: str) -> None:
     if truth.shape != answer.shape:
         raise ValueError(
             f"Y_true has the shape {truth.shape}, but {answer_name} has {answer.shape}. (Lists of "
             "names have a column for each name in them; evaluate(model, X, Y) uses the model's.)"
         )
-    known = truth != UNKNOWN
-    rows = known.any(axis=1)
-    if not rows.any():
-        raise ValueError("Y_true has no known cell to score.")
-    names = names or as_names(truth.shape[1])
-    return Paired((truth == 1)[rows], (answer * known)[rows], known[rows], names)
 
 
 def lists_names(Y: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.metrics.alignment import as_target, pair_sets
+from labelgraph._base.types import Matrix
+from labelgraph.evaluation.metrics.alignment import Paired, as_target, pair_sets
 from labelgraph.evaluation.metrics.sets import micro_f1, micro_precision, micro_recall
 from labelgraph.graph.ancestry import descendants
 from labelgraph.labels.sets import UNKNOWN
@@ -43,10 +43,13 @@ def hierarchical_f1(Y_true: Matrix, Y_pred: Matrix, hierarchy: Any) -> float:
     return micro_f1(*_with_ancestors(Y_true, Y_pred, hierarchy))
 
 
-def _with_ancestors(Y_true: Matrix, Y_pred: Matrix, hierarchy: Any) -> tuple[Matrix, Array]:
-    truth, predicted, known, names = pair_sets(Y_true, Y_pred)
-    taxonomy = given_hierarchy(hierarchy, names)
-    above = descendants(taxonomy.edge_index, taxonomy.n_labels)[:, : len(names)].T
-    is_true, is_open = truth @ above > 0, ~known @ above > 0
-    cells = np.where(is_open & ~is_true, UNKNOWN, is_true)
-    return as_target(cells), (predicted @ above > 0).astype(np.int8)
+def _with_ancestors(Y_true: Matrix, Y_pred: Matrix, hierarchy: Any) -> tuple[Matrix, Matrix]:
+    return among_ancestors(pair_sets(Y_true, Y_pred), hierarchy)
+
+
+def among_ancestors(pair: Paired, hierarchy: Any) -> tuple[Matrix, Matrix]:
+    """Return the truth and the predictions over all the taxonomy's nodes, as metrics take them."""
+    taxonomy = given_hierarchy(hierarchy, pair.names)
+    above = descendants(taxonomy.edge_index, taxonomy.n_labels)[:, : len(pair.names)].T
+    is_true, predicted, is_open = (cells @ above > 0 for cells in pair[:3])
+    return as_target(is_true.astype(np.int8) + UNKNOWN * (is_open > is_true)), predicted

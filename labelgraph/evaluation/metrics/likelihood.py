@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from labelgraph._base.types import Matrix
-from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.alignment import as_target, known_rows, read_truth_compactly
 from labelgraph.evaluation.unwrap import posterior_of, with_implied_labels
 from labelgraph.inference import ApproximationWarning, InfeasibleError, Posterior
+from labelgraph.labels.matrix import dense_labels
 from labelgraph.labels.sets import UNKNOWN
 
 
@@ -37,17 +38,17 @@ def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
         raise TypeError("Call joint_log_loss(Y_true, posterior), or (Y_true, model, X).")
     posterior = model if X is None else posterior_of(model, X)
     potentials = posterior.potentials
-    truth = with_implied_labels(model, read_truth(Y_true, potentials.graph.labels)[0])
-    if len(truth) != potentials.n_rows:
-        raise ValueError(f"Y_true has {len(truth)} rows, but the model got {potentials.n_rows}.")
-    known = truth != UNKNOWN
-    if not known.any():
-        raise ValueError("Y_true has no known cell to score.")
+    truth = with_implied_labels(model, read_truth_compactly(Y_true, potentials.graph.labels)[0])
+    if truth.shape[0] != potentials.n_rows:
+        raise ValueError(
+            f"Y_true has {truth.shape[0]} rows, but the model got {potentials.n_rows}."
+        )
+    rows = known_rows(truth)
     exact = posterior.is_exact("log_prob")
-    if known.all():
+    if truth.min() != UNKNOWN:
         log_probs = posterior.log_prob(truth)
     else:
-        log_total = posterior.log_partition()
+        truth, log_total = dense_labels(truth), posterior.log_partition()
         if (truth + potentials.known_labels() == 1).any():  # the truth contradicts the evidence
             return np.inf
         try:
@@ -59,4 +60,4 @@ def joint_log_loss(Y_true: Matrix, model: Any, X: Matrix = None) -> float:
     if not exact:
         message = "The joint log-loss is an estimate: the partition function is not exact."
         warnings.warn(message, ApproximationWarning, stacklevel=2)
-    return float(0.0 - log_probs[known.any(axis=1)].mean())
+    return float(0.0 - log_probs[rows].mean())

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn import metrics as sk
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.metrics.alignment import Paired, pair_ranks
+from labelgraph.evaluation.metrics.alignment import Ranked, pair_ranks
 
 
 def ranking_loss(Y_true: Matrix, scores: Matrix) -> float:
@@ -27,7 +27,7 @@ def one_error(Y_true: Matrix, scores: Matrix) -> float:
     >>> one_error([[1, 0], [1, 0]], [[0.9, 0.1], [0.4, 0.6]])
     0.5
     """
-    truth, ranks, _, _ = pair_ranks(Y_true, scores)
+    truth, ranks, _ = pair_ranks(Y_true, scores)
     outranked = (ranks * ~truth).max(axis=1) >= (ranks * truth).max(axis=1)
     return float(np.mean(outranked & truth.any(axis=1)))
 
@@ -57,6 +57,6 @@ def average_precision(Y_true: Matrix, scores: Matrix) -> float:
     return float(sk.label_ranking_average_precision_score(*_padded(pair_ranks(Y_true, scores))))
 
 
-def _padded(pair: Paired) -> list[Array]:
+def _padded(pair: Ranked) -> list[Array]:
     """Add a false label ranked last, like an unknown one: scikit-learn refuses a single column."""
-    return [np.pad(side, [(0, 0), (0, 1)]) for side in (pair.truth, pair.answer)]
+    return [np.pad(side, [(0, 0), (0, 1)]) for side in (pair.truth, pair.ranks)]

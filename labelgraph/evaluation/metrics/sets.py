@@ -32,7 +32,7 @@ def hamming_loss(Y_true: Matrix, Y_pred: Matrix) -> float:
     truth, predicted = _indicators(pair)
     # scikit-learn divides by all cells, the unknown ones and the added column among them.
     errors = round(sk.hamming_loss(truth, predicted) * truth.shape[0] * truth.shape[1])
-    return float(errors / pair.known.sum())
+    return float(errors / (truth.shape[0] * len(pair.names) - pair.unknown.nnz))
 
 
 def jaccard(Y_true: Matrix, Y_pred: Matrix) -> float:
@@ -158,7 +158,7 @@ def label_table(Y_true: Matrix, Y_pred: Matrix) -> "pd.DataFrame":
         *indicators, labels=labels, average=None, zero_division=0.0
     )
     return pd.DataFrame(
-        {"TP": tp, "FP": fp, "TN": tn - (~pair.known).sum(axis=0), "FN": fn, "support": tp + fn}
+        {"TP": tp, "FP": fp, "TN": tn - pair.unknown.sum(axis=0), "FN": fn, "support": tp + fn}
         | {"precision": precision, "recall": recall, "f1": f1},
         pd.Index(pair.names, name="label", tupleize_cols=False),
     )
@@ -166,28 +166,31 @@ def label_table(Y_true: Matrix, Y_pred: Matrix) -> "pd.DataFrame":
 
 def _indicators(pair: Paired, extra: Array | None = None) -> list[Matrix]:
     """Add a column to both sides: scikit-learn reads a single one as a binary target."""
-    extra = np.zeros(len(pair.truth), bool) if extra is None else extra
-    sides = pair.truth, pair.answer
-    return [sparse.csr_array(np.column_stack([side, extra]), dtype=np.int64) for side in sides]
+    n_rows, n_labels = pair.truth.shape
+    extra = np.zeros(n_rows, bool) if extra is None else extra
+    last = np.full(extra.sum(), n_labels), np.r_[0, extra.cumsum()]
+    column = sparse.csr_array((np.ones(len(last[0]), np.int64), *last), (n_rows, n_labels + 1))
+    sides = pair.truth, pair.predicted
+    return [column + sparse.csr_array((s.data, s.indices, s.indptr), column.shape) for s in sides]
 
 
 def _over_rows(score: Any, Y_true: Matrix, Y_pred: Matrix) -> float:
     pair = pair_sets(Y_true, Y_pred)
     # Two empty sets are given a label in common, so that they alone among the 0/0 cases score 1.
-    both_empty = (pair.truth | pair.answer).sum(axis=1) == 0
+    both_empty = np.diff(pair.truth.indptr + pair.predicted.indptr) == 0
     return float(score(*_indicators(pair, both_empty), average="samples", zero_division=0.0))
 
 
 def _over_cells(score: Any, Y_true: Matrix, Y_pred: Matrix) -> float:
     pair = pair_sets(Y_true, Y_pred)
-    both_empty = not (pair.truth | pair.answer).any()
+    both_empty = pair.truth.nnz + pair.predicted.nnz == 0
     return float(score(*_indicators(pair), average="micro", zero_division=float(both_empty)))
 
 
 def _over_labels(Y_true: Matrix, Y_pred: Matrix, zero_division: float) -> list[float]:
     """Return the mean precision, recall and F1 of the labels that have a known cell."""
     pair = pair_sets(Y_true, Y_pred)
-    labels = np.flatnonzero(pair.known.any(axis=0))
+    labels = np.flatnonzero(pair.unknown.sum(axis=0) < pair.truth.shape[0])
     means = sk.precision_recall_fscore_support(
         *_indicators(pair), labels=labels, average="macro", zero_division=zero_division
     )

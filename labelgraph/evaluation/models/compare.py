@@ -21,11 +21,12 @@ from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.rows import native
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics import metric_names
-from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.alignment import as_target, read_truth_compactly
 from labelgraph.evaluation.models.comparison import TIMES, Comparison
 from labelgraph.evaluation.models.run_folds import Data, Trial, run_trials
 from labelgraph.evaluation.models.significance import check_baseline
 from labelgraph.evaluation.unwrap import final_estimator
+from labelgraph.labels.matrix import frequent_labels
 from labelgraph.labels.names import as_names
 from labelgraph.potentials.taxonomy import implied_labels
 from labelgraph.splits import MultilabelStratifiedKFold
@@ -155,11 +156,11 @@ def _read_and_split(
     splitter: Any, makes_folds: bool, hierarchy: Any, X: Matrix, Y: Matrix, groups: Any = None
 ) -> tuple[Data, list[tuple[Array, Array]]]:
     refuse_lazy(X=X, Y=Y, groups=groups)
-    truth, names = read_truth(Y)
+    truth, names = read_truth_compactly(Y)
     X, truth = indexable(X, implied_labels(hierarchy, names or as_names(truth.shape[1]), truth))
     if makes_folds:
         groups = _with_copies(X, truth, groups, splitter.n_splits)
-    positions = np.arange(len(truth))  # a fold may be given as a mask or a list
+    positions = np.arange(truth.shape[0])  # a fold may be given as a mask or a list
     folds = splitter.split(X, as_target(truth, names), groups)
     rows = [(positions[train], positions[test]) for train, test in folds]
     if not rows:
@@ -167,7 +168,7 @@ def _read_and_split(
     return Data(X, truth, names, hierarchy), rows
 
 
-def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:
+def _with_copies(X: Matrix, truth: Matrix, groups: Any, n_folds: int) -> Any:
     """Return groups that also hold each row's copies: a model would recall those, not predict."""
     with warnings.catch_warnings(action="ignore"):  # how to read a column is up to the models
         try:
@@ -176,7 +177,7 @@ def _with_copies(X: Matrix, truth: Array, groups: Any, n_folds: int) -> Any:
             sketched = Sketch.fit(X)
         except (TypeError, ValueError):  # a pipeline may take objects that have no distance
             return groups
-    copies = relatives_among(*sketched, truth).true_copies
+    copies = relatives_among(*sketched, frequent_labels(truth)).true_copies
     if not LEAST_DISTINCT <= copies.max() + 1 < len(copies):
         return groups
     both = copies if groups is None else joined(group_numbers(groups, len(copies)), copies)

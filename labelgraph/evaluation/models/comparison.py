@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from labelgraph.evaluation.metrics import LOSSES, METRICS
+from labelgraph.evaluation.metrics import LOSSES, is_metric
 from labelgraph.evaluation.models import markdown_latex as tables
 from labelgraph.evaluation.models.significance import Ranking, check_baseline, paired_t_test
 
@@ -48,7 +48,7 @@ class Comparison:
     @property
     def metrics(self) -> list[str]:
         """The names of the metrics that were measured."""
-        return [column for column in self.folds if column in METRICS]
+        return [column for column in self.folds if is_metric(column)]
 
     @property
     def means(self) -> pd.DataFrame:

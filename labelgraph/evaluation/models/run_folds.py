@@ -18,7 +18,7 @@ from labelgraph._base.parallel.jobs import run_jobs
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics import evaluate
 from labelgraph.evaluation.metrics.alignment import as_target
-from labelgraph.evaluation.unwrap import prepared_for
+from labelgraph.evaluation.unwrap import predicted_sets, prepared_for
 from labelgraph.labels.names import Names
 from labelgraph.splits.inputs import take
 
@@ -26,19 +26,20 @@ Outcome = dict[str, Any]
 
 
 class Data(NamedTuple):
-    """A data set, with its labels as ``read_truth`` returns them."""
+    """A data set, with its labels as ``read_truth_compactly`` returns them."""
 
     X: Matrix
-    truth: Array
+    truth: Matrix
     names: Names | None
     hierarchy: Any = None
 
     def digest(self) -> str:
         """Return a hash of the contents."""
-        X = self.X
-        if sparse.issparse(X):  # its other attributes change as it is used
-            X = X.shape, X.data, X.indices, X.indptr
-        return joblib.hash((X, self.truth, self.names, self.hierarchy))
+        X, truth = (  # the other attributes of a sparse matrix change as it is used
+            (each.shape, each.data, each.indices, each.indptr) if sparse.issparse(each) else each
+            for each in (self.X, self.truth)
+        )
+        return joblib.hash((X, truth, self.names, self.hierarchy))
 
 
 class Trial(NamedTuple):
@@ -136,7 +137,7 @@ def _measure(trial: Trial, data: Data, key: str | None) -> Outcome:
         start = time.perf_counter()
         model.fit(X_train, Y_train)
         fitted = time.perf_counter()
-        Y_pred = model.predict(X_test)
+        Y_pred = predicted_sets(model, X_test, sparse.issparse(data.truth))
         times = {"fit_time": fitted - start, "predict_time": time.perf_counter() - fitted}
         scores = evaluate(
             model, X_test, Y_test, trial.metrics, Y_pred=Y_pred, hierarchy=data.hierarchy

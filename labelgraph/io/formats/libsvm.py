@@ -103,9 +103,9 @@ def _from_pairs(rows: _Rows, schema: Schema, first: int) -> Dataset:
     if low or unseen:
         sets = [tuple(n - low for n in labels if 0 <= n - low < n_labels) for labels in sets]
     if unseen:
-        lost = np.not_equal(list(map(len, sets)), list(map(len, rows.sets)))
+        lost = np.subtract(list(map(len, rows.sets)), list(map(len, sets)))
     Y = indicators(sets, n_labels)
-    return unnamed_dataset(X, Y, schema, unseen_tags=unseen, unseen_rows=lost)
+    return unnamed_dataset(X, Y, schema, unseen_tags=unseen, n_unseen=lost)
 
 
 def _other_half(source: Source) -> list[_Rows]:

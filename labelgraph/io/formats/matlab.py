@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.types import Array, Matrix
+from labelgraph._base.types import Matrix
 from labelgraph.io.concatenate import sliced
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.formats.base import MatrixFormat
 from labelgraph.io.formats.unnamed import unnamed_dataset, unnamed_schema
-from labelgraph.io.labels.matrix import compact
+from labelgraph.io.labels.matrix import filled
 from labelgraph.io.sources import Schema, Source
 from labelgraph.labels.names import listing
 
@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
     name: str  # of the variable with the features
     X: Matrix
-    Y: Array | None
+    Y: Matrix
     #: Whether the file has one column per example, for the features and for the labels.
     transposed: tuple[bool, bool]
 
@@ -49,8 +49,7 @@ def _read(source: Source, label_names: Sequence[str] | None, like: Schema) -> Da
     is_sparse = any(map(sparse.issparse, Xs))
     X = sparse.vstack(list(map(sparse.csr_matrix, Xs)), "csr") if is_sparse else np.vstack(Xs)
     n_labels = max(widths) if widths else len(like["label_names"])
-    filled = (np.full((p.X.shape[0], n_labels), np.nan) if p.Y is None else p.Y for p in parts)
-    Y = compact(np.vstack(list(filled))) if widths else None
+    Y = _stacked_labels(parts, n_labels) if widths else None
     schema = like or unnamed_schema(
         "sparse" if is_sparse else "dense", X.shape[1], n_labels, label_names
     )
@@ -59,6 +58,12 @@ def _read(source: Source, label_names: Sequence[str] | None, like: Schema) -> Da
         raise ValueError(f"there are {sizes} features and labels, but training had {wanted}.")
     n_train = X.shape[0] - Xs[-1].shape[0] if len(Xs) > 1 else None
     return unnamed_dataset(X.astype(np.float64, copy=False), Y, schema, n_train=n_train)
+
+
+def _stacked_labels(parts: list[Part], n_labels: int) -> Matrix:
+    Ys = [sparse.csr_array((p.X.shape[0], n_labels) if p.Y is None else p.Y) for p in parts]
+    lacks = np.repeat([part.Y is None for part in parts], [Y.shape[0] for Y in Ys])
+    return filled(sparse.vstack(Ys, "csr"), np.where(lacks, np.nan, 0))
 
 
 def _read_parts(source: Source, needs_labels: bool) -> list[Part]:
@@ -134,13 +139,16 @@ def _part(variables: dict[str, Any], features: str, labels: str | None, first: P
     if (way := next((way for way in ways if X.shape[way[0]] == Y.shape[way[1]]), None)) is None:
         raise ValueError(f"{features!r} is {X.shape} and {labels!r} is {Y.shape}: no size agrees.")
     X, Y = X.T if way[0] else X, Y.T if way[1] else Y
-    Y = Y.toarray() if sparse.issparse(Y) else Y
-    off = 0 if (Y == 0).any() else -1
-    for row, label in np.argwhere((Y != 1) & (off != Y) & ~np.isnan(Y))[:1]:
+    Y = sparse.csr_array(Y, dtype=np.float64)
+    Y.eliminate_zeros()
+    off, values = 0 if Y.nnz < Y.shape[0] * Y.shape[1] else -1, Y.data
+    for entry in np.flatnonzero((values != 1) & (values != off) & ~np.isnan(values))[:1]:
+        row, label = Y.tocoo().row[entry], Y.indices[entry]
         place = f"variable {labels!r}, example {row + 1}, label {label + 1}"
         cause = "is not 0/1, yes/no or true/false. A multi-class target is not a label."
-        raise ValueError(f"{place}: {Y[row, label]:g} {cause}")
-    return Part(features, X, np.maximum(Y, 0), way)
+        raise ValueError(f"{place}: {values[entry]:g} {cause}")
+    Y.data = np.maximum(values, 0)
+    return Part(features, X, Y, way)
 
 
 FORMAT = MatrixFormat(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -117,6 +117,17 @@ class Cells:
             row = int(found.any(axis=1).argmax())
             cell = self.columns[int(found[row].argmax())].iloc[row : row + 1]
             refuse_any(cell.map(_shown) if cell.dtype == object else cell, np.ones(1, bool), cause)
+
+
+class Spread(NamedTuple):
+    """The cells that rows have for some of the labels, one after another in a single column.
+
+    A further cell for each row ends the column, and stands for all the row's other labels.
+    """
+
+    cells: Cells
+    rows: Array
+    places: Array
 
 
 def _distinct(column: Any) -> tuple[Array, Sequence[Any], Sequence[Any]]:

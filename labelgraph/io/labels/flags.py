@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from labelgraph._base.keywords import keyword
-from labelgraph._base.types import Array
-from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.matrix import compact
+from labelgraph._base.types import Array, Matrix
+from labelgraph.io.labels.cells import Cells, Spread
+from labelgraph.io.labels.matrix import compact, from_cells
 from labelgraph.io.sources import Schema
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.cells import FORMULA_ERROR, truth_of
@@ -28,6 +29,27 @@ REVIEWS = {"accept": YES, "reject": NO, "ignore": UNKNOWN}
 _WORDS |= REVIEWS
 _TRUTHS = {1.0: YES, 0.0: NO, -1.0: _MINUS_ONE, None: OTHER}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
+
+
+class Listed(NamedTuple):
+    """The answers of a file that names only some labels in each row: one per named cell."""
+
+    rows: Array
+    places: Array
+    said: Array
+    #: (n,): what holds for the labels that a row does not name.
+    absent: Array
+    n_labels: int
+    #: The file's line for each named cell, as a pandas index.
+    lines: Any
+
+    @classmethod
+    def of(cls, spread: Spread, notes: Schema, n_labels: int) -> Self:
+        """Read the cells, and leave out those of labels past the first ``n_labels``."""
+        stated, absent = np.split(said(spread.cells, notes)[:, 0], [len(spread.rows)])
+        kept = spread.places < n_labels
+        lines = spread.cells.columns[0].index[np.flatnonzero(kept)]
+        return cls(spread.rows[kept], spread.places[kept], stated[kept], absent, n_labels, lines)
 
 
 def flag_word(cell: object) -> str:
@@ -91,12 +113,20 @@ def said(cells: Cells, notes: Schema) -> Array:
     return np.where(found == _MINUS_ONE, NO, found).astype(np.int8)[cells.codes]
 
 
-def tally(answers: Array) -> Array:
+def tally(answers: Array | Listed) -> Array:
     """Return (4, L): whether each label is ever NO, YES, UNKNOWN and BLANK."""
+    if isinstance(answers, Listed):
+        rows, places, stated, absent, n_labels, _ = answers
+        n_named = np.bincount(absent[rows].astype(int) * n_labels + places, minlength=4 * n_labels)
+        seen = n_named.reshape(4, -1) < np.bincount(absent, minlength=4)[:, None]
+        seen[stated, places] = True
+        return seen
     return np.array([(answers == answer).any(axis=0) for answer in (NO, YES, UNKNOWN, BLANK)])
 
 
-def blank_meaning(seen: Array, cells: Cells, names: Sequence[str], notes: Schema) -> int | None:
+def blank_meaning(
+    seen: Array, answers: Array | Listed, cells: Cells, names: Sequence[str], notes: Schema
+) -> int | None:
     """Return NO or UNKNOWN for the blanks of a file with this tally, or None if it has none.
 
     Where the file leaves it open, ``notes["blank"]`` is what they meant in training.
@@ -113,32 +143,41 @@ def blank_meaning(seen: Array, cells: Cells, names: Sequence[str], notes: Schema
         return trained
     says = meanings(cells, notes)
     blanks = sorted({flag_word(cells.values[at]) for at in np.flatnonzero(says == BLANK)}) or [""]
-    labels = np.array(names, object)
+    labels, odd_row = np.array(names, object), _odd_row(answers, cells, seen)
     raise ValueError(
         f"the labels {listing(labels[never_no].tolist())} have only yeses and blanks, while "
-        f"{listing(labels[seen[NO]].tolist())} also say no.{_odd_row(cells, says)} If a blank "
+        f"{listing(labels[seen[NO]].tolist())} also say no.{odd_row} If a blank "
         f"means no, set {keyword('label_values', dict.fromkeys(blanks, 0))}; if it means unknown, "
         f"set {keyword('label_values', dict.fromkeys(blanks))}."
     )
 
 
-def _odd_row(cells: Cells, says: Array) -> str:
+def _odd_row(answers: Array | Listed, cells: Cells, seen: Array) -> str:
     """Name the row that raises the doubt about blanks, if one row alone does."""
-    is_no = np.isin(says, (NO, _MINUS_ONE))[cells.codes]
-    is_yes = (says == YES)[cells.codes] & ~is_no.any(axis=0)
-    index = cells.columns[0].index
-    for found, what in (is_no, "a no"), (is_yes, "a yes for the former"):
-        if len(rows := np.flatnonzero(found.any(axis=1))) == 1:
-            return f" Only {index.name} {index[rows[0]]} has {what}."
+    if isinstance(answers, Listed):
+        stated, index, says_no = (
+            answers.said[:, None],
+            answers.lines,
+            seen[NO, answers.places, None],
+        )
+    else:
+        stated, index, says_no = answers, cells.columns[0].index, seen[NO]
+    for found, what in (stated == NO, "a no"), ((stated == YES) & ~says_no, "a yes for the former"):
+        if len(lines := index[found.any(axis=1)].unique()) == 1:
+            return f" Only {index.name} {lines[0]} has {what}."
     return ""
 
 
-def flag_matrix(answers: Array, blank: Callable[[], int | None]) -> Array:
+def flag_matrix(answers: Array | Listed, blank: Callable[[], int | None]) -> Matrix:
     """Return Y. ``blank`` is asked only if there are blanks."""
-    if answers.max(initial=NO) <= YES:
+    if not isinstance(answers, Listed) and answers.max(initial=NO) <= YES:
         return np.ascontiguousarray(answers)
-    is_no = (answers == BLANK).any() and blank() == NO
-    return compact(np.array([0, 1, np.nan, 0 if is_no else np.nan], np.float32)[answers])
+    is_no = tally(answers)[BLANK].any() and blank() == NO
+    values = np.array([0, 1, np.nan, 0 if is_no else np.nan], np.float32)
+    if not isinstance(answers, Listed):
+        return compact(values[answers])
+    rows, places, stated, absent, n_labels, _ = answers
+    return from_cells(rows, places, values[stated], values[absent], n_labels)
 
 
 def usual_meaning(word: str) -> int:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
@@ -18,6 +17,7 @@ from labelgraph.io.formats.registry import is_data_file
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import PREDICTED, predicted_column, prediction_columns
 from labelgraph.io.labels.flags import are_all_flags, column_notes
+from labelgraph.io.labels.matrix import without_labels
 from labelgraph.io.labels.verdicts import is_tag_and_verdict
 from labelgraph.io.sources import located
 from labelgraph.labels.names import listing
@@ -195,13 +195,9 @@ def joined(Y: Matrix, ids: Any, rows: Any, key: str | None, is_long: bool) -> tu
     absent = (
         f"{is_absent.sum():,} of the {len(places):,} rows, such as {wanted[is_absent].iloc[0]!r}"
     )
-    if sparse.issparse(Y) and not is_long:
-        raise ValueError(f"it has no labels for {absent}.")
     outcome = "have no label" if is_long else "are taken as unlabelled"
     warnings.warn(f"The file of labels lacks {absent}. They {outcome}.", stacklevel=2)
-    if sparse.issparse(Y):
-        return sparse.diags(~is_absent, dtype=np.int8) @ Y, places
-    return np.where(is_absent[:, None], 0 if is_long else np.nan, Y), places
+    return without_labels(Y, is_absent, 0 if is_long else np.nan), places
 
 
 def _possible_ids(table: Any) -> Sequence[str]:

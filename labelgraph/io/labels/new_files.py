@@ -22,6 +22,7 @@ from labelgraph.io.labels.taxonomy import Taxonomy
 from labelgraph.io.labels.training import Labels, is_coincidence, pair_answers
 from labelgraph.io.sources import Block, Schema
 from labelgraph.io.write import undefused
+from labelgraph.labels.matrix import is_large
 from labelgraph.labels.names import listing
 from labelgraph.preprocessing.kinds import FEATURE_KINDS, is_named_as_id
 from labelgraph.preprocessing.spelling import folded
@@ -29,19 +30,20 @@ from labelgraph.preprocessing.spelling import folded
 
 class _Answers(NamedTuple):
     cells: Cells
-    said: Array
+    said: Array | flags.Listed
     unseen: dict[str, int]
-    unseen_rows: Array | None = None
+    n_unseen: Array | None = None
 
 
-def _rows_with(
+def _count_in_rows(
     unseen: dict[str, int], tagged: tags.Tagged, owners: Array | None, applies: Any = True
 ) -> Array | None:
-    """Return which rows have any of these tags, on a line where it applies."""
+    """Return how many of these tags each row has, on the lines where they apply."""
     if not unseen:
         return None
-    lines = tagged.sets.having(unseen)[tagged.cells.codes].any(axis=1) & applies
-    return lines if owners is None else np.bincount(owners, lines) > 0
+    in_cell = tagged.sets.matrix @ np.array([tag in unseen for tag in tagged.sets.tags], int)
+    lines = in_cell[tagged.cells.codes].sum(axis=1) * applies
+    return lines if owners is None else np.bincount(owners, lines).astype(int)
 
 
 @dataclass
@@ -88,6 +90,11 @@ class LabelReader:
     def read(self, block: Block) -> Labels:
         """Return the block's labels. Y is None if it has none."""
         table, shape = block.cells, self.notes["shape"]
+        if block.flags:
+            spread = spreading.spread_matrix(block.flags, table.index)
+            listed = flags.Listed.of(spread, self.notes, len(self.names))
+            Y = flags.flag_matrix(listed, lambda: flags.UNKNOWN)  # the omitted cells say no
+            return Labels(block, Y, self.names, self.notes)
         cells = self._cells(table)
         is_output = not self.partial and choosing.prediction_columns(list(table))
         if is_output and (cells is None or self._has_predicted_name):
@@ -107,7 +114,7 @@ class LabelReader:
             return found
         answers = self._answers(table, cells, owners)
         Y = flags.flag_matrix(answers.said, lambda: self._blank(answers))
-        return Labels(block, Y, self.names, self.notes, answers.unseen, answers.unseen_rows)
+        return Labels(block, Y, self.names, self.notes, answers.unseen, answers.n_unseen)
 
     def read_joined(self, block: Block, keys: Keys) -> Labels:
         """Return the labels of a second file, whose lines can be merged only by its key."""
@@ -232,12 +239,14 @@ class LabelReader:
             keys = spreading.object_keys(cells)
             matched = set(match_names(names, keys).values())
             new = [key for key in keys if key not in matched]
-            cells = spreading.spread_objects(cells, [*names, *new])
-            said = flags.said(cells, notes)
-            is_new = said[:, len(names) :] == flags.YES
-            counts = is_new.sum(axis=0).tolist()
+            spread = spreading.spread_objects(cells, [*names, *new])
+            is_on = flags.said(spread.cells, notes)[: len(spread.rows), 0] == flags.YES
+            is_new = is_on & (spread.places >= len(names))
+            counts = np.bincount(spread.places[is_new] - len(names), minlength=len(new)).tolist()
             unseen = {key: count for key, count in zip(new, counts, strict=True) if count}
-            return _Answers(cells, said[:, : len(names)], unseen, is_new.any(1) if unseen else None)
+            in_row = np.bincount(spread.rows[is_new], minlength=len(table)) if unseen else None
+            listed = flags.Listed.of(spread, notes, len(names))
+            return _Answers(spread.cells, listed, unseen, in_row)
         if shape == "pairs":
             tagged = tags.split_like(cells, notes, names, self.taxonomy)
             verdict = match_names(notes["columns"][-1:], table.columns)
@@ -245,10 +254,10 @@ class LabelReader:
                 raise ValueError(f"labels need {notes['key']!r} and {notes['columns'][-1]!r} too.")
             cells = Cells.of([table[name] for name in verdict.values()])
             owners = np.arange(len(table)) if owners is None else owners
-            said = pair_answers(tagged, cells, names, notes, owners)
+            listed = pair_answers(tagged, cells, names, notes, owners)
             unseen = tags.unseen_tags(tagged, names, notes["count_from"])
             is_yes = flags.said(cells, notes)[:, 0] == flags.YES
-            return _Answers(cells, said, unseen, _rows_with(unseen, tagged, owners, is_yes))
+            return _Answers(cells, listed, unseen, _count_in_rows(unseen, tagged, owners, is_yes))
         said = np.full((len(table), len(names)), flags.UNKNOWN, np.int8)
         present = match_names(names, [column.name for column in cells.columns])
         said[:, [name in present for name in names]] = flags.said(cells, notes)
@@ -258,7 +267,7 @@ class LabelReader:
         if self.partial:
             return flags.UNKNOWN
         seen = flags.tally(answers.said) if self.blocks is None else self._whole_tally
-        return flags.blank_meaning(seen, answers.cells, self.names, self.notes)
+        return flags.blank_meaning(seen, answers.said, answers.cells, self.names, self.notes)
 
     @cached_property
     def _whole_tally(self) -> Array:
@@ -294,8 +303,11 @@ class LabelReader:
                     f"has a tag that is not among {keyword('label_names')}.",
                 )
             names, unseen = [*names, *tags.ordered_names(unseen)], {}
+        if self.partial and is_large(len(block.cells), len(names)):
+            # Among the tags known so far, none says as much as unknown, which would fill the row.
+            tagged = tagged._replace(is_unknown=np.zeros_like(tagged.is_unknown))
         Y = tags.tag_matrix(tagged, names, notes["count_from"], owners)
-        return Labels(block, Y, names, self.notes, unseen, _rows_with(unseen, tagged, owners))
+        return Labels(block, Y, names, self.notes, unseen, _count_in_rows(unseen, tagged, owners))
 
     def _check(self, tagged: tags.Tagged, unseen: dict[str, int], notes: Schema) -> None:
         """Refuse new tags that are only the known ones in another form."""

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from labelgraph._base.keywords import keyword
 from labelgraph.io.column_names import match_names
-from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.cells import Cells, Spread
 from labelgraph.io.labels.flags import is_flag_or_number
 from labelgraph.io.labels.literals import FaultyCell
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import items_of
+from labelgraph.io.sources import Flags
 from labelgraph.preprocessing.cells import MISSING_WORDS
 
 _SAMPLE = 200
@@ -119,21 +121,41 @@ def object_keys(cells: Cells) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(objects)))
 
 
-def spread_objects(cells: Cells, names: Sequence[str]) -> Cells:
-    """Give each name a column. Where an object lacks that key, the cell is blank."""
+def spread_objects(cells: Cells, names: Sequence[str]) -> Spread:
+    """Give each key's value its label. For a label that an object lacks, the cell is blank."""
     spelling = match_names(names, object_keys(cells))
-    keys = [spelling.get(name) for name in names]
+    places = {spelling[name]: place for place, name in enumerate(names) if name in spelling}
 
-    def items(cell: Any) -> list[Any]:
+    def items(cell: Any) -> list[tuple[int, Any]]:
         if isinstance(cell, dict):
-            return [cell.get(key) or "" for key in keys]
+            return [(-1, ""), *((places[k], v or "") for k, v in cell.items() if k in places)]
         if cell and not (isinstance(cell, str) and cell.lower() in MISSING_WORDS):
             raise FaultyCell(
                 "is not an object with a yes or no for each label, as other cells are."
             )
-        return [cell or ""] * len(keys)
+        return [(-1, cell or "")]
 
-    return _spread(cells, cells.map(items).values, len(names))
+    listed = cells.map(items).values
+    columns, values = zip(*chain.from_iterable(listed), strict=True)
+    codes, words = pd.factorize(np.fromiter(map(str, values), object, len(values)))
+    starts = np.cumsum([0, *map(len, listed)])
+    by_cell = sparse.csr_array((codes, np.add(columns, 1), starts), (len(listed), len(names) + 1))
+    entries = by_cell[cells.codes[:, 0]].tocoo()
+    named = np.flatnonzero(entries.col)
+    order = np.r_[named, np.flatnonzero(entries.col == 0)]
+    column = cells.columns[0].iloc[entries.row[order]]
+    lines = Cells([column], entries.data[order, None], list(words))
+    return Spread(lines, entries.row[named], entries.col[named] - 1)
+
+
+def spread_matrix(flags: Flags, lines: Any) -> Spread:
+    """Return the cells of a sparse file's label columns. Those that it omits hold 0."""
+    entries = flags.matrix.tocoo()
+    values: Any = np.r_[entries.data, np.zeros(len(lines))]
+    if flags.values:
+        values = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), flags.values)
+    column = pd.Series(values, lines[np.r_[entries.row, : len(lines)]], name="labels")
+    return Spread(Cells.of([column]), entries.row, entries.col)
 
 
 def _spread(cells: Cells, rows: list[list[Any]], width: int) -> Cells:

@@ -15,7 +15,7 @@ from labelgraph.io.labels.ancestors import lineage
 from labelgraph.io.labels.cells import Cells
 from labelgraph.io.labels.choosing import padding
 from labelgraph.io.labels.flags import flag_word
-from labelgraph.io.labels.matrix import MOST_DENSE_CELLS
+from labelgraph.io.labels.matrix import filled
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
 from labelgraph.io.labels.tag_sets import (
@@ -278,12 +278,7 @@ def tag_matrix(
     Y = (in_row @ (sets.matrix @ to_label)).astype(np.int8)
     # Beside a tag in another cell, or where NA fills every unused slot, a placeholder is empty.
     unknown = in_row @ is_unknown & ~(in_row @ (sets.sizes > 0))
-    if Y.shape[0] * Y.shape[1] > MOST_DENSE_CELLS:
-        if unknown.any():
-            cells.refuse(is_unknown, "means unknown, which so large a label matrix cannot hold.")
-        return Y.sorted_indices()
-    Y = Y.toarray()
-    return np.where(unknown[:, None], np.nan, Y) if unknown.any() else Y
+    return filled(Y, np.where(unknown, np.nan, 0))
 
 
 def explain_single_tags(tagged: Tagged, hint: str = "", guess: str = "") -> str:

@@ -16,13 +16,13 @@ from scipy import sparse
 from labelgraph._base.keywords import keyword
 from labelgraph._base.suggestions import misspellings
 from labelgraph._base.types import Matrix
-from labelgraph.graph.ancestry import adjacency, deepest, descendants, with_ancestors
+from labelgraph.graph.ancestry import adjacency, deepest, with_ancestors
 from labelgraph.io.column_names import match_names
 from labelgraph.io.labels.ancestors import MAX_DEPTH, Parents, inverted, lineage
 from labelgraph.io.labels.path_cells import Levels, levels_of, likely_path_mark
 from labelgraph.io.sources import Schema
+from labelgraph.labels.matrix import read_labels, with_nan
 from labelgraph.labels.names import listing
-from labelgraph.labels.sets import UNKNOWN
 from labelgraph.preprocessing.kinds import usual_spellings
 from labelgraph.preprocessing.spelling import folded, quoted
 
@@ -87,18 +87,14 @@ class Taxonomy:
 
     def entries(self, names: Sequence[str]) -> Schema:
         """Return what a schema notes of the taxonomy, after checking it against the labels."""
-        parents, labels = self.parents(names, names), set(names)
-        parents = {name: parents.get(name, []) for name in lineage(names, parents)}
+        parents = self.parents(names, names)
         if self.separator is None:
             notes: Schema = {"parents": self._table_for(names)}
             self._check_names(names, notes["parents"])
         else:
             notes = {"separator": self.separator}
             self._check_paths(names, parents)
-        hierarchy = inverted(parents)
-        if not labels.issuperset(parents):  # or a lone label could pass for a misspelled group
-            hierarchy |= {name: [] for name in names if not (parents[name] or name in hierarchy)}
-        return {"taxonomy": notes, "hierarchy": hierarchy or None}
+        return {"taxonomy": notes, "hierarchy": hierarchy_above(names, parents)}
 
     def other_views(self, Y: Matrix, names: Sequence[str]) -> Iterator[tuple[Matrix, list[str]]]:
         """Yield the labels as a second column might restate them: the deepest, or by one level."""
@@ -156,15 +152,21 @@ class Taxonomy:
             )
 
 
+def hierarchy_above(names: Sequence[str], parents: Parents) -> Parents | None:
+    """Return each parent's children, among the labels and all that lies above them."""
+    parents = {name: parents.get(name, []) for name in lineage(names, parents)}
+    hierarchy = inverted(parents)
+    if not set(names).issuperset(parents):  # or a lone label could pass for a misspelled group
+        hierarchy |= {name: [] for name in names if not (parents[name] or name in hierarchy)}
+    return hierarchy or None
+
+
 def completed(Y: Matrix, names: Sequence[str], hierarchy: Parents | None) -> Matrix:
     """Give each row of Y, in which NaN is unknown, the ancestors of its labels."""
     if Y is None or not hierarchy:
         return Y
     edges = _edges(names, inverted(hierarchy))
-    if sparse.issparse(Y):
-        return sparse.csr_matrix(Y @ descendants(edges, len(names)).T > 0, dtype=np.int8)
-    cells = with_ancestors(edges, np.nan_to_num(Y, nan=UNKNOWN))
-    return np.where(cells == UNKNOWN, np.nan, cells) if cells.min() == UNKNOWN else cells
+    return with_nan(with_ancestors(edges, read_labels(Y, allow_missing=True)[0]))
 
 
 def with_taxonomy(data: Any, taxonomy: Taxonomy | None, has_new_labels: bool) -> Any:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelgraph._base.keywords import keyword
 from labelgraph._base.types import Array, Matrix
 from labelgraph.io.column_names import repeats_of
 from labelgraph.io.labels import choosing, flags, paths, separators, spreading, tags, verdicts
-from labelgraph.io.labels.cells import Cells
+from labelgraph.io.labels.cells import Cells, Spread
 from labelgraph.io.labels.long_tables import Merging, find_merging, id_hint
 from labelgraph.io.labels.options import LabelOptions
 from labelgraph.io.labels.splitting import USUAL
@@ -36,8 +37,8 @@ class Labels:
     names: list[str]
     notes: Schema
     unseen: dict[str, int] = field(default_factory=dict)
-    #: (n,): which rows have an unseen tag, if any does.
-    unseen_rows: Array | None = None
+    #: (n,): how many unseen tags each row has, if any row has one.
+    n_unseen: Array | None = None
     from_predictions: bool = False
 
 
@@ -57,6 +58,11 @@ def find_labels(
     if labels is None:
         raise ValueError(choosing.ask_for_labels(table))
     notes: Schema = {"values": dict(options.values), "threshold": options.threshold, "key": None}
+    if block.flags:
+        _refuse_label_names(options)
+        notes |= {"columns": block.flags.names, "path": None, "shape": "columns"}
+        spread = spreading.spread_matrix(block.flags, table.index)
+        return _from_spread(block, spread, block.flags.names, notes)
     is_path = isinstance(labels, str) and paths.columns_on(labels, table)
     present = choosing.table_columns(table)
     columns = is_path or choosing.choose_labels(labels, present)
@@ -82,10 +88,7 @@ def find_labels(
         tagged, convention = tags.find_tags(cells, options, one_per_cell=True)
         choosing.require_all_slots(table, columns, tagged.sets.tags, kinds)
         return _from_tags(block, tagged, notes | convention, options)
-    if options.names:
-        raise ValueError(
-            f"{keyword('label_names')} is for tags and label numbers, not for label columns."
-        )
+    _refuse_label_names(options)
     if repeated := repeats_of(columns, columns):
         if all(flags.is_flag_or_number(name.partition(" (repeat")[0]) for name in columns):
             raise ValueError(f"the first row has labels for column names. {_no_header()}")
@@ -93,17 +96,26 @@ def find_labels(
     return _from_flags(block, cells, columns, notes | {"shape": "columns"})
 
 
+def _refuse_label_names(options: LabelOptions) -> None:
+    if options.names:
+        raise ValueError(
+            f"{keyword('label_names')} is for tags and label numbers, not for label columns."
+        )
+
+
 def pair_answers(
     tagged: tags.Tagged, said: Cells, names: Sequence[str], notes: Schema, owners: Array
-) -> Array:
+) -> flags.Listed:
     """Return what a long table says of each row and label. A pair with no line is blank."""
     lines, places = tags.places_of(tagged, names, notes["count_from"])
     # With no id, each line is a row, which says nothing about the other labels.
     stated = notes["values"].get("", flags.BLANK if notes["key"] else None)
     absent = flags.UNKNOWN if stated is None else stated
-    answers = np.full((owners.max() + 1, len(names)), absent, np.int8)
-    answers[owners[lines], places] = flags.said(said, notes)[lines, 0]
-    return answers
+    rows = owners[lines].astype(np.int64)
+    is_last = ~pd.Index(rows * len(names) + places).duplicated("last")
+    lines, rows, places = lines[is_last], rows[is_last], places[is_last]
+    answers, others = flags.said(said, notes)[lines, 0], np.full(owners.max() + 1, absent, np.int8)
+    return flags.Listed(rows, places, answers, others, len(names), said.columns[0].index[lines])
 
 
 def is_coincidence(merging: Merging, taxonomy: Taxonomy | None) -> bool:
@@ -154,8 +166,8 @@ def _from_one_column(
             raise ValueError(
                 f"{cells.title} has {listing(sorted(unlisted))}, unlike {keyword('label_names')}."
             )
-        spread = spreading.spread_objects(cells, names)
-        return _from_flags(block, spread, names, notes | {"shape": "objects"})
+        objects = spreading.spread_objects(cells, names)
+        return _from_spread(block, objects, names, notes | {"shape": "objects"})
     if width := spreading.vector_width(cells):
         names = list(options.names or map(str, range(width)))
         if len(names) != width:
@@ -249,14 +261,20 @@ def _refuse_single_tags(
     raise ValueError(tags.explain_single_tags(tagged, hint, guess))
 
 
+def _from_spread(block: Block, spread: Spread, names: list[str], notes: Schema) -> Labels:
+    notes = notes | {"ticks": flags.has_ticks(spread.cells)}
+    answers = flags.Listed.of(spread, notes, len(names))
+    return _from_flags(block, spread.cells, names, notes, answers)
+
+
 def _from_flags(
-    block: Block, cells: Cells, names: list[str], notes: Schema, answers: Array | None = None
+    block: Block, cells: Cells, names: list[str], notes: Schema, listed: flags.Listed | None = None
 ) -> Labels:
-    is_paired = answers is not None
+    is_paired = notes["shape"] == "pairs"
     notes = notes | {"ticks": flags.has_ticks(cells)}
-    answers = flags.said(cells, notes) if answers is None else answers
+    answers = flags.said(cells, notes) if listed is None else listed
     seen = flags.tally(answers)
-    blank = flags.blank_meaning(seen, cells, names, notes)
+    blank = flags.blank_meaning(seen, answers, cells, names, notes)
     if blank is not None:
         notes["blank"] = "no" if blank == flags.NO else "unknown"
     elif seen[flags.UNKNOWN].any() and not (seen[flags.NO].any() or notes["values"] or is_paired):

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from labelgraph._base.types import Matrix
 from labelgraph.io.labels import flags
 from labelgraph.io.labels.cells import Cells
-from labelgraph.io.labels.matrix import compact
+from labelgraph.io.labels.matrix import without_labels
 from labelgraph.io.sources import Schema
 from labelgraph.preprocessing.cells import as_strings, truth_of
 
@@ -40,14 +39,8 @@ def find_review(table: Any, others: Sequence[str]) -> str | None:
 
 def reviewed(Y: Matrix, column: Any, notes: Schema) -> Matrix:
     """Make the labels unknown in the rows whose tags were not accepted."""
-    cells = Cells.of([column])
-    is_accepted = flags.said(cells, notes)[:, 0] == flags.YES
-    if is_accepted.all():
-        return Y
-    if sparse.issparse(Y):
-        is_other = flags.meanings(cells, notes) != flags.YES
-        cells.refuse(is_other, "means unknown, which so large a label matrix cannot hold.")
-    return compact(np.where(is_accepted[:, None], Y, np.nan))
+    is_accepted = flags.said(Cells.of([column]), notes)[:, 0] == flags.YES
+    return Y if is_accepted.all() else without_labels(Y, ~is_accepted, np.nan)
 
 
 def is_withdrawn(item: Any) -> bool:

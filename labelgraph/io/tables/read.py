@@ -149,5 +149,5 @@ def _from_second_file(
         Y, places = joining.joined(
             found.Y, ids, block.cells, keys.rows, is_long and found.notes["shape"] == "tags"
         )
-    lost = None if found.unseen_rows is None else found.unseen_rows[places] & (places >= 0)
-    return replace(found, block=block, Y=Y, unseen_rows=lost), keys.rows, list(other.cells)
+    lost = None if found.n_unseen is None else found.n_unseen[places] * (places >= 0)
+    return replace(found, block=block, Y=Y, n_unseen=lost), keys.rows, list(other.cells)

@@ -127,7 +127,7 @@ def read_block(labels: Labels, schema: Schema, conventions: Conventions, trainin
     for column in (column for column in columns if training and column["kind"] in KEYWORDS):
         name = column["name"]
         ids[name] = read_row_column(cells[spelling[name]], column["kind"], conventions)
-    origin: Any = {"unseen_rows": labels.unseen_rows, "from_predictions": labels.from_predictions}
+    origin: Any = {"n_unseen": labels.n_unseen, "from_predictions": labels.from_predictions}
     return Dataset(X, labels.Y, tuple(names), ids, schema, labels.unseen, **origin)
 
 

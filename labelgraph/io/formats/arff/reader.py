@@ -16,7 +16,8 @@ from labelgraph.io.formats.arff.header import Attribute, read_header
 from labelgraph.io.formats.arff.labels import find_classes, find_labels
 from labelgraph.io.formats.arff.rows import RowReader
 from labelgraph.io.formats.base import TableFormat
-from labelgraph.io.sources import Block, Request, Schema, Source, batches, line_batches
+from labelgraph.io.sources import Block, Flags, Request, Schema, Source, batches, line_batches
+from labelgraph.labels.matrix import MANY_LABELS
 from labelgraph.preprocessing.cells import STRINGS, truth_of
 from labelgraph.preprocessing.kinds import are_codes, find_kind, is_named_as_id
 
@@ -46,8 +47,9 @@ def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Bloc
         wanted += filter(is_named_as_id, names)
         wanted += notes.get("label_names", [labels] if isinstance(labels, str) else [])
         apart, classes = set(match_names(wanted, names).values()), None
+        flags = _many_flags(like, notes, attributes) if read.is_sparse else []
         for group in batches(map(read, chain([first], data)), 1 if size else None):
-            block = _block(group, attributes, apart, stated)
+            block = _block(group, attributes, apart, stated, flags)
             if of_classes:
                 classes = classes or Classes(attributes[of_classes], block.cells[of_classes])
                 block.cells[of_classes] = classes.with_ancestors(block.cells[of_classes])
@@ -57,6 +59,16 @@ def _blocks(source: Source, request: Request, size: int | None) -> Iterator[Bloc
                 }
             block.notes = notes
             yield block
+
+
+def _many_flags(like: Schema, notes: Schema, attributes: Mapping[str, Attribute]) -> list[str]:
+    """Return the label attributes, if they are many, all present and all declared alike."""
+    is_by_columns = like and like["labels"]["shape"] == "columns"
+    wanted = like["label_names"] if is_by_columns else notes.get("label_names", [])
+    found = list(match_names(wanted, attributes).values())
+    kinds = {(attributes[name].kind, attributes[name].values) for name in found}
+    are_alike = len(kinds) == 1 and kinds.pop()[0] in ("numeric", "nominal")
+    return found if are_alike and len(found) == len(wanted) > MANY_LABELS else []
 
 
 def _data_lines(stream: IO[str], size: int, first: int) -> Iterator[Any]:
@@ -74,15 +86,19 @@ def _block(
     attributes: Mapping[str, Attribute],
     apart: set[str],
     stated: Mapping[str, str],
+    flags: list[str],
 ) -> Block:
     """Give nominal codes their values. A sparse file's plain numbers stay in one matrix."""
     frames, matrices = zip(*parts, strict=True)
     strings, is_sparse = pd.concat(frames), sparse.issparse(matrices[0])
     codes: Matrix = sparse.vstack(matrices).tocsc() if is_sparse else np.vstack(matrices)
     cells, declared, plain = {}, {}, {}
+    in_flags = dict.fromkeys(flags, 0)
     for place, (name, attribute) in enumerate(attributes.items()):
         is_numeric = attribute.kind == "numeric"
-        if attribute.holds_strings:
+        if name in in_flags:
+            in_flags[name] = place
+        elif attribute.holds_strings:
             cells[name] = strings[name]
             if is_sparse or attribute.kind == "key":
                 declared[name] = {"name": name, "kind": "id"}
@@ -102,6 +118,8 @@ def _block(
                 declared[name] = _nominal(name, column)
             cells[name] = column
     block = Block(pd.DataFrame(cells, strings.index), order=list(attributes), declared=declared)
+    if flags:
+        block.flags = Flags(codes[:, list(in_flags.values())], flags, attributes[flags[0]].values)
     if is_sparse:
         block.numbers, block.number_names = codes[:, list(plain.values())], list(plain)
         block.numbers.eliminate_zeros()
