@@ -429,5 +429,56 @@ _STACKING = {
     ),
 }
 
+
+def _are_rows(*matrices: Any) -> bool:
+    """Whether sparse matrices are in CSR form, with no more than their kernels can index."""
+    return all(own.format == "csr" and own.nnz < 2**31 for own in matrices)
+
+
+# Here d counts X's columns, f the features made of them, c the sparse ones among those, and C the
+# candidates of a row.
+_SHORTLISTS = {
+    "TextRows": Layout("c", vocabulary="c", idf="c+1"),
+    "Landmarks": Layout("c e", centres="c e", squares="c", some=(lambda m: len(m.squares), "true")),
+    "ColumnEmbeddings": Layout("d T e", table="d _", fingerprint_="_ e", centres_="T e"),
+    "FeatureMap": Layout(
+        "d",
+        table="d _",
+        embeddings="d T _",
+        views_="d _ _",
+        texts_="[T] _",
+        landmarks_="[_] _ _",
+    ),
+    "NameIndex": Layout(
+        "c L", whole="L c", exact="L c", index="c L", formats=(lambda own: _are_rows(*own), "true")
+    ),
+    "LabelSVMs": Layout(
+        "f L", coef="L f", intercept="L", formats=(lambda own: _are_rows(own.coef), "true")
+    ),
+    "Scorers": Layout(
+        "c f C L",
+        by_row="c n",
+        on="n L",
+        by_centroid="c L",
+        machines="f L",
+        counts="L",
+        frequent="C <L",
+        distinct=(lambda own: np.unique(own.frequent), "C"),
+        formats=(lambda own: _are_rows(own.by_row, own.on, own.by_centroid), "true"),
+    ),
+    "Shortlister": Layout(
+        "d L",
+        labels="L",
+        features_="d",
+        n_keys=(lambda own: own.features_.widths[0], "=c"),
+        n_features=(lambda own: own.features_.widths[1], "=f"),
+        names_="c L",
+        scorers_="c f C L",
+        reranker_="_ 1",
+        n_candidates_="=C",
+        n_listed_=(lambda own: 0 < own.n_listed_ <= own.n_candidates_, "true"),
+    ),
+}
+
 #: By the name of a class or base class. An object's layouts share their axes.
-LAYOUTS = _POTENTIALS | _SOLVERS | _ESTIMATORS | _FEATURES | _STACKING
+LAYOUTS = _POTENTIALS | _SOLVERS | _ESTIMATORS | _FEATURES | _STACKING | _SHORTLISTS

@@ -61,8 +61,14 @@ class Vocabulary:
         self.hashes = hashes
 
     @classmethod
-    def fit(cls, texts: Sequence[str] | Array, least: int, characters: bool = False) -> Self:
-        """Keep the n-grams that are in at least so many of the texts."""
+    def fit(
+        cls,
+        texts: Sequence[str] | Array,
+        least: int,
+        characters: bool = False,
+        most: int | None = None,
+    ) -> Self:
+        """Keep the n-grams that are in at least so many of the texts, or the ``most`` commonest."""
         found: Array = np.empty(0, np.uint32)
         counts: Array = np.empty(0)
         for starts, hashes in _batches(texts, characters):
@@ -73,7 +79,8 @@ class Vocabulary:
             found, places = np.unique(np.r_[found, once_per_text[firsts]], return_inverse=True)
             counts = np.bincount(places, np.r_[counts, np.diff(firsts, append=len(once_per_text))])
             found, counts = _commonest(found, counts, 8 * MAX_NGRAMS)
-        return cls(_commonest(found[counts >= least], counts[counts >= least], MAX_NGRAMS)[0])
+        is_kept = counts >= least
+        return cls(_commonest(found[is_kept], counts[is_kept], most or MAX_NGRAMS)[0])
 
     def commonest(self, texts: Sequence[str] | Array, most: int) -> Self:
         """Keep at most so many n-grams, those in most of the texts."""

@@ -58,7 +58,7 @@ class SparseSVMs(NamedTuple):
         n_counted : int
             The features from this one on are no counts, and have a variance of 1.
         """
-        rows, n_machines = _parts(X), signs.shape[1]
+        rows, n_machines = csr_parts(X), signs.shape[1]
         generator, n_passes = (
             np.random.default_rng(seed),
             np.clip(N_VISITS // (X.nnz + 1), *N_PASSES),
@@ -78,8 +78,10 @@ class SparseSVMs(NamedTuple):
             for fold, order, totals in fits:
                 stop_if_interrupted()
                 problem = rows, own_signs, plain(weights, np.float32), order, table
-                _set_variances(*problem, totals, own_smoothings[0])
-                intercept = _descend(*problem)
+                set_variances(
+                    *problem, totals, weights[order[0]].sum(dtype=float), own_smoothings[0]
+                )
+                intercept = descend(*problem)
                 found.append(_margins(rows, fold, table) + intercept)
             margins[:, block] = np.concatenate(found)[:, :width]
             return _pruned(table[:, :width], MAX_WEIGHTS * width / n_machines), intercept[0, :width]
@@ -92,11 +94,11 @@ class SparseSVMs(NamedTuple):
     def __call__(self, X: Matrix) -> Array:
         """Return the (n, M) margins."""
         margins = np.tile(plain(self.intercept, np.float32), (X.shape[0], 1))
-        _add_product(_parts(X), _parts(self.coef, np.int32), margins)
+        _add_product(csr_parts(X), csr_parts(self.coef, np.int32), margins)
         return margins
 
 
-def _parts(X: Matrix, start_type: type = np.uint64) -> tuple[Array, Array, Array]:
+def csr_parts(X: Matrix, start_type: type = np.uint64) -> tuple[Array, Array, Array]:
     """Unsigned places spare the kernels a test for negative ones."""
     X = X.tocsr()
     columns = plain(X.indices, np.int32).view(np.uint32)
@@ -133,16 +135,20 @@ def _totals(rows: tuple[Array, ...], seen: Array, weights: Array, n_features: in
 
 
 @kernel
-def _set_variances(
+def set_variances(
     rows: tuple[Array, ...],
     signs: Array,
     weights: Array,
     order: Array,
     table: Array,
     totals: Array,
+    total: float,
     smoothings: Array,
 ) -> None:
-    """Start a fit: set the weights to 0, and their variances from the counts of the seen rows."""
+    """Start a fit: set the weights to 0, and their variances from the counts of the seen rows.
+
+    ``totals`` has the weight of the rows with each feature, and ``total`` that of all rows.
+    """
     starts, features, _ = rows
     zero, on = repeat(0.0), np.zeros((1, WIDTH), np.float32)
     for feature in range(len(table)):
@@ -150,10 +156,8 @@ def _set_variances(
         store(table, feature, 1, repeat(1.0))
     if not smoothings.any():
         return
-    total = 0.0
     for row in order[0]:
         hits = larger(load(signs, row, 0), zero) * repeat(weights[row])
-        total += weights[row]
         if exceeds(hits, zero):
             store(on, 0, 0, load(on, 0, 0) + hits)
             for feature in features[starts[row] : starts[row + 1]]:
@@ -175,7 +179,7 @@ def _set_variances(
 
 
 @kernel
-def _descend(
+def descend(
     rows: tuple[Array, ...], signs: Array, weights: Array, order: Array, table: Array
 ) -> Array:
     """Visit the rows in the (passes, n) order, and return the (1, WIDTH) intercepts."""

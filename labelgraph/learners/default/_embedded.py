@@ -43,8 +43,8 @@ NAME_ROWS = 5
 _N_PROBED_NAMES = 8
 
 
-class EmbeddedTexts:
-    """Encodes each text column, and pools the scores of its base learners.
+class EncoderUser:
+    """A fitted part that needs a pretrained encoder for a table's text columns.
 
     It keeps the encoder's name and fingerprint. The encoder itself is opened on first use.
     """
@@ -74,31 +74,12 @@ class EmbeddedTexts:
         self.labels, self.n_jobs, self.verbose = labels, n_jobs, verbose
         self._remember(given, open_encoder(given))
 
-    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        columns, encoder = self.table.texts(X), self._encoder
-        assert encoder is not None
-        self.prompt_, self.n_labels_ = encoder.prompt, Y.shape[1]
-        self.fingerprint_ = encoder(self._probes, self.prompt_).vectors
-        names = encoder(_as_texts(self.labels), self.prompt_)
-        with_tokens = _tokens_fit(columns, self.fingerprint_.shape[1])
-        features = [np.empty((0, len(Y) + len(holdout.singles), Y.shape[1]), np.float32)]
-        self.views_ = tuple(
-            EmbeddingView(self.n_jobs) if (column != column[0]).any() else None
-            for column in columns
-        )
-        for view, column in zip(self.views_, columns, strict=True):
-            if view:  # nothing is learned from a constant column
-                texts = encoder(column, self.prompt_, with_tokens, self.verbose)
-                features.append(view.fit(texts, names, Y, seed, weights, holdout))
-        return np.concatenate(features, dtype=np.float32)
-
-    def __call__(self, X: Matrix) -> Array:
-        features = [np.empty((0, X.shape[0], self.n_labels_))]
+    def first_use(self) -> Encoder:
+        """Return the encoder for a fit, and note how it can be recognised later."""
         assert self._encoder is not None
-        for view, column in zip(self.views_, self.table.texts(X), strict=True):
-            if view:
-                features.append(view(self._encoder(column, self.prompt_, view.tokens_ is not None)))
-        return np.concatenate(features)
+        self.prompt_ = self._encoder.prompt
+        self.fingerprint_ = self._encoder(self._probes, self.prompt_).vectors
+        return self._encoder
 
     def source(self, given: Any) -> Any:
         """Return the folder, name or object that the estimator's parameter stands for.
@@ -121,7 +102,7 @@ class EmbeddedTexts:
             raise ValueError(f"This model was fitted with an encoder. Give it {HOW_TO_GIVE}.")
         encoder = open_encoder(given if isinstance(given, Preencoded) else self.source(given))
         now = encoder(self._probes, self.prompt_)
-        lacks_tokens = any(view and view.tokens_ for view in self.views_) and not len(now.tokens)
+        lacks_tokens = self._needs_tokens and not len(now.tokens)
         if lacks_tokens or not are_alike(self.fingerprint_, now.vectors):
             raise ValueError(
                 f"The encoder {described(encoder.source)} is not the one that this model was "
@@ -136,11 +117,47 @@ class EmbeddedTexts:
         self._encoder, self._given = encoder, given
 
     @property
+    def _needs_tokens(self) -> bool:
+        return False
+
+    @property
     def _probes(self) -> list[str]:
-        return [*PROBES, *_as_texts(self.labels[:_N_PROBED_NAMES])]
+        return [*PROBES, *names_as_texts(self.labels[:_N_PROBED_NAMES])]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
+
+class EmbeddedTexts(EncoderUser):
+    """Encodes each text column, and pools the scores of its base learners."""
+
+    def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
+        columns, encoder = self.table.texts(X), self.first_use()
+        self.n_labels_ = Y.shape[1]
+        names = encoder(names_as_texts(self.labels), self.prompt_)
+        with_tokens = _tokens_fit(columns, self.fingerprint_.shape[1])
+        features = [np.empty((0, len(Y) + len(holdout.singles), Y.shape[1]), np.float32)]
+        self.views_ = tuple(
+            EmbeddingView(self.n_jobs) if (column != column[0]).any() else None
+            for column in columns
+        )
+        for view, column in zip(self.views_, columns, strict=True):
+            if view:  # nothing is learned from a constant column
+                texts = encoder(column, self.prompt_, with_tokens, self.verbose)
+                features.append(view.fit(texts, names, Y, seed, weights, holdout))
+        return np.concatenate(features, dtype=np.float32)
+
+    def __call__(self, X: Matrix) -> Array:
+        features = [np.empty((0, X.shape[0], self.n_labels_))]
+        assert self._encoder is not None
+        for view, column in zip(self.views_, self.table.texts(X), strict=True):
+            if view:
+                features.append(view(self._encoder(column, self.prompt_, view.tokens_ is not None)))
+        return np.concatenate(features)
+
+    @property
+    def _needs_tokens(self) -> bool:
+        return any(view and view.tokens_ for view in self.views_)
 
 
 class EmbeddingView:
@@ -158,8 +175,8 @@ class EmbeddingView:
         weights: Array | None,
         holdout: Holdout,
     ) -> Array:
-        self.centre_ = _centre(texts.vectors)
-        vectors = _around(self.centre_, texts.vectors)
+        self.centre_ = centre_of(texts.vectors)
+        vectors = around(self.centre_, texts.vectors)
         learners: list[BaseLearner] = [KernelRidge("euclidean", [KERNEL])]
         if vectors.size * Y.shape[1] <= MAX_LOGISTIC_VALUES:
             learners.append(CrossFitted(BinaryRelevance(C=C, n_jobs=self.n_jobs)))
@@ -176,7 +193,7 @@ class EmbeddingView:
         return np.concatenate(features, dtype=np.float32)
 
     def __call__(self, texts: Embeddings) -> Array:
-        vectors = _around(self.centre_, texts.vectors)
+        vectors = around(self.centre_, texts.vectors)
         features = [learner(vectors) for learner in self.base_learners_]
         return np.concatenate([*features, self.tokens_(texts)] if self.tokens_ else features)
 
@@ -205,7 +222,7 @@ def preencoded(given: Any, X: Matrix, labels: Sequence[Any], verbose: bool) -> A
     columns, encoder = table.texts(X), open_encoder(given)
     with_tokens = _tokens_fit(columns, encoder(PROBES, encoder.prompt).vectors.shape[1])
     return Preencoded.of(
-        encoder, [*np.concatenate(columns), *_as_texts(labels)], with_tokens, verbose
+        encoder, [*np.concatenate(columns), *names_as_texts(labels)], with_tokens, verbose
     )
 
 
@@ -232,18 +249,18 @@ def _tokens_fit(columns: list[Array], n_dimensions: int) -> bool:
     return np.minimum(lengths / 4, MAX_TOKENS).sum() * n_dimensions <= MAX_TOKEN_BYTES
 
 
-def _as_texts(labels: Sequence[Any]) -> list[str]:
+def names_as_texts(labels: Sequence[Any]) -> list[str]:
     """Spell ``cast-iron`` and ``castIron`` as two words. A name without a letter says nothing."""
     spaced = (" ".join(words_of_name(str(label))) for label in labels)
     return [name if any(map(str.isalpha, name)) else "" for name in spaced]
 
 
-def _centre(vectors: Array) -> Array:
+def centre_of(vectors: Array) -> Array:
     """Return the mean of the vectors that are not those of empty texts."""
     return vectors.sum(axis=0, dtype=np.float64) / max(1, vectors.any(axis=1).sum())
 
 
-def _around(centre: Array, vectors: Array) -> Array:
+def around(centre: Array, vectors: Array) -> Array:
     """Return the directions from a centre, at which an empty text lies."""
     offsets = (vectors - centre.astype(np.float32)) * vectors.any(axis=1, keepdims=True)
     return unit_rows(offsets * (np.vecdot(offsets, offsets)[:, None] > 1e-10))  # not rounding
@@ -251,7 +268,7 @@ def _around(centre: Array, vectors: Array) -> Array:
 
 def _contrasts(names: Array) -> Array:
     """Return what sets each name apart from the others, if there are any."""
-    return _around(_centre(names), names) if names.any(axis=1).sum() > 1 else names
+    return around(centre_of(names), names) if names.any(axis=1).sum() > 1 else names
 
 
 def _trust_in(names: Array, vectors: Array, Y: Array) -> float:

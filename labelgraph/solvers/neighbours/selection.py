@@ -38,7 +38,7 @@ def select_nearest(
         _empty_heap(distances, nearest)
         for lane in range(n_lanes):
             if unit * least[lane] < distances[0]:
-                _replace_farthest(distances, nearest, k, unit * least[lane], lane)
+                replace_farthest(distances, nearest, k, unit * least[lane], lane)
         # At least k rows have bounds within this radius. Measuring them first excludes most others.
         radius = distances[0]
         _empty_heap(distances, nearest)
@@ -54,10 +54,10 @@ def select_nearest(
                         continue
                     distance = _squared_distance(queries, query, rows, row, scratch)
                     if _before(distance, row, distances[0], nearest[0]):
-                        _replace_farthest(distances, nearest, k, distance, row)
+                        replace_farthest(distances, nearest, k, distance, row)
         for size in range(k - 1, 0, -1):
             farthest = nearest[0]
-            _replace_farthest(distances, nearest, size, distances[size], nearest[size])
+            replace_farthest(distances, nearest, size, distances[size], nearest[size])
             nearest[size] = farthest
 
 
@@ -83,7 +83,7 @@ def _before(distance: float, row: int, other_distance: float, other_row: int) ->
 
 
 @kernel
-def _replace_farthest(distances: Array, rows: Array, size: int, distance: float, row: int) -> None:
+def replace_farthest(distances: Array, rows: Array, size: int, distance: float, row: int) -> None:
     """Put a row in place of the top of a heap, whose top is its farthest row."""
     place, child = 0, 1
     while child < size:

@@ -1,0 +1,1 @@
+"""The default model's scorer for very many labels; see ``shortlister.py``."""
