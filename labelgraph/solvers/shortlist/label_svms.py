@@ -9,7 +9,7 @@ References
 Yu et al. (2022), PECOS: prediction for enormous and correlated output spaces.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -150,7 +150,7 @@ def _restricted(
 ) -> tuple[tuple[Array, ...], Array, Array]:
     """Return the chosen rows on the positives' features, those features, and the squares lost."""
     starts, features, values = rows
-    n_entries = np.int64((starts[chosen + 1] - starts[chosen]).sum())
+    n_entries: Any = np.int64((starts[chosen + 1] - starts[chosen]).sum())
     used, n_used = np.empty(min(n_entries, len(places)), np.int32), 0
     for row in positives:
         for feature in features[starts[row] : starts[row + 1]]:

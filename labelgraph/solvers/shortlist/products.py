@@ -3,7 +3,7 @@
 A row's result never depends on the other rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -114,7 +114,7 @@ def _collect(totals: Array, keys: Array, heap: Array) -> None:
         while mask:
             lane, mask = first_lane(mask), mask & mask - 1
             if -totals[block, lane] < keys[0]:
-                column = np.int32(block * WIDTH + lane)
+                column = block * WIDTH + lane
                 replace_farthest(keys, heap, len(keys), -totals[block, lane], column)
         store(totals, block, 0, repeat(0.0))
 
@@ -124,13 +124,14 @@ def _strongest(X: tuple[Array, ...], k: int, ends: Array, columns: Array, values
     starts, features, amounts = X
     keys, heap = np.empty(k, np.float32), np.empty(k, np.int32)
     for row in range(len(ends) - 1):
-        first, length = np.int64(starts[row]), np.int64(starts[row + 1] - starts[row])
+        first = np.int64(starts[row])
+        length: Any = np.int64(starts[row + 1] - starts[row])
         for place in range(min(k, length)):
             keys[place], heap[place] = np.inf, place
         for place in range(length if length > k else 0):
             key = -abs(amounts[first + place])
             if key < keys[0]:
-                replace_farthest(keys, heap, k, key, np.int32(place))
+                replace_farthest(keys, heap, k, key, place)
         for place in range(min(k, length)):
             entry, into = first + heap[place], ends[row] + place
             columns[into], values[into] = features[entry], amounts[entry]

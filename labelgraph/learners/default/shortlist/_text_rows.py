@@ -61,7 +61,7 @@ class TextRows(NamedTuple):
     def _rows(self, texts: Array) -> Matrix:
         counts, unknown = self.vocabulary.count(texts)
         places = plain(counts.indptr, np.int64), plain(counts.indices, np.int32)
-        first_stem = np.searchsorted(self.vocabulary.hashes, np.uint32(STEMS << 30))
+        first_stem = int(np.searchsorted(self.vocabulary.hashes, np.uint32(STEMS << 30)))
         _weigh(
             *places,
             counts.data,
@@ -79,7 +79,13 @@ def _blocks(texts: Array) -> list[slice]:
 
 @kernel
 def _weigh(
-    starts: Array, columns: Array, values: Array, unknown: Array, idf: Array, first_stem: int, S
+    starts: Array,
+    columns: Array,
+    values: Array,
+    unknown: Array,
+    idf: Array,
+    first_stem: int,
+    S: Array,
 ) -> None:
     """Turn counts into weights, in place. A row has its words, then its stems, as they came."""
     LEAD, LEAD_WORDS, STEM_SHARE, PAIR_WEIGHT = S[0], S[1], S[2], S[3]
