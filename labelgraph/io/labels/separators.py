@@ -24,6 +24,8 @@ _VOTERS = 5000
 _RARE = 4
 #: Fewer tags than this make no pattern.
 _ENOUGH = 3
+#: Among so many tags that hold a mark for certain, a few have known parts by accident.
+_MANY = 100
 _BETWEEN_WORDS = re.compile(r"(?<=\w)(?: (?:and|und|et) |<br ?/?>|\W++)(?=\w)")
 _STRAY_QUOTE = re.compile(r'^"|\D"$')
 _PUNCTUATION = re.compile(r"[-–—/\\+&:>~*=·•]+")
@@ -217,13 +219,19 @@ class Vocabulary:
     ) -> list[str]:
         n_known = {t: sum(folded(p) in self.known for p in ps) for t, ps in compounds.items()}
         recurring = {tag for tag in compounds if self.beside[tag] >= 2}
+        of_known = set(joined)
         main = [USUAL.index(each) for each in self.separators if each in USUAL]
         if main and USUAL.index(mark) < main[0]:  # such a mark is seldom part of a tag
-            return [tag for tag in compounds if tag in joined or tag not in recurring]
+            return [tag for tag in compounds if tag in of_known or tag not in recurring]
         # Tags that hold the mark for certain show that the others may do so too.
         if is_in_names or 0 in n_known.values() or recurring.difference(joined):
             is_usual = 2 * len(joined) < len(compounds)
-            return [tag for tag in joined if not (is_usual and self.beside[tag])]
+            doubtful = [tag for tag in joined if not (is_usual and self.beside[tag])]
+            # Cells with the wrong separator would stand alone far more often than those tags do.
+            alone = [not self.beside[tag] for tag in compounds if tag not in of_known]
+            if is_usual and len(alone) >= _MANY:
+                return doubtful if len(doubtful) > 2 + 2 * np.mean(alone) * len(joined) else []
+            return doubtful
         return list(compounds)
 
     def _refuse(self, tags: list[str], mark: str, keeping: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -165,6 +166,17 @@ def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagge
     outside = [mark for mark in USUAL if mark not in syntax["inside"]]
     are_whole = all(map(str.isdecimal, names))
 
+    @cache
+    def free_marks() -> list[str]:
+        """Where "Paris, Texas" is a label beside both its parts, a new tag may be one as well."""
+        return [
+            mark
+            for mark in USUAL
+            if not any(
+                mark in name and known.issuperset(map(folded, name.split(mark))) for name in names
+            )
+        ]
+
     def parts(tag: str) -> list[str]:
         if (number := _WHOLE.fullmatch(tag)) and (are_whole or number[1] in known):
             return [number[1]]
@@ -172,7 +184,7 @@ def split_further(tagged: Tagged, syntax: Schema, names: Sequence[str]) -> Tagge
         if any(folded(part) in known for part in found):
             return found
         is_spaced = are_numbers(tag.strip("[]")) or tag.startswith("#")
-        found = items_of(tag.removesuffix("."), [*USUAL, " "] if is_spaced else USUAL)
+        found = items_of(tag.removesuffix("."), [*free_marks(), *[" "] * is_spaced])
         are_labels = all(folded(part) in known or _is_number(part) for part in found)
         return found if found and are_labels else [tag]
 

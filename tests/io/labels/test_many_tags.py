@@ -166,6 +166,18 @@ def test_many_label_attributes_of_a_sparse_arff_file(tmp_path, all_is_large, kin
     np.testing.assert_array_equal(np.vstack(chunks), expected)
 
 
+def test_among_many_tags_with_a_comma_one_may_have_known_parts(tmp_path):
+    cells = [f"Town{row}, Land|tag{row % 20:02}" for row in range(120)]
+    cells += ["Paris|Texas", "Rome|Ohio", "Paris, Texas"]
+    data = read_dataset(csv(tmp_path, pd.DataFrame({"x": 0.5, "tags": cells})), "tags")
+    assert "Paris, Texas" in data.label_names
+    new = csv(tmp_path, pd.DataFrame({"x": 0.5, "tags": ["Rome, Ohio|tag01"]}), "new.csv")
+    assert next(read_chunks(new, data)).unseen_tags == {"Rome, Ohio": 1}
+    slips = [f"tag00, tag{row:02}" for row in range(1, 9)]
+    with pytest.raises(DataFileError, match="may be several tags"):
+        read_dataset(csv(tmp_path, pd.DataFrame({"x": 0.5, "tags": cells + slips})), "tags")
+
+
 def test_ancestors_of_sparse_labels():
     rng = np.random.default_rng(0)
     edges = np.argwhere(np.triu(rng.random((12, 12)) < 0.2, 1))
