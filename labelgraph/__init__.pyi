@@ -83,6 +83,7 @@ from .potentials import ExactlyOne as ExactlyOne
 from .potentials import Excludes as Excludes
 from .potentials import Implies as Implies
 from .potentials import Potentials as Potentials
+from .potentials import Shortlist as Shortlist
 from .review.auto_accept import AutoAccept as AutoAccept
 from .review.conformal_sets import ConformalSets as ConformalSets
 from .review.guarantee import guarantees_of as guarantees_of

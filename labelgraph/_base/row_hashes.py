@@ -40,14 +40,14 @@ class HashSample(NamedTuple):
         return cls(distinct, counts, limit, len(hashes))
 
 
-def hash_rows(X: Matrix, packed_sets: Array) -> tuple[Array, Array]:
+def hash_rows(X: Matrix, packed_sets: Matrix) -> tuple[Array, Array]:
     """Return (n,) hashes of checked features, and of the rounded features with the packed labels.
 
     The first survives a correction of the labels. The second survives a file with fewer digits, or
     a transformer run in another precision, and tells apart rows whose features have few values.
     """
     exact, rounded = _hash_features(X)
-    return exact, rounded + _hash_numbers(packed_sets)[0] * _u32(0x2545F491)
+    return exact, rounded + _hash_features(packed_sets)[0] * _u32(0x2545F491)
 
 
 def _hash_features(X: Matrix) -> Array:

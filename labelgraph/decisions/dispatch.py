@@ -7,11 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from labelgraph._base.suggestions import did_you_mean
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions.f1_samples import best_f1_sets
 from labelgraph.decisions.own import Choices, own_rule
-from labelgraph.decisions.thresholds import Threshold, expected_f1_thresholds
+from labelgraph.decisions.shortlisted import decide_on_slots, shortlist_thresholds
+from labelgraph.decisions.thresholds import Threshold, TopLabels, expected_f1_thresholds
 from labelgraph.inference import Posterior, infer
+from labelgraph.inference.queries import check_result
+from labelgraph.inference.shortlisted import ShortlistPosterior
+from labelgraph.labels.matrix import sparse_labels
 from labelgraph.potentials import Potentials
 
 Decision: TypeAlias = str | Callable[[Posterior], Array]
@@ -46,7 +50,10 @@ class Reference:
     @cached_property
     def thresholds(self) -> dict[str, Array]:
         """The thresholds of ``"f1_micro"`` and ``"f1_macro"``, computed when first needed."""
-        marginals = infer(self.potentials).marginals()
+        posterior = infer(self.potentials)
+        if isinstance(posterior, ShortlistPosterior):
+            return shortlist_thresholds(posterior, self.weights)
+        marginals = posterior.marginals()
         pooled = None if self.weights is None else np.repeat(self.weights, marginals.shape[1])
         own, rare = expected_f1_thresholds(marginals, self.weights), self.rare_thresholds
         return {
@@ -109,17 +116,39 @@ def decide(
     >>> decide(posterior, "map"), decide(posterior, "f1_samples")
     (array([[0, 0]], dtype=int8), array([[1, 1]], dtype=int8))
     """
+    if isinstance(posterior, ShortlistPosterior):
+        check_result("map", *posterior.potentials.unary.shape)
+        return decide_sparse(posterior, decision, reference).toarray()
     check_decision(decision)
     if not isinstance(decision, str):
         return _checked(decision(posterior), posterior.potentials)
     if decision in OWN_RULES:
         return own_rule(posterior, choices)
-    if decision in _RULES:
-        return _RULES[decision](posterior)
+    return _named_rule(decision, reference)(posterior)
+
+
+def decide_sparse(
+    posterior: Posterior, decision: Decision, reference: Potentials | Reference | None = None
+) -> Matrix:
+    """Return ``decide`` as int8 CSR. For a shortlist, nothing of size n × L is made."""
+    if not isinstance(posterior, ShortlistPosterior):
+        return sparse_labels(decide(posterior, decision, reference))
+    check_decision(decision)
+    if decision in ("map", *OWN_RULES):
+        return posterior.sparse_map()
+    rule = _named_rule(decision, reference) if isinstance(decision, str) else decision
+    if isinstance(rule, Threshold | TopLabels) or rule is best_f1_sets:
+        return decide_on_slots(posterior, rule)
+    return sparse_labels(_checked(rule(posterior), posterior.potentials))
+
+
+def _named_rule(name: str, reference: Potentials | Reference | None) -> Callable[..., Array]:
+    if name in _RULES:
+        return _RULES[name]
     if reference is None:
         raise ValueError(
-            f"{decision!r} sets its thresholds on other rows: pass reference=, the potentials of "
+            f"{name!r} sets its thresholds on other rows: pass reference=, the potentials of "
             "training or held-out rows."
         )
     reference = Reference(reference) if isinstance(reference, Potentials) else reference
-    return Threshold(reference.thresholds[decision])(posterior)
+    return Threshold(reference.thresholds[name])

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from labelgraph._base.types import Array
-from labelgraph.decisions.thresholds import largest
 from labelgraph.inference import Posterior
 from labelgraph.inference.auto import choose_engine
 from labelgraph.inference.chunks import run
 from labelgraph.inference.derived.f1_moments import reciprocal_series
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.inference.queries import Answer
+from labelgraph.labels.sets import largest
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.potentials.factors import count_of_labels_on
 

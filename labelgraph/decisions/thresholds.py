@@ -10,7 +10,9 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array
 from labelgraph.decisions.constrained import best_allowed
+from labelgraph.graph import LabelGraph
 from labelgraph.inference import Posterior
+from labelgraph.labels.sets import largest
 from labelgraph.potentials.factors import count_of_labels_on
 
 
@@ -41,17 +43,21 @@ class Threshold:
             raise ValueError(f"A threshold is a probability, or one for each label; got {self.t}.")
 
     def __call__(self, posterior: Posterior) -> Array:
-        graph = posterior.potentials.graph
+        thresholds = self.by_label(posterior.potentials.graph)
+        return best_allowed(posterior, posterior.marginals() - thresholds)
+
+    def by_label(self, graph: LabelGraph) -> Array:
+        """Return the (L,) thresholds."""
         thresholds = np.full(graph.n_labels, 0.5)
         if isinstance(self.t, Mapping):
             thresholds[graph.indices(list(self.t))] = list(self.t.values())
         elif hasattr(self.t, "to_dict"):
-            return Threshold(self.t.to_dict())(posterior)
+            return Threshold(self.t.to_dict()).by_label(graph)
         elif np.shape(self.t) in ((), thresholds.shape):
             thresholds[:] = self.t
         else:
             raise ValueError(f"Got {len(self.t)} thresholds for {graph.n_labels} labels.")
-        return best_allowed(posterior, posterior.marginals() - thresholds)
+        return thresholds
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,10 @@ class TopLabels:
         check_scalar(self.k, "k", Integral, min_val=1)
 
     def __call__(self, posterior: Posterior) -> Array:
-        marginals = posterior.marginals()
+        return self.of(posterior, posterior.marginals())
+
+    def of(self, posterior: Posterior, marginals: Array) -> Array:
+        """Return the sets for these (n, L) marginals."""
         n_labels = marginals.shape[1]
         k = min(self.k, n_labels)
         # Each label too many or too few costs L, which no marginals can make up for.
@@ -81,22 +90,6 @@ class TopLabels:
         keys, extreme = marginals.copy(), (marginals == 0) | (marginals == 1)
         keys[extreme] = 5 * keys[extreme] - 2 + np.arctan(posterior.potentials.unary[extreme])
         return best_allowed(posterior, marginals - n_labels, largest(k, keys), size)
-
-
-def largest(k: int, keys: Array) -> Array:
-    """Return the (n, L) sets of each row's k largest keys. A tie goes to the later label."""
-    sets = (keys >= np.partition(keys, -k)[:, -k, None]).view(np.int8)
-    tied = np.flatnonzero(np.count_nonzero(sets, axis=1) > k)
-    sets[tied[:, None], np.argsort(keys[tied], kind="stable")[:, :-k]] = 0
-    return sets
-
-
-def likeliest(k: int, marginals: Array) -> tuple[Array, Array]:
-    """Return the (n, k) columns and values of the largest marginals; of tied ones, the earlier."""
-    columns = np.nonzero(largest(k, marginals[:, ::-1])[:, ::-1])[1].reshape(-1, k)
-    values = np.take_along_axis(marginals, columns, 1)
-    order = np.argsort(-values, axis=1, kind="stable")
-    return np.take_along_axis(columns, order, 1), np.take_along_axis(values, order, 1)
 
 
 def expected_f1_thresholds(marginals: Array, weights: Array | None = None) -> Array:

@@ -8,7 +8,9 @@ from math import comb
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
+from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.edges import (
     check_edge_count,
@@ -244,6 +246,16 @@ class LabelGraph(Exportable):
     def indices(self, names: Iterable[Hashable]) -> Array:
         """Return the columns of several labels as an int64 array."""
         return np.array(locate_all(names, self._positions), dtype=np.int64)
+
+    def edge_places(self, first: Array, second: Array) -> Array:
+        """Return where in ``edge_index`` each pair of columns is, either way round; or else -1."""
+        return entries_at(self._edge_numbers, first, second) - 1
+
+    @cached_property
+    def _edge_numbers(self) -> Matrix:
+        numbers = np.tile(np.arange(1, len(self.edge_index) + 1, dtype=np.int32), 2)
+        ends = self.edge_index.T.ravel(), self.edge_index.T[::-1].ravel()
+        return sparse.csr_array((numbers, ends), (self.n_labels, self.n_labels))
 
     def reordered(self, labels: Labels) -> LabelGraph:
         """Return the same graph with ``labels`` as its columns; edges keep their order.

@@ -1,6 +1,5 @@
 """The distribution over label sets of a batch of rows."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from labelgraph._base.limits import check_limit, check_memory
+from labelgraph._base.limits import check_limit
 from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.progress import RowProgress
 from labelgraph._base.seeds import as_seed
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.auto import Auto, answering_engine, bounding_engine
 from labelgraph.inference.backends.random_streams import row_seeds
 from labelgraph.inference.chunks import row_chunks, run
@@ -29,12 +28,15 @@ from labelgraph.inference.errors import EngineError, Shortfalls
 from labelgraph.inference.queries import (
     SEARCH_QUERIES,
     Answer,
+    check_result,
     known_query,
     result_shape,
     rows_marked_impossible,
 )
 from labelgraph.inference.registry import as_engine, objection, refusal
-from labelgraph.potentials import Mixture, Potentials
+from labelgraph.labels.matrix import sparse_labels
+from labelgraph.labels.sets import likeliest
+from labelgraph.potentials import Mixture, Potentials, Shortlist
 
 #: Keeping the k best sets in order takes time that grows as k².
 MAX_TOP_K = 2**16
@@ -79,7 +81,15 @@ def infer(
             f"infer takes Potentials, such as model.potentials(X); got {type(potentials).__name__}."
         )
     conditioned = potentials.given(evidence, constraints)
-    return Posterior(conditioned, as_engine(engine), as_seed(random_state), n_jobs)
+    return Posterior.of(conditioned, as_engine(engine), as_seed(random_state), n_jobs)
+
+
+def checked_k(k: Any, is_sets: bool = False) -> int:
+    """Return how many labels, or sets, are wanted for each row."""
+    k = int(check_scalar(k, "k", Integral, min_val=1))
+    if is_sets:
+        check_limit("top_k", k, "sets per row", MAX_TOP_K, "a smaller k, or sample(m)")
+    return k
 
 
 class Posterior:
@@ -135,6 +145,15 @@ class Posterior:
         #: In a decision rule's search of some rows: their places in the batch.
         self._searched: Array | None = None
 
+    @staticmethod
+    def of(potentials: Potentials, *settings: Any) -> "Posterior":
+        """Return the kind of posterior that suits the potentials."""
+        if not isinstance(potentials, Shortlist):
+            return Posterior(potentials, *settings)
+        from labelgraph.inference.shortlisted import ShortlistPosterior
+
+        return ShortlistPosterior(potentials, *settings)
+
     def map(self) -> Array:
         """Return the most probable whole set of each row, as (n, L)."""
         return self.ask("map")
@@ -157,11 +176,18 @@ class Posterior:
         Once a row has no more possible sets, its best set is repeated with probability 0. An
         engine that only searches leaves the normaliser to "auto".
         """
-        k = int(check_scalar(k, "k", Integral, min_val=1))
-        check_limit("top_k", k, "sets per row", MAX_TOP_K, "a smaller k, or sample(m)")
-        sets = self.ask("top_k", k)
+        sets = self.ask("top_k", checked_k(k, is_sets=True))
         log_probs = self._log_probs(sets, self._normaliser)
         return np.where(sets < 0, sets[:, :1], sets), np.exp(log_probs)
+
+    def top_k_sparse(self, k: int) -> tuple[list[Matrix], Array]:
+        """Return ``top_k`` as k sparse (n, L) matrices, which suits very many labels."""
+        sets, probabilities = self.top_k(k)
+        return [sparse_labels(sets[:, rank]) for rank in range(k)], probabilities
+
+    def top_labels(self, k: int) -> tuple[Array, Array]:
+        """Return the columns of each row's k likeliest labels and their marginals, as (n, k)."""
+        return likeliest(min(checked_k(k), self.potentials.n_labels), self.marginals())
 
     def log_prob(self, Y: Any) -> Array:
         """Return the log-probability of one label set for each row, as (n,)."""
@@ -308,7 +334,7 @@ class Posterior:
     def with_potentials(self, potentials: Potentials) -> "Posterior":
         """Return the posterior of other potentials, under the same engine and settings."""
         settings = self.seed, self.n_jobs, self._strict, self._first_row, self._shortfalls
-        return Posterior(potentials, self._engine or self._auto, *settings)
+        return Posterior.of(potentials, self._engine or self._auto, *settings)
 
     def search_rows(self, rows: Array, potentials: Potentials) -> Array:
         """Return the best sets under a decision rule's own potentials for some of the rows.
@@ -340,11 +366,7 @@ class Posterior:
     ) -> tuple[Array, Array, Array | None]:
         """Return the answer, where the engine converged, and which sets ``then`` proved best."""
         n_rows, n_labels = self.potentials.unary.shape
-        shape = result_shape("map" if then else query, n_rows, n_labels, *arguments)
-        dtype = np.int8 if then or query in (*SEARCH_QUERIES, "sample") else np.float64
-        if (size := math.prod(shape)) > 2**20:
-            instead = "fewer rows at a time, or a smaller k or m"
-            check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
+        shape, dtype = check_result("map" if then else query, n_rows, n_labels, *arguments)
         proved = error = None
         if not n_rows:
             value, converged = np.empty((0, *shape[1:]), dtype), np.empty(0, bool)

@@ -1,10 +1,13 @@
 """The queries that engines answer, and the form of their answers."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array
 from labelgraph.inference.derived.f1_moments import reciprocal_series
 
@@ -69,6 +72,16 @@ def result_shape(query: str, n: int, n_labels: int, n_sets: int = 1, *_: Array) 
         "top_k": (n, n_sets, n_labels),
         "sample": (n, n_sets, n_labels),
     }.get(query, (n,))
+
+
+def check_result(query: str, *sizes: Any) -> tuple[tuple[int, ...], Any]:
+    """Return ``result_shape`` and the answer's type, or refuse one that would not fit in memory."""
+    shape = result_shape(query, *sizes)
+    dtype = np.int8 if query in (*SEARCH_QUERIES, "sample") else np.float64
+    if (size := math.prod(shape)) > 2**20:
+        instead = "top_labels, top_k_sparse, fewer rows at a time, or a smaller k or m"
+        check_memory(f"A result of shape {shape}", size * np.dtype(dtype).itemsize, instead)
+    return shape, dtype
 
 
 def rows_marked_impossible(value: Array) -> Array:

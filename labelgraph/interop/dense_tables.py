@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.names import Names, listing
-from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Table, Term
+from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Shortlist, Table, Term
 from labelgraph.potentials.factors import MAX_TABLE_LABELS
 
 #: The most entries in all the tables of one row.
@@ -54,6 +54,8 @@ def one_row(source: Any, row: int) -> Potentials:
         )
     if not isinstance(row, Integral) or not -potentials.n_rows <= row < potentials.n_rows:
         raise ValueError(f"row must be one of the {potentials.n_rows} rows; got {row!r}.")
+    if isinstance(potentials, Shortlist):
+        potentials, row = potentials.over_labels(row), 0
     if reason := too_large_for_tables(potentials):
         raise ValueError(f"These potentials cannot be exported: {reason}.")
     return potentials.take(np.array([row]))

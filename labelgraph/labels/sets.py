@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 
 #: In Y or in evidence, a label whose value is not known. In an engine's answer, "there is no set".
 UNKNOWN = -1
@@ -31,36 +31,45 @@ def subset_sums(values: Array) -> Array:
     return sums
 
 
-def set_keys(sets: Array) -> Array:
-    """Return one comparable value for each set, which sorts as the sets do."""
-    return _row_keys(np.packbits(sets > 0, axis=-1))
+def largest(k: int, keys: Array) -> Array:
+    """Return the (n, L) sets of each row's k largest keys. A tie goes to the later label."""
+    sets = (keys >= np.partition(keys, -k)[:, -k, None]).view(np.int8)
+    tied = np.flatnonzero(np.count_nonzero(sets, axis=1) > k)
+    sets[tied[:, None], np.argsort(keys[tied], kind="stable")[:, :-k]] = 0
+    return sets
 
 
-def distinct_sets(sets: Array) -> tuple[Array, Array]:
+def likeliest(k: int, marginals: Array) -> tuple[Array, Array]:
+    """Return the (n, k) columns and values of the largest marginals; of tied ones, the earlier."""
+    columns = np.nonzero(largest(k, marginals[:, ::-1])[:, ::-1])[1].reshape(-1, k)
+    values = np.take_along_axis(marginals, columns, 1)
+    order = np.argsort(-values, axis=1, kind="stable")
+    return np.take_along_axis(columns, order, 1), np.take_along_axis(values, order, 1)
+
+
+def set_keys(sets: Matrix) -> Array:
+    """Return one comparable value for each set: in the sets' order, or if sparse a 64-bit hash."""
+    if sparse.issparse(sets):
+        return (sets > 0) @ np.random.default_rng(0).integers(2**63, size=sets.shape[1])
+    return row_keys(np.packbits(sets > 0, axis=-1))
+
+
+def distinct_sets(sets: Matrix) -> tuple[Matrix, Array]:
     """Return the distinct rows of (n, L) in lexicographic order, and each row's place in them."""
     first, places = first_of_each_set(sets)
     return sets[first], places
 
 
-def first_of_each_set(sets: Array) -> tuple[Array, Array]:
+def first_of_each_set(sets: Matrix) -> tuple[Array, Array]:
     """As ``distinct_sets``, but with the number of each set's first row in place of the set."""
     return np.unique(set_keys(sets), return_index=True, return_inverse=True)[1:]
 
 
 def set_counts(on: sparse.csr_array) -> Array:
-    """Return how often each distinct row of a canonical CSR matrix occurs, in no special order.
-
-    Rows of one size are compared by their column numbers, so the memory does not grow with L.
-    """
-    sizes = np.diff(on.indptr)
-    counts = [np.zeros(0, int)]
-    for size in np.unique(sizes):
-        columns = on.indices[on.indptr[:-1][sizes == size, None] + np.arange(size)]
-        keys = _row_keys(columns) if size else np.zeros(len(columns))
-        counts.append(np.unique(keys, return_counts=True)[1])
-    return np.concatenate(counts)
+    """Return how often each distinct row of a CSR matrix occurs, in no special order."""
+    return np.unique(set_keys(on), return_counts=True)[1]
 
 
-def _row_keys(rows: Array) -> Array:
+def row_keys(rows: Array) -> Array:
     """View each row as one string of bytes, which sorts far faster than ``unique(axis=0)``."""
     return np.ascontiguousarray(rows).view(f"V{rows.shape[-1] * rows.itemsize}")[..., 0]

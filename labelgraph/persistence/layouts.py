@@ -30,6 +30,18 @@ _POTENTIALS = {
         clamps="n L",
     ),
     "Mixture": Layout(members="[M] n L", log_weights="n M"),
+    "Shortlist": Layout(
+        columns="n m",
+        labels=(lambda own: own.columns[own.columns != -1], "_ <L"),
+        scores="n m",
+        known="n m",
+        slot_weights="n K K",
+        width=(lambda own: own.n_coupled <= own.columns.shape[1], "true"),
+        size_scores="_",
+        tail="L",
+        edges=(lambda own: own.graph.edge_index, "P 2"),
+    ),
+    "Tail": Layout("L", log_odds="L"),
     "Term": Layout("n L", scope="k <L", values="n? entries"),
     "Table": Layout(assignments=(lambda table: 2 ** len(table.scope), "=entries")),
     "Listed": Layout(sets="entries k <2"),
@@ -102,6 +114,11 @@ def _classes_fit(model: Any) -> bool:
     return model.classes_.shape in ((n_labels, 2), (n_labels if n_labels > 1 else 2,))
 
 
+def _packed_width(model: Any) -> int:
+    n_labels = len(model.label_names_)
+    return -(-n_labels // 8) if isinstance(model._packed_sets_, np.ndarray) else n_labels
+
+
 def _cliques_fit(model: Any) -> list[bool]:
     pairs = zip(model.clique_sets_, model.graph_.clique_index, strict=False)
     return [sets.shape[1] == len(scope) for sets, scope in pairs]
@@ -145,8 +162,8 @@ _ESTIMATORS = {
         label_frequencies_="L",
         classes_=(_classes_fit, "true"),
         graph_="L E",
-        label_bytes=(lambda model: -(-len(model.label_names_) // 8), "=bytes"),
-        _packed_sets_="_ bytes",
+        packed_width=(_packed_width, "=width"),
+        _packed_sets_="_ width",
         _row_hashes_="2",
         typical_row_="1 _",
         _reference_="_ L",
@@ -403,6 +420,9 @@ _STACKING = {
     "TaxonomyField": Layout(
         "2 L", taxonomy="nodes _", graph="L _", alone="14 L", together="8 L", couplings="1 L"
     ),
+    "PairCounts": Layout("L", graph="L E", of_edges="E", of_labels="L"),
+    "CoupledField": Layout("L", counts="L", coef="20", blank="0 L"),
+    "NestedField": Layout("L", taxonomy="nodes _", blank="0 L"),
     "SetBonus": Layout("L", sets="S L <2", bonus="S"),
     "Nearness": Layout(
         "d L",
@@ -423,6 +443,8 @@ _STACKING = {
         blend_="K L",
         relative_meta_learner_="d K L",
         field_="2 L",
+        shortlist_field_="L",
+        shortlister_="d L",
         set_bonus_="L",
         base_rates_="L",
         factors=(_factors_agree, "true"),

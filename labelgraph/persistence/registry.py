@@ -26,7 +26,11 @@ CLASSES: dict[str, str] = {
     **_in("splits", "MultilabelStratifiedKFold"),
     # Fitted parts
     **_in("decisions", "Reference"),
-    **_in("potentials", "Mixture", "Potentials"),
+    **_in("potentials", "Mixture", "Potentials", "Shortlist"),
+    **_in("potentials.shortlist", "Tail"),
+    **_in("learners.default.many_labels.pair_counts", "PairCounts"),
+    **_in("learners.default.many_labels.coupled", "CoupledField"),
+    **_in("learners.default.many_labels.nested", "NestedField"),
     **_in("potentials.conditionals", "ClassifierLinks", "LogisticLinks"),
     **_in("potentials.noisy_or", "NoisyOrLinks"),
     **_in("potentials.factors", "Count", "Listed", "Table"),

@@ -13,6 +13,7 @@ from labelgraph.potentials.constraints import (
 from labelgraph.potentials.factors import Count, Listed, Table, Term
 from labelgraph.potentials.mixture import Mixture
 from labelgraph.potentials.potentials import Potentials
+from labelgraph.potentials.shortlist import Shortlist
 
 __all__ = [
     "UNKNOWN",
@@ -29,6 +30,7 @@ __all__ = [
     "LogisticLinks",
     "Mixture",
     "Potentials",
+    "Shortlist",
     "Table",
     "Term",
 ]

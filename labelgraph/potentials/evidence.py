@@ -1,7 +1,7 @@
 """Reading what is known about the labels."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +11,25 @@ from labelgraph.graph import LabelGraph
 from labelgraph.labels.sets import UNKNOWN
 
 
-def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
-    """Return (n, L) int8 evidence: 0, 1 or ``UNKNOWN``.
+class Evidence(NamedTuple):
+    """What is known of c of the labels."""
+
+    columns: Array  #: (c,)
+    values: Array  #: (n or 1, c) int8: 0, 1 or ``UNKNOWN``
+
+    def take(self, rows: slice) -> "Evidence":
+        """Return the evidence of some rows."""
+        return self if len(self.values) == 1 else Evidence(self.columns, self.values[rows])
+
+    def dense(self, n_rows: int, n_labels: int) -> Array:
+        """Return it as (n, L)."""
+        known = np.full((len(self.values), n_labels), UNKNOWN, np.int8)
+        known[:, self.columns] = self.values
+        return np.broadcast_to(known, (n_rows, n_labels))
+
+
+def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Evidence:
+    """Return checked evidence.
 
     ``evidence`` is ``{label: 0 or 1}`` for all rows, an (n, L) array with NaN for unknown, or a
     DataFrame whose columns are some of the labels.
@@ -42,9 +59,7 @@ def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Array:
             f"evidence must be 0, 1 or NaN for unknown, but label "
             f"{graph.labels[columns[column]]!r} is {values[row, column]:g} in row {row}."
         )
-    known = np.full((len(values), graph.n_labels), UNKNOWN, np.int8)
-    known[:, columns] = np.where(unknown, UNKNOWN, values)
-    return np.broadcast_to(known, (n_rows, graph.n_labels))
+    return Evidence(columns, np.where(unknown, UNKNOWN, values).astype(np.int8))
 
 
 def _as_numbers(values: Any) -> Array:

@@ -13,7 +13,7 @@ from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import UNKNOWN, distinct_sets
 from labelgraph.potentials.conditionals import ClassifierLinks, Links, LogisticLinks
 from labelgraph.potentials.constraints import constraint_factors
-from labelgraph.potentials.evidence import read_evidence
+from labelgraph.potentials.evidence import Evidence, read_evidence
 from labelgraph.potentials.factors import (
     Count,
     Listed,
@@ -173,13 +173,17 @@ class Potentials:
         conditioned = self.with_terms(*constraint_factors(self.graph, constraints))
         if evidence is None:
             return conditioned
-        known = read_evidence(evidence, self.graph, self.n_rows)
+        return conditioned.with_evidence(read_evidence(evidence, self.graph, self.n_rows))
+
+    def with_evidence(self, evidence: Evidence) -> Self:
+        """Return the potentials conditioned on evidence that is already read."""
+        known = evidence.dense(*self.unary.shape)
         if self.clamps is not None:
             for row, label in np.argwhere(known + self.clamps == 1)[:1]:
                 name = self.graph.labels[label]
                 raise ValueError(f"Row {row} already has the opposite evidence on {name!r}.")
             known = np.maximum(known, self.clamps)
-        return replace(conditioned, clamps=known)
+        return replace(self, clamps=known)
 
     def take(self, rows: slice | Array) -> Self:
         """Return the potentials of some rows; a row may be taken more than once."""

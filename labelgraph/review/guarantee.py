@@ -117,7 +117,8 @@ class Guarantee(BaseEstimator):
         estimator, X = unwrapped(self.model, X)
         if evidence is None:
             return X, None
-        known = read_evidence(evidence, estimator.graph_, count_rows(X))
+        graph, n_rows = estimator.graph_, count_rows(X)
+        known = read_evidence(evidence, graph, n_rows).dense(n_rows, graph.n_labels)
         return X, np.where(known == UNKNOWN, np.nan, known)
 
     def _refuse_if_void(self, objection: str | None) -> None:

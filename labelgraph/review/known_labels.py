@@ -21,11 +21,13 @@ def tally(evidence: Any, graph: LabelGraph) -> Tally:
     """Count the known labels in evidence as ``predict`` takes it, or in an iterator of blocks."""
     n_rows, known, fixed = 0, np.zeros(graph.n_labels, int), np.full(graph.n_labels, UNKNOWN)
     if evidence is None or isinstance(evidence, Mapping):
-        fixed = read_evidence(evidence, graph, 1)[0].astype(int) if evidence else fixed
+        columns, values = read_evidence(evidence or {}, graph, 1)
+        fixed[columns] = values[0]
         return {"n_rows": 1, "known": (fixed != UNKNOWN).astype(int), "fixed": fixed}
     for block in evidence if isinstance(evidence, Iterator) else [evidence]:
-        values = read_evidence(block, graph, count_rows(block))
-        n_rows, known = n_rows + len(values), known + (values != UNKNOWN).sum(axis=0)
+        columns, values = read_evidence(block, graph, count_rows(block))
+        n_rows += len(values)
+        known[columns] += (values != UNKNOWN).sum(axis=0)
     return {"n_rows": n_rows, "known": known, "fixed": fixed}
 
 

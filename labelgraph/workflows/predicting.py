@@ -17,7 +17,6 @@ from sklearn.exceptions import ConvergenceWarning
 from labelgraph._base.keywords import keyword
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array
-from labelgraph.decisions.thresholds import likeliest
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import deepest
 from labelgraph.inference import ApproximationWarning, InfeasibleError
@@ -26,7 +25,7 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
 from labelgraph.labels.names import listing
-from labelgraph.labels.sets import distinct_sets
+from labelgraph.labels.sets import distinct_sets, likeliest
 from labelgraph.potentials.taxonomy import label_edges
 from labelgraph.preprocessing.spelling import digest, folded
 from labelgraph.review.guarantee import guarantees_of

@@ -13,15 +13,16 @@ from labelgraph._base.limits import check_memory
 from labelgraph._base.parallel.dask_backend import is_lazy, refuse_lazy
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, check_decision, decide
-from labelgraph.decisions.dispatch import OWN_RULES
-from labelgraph.decisions.thresholds import likeliest
+from labelgraph.decisions.dispatch import OWN_RULES, decide_sparse
 from labelgraph.inference import Engine, Posterior, Support
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import as_sparse_labels, sparse_labels
 from labelgraph.labels.names import names_of_rows
+from labelgraph.labels.sets import likeliest
 from labelgraph.learners._core.call import Call, PosteriorOf
 from labelgraph.learners._core.dask_predict import predict_lazily
 from labelgraph.learners._core.jupyter import DrawsItsGraph
 from labelgraph.learners._core.learner import Learner
+from labelgraph.learners._core.targets import read_weights
 from labelgraph.potentials import UNKNOWN, Potentials
 
 if TYPE_CHECKING:
@@ -115,33 +116,51 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         if is_lazy(X):
             given = {"engine": engine, "evidence": evidence, "constraints": constraints}
             return predict_lazily(self, "predict", X, decision=decision, **given)
+        call = Call(self, engine, evidence, constraints)
+        sets = call.in_blocks(partial(self._sets_in, call, self._rule(decision)), X, np.int64)
+        return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets
+
+    def predict_sparse(
+        self,
+        X: Matrix,
+        *,
+        engine: str | Engine | None = None,
+        decision: Decision | None = None,
+        evidence: Any = None,
+        constraints: Any = None,
+    ) -> Matrix:
+        """Return the sets of ``predict`` as an (n, L) ``csr_array`` of int8, for many labels."""
+        call, rule = Call(self, engine, evidence, constraints), self._rule(decision)
+
+        def sparse_sets(block: Matrix, posterior: PosteriorOf) -> Matrix:
+            if self.has_shortlist:
+                return decide_sparse(posterior(self._potentials(block)), rule, self._reference_)
+            return sparse_labels(self._sets_in(call, rule, block, posterior).astype(np.int8))
+
+        return call.in_blocks(sparse_sets, X, None)
+
+    def _rule(self, decision: Decision | None) -> Decision:
         rule = self.decision if decision is None else decision
         check_decision(rule)
-        call = Call(self, engine, evidence, constraints)
+        return rule
+
+    def _sets_in(self, call: Call, rule: Decision, block: Matrix, posterior: PosteriorOf) -> Array:
         is_plain = rule == "map" and call.is_unconditioned and call.engine is None
-
-        def best_sets(block: Matrix, posterior: PosteriorOf) -> Array:
-            if is_plain and (modes := self._known_modes(block)) is not None:
-                return modes
-            choices = self._choices(block) if rule in OWN_RULES and block.shape[0] else None
-            # The support engine asks for the likeliest of some sets; the method may pick none.
-            if choices is None or isinstance(call.engine, Support):
-                return decide(posterior(self._potentials(block)), rule, self._reference_)
-            if isinstance(choices, Potentials):
-                return posterior(choices).map()
-            if call.is_unconditioned and not isinstance(choices, list):
-                return choices  # nothing can overturn them, so the probabilities are not needed
-            return decide(posterior(self._potentials(block)), rule, choices=choices)
-
-        sets = call.in_blocks(best_sets, X, np.int64)
-        return self.classes_[sets[:, 0]] if self.classes_.shape == (2,) else sets
+        if is_plain and (modes := self._known_modes(block)) is not None:
+            return modes
+        choices = self._choices(block) if rule in OWN_RULES and block.shape[0] else None
+        # The support engine asks for the likeliest of some sets; the method may pick none.
+        if choices is None or isinstance(call.engine, Support):
+            return decide(posterior(self._potentials(block)), rule, self._reference_)
+        if isinstance(choices, Potentials):
+            return posterior(choices).map()
+        if call.is_unconditioned and not isinstance(choices, list):
+            return choices  # nothing can overturn them, so the probabilities are not needed
+        return decide(posterior(self._potentials(block)), rule, choices=choices)
 
     def predict_labels(self, X: Matrix, **keywords: Any) -> list[list[Any]]:
         """Return the names of each row's predicted labels; the keywords are ``predict``'s."""
-        refuse_lazy(X=X)
-        sets = self.predict(X, **keywords)
-        on = sets if sets.ndim == 2 else sets[:, None] == self.classes_[1]
-        return names_of_rows(on, self.label_names_)
+        return names_of_rows(self.predict_sparse(X, **keywords), self.label_names_)
 
     def predict_proba(
         self,
@@ -190,6 +209,8 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         call = Call(self, engine, evidence, constraints)
 
         def ranked(block: Matrix, posterior_of: PosteriorOf) -> Array:
+            if self.has_shortlist:
+                return np.hstack(posterior_of(self._potentials(block)).top_labels(k))
             return np.hstack(likeliest(k, self._marginals_in(call, block, posterior_of)))
 
         both = call.in_blocks(ranked, X, np.float64, width=2 * k)
@@ -210,13 +231,15 @@ class LabelGraphEstimator(DrawsItsGraph, ClassifierMixin, MultiOutputMixin, Lear
         from sklearn.metrics import accuracy_score
 
         refuse_lazy(X=X, y=y, sample_weight=sample_weight)
-        predicted = self.predict(X)
-        if predicted.ndim == 2:
-            y = as_label_matrix(y, allow_missing=True, labels=self._labels)[0]
-            check_consistent_length(y, predicted)
-            y = self.with_implied_labels(y)
-            y = np.where(y == UNKNOWN, predicted, y)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        check_is_fitted(self)
+        if self.classes_.shape == (2,):
+            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        predicted = self.predict_sparse(X)
+        y = as_sparse_labels(y, allow_missing=True, labels=self._labels)[0]
+        check_consistent_length(y, predicted)
+        y = self.with_implied_labels(y)
+        is_right = ((y != predicted) > (y == UNKNOWN)).sum(axis=1) == 0
+        return float(np.average(is_right, weights=read_weights(sample_weight, len(is_right))))
 
     def couplings(self, *, edges_only: bool = True) -> "pd.DataFrame":
         """Return how the two labels of each edge of ``graph_`` depend on each other, given x.

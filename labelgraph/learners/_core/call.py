@@ -1,7 +1,6 @@
 """One call for predictions: its engine, evidence and constraints, put on blocks of rows."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from scipy import sparse
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.progress import RowProgress
 from labelgraph._base.seeds import as_seed
-from labelgraph._base.types import Array, Matrix
+from labelgraph._base.types import Matrix
 from labelgraph.inference import Posterior
 from labelgraph.inference.engines.support import with_default_sets
 from labelgraph.inference.errors import Shortfalls
@@ -44,12 +43,15 @@ class Call:
 
     def in_blocks(
         self,
-        ask: Callable[[Matrix, PosteriorOf], Array],
+        ask: Callable[[Matrix, PosteriorOf], Matrix],
         X: Matrix,
-        dtype: type,
+        dtype: type | None,
         width: int | None = None,
-    ) -> Array:
-        """Return what ``ask`` makes of each block of rows, as (n, L) or (n, ``width``)."""
+    ) -> Matrix:
+        """Return what ``ask`` makes of each block of rows, as (n, L) or (n, ``width``).
+
+        Without a ``dtype``, the answers are sparse.
+        """
         model = self.model
         X = model._features(X, check_values=False)
         n_rows, graph, as_given = X.shape[0], model.graph_, model._takes_features_as_given
@@ -57,22 +59,23 @@ class Call:
         shortfalls = Shortfalls(n_rows)
         bar = RowProgress(n_rows, "Predicting") if model._has_slow_features else None
 
-        def answer(block: Matrix, rows: slice) -> Array:
+        def answer(block: Matrix, rows: slice) -> Matrix:
             check_finite(model, block, as_given, rows.start)
             if as_given and sparse.issparse(block) and block is not X:
                 block = block.copy()  # even abs() tidies it in place, which would scramble X
             answers = ask(block, partial(posterior, rows))
             if bar:
-                bar.done(rows.start, rows.start + len(answers))
+                bar.done(rows.start, rows.start + answers.shape[0])
             return answers
 
         def posterior(rows: slice, potentials: Potentials) -> Posterior:
             if evidence is not None:
-                potentials = replace(potentials, clamps=evidence[rows])
+                potentials = potentials.with_evidence(evidence.take(rows))
             return self._posterior(potentials, None, model.seed_, rows.start, shortfalls)
 
         row_size = model._reference_.potentials.row_size if n_rows > 1 else 1
-        blocks = split_rows(n_rows, row_size, model._block_rows)
+        is_dense = dtype is not None and width is None
+        blocks = split_rows(n_rows, max(row_size, is_dense * graph.n_labels), model._block_rows)
         answers = gather(answer, X, blocks, width or graph.n_labels, dtype, model.n_jobs)
         shortfalls.warn(stacklevel=3)
         return answers
@@ -85,9 +88,11 @@ class Call:
         first_row: int = 0,
         shortfalls: Shortfalls | None = None,
     ) -> Posterior:
-        engine = with_default_sets(self.engine, potentials, lambda: self.model.label_sets_)
+        engine = self.engine
+        if not self.model.has_shortlist:
+            engine = with_default_sets(engine, potentials, lambda: self.model.label_sets_)
         given, n_jobs = potentials.given(evidence, self.constraints), self.model.n_jobs
-        return Posterior(given, engine, seed, n_jobs, self.is_strict, first_row, shortfalls)
+        return Posterior.of(given, engine, seed, n_jobs, self.is_strict, first_row, shortfalls)
 
 
 def _joined(own: Any, added: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -19,11 +20,11 @@ from labelgraph.inference import Engine
 from labelgraph.inference.couplings import Couplings, measure_couplings
 from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.inference.registry import as_engine
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import dense_labels, read_labels, sparse_labels
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.features import check_finite, read_features
 from labelgraph.learners._core.targets import read_targets, read_weights
-from labelgraph.potentials import UNKNOWN, Potentials
+from labelgraph.potentials import UNKNOWN, Potentials, Shortlist
 from labelgraph.preprocessing.typical_row import typical_row
 
 if TYPE_CHECKING:
@@ -63,6 +64,10 @@ class Learner(BaseEstimator):
         """
         raise NotImplementedError
 
+    def _wants_shortlist(self, n_rows: int, n_labels: int) -> bool:
+        """Whether ``_fit`` is to get Y as CSR, and the potentials are to be a ``Shortlist``."""
+        return False
+
     def _potentials(self, X: Matrix) -> Potentials:
         """Return the potentials of checked features."""
         raise NotImplementedError
@@ -101,7 +106,7 @@ class Learner(BaseEstimator):
     @property
     def _n_rows(self) -> float:
         """How many independent rows the training data is worth."""
-        return len(self._packed_sets_)
+        return self._packed_sets_.shape[0]
 
     @property
     def takes_scores(self) -> bool:
@@ -119,8 +124,16 @@ class Learner(BaseEstimator):
     # The rest serves the hooks, and is not overridden.
 
     @property
-    def label_sets_(self) -> Array:
-        """The distinct label sets of the training rows, as (S, L); unknown labels are off."""
+    def has_shortlist(self) -> bool:
+        """Whether the labels are so many that each row's potentials list only the likely ones."""
+        return isinstance(self._reference_.potentials, Shortlist)
+
+    @property
+    def label_sets_(self) -> Matrix:
+        """The distinct label sets of the training rows, as (S, L); unknown labels are off.
+
+        They are sparse if the model ``has_shortlist``.
+        """
         return distinct_sets(self._training_sets)[0]
 
     def constant_answers(self) -> dict[str, Array]:
@@ -129,7 +142,9 @@ class Learner(BaseEstimator):
         return constant_answers(self._training_sets, self.label_frequencies_)
 
     @property
-    def _training_sets(self) -> Array:
+    def _training_sets(self) -> Matrix:
+        if sparse.issparse(self._packed_sets_):
+            return self._packed_sets_.astype(np.int8)
         unpacked = np.unpackbits(self._packed_sets_, axis=1, count=len(self.label_names_))
         return unpacked.view(np.int8)
 
@@ -166,9 +181,10 @@ class Learner(BaseEstimator):
             return None
         if self.classes_.shape == (2,) and np.ndim(Y) == 1:
             Y = (np.asarray(Y) == self.classes_[1])[:, None]
-        Y = as_label_matrix(Y, allow_missing=True, labels=self._labels)[0]
+        Y = read_labels(Y, allow_missing=True, labels=self._labels)[0]
         check_consistent_length(X, Y)
-        return list(zip(self._row_hashes_, hash_rows(X, np.packbits(Y == 1, axis=1)), strict=True))
+        packed = _packed(sparse_labels(Y) if self.has_shortlist else dense_labels(Y))
+        return list(zip(self._row_hashes_, hash_rows(X, packed), strict=True))
 
     def _check_and_fit(self, X: Matrix, Y: Any, sample_weight: Any, **more: Any) -> Self:
         """Check the inputs and fit. ``more`` goes to ``_fit`` as it is."""
@@ -187,6 +203,7 @@ class Learner(BaseEstimator):
         check_finite(self, X, self._takes_features_as_given)
         n_rows = X.shape[0]
         Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
+        Y = sparse_labels(Y) if self._wants_shortlist(*Y.shape) else dense_labels(Y)
         if len(names) > 2 and hasattr(self, "decision_function"):
             self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs
         weights = read_weights(sample_weight, n_rows)
@@ -207,9 +224,9 @@ class Learner(BaseEstimator):
         shares = np.ones(n_rows) if weights is None else weights
         totals: Any = shares.sum()
         if Y.min() == UNKNOWN:
-            Y, totals = Y.clip(0), np.maximum(shares @ (Y != UNKNOWN), 1e-300)
-        self.label_frequencies_ = np.einsum("n,nl->l", shares, Y) / totals
-        packed, used = np.packbits(Y, axis=1), slice(None) if weights is None else weights > 0
+            totals = np.maximum(totals - _totals(shares, Y == UNKNOWN), 1e-12 * totals)
+        self.label_frequencies_ = (_totals(shares, Y == 1) / totals).clip(max=1)
+        packed, used = _packed(Y), slice(None) if weights is None else weights > 0
         self._packed_sets_ = packed[used]
         self._row_hashes_ = tuple(HashSample.of(each[used]) for each in hash_rows(X, packed))
         self.typical_row_ = typical_row(X, weights)
@@ -217,3 +234,13 @@ class Learner(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_reference_")
+
+
+def _packed(Y: Matrix) -> Matrix:
+    """Return the labels that are on: eight to a byte, or as sparse booleans."""
+    return Y == 1 if sparse.issparse(Y) else np.packbits(Y == 1, axis=1)
+
+
+def _totals(weights: Array, cells: Matrix) -> Array:
+    """Return ``weights @ cells`` without a copy of (n, L) booleans as floats."""
+    return weights @ cells if sparse.issparse(cells) else np.einsum("n,nl->l", weights, cells)

@@ -9,15 +9,15 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array
 
-from labelgraph._base.types import Array
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.matrix import read_labels
 from labelgraph.potentials import UNKNOWN
 
 
 class Targets(NamedTuple):
     """Y as a matrix."""
 
-    Y: Array  # (n, L) int8; -1 for unknown
+    Y: Matrix  # (n, L) int8, dense or sparse as it was given; -1 for unknown
     names: tuple[Any, ...]
     #: (L, 2); or (2,), the two values of a 1-D target.
     classes: Array
@@ -34,12 +34,12 @@ def read_targets(estimator: BaseEstimator, Y: Any, n_rows: int, allow_missing: b
     if _is_one_target(Y):
         targets = _one_target(np.asarray(Y))
     else:
-        matrix, names = as_label_matrix(Y, allow_missing=True)
+        matrix, names = read_labels(Y, allow_missing=True)
         n_labels = matrix.shape[1]
         targets = Targets(matrix, names or tuple(range(n_labels)), np.tile([0, 1], (n_labels, 1)))
-    if len(targets.Y) != n_rows:
+    if targets.Y.shape[0] != n_rows:
         raise ValueError(
-            f"X has {n_rows} rows but Y has {len(targets.Y)}: inconsistent numbers of samples."
+            f"X has {n_rows} rows but Y has {targets.Y.shape[0]}: inconsistent numbers of samples."
         )
     if targets.Y.min() == UNKNOWN:
         _check_missing(estimator, targets, allow_missing)
@@ -47,24 +47,24 @@ def read_targets(estimator: BaseEstimator, Y: Any, n_rows: int, allow_missing: b
 
 
 def _check_missing(estimator: BaseEstimator, targets: Targets, allowed: bool) -> None:
-    unknown = targets.Y == UNKNOWN
-    if unknown.all():
+    unknown, n_rows = targets.Y == UNKNOWN, targets.Y.shape[0]
+    if (is_blank := unknown.sum(axis=0) == n_rows).all():
         raise ValueError("Y contains NaN in every cell, so there is nothing to learn from.")
     _check_zeros_are_given(targets, unknown)
     if not allowed:
-        row, column = np.unravel_index(unknown.argmax(), unknown.shape)
+        row, column = (each[0] for each in unknown.nonzero())
         raise ValueError(
             f"Y contains NaN in column {targets.names[column]!r}, row {row}, and "
             f"{type(estimator).__name__} cannot learn from missing labels. BinaryRelevance, CRF "
             "and LabelGraphClassifier can."
         )
-    for column in np.flatnonzero(unknown.all(axis=0))[:1]:
+    for column in np.flatnonzero(is_blank)[:1]:
         raise ValueError(f"Label {targets.names[column]!r} is NaN in every row; leave it out of Y.")
 
 
-def _check_zeros_are_given(targets: Targets, unknown: Array) -> None:
+def _check_zeros_are_given(targets: Targets, unknown: Matrix) -> None:
     """Refuse NaN that stands for 0, as after ``pivot``: the label would always be predicted."""
-    has_zero = (targets.Y == 0).any(axis=0)
+    has_zero = (targets.Y != 0).sum(axis=0) < unknown.shape[0]
     if has_zero.all():
         return
     if not has_zero.any():
@@ -74,7 +74,8 @@ def _check_zeros_are_given(targets: Targets, unknown: Array) -> None:
             "(False if it holds booleans), or np.nan_to_num(np.array(Y, float))."
         )
     # A label that is always on has no zeros either, but is missing about as often as the others.
-    shares = unknown[~unknown.all(axis=1)].mean(axis=0)
+    labelled = unknown[unknown.sum(axis=1) < unknown.shape[1]]
+    shares = labelled.sum(axis=0) / labelled.shape[0]
     usual = min(0.5, 2 * shares[has_zero].max())
     for column in np.flatnonzero(~has_zero & (usual < shares) & (shares < 1))[:1]:
         raise ValueError(

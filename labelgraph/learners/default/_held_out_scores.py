@@ -5,10 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from labelgraph._base.types import Array
-from labelgraph.decisions import Reference, decide
+from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions import Reference
 from labelgraph.decisions.constant import RULE_FOR, constant_answers
+from labelgraph.decisions.dispatch import decide_sparse
+from labelgraph.labels.matrix import sparse_labels
 from labelgraph.learners._core.call import Call
 from labelgraph.learners._core.learner import Learner
 from labelgraph.learners.default._stack import HeldOut
@@ -35,7 +38,7 @@ class Tables(NamedTuple):
 class HeldOutTruth:
     """What is needed, beside the n reference rows' potentials, to score them."""
 
-    Y: Array  #: (n, L)
+    Y: Matrix  #: (n, L)
     weights: Array  #: (n,)
     groups: Array  #: (n,)
     #: (L,): how many training rows have each label.
@@ -59,7 +62,8 @@ class HeldOutTruth:
         if rare_sets is not None:
             labels, sets = rare_sets
             counts = np.full((3, Y.shape[1]), np.nan)
-            counts[:, labels] = label_counts(Y[:, labels][rows], sets, weights / weights.sum())
+            truth, sets = sparse_labels(Y[:, labels][rows]), sparse_labels(sets)
+            counts[:, labels] = label_counts(truth, sets, weights / weights.sum())
         support = np.count_nonzero(Y == 1, axis=0)
         return cls(Y[rows[sample]], weights[sample], held_out.groups[sample], support, counts)
 
@@ -77,28 +81,25 @@ class HeldOutTruth:
     def _score(self, model: Learner, reference: Reference) -> Tables:
         import pandas as pd
 
-        Y, own = self.Y, str(model.decision)
-        weights = self.weights * (Y != UNKNOWN).any(axis=1)
+        Y, own = sparse_labels(self.Y), str(model.decision)
+        weights = self.weights * ((Y == UNKNOWN).sum(axis=1) < Y.shape[1])
         weights /= weights.sum()
         posterior = Call(model, None, None, None).posterior(reference.potentials, None)
         rules: dict[str, Any] = {rule: rule for rule in RULE_FOR.values()} | {own: model.decision}
-        sets = {name: decide(posterior, rule, reference) for name, rule in rules.items()}
+        sets = {name: decide_sparse(posterior, rule, reference) for name, rule in rules.items()}
         counts = {name: label_counts(Y, each, weights) for name, each in sets.items()}
         if self.rare_counts is not None and not model.constraints:
             rare = self.rare_counts
             counts["f1_macro"] = np.where(np.isnan(rare), counts["f1_macro"], rare)
         scores = {name: _metrics(Y, sets[name], weights, counts[name]) for name in rules}
 
-        on, known = weights @ (Y == 1), weights @ (Y != UNKNOWN)
-        constants = {
-            metric: np.broadcast_to(answer, Y.shape)
-            for metric, answer in constant_answers(Y, _ratio(on, known), self.weights).items()
-        }
+        on, known = weights @ (Y == 1), 1 - weights @ (Y == UNKNOWN)
+        constants = constant_answers(self.Y, _ratio(on, known), self.weights)
         scores["constant"] = {m: _metrics(Y, each, weights)[m] for m, each in constants.items()}
         by_rule = pd.DataFrame(scores, dtype=float).T.rename_axis("decision")
         by_rule.attrs = {
-            "rows": len(Y),
-            "beats_constant": self._beats(sets, constants, weights, model.seed_),
+            "rows": Y.shape[0],
+            "beats_constant": self._beats(Y, sets, constants, weights, model.seed_),
         }
 
         hits, predicted, true = counts[own]
@@ -118,7 +119,12 @@ class HeldOutTruth:
         return Tables(by_rule, by_label)
 
     def _beats(
-        self, sets: dict[str, Array], constants: dict[str, Array], weights: Array, seed: int
+        self,
+        Y: Matrix,
+        sets: dict[str, Matrix],
+        constants: dict[str, Array],
+        weights: Array,
+        seed: int,
     ) -> bool:
         """Whether some rule clearly beats the constant in its metric, by a bootstrap of groups."""
         groups = np.unique(self.groups, return_inverse=True)[1]
@@ -127,8 +133,7 @@ class HeldOutTruth:
         resampled /= resampled.sum(axis=1, keepdims=True)
         for metric, rule in RULE_FOR.items():
             ours, constant = (
-                _metrics(self.Y, each, resampled)[metric]
-                for each in (sets[rule], constants[metric])
+                _metrics(Y, each, resampled)[metric] for each in (sets[rule], constants[metric])
             )
             gains = constant - ours if metric.endswith("loss") else ours - constant
             if gains[0] > CLEAR_GAIN * gains.std() + 1e-9:
@@ -136,23 +141,32 @@ class HeldOutTruth:
         return False
 
 
-def label_counts(Y: Array, sets: Array, weights: Array) -> Array:
-    """Return the weight of each label's hits, predictions and true cases, as (3, ..., L)."""
-    predicted, true = (sets == 1) & (Y != UNKNOWN), Y == 1
-    return np.stack([weights @ cells for cells in (predicted & true, predicted, true)])
+def label_counts(Y: Matrix, sets: Matrix, weights: Array) -> Array:
+    """Return the weight of each label's hits, predictions and true cases, as (3, ..., L).
+
+    Y is sparse. So are the (n, L) ``sets``, unless all rows get one (L,) set.
+    """
+    true, is_on = Y == 1, sets > 0
+    predicted = weights @ is_on if sparse.issparse(sets) else weights.sum(-1)[..., None] * is_on
+    predicted = predicted - weights @ (Y == UNKNOWN).multiply(is_on)
+    return np.stack([weights @ true.multiply(is_on), predicted.round(14), weights @ true])
 
 
-def _metrics(Y: Array, sets: Array, weights: Array, counts: Array | None = None) -> dict[str, Any]:
+def _metrics(
+    Y: Matrix, sets: Matrix, weights: Array, counts: Array | None = None
+) -> dict[str, Any]:
     """Return the main metrics by the conventions of ``metrics``, for (..., n) weights of sum 1."""
     counts = label_counts(Y, sets, weights) if counts is None else counts
-    known = Y != UNKNOWN
-    n_wrong, n_hits = ((sets != Y) & known).sum(axis=1), ((sets == 1) & (Y == 1)).sum(axis=1)
+    true, unknown, is_on = Y == 1, Y == UNKNOWN, sets > 0
+    n_hits, n_known = true.multiply(is_on).sum(axis=1), Y.shape[1] - unknown.sum(axis=1)
+    n_predicted = is_on.sum(axis=-1) - unknown.multiply(is_on).sum(axis=1)
+    n_wrong = n_predicted + true.sum(axis=1) - 2 * n_hits
     return {
         "subset_accuracy": weights @ (n_wrong == 0),
-        "hamming_loss": weights @ n_wrong / (weights @ known.sum(axis=1)),
+        "hamming_loss": weights @ n_wrong / (weights @ n_known),
         "samples_f1": weights @ (1 - _ratio(n_wrong, 2 * n_hits + n_wrong)),
         "micro_f1": np.where(counts.any(axis=(0, -1)), _f1(counts.sum(axis=-1)), 1.0),
-        "macro_f1": _f1(counts)[..., known.any(axis=0)].mean(axis=-1),
+        "macro_f1": _f1(counts)[..., unknown.sum(axis=0) < Y.shape[0]].mean(axis=-1),
     }
 
 

@@ -5,6 +5,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +16,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import with_ancestors
 from labelgraph.inference import Engine
 from labelgraph.inference.chunks import row_chunks
+from labelgraph.inference.couplings import Couplings
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.features import read_features
 from labelgraph.learners._core.memory_estimate import Footprint
@@ -24,6 +26,7 @@ from labelgraph.learners.default._base_rates import fit_base_rates
 from labelgraph.learners.default._choice import choose_base_learners, table_encoder_of
 from labelgraph.learners.default._embedded import (
     EmbeddedTexts,
+    EncoderUser,
     described,
     preencoded,
     suggest_encoder,
@@ -35,8 +38,16 @@ from labelgraph.learners.default._rare_labels import rare_thresholds
 from labelgraph.learners.default._stack import fit_stack, scores_of
 from labelgraph.learners.default._taxonomy_field import TaxonomyField
 from labelgraph.learners.default._training_rows import TrainingRows, training_rows
-from labelgraph.potentials import Potentials
-from labelgraph.potentials.taxonomy import implied_labels
+from labelgraph.learners.default.many_labels.coupled import CoupledField
+from labelgraph.learners.default.many_labels.fitting import (
+    ShortlistField,
+    fit_field,
+    needs_shortlist,
+)
+from labelgraph.learners.default.many_labels.nested import NestedField
+from labelgraph.learners.default.shortlist.shortlister import Shortlister
+from labelgraph.potentials import Potentials, Shortlist
+from labelgraph.potentials.taxonomy import given_hierarchy, implied_labels
 from labelgraph.preprocessing.embedding.encoders import saved_as
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.crf.template import undirected_graph
@@ -44,6 +55,9 @@ from labelgraph.splits.inputs import group_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Is handed the function from training rows to their held-out potentials.
+_OnHeldOut = Callable[[Callable[[Array], Potentials]], None]
 
 
 class LabelGraphClassifier(LabelGraphEstimator):
@@ -61,6 +75,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
     X may be dense or sparse, unscaled and with NaN; a list of texts; or a DataFrame with numbers,
     dates, categories and texts. NaN in Y is unknown, and is summed out. Copies of a row, tight
     clusters of rows and rows that follow each other in time are found, and held out together.
+
+    With thousands of labels, the model instead scores a shortlist of some dozens for each row, and
+    puts the CRF over that; see ``Shortlist``. It does so by itself, unless it is given
+    ``estimators`` or a ``graph`` other than ``"independent"``, and ``has_shortlist`` then is true.
 
     Parameters
     ----------
@@ -100,6 +118,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
         The recurring ``sets`` and their ``bonus``.
     base_rates_ : BaseRates or None
         What a row gets whose texts are all empty or unknown, if there are no other features.
+    shortlister_, shortlist_field_
+        With a shortlist, they take the place of all the above but ``hierarchy_``.
     encoder_name_ : str or None
         The model on the Hugging Face Hub, or the folder, that predicting will open.
 
@@ -118,6 +138,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
     """
 
     field_: Field
+    shortlister_: Shortlister | None = None
+    shortlist_field_: ShortlistField | None = None
     _learns_from_partial_labels = True
     _block_rows = 2**10
     _held_out_truth_: HeldOutTruth | None = None
@@ -183,7 +205,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         The base learners and the bonus for recurring sets saw neither those rows nor their
         groups. The few weights of the meta-learner and the CRF are fitted to all rows.
         """
-        found: list[EveryRow] = []
+        found: list[Callable[[Array], Potentials]] = []
         self._check_and_fit(X, y, None, groups=groups, on_held_out=found.append)
         return found[0]
 
@@ -202,10 +224,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     @property
     def hierarchy_(self) -> LabelGraph | None:
-        return self.field_.taxonomy if isinstance(self.field_, TaxonomyField) else None
+        field = self.shortlist_field_ or self.field_
+        return field.taxonomy if isinstance(field, TaxonomyField | NestedField) else None
 
     @property
-    def _embedded(self) -> list[EmbeddedTexts]:
+    def _embedded(self) -> Sequence[EncoderUser]:
+        if self.shortlister_:
+            return self.shortlister_.embedded
         return [each for each in self.base_learners_ if isinstance(each, EmbeddedTexts)]
 
     @property
@@ -246,7 +271,15 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def table_encoder(self) -> TableEncoder | None:
         """Return how the default base learners read a table's columns, if they were given one."""
+        if self.shortlister_:
+            return self.shortlister_.table_encoder()
         return table_encoder_of(self.base_learners_)
+
+    def _wants_shortlist(self, n_rows: int, n_labels: int) -> bool:
+        has_own_graph = isinstance(self.graph, str) and self.graph in ("auto", "independent")
+        return (
+            has_own_graph and self._estimators == ["default"] and needs_shortlist(n_rows, n_labels)
+        )
 
     def _fit(
         self,
@@ -254,10 +287,12 @@ class LabelGraphClassifier(LabelGraphEstimator):
         Y: Array,
         sample_weight: Array | None,
         groups: Any = None,
-        on_held_out: Callable[[EveryRow], None] | None = None,
+        on_held_out: _OnHeldOut | None = None,
     ) -> Reference:
+        given = None if groups is None else group_numbers(groups, Y.shape[0])
+        if sparse.issparse(Y):
+            return self._fit_shortlists(X, Y, sample_weight, given, on_held_out)
         self._check_job(X, Y)
-        given = None if groups is None else group_numbers(groups, len(Y))
         # 1. Count copies once, and find the rows that must be held out together.
         training = training_rows(X, Y, sample_weight, given)
         # 2. Stack the base learners' held-out scores into log-odds.
@@ -279,6 +314,42 @@ class LabelGraphClassifier(LabelGraphEstimator):
         if on_held_out:
             on_held_out(every_row)
         return self._keep_held_out(every_row, Y, training)
+
+    def _fit_shortlists(
+        self,
+        X: Matrix,
+        Y: Matrix,
+        weights: Array | None,
+        groups: Array | None,
+        on_held_out: _OnHeldOut | None,
+    ) -> Reference:
+        labels, seed = self._labels, self.seed_
+        taxonomy = None if self.hierarchy is None else given_hierarchy(self.hierarchy, labels)
+        self.base_learners_ = ()
+        self.shortlister_ = own = Shortlister(labels, self.encoder, self.n_jobs, self.verbose, seed)
+        held_out = (own.held_out_for_all if on_held_out else own.fit)(X, Y, weights, groups)
+        structure = labels, taxonomy, self.graph == "auto"
+        self.shortlist_field_ = field = fit_field(held_out, X, Y, weights, groups, structure, seed)
+        self.graph_, (rows, columns, log_odds, shares) = field.blank.graph, held_out
+
+        def potentials_of(places: Array) -> Potentials:
+            return field.potentials(columns[places], log_odds[places], Y[rows[places]])
+
+        if on_held_out:
+            on_held_out(potentials_of)
+        reference = self._held_out(potentials_of, len(rows), shares)
+        rows, shares = rows[reference.rows], shares[reference.rows]
+        reference.rows = rows
+        alike = rows if groups is None else groups[rows]
+        support = (Y == 1).sum(axis=0)
+        self._held_out_truth_ = HeldOutTruth(Y[rows], shares, alike, support, None)
+        return reference
+
+    def _couplings(self) -> Couplings:
+        field, potentials = self.shortlist_field_, self._reference_.potentials
+        if isinstance(field, CoupledField) and isinstance(potentials, Shortlist):
+            return field.couplings(potentials)
+        return super()._couplings()
 
     def _keep_held_out(self, every_row: EveryRow, Y: Array, training: TrainingRows) -> Reference:
         """Return a sample of the held-out rows for the F1 thresholds, and keep their labels."""
@@ -320,19 +391,25 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
     def _unary_in_chunks(self, X: Matrix) -> tuple[Array, Array]:
         """Return the (n, L) unary potentials, and the (n, 1) changes to the bonus."""
-        for embedded in self._embedded:
-            embedded.use(self.encoder)
         unary, shares = np.empty((X.shape[0], self.graph_.n_labels)), np.empty(X.shape[0])
         for rows in row_chunks(len(shares), 2 * self.blend_.weights.size + 4096):
             unary[rows], shares[rows] = self._unary(take_rows(X, rows))
         return unary, np.log(shares.clip(1e-20))[:, None]
 
+    def _open_encoder(self) -> None:
+        for embedded in self._embedded:
+            embedded.use(self.encoder)
+
     def _potentials(self, X: Matrix) -> Potentials:
+        self._open_encoder()
+        if self.shortlister_ and self.shortlist_field_:
+            return self.shortlist_field_.potentials(*self.shortlister_(X))
         return self._with_bonus(*self._unary_in_chunks(X))
 
     def _known_modes(self, X: Matrix) -> Array | None:
-        if self.set_bonus_ is None or not X.shape[0]:
+        if self.shortlister_ or self.set_bonus_ is None or not X.shape[0]:
             return None
+        self._open_encoder()
         unary, changes = self._unary_in_chunks(X)
         return self.set_bonus_.modes(self.field_.potentials(unary), changes)
 

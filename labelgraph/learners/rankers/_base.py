@@ -13,8 +13,8 @@ from labelgraph._base.parallel.jobs import Job, run_jobs
 from labelgraph._base.parallel.threads import one_blas_thread
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Reference, TopLabels
-from labelgraph.decisions.thresholds import largest
 from labelgraph.graph import LabelGraph
+from labelgraph.labels.sets import largest
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.dask_predict import predict_lazily
 from labelgraph.learners._core.folds import MIN_ROWS, N_CALIBRATION_FOLDS, enough_folds

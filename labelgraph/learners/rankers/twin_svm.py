@@ -8,8 +8,8 @@ from labelgraph._base.parameters import check_real
 from labelgraph._base.progress import progress
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision
-from labelgraph.decisions.thresholds import largest
 from labelgraph.inference import Engine
+from labelgraph.labels.sets import largest
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners.rankers._base import BARELY, ThresholdRule
 from labelgraph.learners.rankers._dual_ascent import HingeFit, Stopping

@@ -1,0 +1,1 @@
+"""The default model's distribution over the labels that ``shortlist/`` proposes."""
