@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 _DRAFT = ".draft-"
@@ -29,21 +28,31 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield the path of a draft, of the same name, that replaces ``path`` if the block succeeds.
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder that lasts for the block. Those of killed processes are removed first.
 
-    Drafts that killed processes have left in the folder are removed.
+    ``tempfile`` would not do on Windows: there it retries without end where permission is denied,
+    and a file that leaves its folder stays unreadable to other users.
     """
+    _remove_abandoned_drafts(parent)
+    folder = parent / f"{_DRAFT}{os.urandom(6).hex()}"
+    folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
+    try:
+        with (folder / _CLAIM).open("wb", buffering=0) as claim:
+            with suppress(OSError):  # some file systems have no locks; the draft is then unmarked
+                _lock(claim)
+                claim.write(b"1")
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield the path of a draft, of the same name, that replaces ``path`` if the block succeeds."""
     target = check_writable(path)
-    _remove_abandoned_drafts(target.parent)
-    with (
-        TemporaryDirectory(prefix=_DRAFT, dir=target.parent, ignore_cleanup_errors=True) as folder,
-        Path(folder, _CLAIM).open("wb", buffering=0) as claim,
-    ):
-        with suppress(OSError):  # some file systems have no locks, and then the draft is unmarked
-            _lock(claim)
-            claim.write(b"1")
-        draft = Path(folder, Path(path).name)
+    with draft_folder(target.parent) as folder:
+        draft = folder / Path(path).name
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())

@@ -4,9 +4,8 @@ import hashlib
 import os
 import shutil
 import ssl
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from http.client import HTTPException
 from pathlib import Path
@@ -19,6 +18,7 @@ import truststore
 from platformdirs import user_cache_dir
 from tqdm.auto import tqdm
 
+from labelgraph._base.files import draft_folder
 from labelgraph._base.progress import is_watched
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.read import read_dataset
@@ -134,31 +134,31 @@ def fetch_dataset(
     with suppress(OSError, DataFileError):  # absent or damaged: download it again
         return _verified(folder, published)
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        drafts = tempfile.TemporaryDirectory(dir=folder.parent)
-    except OSError as error:
-        raise OSError(
-            f"{name!r} cannot be kept in {folder} ({error.strerror}). Set cache, or the variable "
-            "LABELGRAPH_CACHE, to a folder that can be written."
-        ) from error
-    with drafts as draft:
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = stack.enter_context(draft_folder(folder))
+        except OSError as error:
+            raise OSError(
+                f"{name!r} cannot be kept in {folder} ({error.strerror}). Set cache, or the "
+                "variable LABELGRAPH_CACHE, to a folder that can be written."
+            ) from error
         for file in published.files:
             url = f"{(mirror or published.url).rstrip('/')}/{file}"
             try:
-                _download(url, Path(draft, file))
+                _download(url, draft / file)
             except (OSError, HTTPException) as error:
                 raise ConnectionError(
                     f"{url} could not be downloaded ({error}). Set mirror, or put "
                     f"{listing(list(published.files))} in {folder}."
                 ) from error
         try:
-            dataset = _verified(Path(draft), published)
+            dataset = _verified(draft, published)
         except DataFileError as error:
-            cause = str(error).replace(draft, mirror or published.url)
+            cause = str(error).replace(str(draft), mirror or published.url)
             raise DataFileError(f"The download of {name!r} was discarded. {cause}") from error
         for file in published.files:
-            Path(draft, file).replace(folder / file)
+            (draft / file).replace(folder / file)
     return dataset
 
 
