@@ -1,9 +1,12 @@
 """Redraw the manual's pictures: ``python docs/images/make.py``."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from matplotlib.axes import Axes
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from labelgraph import (
     CRF,
@@ -12,14 +15,33 @@ from labelgraph import (
     load_segments,
     make_graph_classification,
     plot,
+    report,
     train_test_split,
 )
 
 
 def save(ax: Axes, name: str, dpi: int = 100) -> None:
-    """Write a picture with a palette, which makes it a third of the size."""
+    """Write a figure."""
     path = Path(__file__).with_name(f"{name}.png")
     ax.figure.savefig(path, dpi=dpi)
+    shrink(path)
+
+
+def save_report(*arguments: object) -> None:
+    """Write the top of a report, down to the end of its first error."""
+    path = Path(__file__).with_name("report.png")
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": 1000, "height": 800})
+        page.goto(report(*arguments, f"{folder}/report.html", show_texts=True).as_uri())
+        box = page.locator("#error-1").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1000, "height": box["y"] + box["height"] + 8}
+        page.screenshot(path=path, clip=clip, full_page=True)
+    shrink(path)
+
+
+def shrink(path: Path) -> None:
+    """Give a picture a palette, which makes it a third of the size."""
     Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path)
 
 
@@ -28,6 +50,7 @@ X_train, X_test, Y_train, Y_test = train_test_split(X, Y, test_size=0.3, random_
 field = CRF(graph="full").fit(X_train, Y_train)
 save(plot.graph(field), "label-graph", dpi=130)
 save(plot.cooccurrence(Y_test, field, X_test), "cooccurrence")
+save_report(field, X_test, Y_test)
 
 chain = ProbabilisticClassifierChain().fit(X_train, Y_train)
 differences = (chain.predict(X_test) != chain.predict(X_test, engine="greedy")).sum(axis=1)

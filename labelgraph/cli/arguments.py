@@ -297,10 +297,23 @@ def _report(commands: Any) -> Any:
         "report",
         "write one HTML page about a model, its labels and its errors",
         "model.lg test.csv -o report.html",
+        "model.lg test.csv --show-texts --errors 25 -o review.html",
     )
     add_model_and_data(parser, "labelled rows that the model was not fitted on")
     add_output(parser, "the .html file to write", required=True)
     parser.add_argument("--title", help="the page's heading")
+    parser.add_argument(
+        "--show-texts",
+        action="store_true",
+        help="show the texts or columns of the errors, and the words behind each mistake",
+    )
+    parser.add_argument(
+        "--errors",
+        dest="n_errors",
+        type=positive_integer,
+        metavar="N",
+        help="how many wrong rows to show (default: 10)",
+    )
     add_inference(parser)
     add_reading(parser, training=False)
     return parser

@@ -227,10 +227,14 @@ def _plot(options: Namespace) -> None:
 
 
 def _report(options: Namespace) -> None:
-    from labelgraph.workflows.plotting import report_file
+    from labelgraph.workflows.reporting import report_file
 
     summary = report_file(
-        _model(options), options.data, options.output, _reading(options), options.title
+        _model(options),
+        options.data,
+        options.output,
+        _reading(options),
+        **_given(options, "constraints", "title", "show_texts", "n_errors"),
     )
     printing.show(summary, printing.written, options.json)
 

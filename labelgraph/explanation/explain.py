@@ -33,6 +33,8 @@ _FEW_ROWS = 96
 _MOST_OTHERS = 8
 _NEGLIGIBLE = 1e-9
 
+#: The feature that stands for the labels that are not listed.
+OTHER_LABELS = "other labels"
 _COLUMNS = ["label", "feature", "contribution", "kind", "column", "value"]
 #: A line of the table without its label: the feature, its contribution and its kind.
 _Line = tuple[Any, float, str]
@@ -204,7 +206,7 @@ def _strongest(shares: Array, total: float, names: tuple[Any, ...]) -> list[_Lin
     """Return the lines of the labels with the largest of (L,) shares, and one for all others."""
     listed = np.argsort(-np.abs(shares), kind="stable")[:_MOST_OTHERS]
     lines = [(names[other], shares[other], "label") for other in listed]
-    return [*lines, ("other labels", total - shares[listed].sum(), "rest")]
+    return [*lines, (OTHER_LABELS, total - shares[listed].sum(), "rest")]
 
 
 def _conditions(

@@ -12,7 +12,6 @@ from labelgraph._base.limits import check_memory
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.matrix import labels_on
 from labelgraph.labels.names import Labels, Names, as_names
-from labelgraph.labels.sets import UNKNOWN
 
 _SPARSE_BELOW = 0.05  # the share of ones under which a sparse product does less work
 _ROUNDING = 1e-12
@@ -160,20 +159,6 @@ def known_pair_tables(on: Matrix, unknown: Matrix) -> PairTables:
         n_unknown = neither_known.diagonal()
         total = total - n_unknown[:, None] - n_unknown + neither_known
     return PairTables(statistics.counts, first, first.T, total)
-
-
-class PackedLabels:
-    """A label matrix as bits, which give a few pairs' tables faster than a product gives all."""
-
-    def __init__(self, matrix: Array) -> None:
-        self._on = np.packbits(matrix.T == 1, axis=1)
-        self._known = np.packbits(matrix.T != UNKNOWN, axis=1)
-
-    def tables(self, pairs: Array) -> PairTables:
-        """Return the tables of (E, 2) pairs, each over the rows in which both labels are known."""
-        masks, (first, second) = (self._on, self._known), pairs.T
-        shared = [left[first] & right[second] for left in masks for right in masks]
-        return PairTables(*np.bitwise_count(shared).sum(axis=2, dtype=np.int64))
 
 
 def strongest_pairs(strengths: Array, count: int) -> Array:

@@ -23,6 +23,11 @@ def shortened(name: Hashable) -> str:
     return f"{text[: _LONGEST_NAME - 11]}…{text[-10:]}"
 
 
+def clipped(text: str, most: int) -> str:
+    """Return at most so many characters of a text, and a mark if there were more."""
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def short_names(labels: Iterable[Hashable]) -> list[str]:
     """Return shortened names, numbered where they would otherwise look the same."""
     names = list(map(shortened, labels))

@@ -10,14 +10,16 @@ import pandas as pd
 
 from labelgraph._base.types import Array
 from labelgraph.evaluation.engines.compare import compare_engines
-from labelgraph.evaluation.metrics import SET_METRICS, evaluate, label_table
+from labelgraph.evaluation.metrics import evaluate, label_table
 from labelgraph.evaluation.metrics.alignment import read_truth
+from labelgraph.evaluation.metrics.constant import constant_scores
 from labelgraph.evaluation.models.compare import DEFAULT_METRICS, compare_models
 from labelgraph.evaluation.models.comparison import Comparison
 from labelgraph.evaluation.seen_rows import trained_on
 from labelgraph.interop import read_uai
 from labelgraph.io.read import read_dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
+from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.labels.sets import UNKNOWN, set_keys
 from labelgraph.workflows.inspecting import Summary, read_for_fitting
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse, takes_encoder
@@ -36,11 +38,8 @@ def evaluate_file(
     scores = evaluate(
         saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted, hierarchy=saved.hierarchy
     )
-    constant = {
-        name: SET_METRICS[name](data.Y, np.broadcast_to(answer, data.Y.shape))
-        for name, answer in saved.estimator.constant_answers().items()
-        if name in scores
-    }
+    answers = {name: a for name, a in saved.estimator.constant_answers().items() if name in scores}
+    constant = constant_scores(as_sparse_labels(data.Y, allow_missing=True)[0], answers)
     seen = trained_on(saved.estimator, X, data.Y)
     if seen and seen.is_leak:
         warnings.warn(

@@ -49,7 +49,7 @@ def fit_file(
     reading = dict(with_row_columns(reading, groups, weights))
     min_count = reading.pop("min_count", None)  # held-out rows must not count
     data = whole = read_for_fitting(paths, reading)
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, Any] = {"training_files": [path.name for path in paths]}
     if hold_out is not None:
         n_first = (read_for_fitting(paths[:1], reading) if paths[1:] else data).X.shape[0]
         seed = settings.get("random_state", 0)

@@ -1,4 +1,4 @@
-"""Figures and the report of a saved model, as files."""
+"""Figures of a saved model, as files."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -75,28 +75,6 @@ def plot_comparison(result: Any, output: Path, by_effort: bool = False) -> None:
         write_figure(lambda: plot.engines(result, against="effort"), output)
     else:
         write_figure(lambda: plot.engines(result), output)
-
-
-def report_file(
-    saved: FileModel, path: Path, output: Path, reading: dict[str, Any], title: str | None = None
-) -> Summary:
-    """Write the HTML report of a model on a labelled file. Its ids name the rows."""
-    from labelgraph.plot.report import report
-
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"Cannot write {output}: end it in .html.")
-    data = saved.read_labelled(path, reading)
-    names = data.ids.iloc[:, 0] if data.ids.shape[1] else range(1, data.X.shape[0] + 1)
-    report(
-        saved.model,
-        data.X,
-        _truth(saved, data),
-        output,
-        title=title,
-        row_names=names,
-        hierarchy=saved.hierarchy,
-    )
-    return {"rows": data.X.shape[0], "output": str(output)}
 
 
 def _truth(saved: FileModel, data: Any) -> Any:

@@ -110,6 +110,11 @@ class FileModel:
             "notations": {names[int(place)]: each for place, each in notations.items()},
         }
 
+    @property
+    def held_out_rows(self) -> Array:
+        """The positions in the training file of the rows that ``fit`` set aside."""
+        return np.array(self._metadata["held_out"]["rows"])
+
     @cached_property
     def _metadata(self) -> dict[str, Any]:
         return model_info(self.path)["metadata"]

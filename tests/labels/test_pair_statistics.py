@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from labelgraph.labels.pair_statistics import PackedLabels, cooccurrence, known_pair_tables
+from labelgraph.labels.pair_statistics import cooccurrence, known_pair_tables
 
 
 @pytest.mark.parametrize("density", [0.02, 0.6])
@@ -47,7 +47,6 @@ def test_each_pair_is_judged_on_the_rows_where_both_are_known(density, hidden):
     unknown = rng.random(Y.shape) < hidden
     on, pairs = Y & ~unknown, np.array([[0, 1], [3, 1], [2, 3]])
     tables = known_pair_tables(on, unknown).at(pairs)
-    np.testing.assert_array_equal(PackedLabels(np.where(unknown, -1, Y)).tables(pairs), tables)
     for place, pair in enumerate(pairs):
         a, b = Y[~unknown[:, pair].any(axis=1)][:, pair].T
         n = np.bincount(2 * a + b, minlength=4) + 0.5

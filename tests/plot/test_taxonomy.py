@@ -54,10 +54,10 @@ def test_parents_stand_above_their_children_and_edges_have_no_weight(fitted):
 
 
 def test_the_report_shows_it_with_its_groups(fitted, tmp_path):
-    page = report(*fitted, tmp_path / "report.html", engines=[]).read_text("utf-8")
+    page = report(*fitted, tmp_path / "report.html", engines=[], n_errors=1).read_text("utf-8")
     data = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
-    graph, (group,) = data["graph"], data["graph"]["taxonomy"]["groups"]
-    names = [label["name"] for label in (*data["labels"], group)]
+    graph, (group,) = data["graph"], data["graph"]["taxonomy"]["groups"].values()
+    names = [label["name"] for label in (*data["labels"].values(), group)]
     assert {(names[a], names[b]) for a, b in graph["edges"]} == set(EDGES)
     assert all(graph["places"][a][1] < graph["places"][b][1] for a, b in graph["edges"])
     assert group["rows"] == sum(len(tags) == 2 for tags in fitted[2])

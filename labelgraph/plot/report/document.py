@@ -1,41 +1,55 @@
-"""Filling the template, and inlining everything that the page needs."""
+"""Filling the templates, and inlining everything that the page needs."""
 
 import base64
 import hashlib
 import math
-from importlib.metadata import distribution
+import shlex
+from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from labelgraph import __version__
-from labelgraph.plot.canvas import ATTRACTS, NEUTRAL, REPELS
+from labelgraph.plot.canvas import ATTRACTS, REPELS
 
-#: Where pyvis keeps its copy of vis-network. pyvis itself is never imported.
-_LIBRARY = "pyvis/lib/vis-9.1.2/vis-network.min.js"
+_SCRIPTS = "page.js", "graph.js", "explorer.js"
+#: On a screen, a long table shows this many rows until it is unfolded.
+_FOLDED_ROWS = 15
 _NOTHING = "–"
 
 
 def render(sections: dict[str, Any]) -> str:
-    """Return the page. Every value is escaped, and only the page's own scripts may run."""
-    import jinja2
-
-    library = Path(str(distribution("pyvis").locate_file(_LIBRARY))).read_text(encoding="utf-8")
-    library = library.partition("//# sourceMappingURL")[0]
-    scripts = [library, _own("report.js")]
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(
-        number=_number, count=_count, duration=_duration, probability=_probability
-    )
-    return environment.from_string(_own("report.html")).render(
+    """Return the page. Every value is escaped, and only the page's own script may run."""
+    script = "\n".join(_own(f"scripts/{name}") for name in _SCRIPTS)
+    return _template().render(
         sections,
         style=_own("report.css"),
-        scripts=scripts,
-        script_hashes=" ".join(map(_hash_source, scripts)),
-        notice=library.partition("*/")[0].replace("\n *", "\n").strip("/* \n"),
-        colours={"attracts": ATTRACTS, "repels": REPELS, "neutral": NEUTRAL},
+        script=script,
+        script_hash=_hash_source(script),
+        colours={"attracts": ATTRACTS, "repels": REPELS},
+        folded_rows=_FOLDED_ROWS,
         version=__version__,
     )
+
+
+@cache
+def _template() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: _own(f"templates/{name}")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=_number,
+        percent=_percent,
+        count=_count,
+        duration=_duration,
+        probability=_probability,
+        word=shlex.quote,
+    )
+    return environment.get_template("page.html")
 
 
 def _own(name: str) -> str:
@@ -48,6 +62,15 @@ def _hash_source(script: str) -> str:
 
 def _number(value: float | None, style: str = ".3f") -> str:
     return _NOTHING if value is None else format(value, style)
+
+
+def _percent(share: float) -> str:
+    """Format a share, with enough digits that only 0 and 1 look like none and all."""
+    distance = min(share, 1 - share)
+    digits = (
+        0 if distance == 0 or distance >= 0.0495 else max(1, -math.floor(math.log10(distance)) - 2)
+    )
+    return f"{share:.{digits}%}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -12,13 +12,20 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.metrics.alignment import read_truth
-from labelgraph.evaluation.unwrap import final_estimator, unwrapped, with_implied_labels
+from labelgraph.evaluation.metrics.alignment import read_truth_compactly
+from labelgraph.evaluation.unwrap import (
+    final_estimator,
+    predicted_sets,
+    unwrapped,
+    with_implied_labels,
+)
 from labelgraph.inference import ApproximationWarning
+from labelgraph.labels.matrix import as_sparse_labels, sparse_labels
 from labelgraph.labels.names import Names, as_names, is_numbered
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners import LabelGraphEstimator
-from labelgraph.splits.inputs import take
+from labelgraph.review.predictions import count_rows
+from labelgraph.splits.inputs import as_columns, take
 
 #: By default, at most this many rows are predicted, and about this many rows times labels.
 MAX_ROWS, MAX_CELLS = 10_000, 400_000
@@ -26,14 +33,14 @@ MAX_ROWS, MAX_CELLS = 10_000, 400_000
 
 @dataclass(frozen=True)
 class Study:
-    """What the sections of the page share. Of the n rows, m are scored."""
+    """What the sections of the page share. Of the n rows, m are scored. Label sets are CSR."""
 
     estimator: Any  # out of its pipelines and searches
     labels: Names
-    all_truth: Array  # (n, L), with UNKNOWN for unknown cells
+    all_truth: Matrix  # (n, L), with UNKNOWN for unknown cells
     rows: Array  # (m,), positions among the n, shuffled so that the first few are a fair sample
     X: Matrix  # m rows, as the estimator takes them
-    predicted: Array  # (m, L)
+    predicted: Matrix  # (m, L)
     ran_out_of_budget: bool  # whether an engine ran out of budget while predicting
 
     @cached_property
@@ -41,31 +48,45 @@ class Study:
         """The labels as text."""
         return list(map(str, self.labels))
 
-    @property
-    def truth(self) -> Array:
+    @cached_property
+    def truth(self) -> Matrix:
         """The labels of the scored rows, as (m, L)."""
         return self.all_truth[self.rows]
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many of all the rows have each label, as (L,)."""
+        return (self.all_truth == 1).sum(axis=0)
+
+    @cached_property
+    def commonest(self) -> Array:
+        """The labels' columns, from the commonest to the rarest."""
+        return np.argsort(-self.counts, kind="stable")
+
+    @cached_property
+    def extra(self) -> Matrix:
+        """The labels that are predicted and known to be off, as (m, L) booleans."""
+        return (self.predicted == 1) > (self.truth != 0)
+
+    @cached_property
+    def missed(self) -> Matrix:
+        """The labels that are on and not predicted, as (m, L) booleans."""
+        return (self.truth == 1) > (self.predicted == 1)
+
+    @cached_property
+    def n_wrong(self) -> Array:
+        """How many labels of each scored row are wrong, as (m,)."""
+        return self.extra.sum(axis=1) + self.missed.sum(axis=1)
 
     @property
     def has_graph(self) -> bool:
         """Whether the estimator is one of this package, with a graph and a posterior."""
         return isinstance(self.estimator, LabelGraphEstimator)
 
-    @property
-    def settings(self) -> dict[str, str]:
-        """The decision rule and the engine behind the predictions, by name."""
-        chosen = {
-            key: getattr(self.estimator, key) for key in ("decision", "engine") if self.has_graph
-        }
-        return {
-            key: value if isinstance(value, str) else type(value).__name__
-            for key, value in chosen.items()
-        }
-
-    def first(self, n_rows: int) -> tuple[Matrix, Array]:
+    def first(self, n_rows: int) -> tuple[Matrix, Matrix]:
         """Return the features and the truth of a sample of the scored rows."""
         chosen = np.arange(min(n_rows, len(self.rows)))
-        return take(self.X, chosen), self.all_truth[self.rows[chosen]]
+        return take(self.X, chosen), self.truth[chosen]
 
 
 def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
@@ -74,10 +95,9 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
         check_scalar(max_rows, "max_rows", Integral, min_val=1)
     check_is_fitted(model)
     truth, names = _read_labels(final_estimator(model), Y)
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if n_rows != len(truth):
-        raise ValueError(f"X has {n_rows} rows but Y has {len(truth)}.")
-    labelled = np.flatnonzero((truth != UNKNOWN).any(axis=1))
+    if count_rows(X) != truth.shape[0]:
+        raise ValueError(f"X has {count_rows(X)} rows but Y has {truth.shape[0]}.")
+    labelled = np.flatnonzero((truth == UNKNOWN).sum(axis=1) < len(names))
     if not len(labelled):
         raise ValueError("Y has no known cell to report on.")
     limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // len(names)))
@@ -86,7 +106,8 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     estimator, features = unwrapped(model, take(X, rows))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        predicted = read_truth(_as_indicator(estimator, estimator.predict(features)))[0]
+        sets = predicted_sets(estimator, features, as_sparse=True)
+    predicted = as_sparse_labels(as_columns(_as_indicator(estimator, sets)))[0]
     for warning in caught:
         warnings.warn(warning.message, stacklevel=3)
     ran_out_of_budget = any(
@@ -97,13 +118,13 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     return Study(estimator, names, truth, rows, features, predicted, ran_out_of_budget)
 
 
-def _read_labels(estimator: Any, Y: Any) -> tuple[Array, Names]:
+def _read_labels(estimator: Any, Y: Any) -> tuple[Matrix, Names]:
     """Put Y in the model's order. A model that only numbered its labels takes a table's names."""
     labels = tuple(getattr(estimator, "label_names_", ())) or None
     if labels and is_numbered(labels) and set(getattr(Y, "columns", labels)) != set(labels):
         labels = None
-    truth, names = read_truth(_as_indicator(estimator, Y), labels)
-    return with_implied_labels(estimator, truth), names or as_names(truth.shape[1])
+    truth, names = read_truth_compactly(_as_indicator(estimator, Y), labels)
+    return sparse_labels(with_implied_labels(estimator, truth)), names or as_names(truth.shape[1])
 
 
 def _as_indicator(estimator: Any, Y: Any) -> Any:

@@ -1,5 +1,7 @@
+import html
 import json
 import re
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import f1_score
@@ -15,13 +18,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from labelgraph import CRF, BinaryRelevance, ClassifierChain, make_graph_classification
+from labelgraph import CRF, AtMost, BinaryRelevance, ClassifierChain, make_graph_classification
 from labelgraph.plot.graph_layout.stress import SPACING, spread
 from labelgraph.plot.report import report
 from labelgraph.plot.report.sections import network
+from labelgraph.plot.report.sections.engines import recommendation
 from labelgraph.plot.report.sections.errors import worst_errors
 from labelgraph.plot.report.sections.pairs import Pairs
-from labelgraph.plot.report.sections.summary import data_summary
+from labelgraph.plot.report.sections.provenance import data_summary
 from labelgraph.plot.report.study import study_of
 
 X, Y = make_graph_classification(120, graph=4, return_X_y=True)
@@ -35,27 +39,59 @@ def model():
 
 @pytest.fixture
 def page_of(tmp_path):
-    def write(*arguments, engines=(), **options):
-        return report(*arguments, tmp_path / "a.html", engines=engines, **options).read_text(
-            "utf-8"
-        )
+    def write(*arguments, engines=(), n_errors=0, **options):
+        return report(
+            *arguments, tmp_path / "a.html", engines=engines, n_errors=n_errors, **options
+        ).read_text("utf-8")
 
     return write
 
 
 def data_in(page):
-    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
+    data = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
+    return data | {"labels": [data["labels"][key] for key in sorted(data["labels"], key=int)]}
+
+
+def prose_in(page, name):
+    """Return the text of the page from the element with this id to its section's end."""
+    markup = re.search(rf'id="{name}">(.*?)</section>', page, re.DOTALL)[1]
+    markup = re.sub(r"<(t[dh]|d[td])\b", r" \g<0>", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
 
 
 def test_metrics_and_edges_are_the_models(model, page_of):
     page, predicted = page_of(model, X, Y), model.predict(X)
-    data = data_in(page)
-    assert f"Micro-F1</dt><dd>{f1_score(Y, predicted, average='micro'):.3f}" in page
-    f1 = [label["f1"] for label in data["labels"]]
-    assert f1 == pytest.approx(f1_score(Y, predicted, average=None), abs=1e-6)
-    couplings = model.couplings()
-    assert data["graph"]["edges"] == couplings[["source", "target"]].to_numpy().tolist()
-    assert data["graph"]["weights"] == pytest.approx(couplings["weight"].tolist(), abs=1e-4)
+    data, summary = data_in(page), prose_in(page, "summary")
+    assert "These scores are too good. 120 of these 120 rows" in summary
+    sets = [np.tile(each, (len(Y), 1)) for each in np.ndindex(2, 2, 2, 2)]
+    score, *constants = (f1_score(Y, each, average="micro") for each in [predicted, *sets])
+    assert f"count most {score:.3f} {max(constants):.3f}" in summary
+    assert "not clearly better" not in summary
+    f1 = f1_score(Y, predicted, average=None)
+    assert [label["f1"] for label in data["labels"]] == pytest.approx(f1, abs=1e-6)
+    always = f1_score(Y, sets[-1], average=None)[f1.argmin()]
+    weakest = rf"always on {f1.argmin()}found in [^.]* {f1.min():.3f} {always:.3f}"
+    assert re.search(weakest, prose_in(page, "where-weak"))
+    residuals = model.couplings().set_index(["source", "target"])["residual"]
+    drawn = residuals[list(map(tuple, data["graph"]["edges"]))].tolist()
+    assert drawn and data["graph"]["weights"] == pytest.approx(drawn, abs=1e-4)
+
+
+def test_a_model_that_knows_nothing_is_called_so(model, page_of):
+    summary = prose_in(page_of(model, -X, Y), "summary")
+    assert "not clearly better" in summary and "too good" not in summary
+
+
+def test_the_settings_and_files_are_stated_without_their_folders(model, page_of, tmp_path):
+    (tmp_path / "rows.csv").write_text("abc")
+    changed = copy(model).set_params(decision="f1_micro", constraints=[AtMost(2)])
+    page = page_of(changed, X, Y, files={"Data": tmp_path / "rows.csv"})
+    stated = prose_in(page, "provenance")
+    assert "rows.csv (SHA-256 begins ba7816bf8f01)" in stated and tmp_path.name not in page
+    assert "Constraints AtMost(2)" in stated
+    threshold = float(re.search(r"probability is above ([\d.]+)", stated)[1])
+    gaps = model.predict_proba(X) - threshold
+    assert (np.where(model.predict(X, decision="f1_micro"), gaps, -gaps) > -1e-3).all()
 
 
 def test_every_form_of_y_gives_the_same_page(model, page_of):
@@ -66,14 +102,15 @@ def test_every_form_of_y_gives_the_same_page(model, page_of):
 
 
 def test_worst_errors_agree_with_enumeration(model):
-    errors = worst_errors(study_of(model, X, Y, None), 3, 4, None)
-    n_wrong = (model.predict(X) != Y).sum(axis=1)
-    positions = [row["position"] for row in errors["rows"]]
-    assert positions == np.argsort(-n_wrong, kind="stable")[:3].tolist()
+    errors = worst_errors(study_of(model, X, Y, None), 3, 4)
     sets = np.array(list(np.ndindex(2, 2, 2, 2)))
+    scores = model.potentials(X.repeat(16, axis=0)).score(np.tile(sets, (len(X), 1)))
+    joint = softmax(scores.reshape(-1, 16), axis=1)
+    confidence = joint.max(axis=1) * (sets[joint.argmax(axis=1)] != Y).any(axis=1)
+    positions = [row["position"] for row in errors["rows"]]
+    assert positions == np.argsort(-confidence)[:3].tolist()
     for row, position in zip(errors["rows"], positions, strict=True):
-        weights = np.exp(model.potentials(X[[position] * 16]).score(sets))
-        probabilities = weights / weights.sum()
+        probabilities = joint[position]
         for found, best in zip(row["best"], np.argsort(-probabilities)[:4], strict=True):
             assert found["probability"] == pytest.approx(probabilities[best])
             assert {label for _, label in found["labels"]} == set(np.flatnonzero(sets[best]))
@@ -88,7 +125,7 @@ def test_unknown_cells_are_neither_on_nor_off(model, page_of):
     assert sorted(study.rows) == [0, 1, 2, 3]
     facts = data_summary(study)["facts"]
     assert (facts["Labels per row"], facts["Distinct label sets"]) == ("1.33", "2")
-    pair = Pairs(study.all_truth).strongest()[0]
+    pair = Pairs(study).strongest()[0]
     assert (pair["labels"], pair["both"], pair["by_chance"]) == ([0, 1], 2, pytest.approx(4 / 3))
     label = data_in(page_of(model, X[:5], truth))["labels"][1]
     assert label["frequency"] == pytest.approx(2 / 3)
@@ -99,20 +136,33 @@ def test_a_sample_is_announced_and_the_summary_covers_every_row(model, page_of):
     assert "random sample of 30 of the 120 rows" in page
     labels = data_in(page)["labels"]
     assert [label["rows"] for label in labels] == Y.sum(axis=0).tolist()
-    assert sum(labels[0][count] for count in ("TP", "FP", "TN", "FN")) == 30
+    assert 0 < labels[0]["found"] + labels[0]["missed"] < min(30, labels[0]["rows"])
 
 
 def test_texts_stay_out_unless_asked_for(page_of):
-    texts = [f"confidential {'sea' if row[0] else 'land'}" for row in Y]
+    texts = [f"confidential {'seashore' if row[0] else 'farmland'}" for row in Y]
     tags = [[name for name, on in zip("abcd", row, strict=True) if on] for row in Y]
     search = GridSearchCV(BinaryRelevance(), {"C": [1.0]}, cv=2)
     pipeline = make_pipeline(CountVectorizer(), search).fit(
         texts, pd.DataFrame(Y, columns=[*"abcd"])
     )
-    private = page_of(pipeline, pd.Series(texts, index=texts), tags)
-    assert "confidential" not in private and "<b>Row " in private
-    assert page_of(pipeline, texts, tags, row_names=texts, n_errors=2).count("confidential") == 2
-    assert "<b>Row " not in page_of(pipeline, texts, tags, n_errors=0)
+    tags[0] = sorted(set(tags[0]) ^ {"a"})
+    private = page_of(pipeline, pd.Series(texts, index=texts), tags, n_errors=2)
+    assert not re.search("confidential|seashore|farmland", private)
+    assert re.search(r"--show-texts.*the row’s features\s[+−]", prose_in(private, "errors"))
+    shown = page_of(pipeline, texts[:1], tags[:1], n_errors=1, show_texts=True)
+    word, sign = ("seashore", "+") if Y[0, 0] else ("farmland", "−")
+    assert f"<mark>{word}</mark>" in shown and f"“{word}” {sign}" in prose_in(shown, "errors")
+    assert "Row 1 " in prose_in(shown, "errors")
+    assert page_of(pipeline, texts, tags, row_names=texts, n_errors=1).count("confidential") == 1
+    assert "Row " not in prose_in(page_of(pipeline, texts, tags, show_texts=True), "errors")
+
+
+def test_columns_stay_out_unless_asked_for(page_of):
+    table = pd.DataFrame({"salary": 987_000.0 + Y[:, 0], "ward": X[:, 0]})
+    fitted = DecisionTreeClassifier(max_depth=1).fit(table, Y)
+    assert not re.search("salary|98700", page_of(fitted, table, Y, n_errors=1))
+    assert "salary = 98700" in page_of(fitted, table, Y, n_errors=1, show_texts=True)
 
 
 def test_a_model_without_a_graph_shows_the_datas(page_of):
@@ -135,9 +185,31 @@ def test_numbered_labels_take_a_tables_names(model, page_of):
 
 
 def test_engines_are_compared_or_refused(model, page_of):
-    page = page_of(model, X, Y, engines=["exhaustive", "greedy", "viterbi"])
-    assert re.search(r"exhaustive<td>yes", page) and re.search(r"greedy<td>no", page)
-    assert "<b>viterbi</b>: It needs a chain" in page
+    greedy = copy(model).set_params(engine="greedy")
+    engines = prose_in(
+        page_of(greedy, X, Y, engines=["exhaustive", "greedy", "viterbi"]), "engines"
+    )
+    assert "Switch to the engine exhaustive." in engines and "greedy, is approximate" in engines
+    assert "exhaustive yes" in engines and "greedy no" in engines
+    assert "viterbi: It needs a chain" in engines
+
+
+@pytest.mark.parametrize(
+    ("own", "rival", "advice"),
+    [
+        ((True, 1e-2, 0), (True, 1e-3, 0), ("rival", "faster")),
+        ((True, 1e-2, 0), (True, 5e-3, 0), ("own", "keep")),
+        ((True, 1e-5, 0), (True, 1e-6, 0), ("own", "keep")),
+        ((True, 1e-2, 0), (False, 1e-6, 0), ("own", "keep")),
+        ((False, 1e-6, 0.1), (False, 1e-2, 0.01), ("rival", "closer")),
+        ((False, 1e-2, None), (False, 1e-6, None), (None, "unjudged")),
+    ],
+)
+def test_an_engine_is_recommended_by_its_error_and_then_its_time(own, rival, advice):
+    keys = "engine", "marginal_engine", "exact", "marginal_seconds_per_row", "marginal_error"
+    rows = ("own", "own", *own), ("rival", "rival", *rival)
+    found = recommendation([dict(zip(keys, row, strict=True)) for row in rows], "own", "marginal")
+    assert (found.get("chosen", {}).get("engine"), found["reason"]) == advice
 
 
 def test_estimates_are_marked(model, page_of):
@@ -171,6 +243,7 @@ def test_labels_never_overlap_and_the_layout_repeats(n_labels, n_edges, seed):
         ({"Y": Y[:, :2]}, ValueError, "2 columns, but there are 4 labels"),
         ({"Y": np.full(Y.shape, np.nan)}, ValueError, "no known cell"),
         ({"row_names": ["a"]}, ValueError, "row_names has 1 values"),
+        ({"row_numbers": [1]}, ValueError, "row_numbers has 1 values"),
         ({"k": 0}, ValueError, "k == 0"),
         ({"engines": ["vitebri"]}, ValueError, "Did you mean 'viterbi'"),
     ],
@@ -179,5 +252,5 @@ def test_bad_input_is_named_and_leaves_the_old_file(model, tmp_path, change, err
     path = tmp_path / "a.html"
     path.write_text("old")
     with pytest.raises(error, match=message):
-        report(**{"model": model, "X": X, "Y": Y, "path": path} | change)
+        report(**{"model": model, "X": X, "Y": Y, "path": path, "n_errors": 0} | change)
     assert path.read_text() == "old"

@@ -1,66 +1,112 @@
-"""The rows that the model gets most wrong, with the sets that it found likeliest."""
+"""The wrong rows that the model was surest of, with the sets that it found likeliest."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from labelgraph._base.rows import even_blocks
 from labelgraph._base.types import Array, Matrix
+from labelgraph.evaluation.unwrap import label_scores
 from labelgraph.inference import ApproximationWarning, EngineError
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.plot.report.study import Study
+from labelgraph.review.predictions import BLOCK_CELLS
 from labelgraph.splits.inputs import take
 
+#: Where a set's probability must be estimated, at most this many wrong rows are ranked.
+MAX_ESTIMATED = 200
 
-def worst_errors(
-    study: Study, n_errors: int, k: int, row_names: Sequence[Any] | None
-) -> dict[str, Any]:
-    """Rank the rows by their number of wrong labels, and then by position."""
-    truth = study.truth
-    n_wrong = ((truth != study.predicted) & (truth != UNKNOWN)).sum(axis=1)
-    worst = np.lexsort((study.rows, -n_wrong))[: min(n_errors, np.count_nonzero(n_wrong))]
-    rows = [
-        {
-            "position": int(study.rows[row]),
-            "name": None if row_names is None else str(row_names[study.rows[row]]),
-            "n_wrong": int(n_wrong[row]),
-            "n_unknown": int((truth[row] == UNKNOWN).sum()),
-            "truth": np.flatnonzero(truth[row] == 1).tolist(),
-            "predicted": _marked(study.predicted[row], truth[row]),
-        }
-        for row in worst
-    ]
-    section = {"rows": rows, "n_imperfect": np.count_nonzero(n_wrong), "k": k}
-    if study.has_graph and rows:
+
+def worst_errors(study: Study, n_errors: int, k: int) -> dict[str, Any]:
+    """Rank the wrong rows by the predicted set's probability, or else by their wrong labels."""
+    wrong = np.flatnonzero(study.n_wrong)
+    section: dict[str, Any] = {"rows": [], "n_imperfect": len(wrong), "k": k}
+    if not (n_errors and len(wrong)):
+        return section
+    with without_approximation_warnings():
+        log_confidence = None
         try:
-            section |= _add_best_sets(rows, study.estimator, take(study.X, worst), truth[worst], k)
+            log_confidence = _log_confidence(study, wrong)
         except EngineError as error:
             section["failure"] = str(error)
+        keys = study.n_wrong[wrong] if log_confidence is None else log_confidence.round(10)
+        order = np.lexsort((study.rows[wrong[: len(keys)]], -keys))[:n_errors]
+        rows = [
+            _row(study, wrong[at], None if log_confidence is None else log_confidence[at])
+            for at in order
+        ]
+        section |= {"rows": rows, "n_ranked": len(keys), "has_confidence": keys.dtype.kind == "f"}
+        if study.has_graph and "failure" not in section:
+            try:
+                section |= _add_best_sets(rows, study, wrong[order], k)
+            except EngineError as error:
+                section["failure"] = str(error)
     return section
 
 
-def _add_best_sets(
-    rows: list[dict[str, Any]], estimator: Any, X: Matrix, truth: Array, k: int
-) -> dict[str, Any]:
-    """Give each row its k best sets, and return what is known about how they were found."""
-    # The model's own engine may be a greedy one, whose sets are not the best.
-    posterior = estimator.posterior(X, engine="auto")
-    with warnings.catch_warnings():  # the page itself says what is approximate
+@contextmanager
+def without_approximation_warnings() -> Iterator[None]:
+    """Leave it to the page to say what is approximate."""
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", ApproximationWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
-        sets, probabilities = posterior.top_k(k)
-        log_probabilities = posterior.log_prob(truth == 1)
-    for row, own_sets, own_probabilities, own_truth, log_probability in zip(
-        rows, sets, probabilities, truth, log_probabilities, strict=True
-    ):
+        yield
+
+
+def _posterior(study: Study, places: Array) -> Any:
+    # The model's own engine may be a greedy one, whose sets are not the best.
+    return study.estimator.posterior(take(study.X, places), engine="auto")
+
+
+def _log_confidence(study: Study, wrong: Array) -> Array | None:
+    """Return the log-probability of the predicted set, for these rows or for the first of them."""
+    if not (study.has_graph or hasattr(study.estimator, "predict_proba")):
+        return None
+    if study.has_graph and not _posterior(study, wrong[:1]).is_exact("log_prob"):
+        wrong = wrong[:MAX_ESTIMATED]
+
+    def of_block(places: Array) -> Array:
+        sets = study.predicted[places]
+        if study.has_graph:
+            return _posterior(study, places).log_prob(sets)
+        marginals = label_scores(study.estimator, take(study.X, places))
+        with np.errstate(divide="ignore"):
+            return np.log(np.where(sets.toarray(), marginals, 1 - marginals)).sum(axis=1)
+
+    blocks = even_blocks(len(wrong), BLOCK_CELLS // len(study.names))
+    return np.concatenate([of_block(wrong[block]) for block in blocks])
+
+
+def _row(study: Study, place: int, log_confidence: float | None) -> dict[str, Any]:
+    truth = study.truth[[place]]
+    return {
+        "position": int(study.rows[place]),
+        "log_confidence": log_confidence,
+        "n_wrong": int(study.n_wrong[place]),
+        "n_unknown": int((truth.data == UNKNOWN).sum()),
+        "truth": truth.indices[truth.data == 1].tolist(),
+        "predicted": _marked(study.predicted[[place]].indices, truth),
+    }
+
+
+def _add_best_sets(
+    rows: list[dict[str, Any]], study: Study, places: Array, k: int
+) -> dict[str, Any]:
+    """Give each row its k best sets, and return what is known about how they were found."""
+    posterior, truth = _posterior(study, places), study.truth[places]
+    sets, probabilities = posterior.top_k(k)
+    log_probabilities = posterior.log_prob(truth == 1)
+    for at, row in enumerate(rows):
         row["best"] = [
-            {"probability": float(probability)} | _marked(labels, own_truth)
-            for labels, probability in zip(own_sets, own_probabilities, strict=True)
+            {"probability": float(probability)} | _marked(np.flatnonzero(labels), truth[[at]])
+            for labels, probability in zip(sets[at], probabilities[at], strict=True)
             if probability > 0
         ]
-        row["log_probability"] = None if row["n_unknown"] else float(log_probability)
+        row["log_probability"] = None if row["n_unknown"] else float(log_probabilities[at])
     return {
         "is_ranked": True,
         "exact_order": posterior.is_exact("top_k"),
@@ -68,14 +114,17 @@ def _add_best_sets(
     }
 
 
-def _marked(labels: Array, truth: Array) -> dict[str, Any]:
-    """Sort a set's labels by what the truth says of them."""
-    verdicts = {"right": 1, "extra": 0, "unknown": UNKNOWN}
+def _marked(columns: Array, truth: Matrix) -> dict[str, Any]:
+    """Sort a set's labels by what one row of the truth says of them."""
+    on, unknown = (truth.indices[truth.data == value] for value in (1, UNKNOWN))
+    verdicts = {
+        "right": np.intersect1d(columns, on),
+        "extra": np.setdiff1d(columns, truth.indices),
+        "unknown": np.intersect1d(columns, unknown),
+    }
     return {
         "labels": [
-            (verdict, label)
-            for verdict, value in verdicts.items()
-            for label in np.flatnonzero((labels == 1) & (truth == value)).tolist()
+            (verdict, label) for verdict, labels in verdicts.items() for label in labels.tolist()
         ],
-        "missed": np.flatnonzero((labels == 0) & (truth == 1)).tolist(),
+        "missed": np.setdiff1d(on, columns).tolist(),
     }

@@ -3,21 +3,18 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_hex
 
 from labelgraph._base.types import Array
 from labelgraph.evaluation.metrics.alignment import as_target
 from labelgraph.graph.structure_learning import spanning_forest
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.labels.pair_statistics import (
-    PackedLabels,
-    cooccurrence,
-    strongest_pairs,
-)
-from labelgraph.plot.canvas import SIGNED
+from labelgraph.labels.pair_statistics import known_pair_tables, strongest_pairs
+from labelgraph.labels.sets import UNKNOWN
 from labelgraph.plot.dependence import LEVEL, dependence
 from labelgraph.plot.report.study import Study
 
+#: Pairs are sought among this many labels, the commonest.
+MAX_PAIRED = 1000
 _LISTED_PAIRS, _MAPPED_LABELS = 25, 24
 #: The rows of the heat maps are as many as fit in these nanoseconds of exact inference, or else in
 #: these rows times labels.
@@ -26,41 +23,45 @@ _FEWEST_ROWS, _MOST_ROWS = 300, 2000
 
 
 class Pairs:
-    """Pairs of labels in all the rows, ranked by mutual information."""
+    """Pairs of the commonest labels in all the rows, ranked by mutual information."""
 
-    def __init__(self, truth: Array) -> None:
-        self._labels = PackedLabels(truth)
-        self._information = cooccurrence(truth == 1).mutual_information
+    def __init__(self, study: Study) -> None:
+        self.columns = np.sort(study.commonest[:MAX_PAIRED])
+        truth = study.all_truth[:, self.columns]
+        self._tables = known_pair_tables(truth == 1, truth == UNKNOWN)
+        self._information = self._tables.mutual_information()
 
     def strongest(self) -> list[dict[str, Any]]:
         """Return the leading pairs, with their rows together and the number due to chance."""
         pairs = strongest_pairs(self._information, _LISTED_PAIRS)
-        tables = self._labels.tables(pairs)
-        both, by_chance = tables.both, tables.expected()
+        tables, pairs = self._tables.at(pairs), self.columns[pairs].tolist()
         return [
             {"labels": pair, "both": count, "by_chance": expected}
-            for pair, count, expected in zip(pairs.tolist(), both, by_chance, strict=True)
-            if expected > 0
+            for pair, count, expected in zip(pairs, tables.both, tables.expected(), strict=True)
         ]
 
     def forest(self) -> tuple[Array, Array]:
         """Return the (E, 2) edges of the Chow-Liu forest and their log odds ratios."""
         edges = spanning_forest(self._information)
-        return edges, self._labels.tables(edges).log_odds_ratio()
+        return self.columns[edges], self._tables.at(edges).log_odds_ratio()
 
 
-def heat_maps(study: Study) -> dict[str, Any] | None:
+def heat_maps(study: Study, pairs: Pairs) -> dict[str, Any] | None:
     """Return the maps of ``plot.cooccurrence`` as rows of cells, or ``None`` for one label."""
     n_labels = len(study.names)
     if n_labels < 2:
         return None
-    if study.has_graph:
+    # The model's maps take every label's probability in every row.
+    if study.has_graph and n_labels <= MAX_PAIRED:
         X, truth = study.first(_affordable_rows(study))
-        found = dependence(as_target(truth), study.estimator, X, _MAPPED_LABELS, _MOST_ROWS)
+        found = dependence(
+            as_target(truth.toarray()), study.estimator, X, _MAPPED_LABELS, _MOST_ROWS
+        )
         columns = study.estimator.graph_.indices(found.labels).tolist()
     else:
-        found = dependence(as_target(study.truth), max_labels=_MAPPED_LABELS)
-        columns = found.labels
+        truth = study.truth[:, pairs.columns].toarray()
+        found = dependence(as_target(truth), max_labels=_MAPPED_LABELS)
+        columns = pairs.columns[np.array(found.labels)].tolist()
 
     maps: dict[str, tuple[Array, Array | None]] = {"observed": (found.observed, found.associated)}
     if found.expected is not None and found.residual is not None:
@@ -68,9 +69,7 @@ def heat_maps(study: Study) -> dict[str, Any] | None:
     limit = max(np.nanmax(np.abs(values), initial=0.1) for values, _ in maps.values())
 
     def cell(value: float, is_marked: bool) -> dict[str, Any] | None:
-        if np.isnan(value):
-            return None
-        return {"value": value, "colour": to_hex(SIGNED((1 + value / limit) / 2)), "dot": is_marked}
+        return None if np.isnan(value) else {"value": value, "dot": is_marked}
 
     return {
         "columns": columns,
