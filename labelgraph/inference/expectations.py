@@ -32,14 +32,14 @@ def expect(
 ) -> Expectations:
     """Return the expectations of undirected potentials, chunk by chunk."""
 
-    def solve(rows: slice) -> Expectations:
-        return getattr(engine, "expectations")(potentials.take(rows), row_weights[rows])  # noqa: B009
-
+    solve = getattr(engine, "expectations")  # noqa: B009
     # The chunks do not depend on n_jobs, so neither does the rounding of the totals.
     row_bytes = max(engine.row_bytes(potentials, "expectations"), 2**13)
-    parts = run_threaded(solve, row_chunks(potentials.n_rows, row_bytes), n_jobs)
-    if len(parts) == 1:
-        return parts[0]
+    if len(chunks := row_chunks(potentials.n_rows, row_bytes)) == 1:
+        return solve(potentials, row_weights)
+    parts = run_threaded(
+        lambda rows: solve(potentials.take(rows), row_weights[rows]), chunks, n_jobs
+    )
     log_partition, marginals, pairs, entries = zip(*parts, strict=True)
     return Expectations(
         np.concatenate(log_partition),

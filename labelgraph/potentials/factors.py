@@ -193,6 +193,16 @@ class Summary:
         #: How many scores each row has of its own.
         self.row_size: int = later.row_size if later else 0
         self.row_size += sum(each.values.shape[-1] for each in factors if not each.shared)
+        self.n_entries: int = later.n_entries if later else 0
+        self.n_entries += sum(each.values.shape[-1] for each in factors)
+
+    @cached_property
+    def values(self) -> list[Array]:
+        """The factors' values in order; those of many constraints are joined into one array."""
+        own = [factor.values for factor in self._factors]
+        if self._later:
+            return own + self._later.values
+        return [np.concatenate(own)] if own and len(own) == len(self.constraints) else own
 
     @cached_property
     def structure(self) -> Hashable:

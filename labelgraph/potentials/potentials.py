@@ -239,8 +239,10 @@ class Potentials:
     def entry_values(self) -> Array:
         """Return the values of all factors side by side, as (n or 1, entries)."""
         n_rows = self.n_rows if self._terms.row_size else 1
-        values = [np.broadcast_to(t.values, (n_rows, t.values.shape[-1])) for t in self.terms]
-        return np.concatenate([np.empty((n_rows, 0)), *values], axis=1)
+        values, start = np.empty((n_rows, self.n_entries)), 0
+        for part in self._terms.values:
+            values[:, start : (start := start + part.shape[-1])] = part
+        return values
 
     def coupling_matrix(self) -> Array:
         """Return (n or 1, L, L): what label j being on adds to the log-odds of label k."""
@@ -272,6 +274,11 @@ class Potentials:
     def n_labels(self) -> int:
         """The number of labels, L."""
         return self.graph.n_labels
+
+    @property
+    def n_entries(self) -> int:
+        """The number of entries of all factors together."""
+        return self._terms.n_entries
 
     @property
     def row_size(self) -> int:

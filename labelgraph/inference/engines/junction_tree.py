@@ -82,9 +82,7 @@ class JunctionTree(Engine):
         return costs
 
     def row_bytes(self, potentials: Potentials, query: str) -> int:
-        n_values = len(potentials.pairs) + sum(
-            factor.values.shape[-1] for factor in potentials.terms
-        )
+        n_values = len(potentials.pairs) + potentials.n_entries
         is_tabulated = potentials.links and _fits_circuit(potentials)
         n_tabulated = int(plan_for(potentials).operations) if is_tabulated else 0
         n_copies = len(reciprocal_series(potentials.n_labels)[0]) if query == "f1_moments" else 1
@@ -144,11 +142,11 @@ class JunctionTree(Engine):
         return kernels.draw(circuit_for(potentials), potentials.tabulated(), m, seeds)
 
     def expectations(self, potentials: Potentials, row_weights: Array) -> Expectations:
-        sums = _add_up_all(potentials)
-        ends = np.cumsum([potentials.n_labels, len(potentials.pairs)])
-        marginals, pairs, entries = np.split(sums.probabilities, ends, axis=1)
-        pairs = row_weights @ pairs if potentials.weights.ndim == 1 else pairs
-        return Expectations(sums.log_partition, marginals, pairs, row_weights @ entries)
+        log_partition, features, _ = _add_up_all(potentials)
+        edges = slice(potentials.n_labels, potentials.n_labels + len(potentials.pairs))
+        totals = row_weights @ features
+        pairs = totals[edges] if potentials.weights.ndim == 1 else features[:, edges]
+        return Expectations(log_partition, features[:, : edges.start], pairs, totals[edges.stop :])
 
 
 def _fits_circuit(potentials: Potentials, query: str = "marginals") -> bool:
@@ -241,8 +239,7 @@ def _add_up(potentials: Potentials, n_features: int) -> kernels.Sums:
 
 
 def _add_up_all(potentials: Potentials) -> kernels.Sums:
-    n_entries = sum(factor.values.shape[-1] for factor in potentials.terms)
-    return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + n_entries)
+    return _add_up(potentials, potentials.n_labels + len(potentials.pairs) + potentials.n_entries)
 
 
 def _size_operations(potentials: Potentials) -> float:

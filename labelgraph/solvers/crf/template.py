@@ -1,6 +1,7 @@
 """The structure of a CRF, as a template: one row of zero potentials on all of its factors."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,8 @@ def blank_potentials(graph: LabelGraph, conditional: bool = False, n_sizes: int 
 def crf_potentials(template: Potentials, scores: Array, pairs: Array, entries: Array) -> Potentials:
     """Fill a template with values. ``scores`` is (n, L), or (n, L + E) with pairwise ones."""
     n_labels = template.n_labels
-    ends = np.cumsum([factor.values.shape[-1] for factor in template.terms])
-    values = np.split(entries, ends[:-1].astype(int))
+    ends = accumulate((factor.values.shape[-1] for factor in template.terms), initial=0)
+    values = (entries[start:stop] for start, stop in pairwise(ends))
     return replace(
         template,
         unary=scores[:, :n_labels],
