@@ -15,6 +15,7 @@ INTRODUCTION = """\
 Every name is imported from `labelgraph`, and `help(name)` has the rest of its documentation.
 In an estimator's signature, `...` stands for `constraints=None, n_jobs=None,
 random_state=0`, and `engine="auto"` and `decision="map"` unless it shows others.
+`labelgraph.nn.CRFLayer` needs PyTorch, and has [a page of its own](networks.md#reference).
 `python docs/make_api.py` writes this page from the code.
 """
 

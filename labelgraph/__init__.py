@@ -6,6 +6,7 @@ The public names are listed in ``__init__.pyi``, and each is imported when it is
 """
 
 import gc
+from importlib import import_module
 
 import lazy_loader
 
@@ -19,7 +20,8 @@ def __getattr__(name: str) -> object:
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return _import_name(name)
+        # ``nn`` needs torch, so it is in no list of names that a star or a tool might import.
+        return import_module("labelgraph.nn") if name == "nn" else _import_name(name)
     finally:
         if was_collecting:
             gc.enable()

@@ -46,6 +46,8 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.stem)
 def test_snippets_run(page):
+    if "import torch" in "".join(snippets(page)):
+        pytest.importorskip("torch")
     exec(compile("\n".join(snippets(page)), str(page), "exec"), {"__name__": "__main__"})
 
 

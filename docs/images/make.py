@@ -1,5 +1,6 @@
 """Redraw the manual's pictures: ``python docs/images/make.py``."""
 
+import re
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,3 +60,8 @@ save(plot.explain(chain, X_test.iloc[differences.argmax()]), "explain")
 X, Y = make_graph_classification(3000, 5, 4, signal=3.0, return_X_y=True)
 guard = AutoAccept(CRF().fit(X[:1000], Y[:1000])).fit(X[1000:2000], Y[1000:2000])
 save(plot.acceptance(guard, X[2000:], Y[2000:]), "acceptance")
+
+# The guide's own code trains the network, so that its picture and its output agree.
+guide = Path(__file__).parents[1].joinpath("networks.md").read_text("utf-8")
+exec(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)[0], trained := {})
+save(plot.graph(trained["layer"]), "network", dpi=130)

@@ -1,5 +1,6 @@
 """Finding sets that obey the evidence and the constraints, or saying why there are none."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -75,8 +76,31 @@ def check_constraints(potentials: Potentials) -> None:
 
 def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleError:
     """Return the error for a row in which no set is possible, with the conflict if there is one."""
-    known = potentials.known_labels()[row]
-    facts = _constraints_of(potentials) + [
+    facts = _constraints_of(potentials) + _facts(potentials, potentials.known_labels()[row])
+    if not _can_hold(potentials, facts):
+        names = _conflict(potentials, facts)
+        return InfeasibleError(f"no label set obeys {' and '.join(names)}.", place)
+    cause = "what the evidence and constraints allow" if facts else "every label set"
+    return InfeasibleError(f"the model gives probability 0 to {cause}.", place)
+
+
+def conflict_in_row(potentials: Potentials, known: Array) -> list[str]:
+    """Name constraints that cannot all hold with (L,) known labels; none if all can."""
+    constraints = _constraints_of(potentials)
+    for constraint in constraints:  # one alone is the usual cause, and needs no search
+        values, (low, high) = known[constraint.scope], constraint.bounds
+        count = np.count_nonzero(values == constraint.counted)
+        if count > high or count + np.count_nonzero(values == UNKNOWN) < low:
+            return [constraint.name]
+    given = _facts(potentials, known)
+    if _can_hold(potentials, constraints + given):
+        return []
+    return _conflict(potentials, constraints, given)
+
+
+def _facts(potentials: Potentials, known: Array) -> list[Count]:
+    """Return a constraint for each of (L,) labels that is known."""
+    return [
         Count(
             np.array([label]),
             np.array([-np.inf, 0.0]),
@@ -86,11 +110,6 @@ def infeasible_row(potentials: Potentials, row: int, place: int) -> InfeasibleEr
         )
         for label in np.flatnonzero(known != UNKNOWN)
     ]
-    if not _can_hold(potentials, facts):
-        names = _conflict(potentials, facts)
-        return InfeasibleError(f"no label set obeys {' and '.join(names)}.", place)
-    cause = "what the evidence and constraints allow" if facts else "every label set"
-    return InfeasibleError(f"the model gives probability 0 to {cause}.", place)
 
 
 def _constraints_of(potentials: Potentials) -> list[Count]:
@@ -117,14 +136,16 @@ def _can_hold(potentials: Potentials, constraints: list[Count]) -> bool:
     return bool(solver.solve(row.known_labels(), nothing[:0])[1][0] == 0 or not solver.proved)
 
 
-def _conflict(potentials: Potentials, constraints: list[Count]) -> list[str]:
+def _conflict(
+    potentials: Potentials, constraints: list[Count], given: Sequence[Count] = ()
+) -> list[str]:
     """Return the names of constraints that cannot all hold, none of which could be left out."""
     size = len(constraints)
     while size > 1:
         size, start = (size + 1) // 2, 0
         while start < len(constraints):
             rest = constraints[:start] + constraints[start + size :]
-            if _can_hold(potentials, rest):
+            if _can_hold(potentials, [*rest, *given]):
                 start += size
             else:
                 constraints = rest

@@ -29,8 +29,8 @@ def graph(
 
     Parameters
     ----------
-    model_or_graph : fitted estimator or LabelGraph
-        The estimator may be inside a pipeline or a parameter search.
+    model_or_graph : fitted estimator, nn.CRFLayer or LabelGraph
+        The estimator may be inside a pipeline or a parameter search. A layer shows its weights.
     ax : matplotlib Axes, optional
         The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
     around : label name, optional

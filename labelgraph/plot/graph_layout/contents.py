@@ -39,7 +39,11 @@ def contents(source: Any, show: str = "residual") -> Contents:
             f"Expected a LabelGraph or a fitted model, but this {type(model).__name__} has no "
             "graph_. If it is a model, call fit first."
         )
-    graph, frequencies = model.graph_, np.asarray(model.label_frequencies_, dtype=float)
+    graph, frequencies = model.graph_, None
+    if hasattr(model, "label_frequencies_"):
+        frequencies = np.asarray(model.label_frequencies_, dtype=float)
+    else:  # a network's layer keeps no rows, by which to tell its weights from noise
+        show = "weight"
     if (matrix := _dependencies(model)) is not None:
         edges = np.argwhere((matrix != 0) & ~np.eye(len(matrix), dtype=bool))
         note = (

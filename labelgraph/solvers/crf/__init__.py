@@ -9,4 +9,5 @@ too, and each higher-order factor φ has one weight per table entry. Training mi
 
 ``template`` says which factors there are, ``likelihoods`` has the first sum, ``objective`` adds
 the penalty, and ``trainer`` minimises it. ``on_scores`` takes other models' scores as features.
+``batches`` gives the loss of each row to a caller that does its own minimising.
 """

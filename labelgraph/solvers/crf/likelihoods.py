@@ -79,10 +79,12 @@ class Likelihood:
         self.engine, self.row_weights, self.n_jobs = engine, row_weights, n_jobs
         self.partial = np.flatnonzero((Y == UNKNOWN).any(axis=1))
         self.evidence = Y[self.partial]
-        Y, row_weights = Y.clip(0), row_weights * (Y != UNKNOWN).all(axis=1)
+        if len(self.partial):
+            Y, row_weights = Y.clip(0), row_weights * (Y != UNKNOWN).all(axis=1)
+        self.Y = Y
         (first, second), labels = template.pairs.T, Y * row_weights[:, None]
         #: Where the labels that are on stand in a flat (n, L) array, and their rows' weights.
-        self.places, self.label_counts = np.flatnonzero(labels), labels[labels > 0]
+        self.places, self.label_counts = np.flatnonzero(labels), labels[labels != 0]
         if template.weights.ndim == 1:
             self.pair_counts = pair_sums(labels, Y.astype(np.float64), template.pairs) / 2
         else:
@@ -90,23 +92,35 @@ class Likelihood:
         self.entry_counts = entry_counts(template, Y, row_weights)
 
     def __call__(self, potentials: Potentials) -> Loss:
-        value, unary, pairs, entries = self._log_partition(potentials, self.row_weights)
+        return self._evaluate(potentials)[0]
+
+    def by_row(self, potentials: Potentials) -> tuple[Array, Loss]:
+        """Return each row's (n,) unweighted loss too; it is infinite if a constraint is broken."""
+        loss, log_partition, given_known = self._evaluate(potentials)
+        scores = potentials.with_terms(*self.constraints).score_sets(self.Y[:, None])[:, 0]
+        scores[self.partial] = given_known
+        return log_partition - scores, loss
+
+    def _evaluate(self, potentials: Potentials) -> tuple[Loss, Array, Array]:
+        """Return the loss, each row's log Z, and that of the partial rows given their labels."""
+        total, log_partition = self._log_partition(potentials, self.row_weights)
+        (value, unary, pairs, entries), given_known = total, np.empty(0)
         value -= self.label_counts @ potentials.unary.take(self.places)
         by_factors = self.entry_counts @ potentials.entry_values()[0]
         value -= np.vdot(self.pair_counts, potentials.weights) + by_factors
         unary.ravel()[self.places] -= self.label_counts
         pairs, entries = pairs - self.pair_counts, entries - self.entry_counts
         if len(rows := self.partial):
-            given = self._log_partition(
+            given, given_known = self._log_partition(
                 with_evidence(potentials, rows, self.evidence), self.row_weights[rows]
             )
             value, entries = value - given.value, entries - given.entries
             unary[rows] -= given.unary
             pairs[rows if pairs.ndim == 2 else slice(None)] -= given.pairwise
-        return Loss(value, unary, pairs, entries)
+        return Loss(value, unary, pairs, entries), log_partition, given_known
 
-    def _log_partition(self, potentials: Potentials, row_weights: Array) -> Loss:
-        """Return Σ log Z, whose derivatives are the expected sufficient statistics."""
+    def _log_partition(self, potentials: Potentials, row_weights: Array) -> tuple[Loss, Array]:
+        """Return Σ log Z, whose derivatives are the expected sufficient statistics; and log Z."""
         expected = expect(
             self.engine, potentials.with_terms(*self.constraints), row_weights, self.n_jobs
         )
@@ -114,7 +128,8 @@ class Likelihood:
         pairs = expected.pairs * by_row if expected.pairs.ndim == 2 else expected.pairs
         value = float(row_weights @ expected.log_partition)
         unary = np.multiply(expected.marginals, by_row, order="C")
-        return Loss(value, unary, pairs, expected.entries[: len(self.entry_counts)])
+        entries = expected.entries[: len(self.entry_counts)]
+        return Loss(value, unary, pairs, entries), expected.log_partition
 
 
 class PseudoLikelihood:
@@ -130,10 +145,19 @@ class PseudoLikelihood:
         self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in template.pairs.T]
 
     def __call__(self, potentials: Potentials) -> Loss:
-        residuals = plain(potentials.unary + self._from_pairs(potentials))
-        if self.flips is not None:
-            residuals += (self.flips @ potentials.entry_values()[0]).reshape(residuals.shape)
+        residuals = self.log_odds(potentials)
         value = _log_loss_in_place(residuals, self.Y, self.row_weights)
+        return self.loss(potentials, value, residuals)
+
+    def log_odds(self, potentials: Potentials) -> Array:
+        """Return each label's (n, L) log-odds, given the other true labels."""
+        log_odds = plain(potentials.unary + self._from_pairs(potentials))
+        if self.flips is not None:
+            log_odds += (self.flips @ potentials.entry_values()[0]).reshape(log_odds.shape)
+        return log_odds
+
+    def loss(self, potentials: Potentials, value: float, residuals: Array) -> Loss:
+        """Return a loss with all its derivatives, from the (n, L) ones by the log-odds."""
         entries = np.empty(0) if self.flips is None else residuals.ravel() @ self.flips
         return Loss(value, residuals, self._to_pairs(potentials, residuals), entries)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelgraph._base.fast_math import exp_negative, log1p_unit
-from labelgraph._base.jit import inline, lean, plain
+from labelgraph._base.jit import inline, kernel, lean, plain
 from labelgraph._base.types import Array
 from labelgraph.inference.backends.circuit.compiler import FIRST_LABEL, FORBIDDEN, FREE, Circuit
 from labelgraph.inference.backends.random_streams import uniform_at
@@ -62,6 +62,19 @@ def add_up(circuit: Circuit, potentials: Potentials, n_features: int) -> Sums:
     return sums
 
 
+def add_up_arrays(
+    circuit: Circuit, unary: Array, shared: Array, evidence: Array
+) -> tuple[Array, Array]:
+    """Return log Z and the features' probabilities, with the least work around the sums.
+
+    That matters on a batch of a few rows. The arrays are plain: (n, L) unary scores, (n, L) or
+    (0, 0) evidence, and one vector of the pair weights and the factors' entries. Constraints must
+    come last and have no entries in it. An impossible row's probabilities mean nothing.
+    """
+    # numba is slow to take a named tuple from Python, so the circuit goes in pieces.
+    return _add_up_arrays(*circuit, _lanes(circuit, len(unary)), unary, shared, evidence)
+
+
 def draw(circuit: Circuit, potentials: Potentials, n_samples: int, seeds: Array) -> Array:
     """Return (n, m, L) independent samples."""
     values = _work_array(circuit, potentials)
@@ -80,11 +93,15 @@ def _inputs(potentials: Potentials) -> _Inputs:
 
 
 def _work_array(circuit: Circuit, potentials: Potentials) -> Array:
-    n_nodes = circuit.n_inputs + len(circuit.left)
-    lanes = 128 if n_nodes < 2**9 else 64 if n_nodes < 2**11 else 32 if n_nodes < 2**16 else 8
-    values = np.zeros((n_nodes, min(lanes, potentials.n_rows)))
+    values = np.zeros((circuit.n_inputs + len(circuit.left), _lanes(circuit, potentials.n_rows)))
     values[FORBIDDEN] = -np.inf
     return values
+
+
+def _lanes(circuit: Circuit, n_rows: int) -> int:
+    n_nodes = circuit.n_inputs + len(circuit.left)
+    lanes = 128 if n_nodes < 2**9 else 64 if n_nodes < 2**11 else 32 if n_nodes < 2**16 else 8
+    return min(lanes, n_rows)
 
 
 @inline
@@ -244,6 +261,30 @@ def _add_up(
             column, reached = sums.probabilities[start:, feature], flow[first_on + feature]
             for lane in range(width):
                 column[lane] = min(reached[lane], 1.0)
+
+
+@kernel
+def _add_up_arrays(
+    is_choice: Array,
+    left: Array,
+    right: Array,
+    n_inputs: int,
+    root: int,
+    lanes: int,
+    unary: Array,
+    shared: Array,
+    evidence: Array,
+) -> tuple[Array, Array]:
+    n_rows, n_labels = unary.shape
+    work = np.empty((3, n_inputs + len(left), lanes))
+    work[0, : FIRST_LABEL + n_labels] = 0.0
+    work[0, FORBIDDEN] = -np.inf
+    inputs = _Inputs(unary, evidence, shared.reshape(1, len(shared)), np.empty((1, 0)))
+    sums = Sums(np.empty(n_rows), np.empty((n_rows, n_labels + len(shared))), np.zeros(n_rows))
+    _add_up(
+        Circuit(is_choice, left, right, n_inputs, root), inputs, work[0], work[1], work[2], sums
+    )
+    return sums.log_partition, sums.probabilities
 
 
 @lean
