@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -21,6 +22,7 @@ from labelgraph import (
     infer,
 )
 from labelgraph.labels.sets import all_sets
+from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 from labelgraph.review.wrong_tags.explaining import explain
 from labelgraph.review.wrong_tags.slips import KINDS, Slips
 from tests.learners.estimators import CLASSES, make
@@ -43,7 +45,8 @@ def flipped(Y, n_rows):
 @pytest.fixture(scope="module")
 def slips():
     generator = np.random.default_rng(0)
-    return Slips.of(generator.random((30, 5)) < [0.1, 0.2, 0.4, 0.5, 0.7], generator.random((9, 5)))
+    Y, marginals = generator.random((30, 5)) < [0.1, 0.2, 0.4, 0.5, 0.7], generator.random((9, 5))
+    return Slips.of(sparse.csr_array(Y), sparse.csr_array(marginals), DeepestTags(np.empty((0, 2))))
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +61,7 @@ def test_ratios_are_those_of_simulated_slips(slips, potentials, kind):
     """P(slipped = y) = P(y)·ratio(y), where the left side comes from planting slips in samples."""
     sets, every = all_sets(5), potentials.take(np.zeros(32, int))
     true = infer(potentials).sample(40_000)[0]
-    slipped = slips.plant(kind, true, 0)
+    slipped = slips.plant(kind, sparse.csr_array(true), 0).toarray()
     numbers = slipped[(slipped != true).any(axis=1)] @ 2 ** np.arange(4, -1, -1)
     expected = explain(slips, every, sets, 0).ratios[:, kind] * np.exp(infer(every).log_prob(sets))
     np.testing.assert_allclose(np.bincount(numbers, minlength=32) / len(true), expected, atol=0.006)

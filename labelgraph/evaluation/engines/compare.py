@@ -6,10 +6,11 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils import check_scalar
+from sklearn.utils import check_consistent_length, check_scalar
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.progress import progress
+from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.engines.entries import entries
 from labelgraph.evaluation.engines.runner import Runner
@@ -21,6 +22,8 @@ from labelgraph.inference.auto import cheapest_exact
 from labelgraph.inference.engines.ilp import n_variables
 from labelgraph.inference.engines.support import with_default_sets
 from labelgraph.inference.registry import objection
+from labelgraph.inference.shortlisted import ShortlistPosterior
+from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.learners import LabelGraphEstimator
 from labelgraph.potentials import Mixture, Potentials
 
@@ -127,6 +130,8 @@ def compare_engines(
     rows = entries(["auto", *ENGINES] if engines is None else engines, efforts)
     refuse_lazy(X=X, Y=Y)
     whole, estimator = _posterior(model, X, evidence, constraints)
+    if isinstance(whole, ShortlistPosterior):
+        whole, Y, estimator = *_over_slots(whole, Y), None
     potentials = whole.potentials
     if random_state is not None:
         whole = infer(potentials, random_state=random_state, n_jobs=whole.n_jobs)
@@ -197,6 +202,23 @@ def _posterior(model: Any, X: Any, evidence: Any, constraints: Any) -> tuple[Pos
         raise TypeError("An estimator needs X, the rows to compare the engines on.")
     model, X = unwrapped(model, X)
     return model.posterior(X, "auto", evidence, constraints), model
+
+
+def _over_slots(whole: ShortlistPosterior, Y: Any) -> tuple[Posterior, Array | None]:
+    """Return what the engines see of a shortlist, and the true labels in the same terms."""
+    slots, *others = whole.slots()
+    if others:
+        raise ValueError(
+            "Constraints that name labels give the rows of a shortlist different graphs, and "
+            "engines are compared on one. Leave out those constraints, or the hierarchy."
+        )
+    if Y is not None:
+        Y = as_sparse_labels(Y, labels=whole.potentials.graph.labels)[0]
+        check_consistent_length(Y, slots.rows)
+        on = entries_at(Y, slots.rows[:, None], slots.columns)
+        on[:, -1] = on.sum(axis=1) < Y.sum(axis=1)
+        Y = on
+    return infer(slots.potentials, random_state=whole.seed, n_jobs=whole.n_jobs), Y
 
 
 def _is_cheap(potentials: Potentials, query: str) -> bool:

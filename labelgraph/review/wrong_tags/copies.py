@@ -28,21 +28,21 @@ class Conflicts(NamedTuple):
     follows_rival: Array
 
 
-def conflicts(X: Matrix, Y: Array, scores: Array, is_open: Array) -> Conflicts:
+def conflicts(X: Matrix, Y: Matrix, scores: Array, is_open: Array) -> Conflicts:
     """Weigh the tags of equal rows against each other, given their (n,) scores from the model.
 
     Only rows that are ``is_open``, and whose labels are all known, take part.
     """
-    rows = np.flatnonzero(is_open & (Y != UNKNOWN).all(axis=1))
+    rows = np.flatnonzero(is_open & ((Y == UNKNOWN).sum(axis=1) == 0))
     equal, sets = first_equal(X)[rows], first_with_key(set_keys(Y[rows]))
     # A version is one label set of one row's features. Versions are sorted by those features.
     _, firsts, versions, counts = np.unique(
-        equal * len(Y) + sets, return_index=True, return_inverse=True, return_counts=True
+        equal * len(scores) + sets, return_index=True, return_inverse=True, return_counts=True
     )
     starts, copies = np.unique(equal[firsts], return_index=True, return_inverse=True)[1:]
     sizes, most = np.add.reduceat(counts, starts), np.maximum.reduceat(counts, starts)
     # Equal features say little where they are a category with many sets, or disagree in most rows.
-    trust = SAME_TAGS * max(0.0, 1 - 2 * sizes[most < sizes].sum() / len(Y))
+    trust = SAME_TAGS * max(0.0, 1 - 2 * sizes[most < sizes].sum() / len(scores))
     in_conflict = (most < sizes) & (2 * most >= sizes) & (trust > 0)
 
     # Each further copy with the same tags is one slip fewer to explain.

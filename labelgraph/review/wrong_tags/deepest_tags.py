@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.graph.ancestry import adjacency, deepest, descendants, with_ancestors
 from labelgraph.inference import infer
 from labelgraph.potentials import UNKNOWN, Potentials
@@ -20,15 +20,17 @@ class DeepestTags:
 
     edges: Array  #: (E, 2), from a label to one below it
 
-    def of(self, Y: Array) -> Array:
-        """Turn off the (n, L) labels that are on and have a descendant on."""
-        return np.where(Y == 1, deepest(self.edges, Y == 1), Y) if len(self.edges) else Y
+    def of(self, Y: Matrix) -> Matrix:
+        """Turn off the dense or sparse (n, L) labels that are on and have a descendant on."""
+        return Y - ((Y == 1) > deepest(self.edges, Y == 1)) if len(self.edges) else Y
 
-    def labels(self, tags: Array) -> Array:
+    def labels(self, tags: Matrix) -> Matrix:
         """Undo ``of``. An unknown label stays unknown."""
         if not len(self.edges):
             return tags
-        return np.where(tags == UNKNOWN, tags, with_ancestors(self.edges, tags == 1))
+        is_unknown = tags == UNKNOWN
+        is_on = (with_ancestors(self.edges, tags == 1) == 1) > is_unknown
+        return is_on.astype(np.int8) - is_unknown
 
     def marginals(self, of_labels: Array) -> Array:
         """Return about the (n, L) probability of each tag: its label is on, and no child is."""

@@ -24,13 +24,13 @@ def explain(slips: Slips, potentials: Potentials, Y: Array, seed: int) -> Explan
     known, found = Y != UNKNOWN, Explanations.blank(len(Y))
     is_drawn = ~known.all(axis=1) & ~is_forbidden(potentials, Y)
     rows = np.flatnonzero(~is_drawn)
-    found.fill(rows, slips.explain(potentials.take(rows), Y[rows].clip(0), known[rows]))
+    found.fill(rows, slips.take(rows).explain(potentials.take(rows), Y[rows].clip(0), known[rows]))
     rows = np.flatnonzero(is_drawn & known.any(axis=1))
     if not len(rows):
         return found
     some = potentials.take(rows)
     draws = infer(_given(some, Y[rows]), random_state=seed).sample(N_DRAWS).swapaxes(0, 1)
-    each = [slips.explain(some, sets, known[rows]) for sets in draws]
+    each = [slips.take(rows).explain(some, sets, known[rows]) for sets in draws]
     ratios, best, add, remove = map(np.stack, zip(*each, strict=True))
     # Of the corrections that are best in some draw, take the one with the largest total.
     alike = (add[:, None] == add) & (remove[:, None] == remove)

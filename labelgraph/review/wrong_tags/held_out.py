@@ -3,21 +3,28 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import logit
 from sklearn.base import clone
 
 from labelgraph import CRF, LabelGraphClassifier
 from labelgraph._base.rows import take_rows
+from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import has_posterior, posterior_of, prepared_for
 from labelgraph.graph import LabelGraph
 from labelgraph.inference import infer
 from labelgraph.inference.chunks import row_chunks
-from labelgraph.potentials import UNKNOWN, Mixture, Potentials
+from labelgraph.labels.matrix import dense_labels, is_large, label_frame, with_nan
+from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Shortlist
+from labelgraph.potentials.constraints import implication
+from labelgraph.potentials.shortlist import BLANK
+from labelgraph.potentials.shortlist.parts import completed, parts_of
+from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 from labelgraph.splits.inner import inner_folds
 
 N_FOLDS = 5
@@ -25,24 +32,46 @@ N_FOLDS = 5
 FEW_LABELS = 12
 
 
+class Window(NamedTuple):
+    """Some rows' potentials over w variables: all labels, or those on a shortlist."""
+
+    places: Array  #: (r,)
+    potentials: Potentials
+    #: (r or 1, w): the label behind each variable, or ``BLANK``.
+    columns: Array
+    #: The taxonomy among the variables.
+    tags: DeepestTags
+    #: (r, w): the given labels.
+    Y: Array
+
+    def sparse(self, values: Array, n_labels: int) -> Matrix:
+        """Return (r, w) values as a sparse matrix by label."""
+        columns = np.broadcast_to(self.columns, values.shape)
+        rows, slots = np.nonzero((values != 0) & (columns != BLANK))
+        entries = values[rows, slots], (rows, columns[rows, slots])
+        return sparse.csr_array(entries, (len(values), n_labels))
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """The rows in parts, each with the function that gives its rows' potentials."""
 
-    Y: Array  #: (n, L)
+    Y: Matrix  #: (n, L), sparse
     parts: Array  #: (n,) numbers from 0
     potentials_of: tuple[Callable[[Array], Potentials], ...]
 
     @classmethod
     def fit(
-        cls, model: Any, X: Matrix, Y: Array, names: Any, groups: Array | None, seed: int
+        cls, model: Any, X: Matrix, Y: Matrix, names: Any, groups: Array | None, seed: int
     ) -> Self:
         """Fit copies of the model: one if it holds its rows out itself, or else one per fold."""
         if isinstance(model, LabelGraphClassifier):
             own = clone(model).fit_held_out(X, _targets(Y, names), groups)
-            whole = np.zeros(len(Y), int)
+            whole = np.zeros(Y.shape[0], int)
             return cls(Y, whole, (lambda rows: own(rows).given(constraints=model.constraints),))
-        folds = np.unique(inner_folds(X, Y, N_FOLDS, seed, groups), return_inverse=True)[1]
+        folds = np.unique(
+            inner_folds(X, dense_labels(Y), N_FOLDS, seed, groups), return_inverse=True
+        )[1]
         model = prepared_for(model, X, names)
         try:
             fitted = [
@@ -55,13 +84,27 @@ class HeldOut:
             raise ValueError(f"The model cannot be fitted without one fold: {error}") from error
         return cls(Y, folds, tuple(partial(_potentials, each, X) for each in fitted))
 
-    def blocks(self, rows: Array) -> Iterator[tuple[Array, Potentials]]:
-        """Yield places in ``rows`` with their potentials, a block at a time."""
+    def windows(self, rows: Array, Y: Matrix, tags: DeepestTags) -> Iterator[Window]:
+        """Yield the potentials of some rows a block at a time, with every label that Y gives."""
         for part, potentials_of in enumerate(self.potentials_of):
             places = np.flatnonzero(self.parts[rows] == part)
-            for block in row_chunks(len(places), 32 * self.Y.shape[1] + 2**14):
-                own = rows[places[block]]
-                yield places[block], _with_unseen_sets(potentials_of(own), self.Y[own])
+            row_size = potentials_of(rows[places[:1]]).row_size if len(places) else 0
+            for block in row_chunks(len(places), 32 * row_size + 2**14):
+                some = places[block]
+                potentials = potentials_of(rows[some])
+                if isinstance(potentials, Shortlist):
+                    yield from _slots(some, potentials, Y[some], tags)
+                    continue
+                potentials = _with_unseen_sets(potentials, self.Y[rows[some]].toarray())
+                columns = np.arange(Y.shape[1])[None]
+                yield Window(some, potentials, columns, tags, Y[some].toarray())
+
+
+def _slots(places: Array, shortlist: Shortlist, Y: Matrix, tags: DeepestTags) -> Iterator[Window]:
+    for rows, columns, own in parts_of(completed(shortlist.listing(Y == 1), 0), with_others=False):
+        pairs = filter(None, map(implication, own.constraints if len(tags.edges) else ()))
+        local = DeepestTags(np.array([*pairs], np.int64).reshape(-1, 2)[:, ::-1])
+        yield Window(places[rows], own, columns, local, entries_at(Y, rows[:, None], columns))
 
 
 def as_estimator(model: Any, n_labels: int, seed: int) -> Any:
@@ -81,12 +124,11 @@ def as_estimator(model: Any, n_labels: int, seed: int) -> Any:
     return model
 
 
-def _targets(Y: Array, names: Any) -> pd.DataFrame:
-    """Return Y as ``fit`` takes it. A label of which a fold knows nothing is off there."""
-    if Y.min() == UNKNOWN:
-        unknown = Y == UNKNOWN
-        Y = np.where(unknown & ~unknown.all(axis=0), np.float32(np.nan), Y.clip(0))
-    return pd.DataFrame(Y, columns=pd.Index(names, object, tupleize_cols=False))
+def _targets(Y: Matrix, names: Any) -> pd.DataFrame:
+    """Return sparse Y as ``fit`` takes it. A label of which a fold knows nothing is off there."""
+    is_blank = (Y == UNKNOWN).sum(axis=0) == Y.shape[0]
+    Y = with_nan(Y.multiply(~is_blank).tocsr() if is_blank.any() else Y)
+    return label_frame(Y if is_large(*Y.shape) else Y.toarray(), names)
 
 
 def _potentials(model: Any, X: Matrix, rows: Array) -> Potentials:

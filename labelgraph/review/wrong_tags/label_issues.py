@@ -1,6 +1,7 @@
 """Ranking the rows whose tags are likely to be wrong."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,21 +15,24 @@ from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.inference import ApproximationWarning, infer
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.labels.names import names_of_rows
+from labelgraph.labels.sets import largest
 from labelgraph.potentials import UNKNOWN
 from labelgraph.potentials.taxonomy import implied_labels, label_edges
 from labelgraph.review.wrong_tags import rates
 from labelgraph.review.wrong_tags.copies import conflicts
 from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 from labelgraph.review.wrong_tags.explaining import explain, is_forbidden, nearest_allowed
-from labelgraph.review.wrong_tags.held_out import HeldOut, as_estimator
-from labelgraph.review.wrong_tags.slips import KINDS, NONE, Explanations, Slips
+from labelgraph.review.wrong_tags.held_out import HeldOut, Window, as_estimator
+from labelgraph.review.wrong_tags.slips import KINDS, Explanations, Slips, flipped
 from labelgraph.splits.inputs import as_columns, group_numbers
 
 MIN_ROWS = 10
 #: How many rows show which labels are similar, and how many decoys are planted.
 N_SAMPLED = 2000
+#: Similar labels are sought among this many of each row's likeliest.
+N_LIKELIEST = 8
 _NAMES = tuple(dict.fromkeys(KINDS))
 
 
@@ -86,16 +90,20 @@ def find_label_issues(
     """
     refuse_lazy(X=X, Y=Y, groups=groups)
     X, Y, names = _read(X, Y)
-    seed, numbers = as_seed(random_state), None if groups is None else group_numbers(groups, len(Y))
+    seed, numbers = (
+        as_seed(random_state),
+        None if groups is None else group_numbers(groups, Y.shape[0]),
+    )
     model = as_estimator(model, Y.shape[1], seed)
     # An ancestor that a row does not list is implied, not missing.
     hierarchy = getattr(final_estimator(model), "hierarchy", None)
     Y = implied_labels(hierarchy, tuple(names), Y)
     held_out = HeldOut.fit(model, X, Y, names, numbers, seed)
-    labelled = np.flatnonzero((Y != UNKNOWN).any(axis=1))
+    labelled = _labelled(Y)
     sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]
     edges = () if hierarchy is None else label_edges(hierarchy, tuple(names))
-    slips = Slips.of(Y, _marginals(held_out, sample), edges)
+    tags = DeepestTags(np.array(edges, np.int64).reshape(-1, 2))
+    slips = Slips.of(Y, _likeliest(held_out, sample, tags), tags)
 
     found, forbidden, repaired = _explain_all(slips, held_out, seed)
     allowed = labelled[~forbidden[labelled]]
@@ -108,13 +116,14 @@ def find_label_issues(
 
     correction = _Corrections.of(Y, found, shares, slips.tags)
     unexplained = np.flatnonzero(forbidden & ~found.ratios.any(axis=1))
-    correction.replace(Y, unexplained, repaired[unexplained])
+    correction = correction.replaced(Y, unexplained, repaired[unexplained])
     # Rows to which another model gave equal scores need not be copies.
     copies = conflicts(X, Y, scores, ~forbidden & (not getattr(model, "takes_scores", False)))
     scores[copies.rows] = copies.scores
-    correction.replace(Y, copies.rows[copies.follows_rival], Y[copies.rivals[copies.follows_rival]])
+    follows = copies.follows_rival
+    correction = correction.replaced(Y, copies.rows[follows], Y[copies.rivals[follows]])
 
-    table = pd.DataFrame({"row": np.arange(len(Y)), "score": scores})
+    table = pd.DataFrame({"row": np.arange(Y.shape[0]), "score": scores})
     changes = {"given": Y == 1, "add": correction.sets > Y, "remove": correction.sets < Y}
     for column, chosen in changes.items():
         table[column] = pd.Series(names_of_rows(chosen, names), dtype=object)
@@ -130,29 +139,41 @@ def find_label_issues(
 class _Corrections(NamedTuple):
     """What each row's labels should be, if they are wrong."""
 
-    sets: Array  #: (n, L)
+    sets: Matrix  #: (n, L)
     #: (n, named kinds): the probability of each kind of slip.
     kinds: Array
 
     @classmethod
-    def of(cls, Y: Array, found: Explanations, shares: Array, tags: DeepestTags) -> "_Corrections":
+    def of(cls, Y: Matrix, found: Explanations, shares: Array, tags: DeepestTags) -> "_Corrections":
         """Take the likeliest correction of the kind that explains a row best."""
-        weighted, sets = found.ratios * shares, tags.of(Y).copy()
-        rows, kind = np.arange(len(Y)), (found.best * shares).argmax(axis=1)
-        for labels in found.add[rows, kind], found.remove[rows, kind]:
-            sets[rows[labels != NONE], labels[labels != NONE]] ^= 1
+        weighted = found.ratios * shares
+        rows, kind = np.arange(Y.shape[0]), (found.best * shares).argmax(axis=1)
+        sets = flipped(tags.of(Y), found.add[rows, kind], found.remove[rows, kind])
         weighted /= np.maximum(weighted.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         return cls(tags.labels(sets), weighted @ np.equal.outer(KINDS, _NAMES))
 
-    def replace(self, Y: Array, rows: Array, sets: Array) -> None:
+    def replaced(self, Y: Matrix, rows: Array, sets: Matrix) -> "_Corrections":
         """Give some rows corrections that need not be one slip away."""
-        adds, removes = (sets > Y[rows]).any(axis=1), (sets < Y[rows]).any(axis=1)
-        name = np.select([~removes, ~adds], ["missing", "extra"], "both")
-        self.sets[rows], self.kinds[rows] = sets, np.equal.outer(name, _NAMES)
+        adds, removes = (sets > Y[rows]).sum(axis=1) > 0, (sets < Y[rows]).sum(axis=1) > 0
+        name, kinds = np.select([~removes, ~adds], ["missing", "extra"], "both"), self.kinds.copy()
+        kinds[rows] = np.equal.outer(name, _NAMES)
+        return _Corrections(_with_rows(self.sets, [(rows, sets)]), kinds)
 
 
-def _read(X: Matrix, Y: Any) -> tuple[Matrix, Array, Array]:
-    """Return X in a container whose rows can be taken, Y as a matrix, and the (L,) names."""
+def _with_rows(Y: Matrix, changes: list[tuple[Array, Matrix]]) -> Matrix:
+    """Return sparse Y with some of its rows replaced."""
+    rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in changes)])
+    places = np.arange(Y.shape[0])
+    places[rows] = Y.shape[0] + np.arange(len(rows))
+    return sparse.vstack([Y, *(sets for _, sets in changes)], "csr")[places]
+
+
+def _labelled(Y: Matrix) -> Array:
+    return np.flatnonzero((Y == UNKNOWN).sum(axis=1) < Y.shape[1])
+
+
+def _read(X: Matrix, Y: Any) -> tuple[Matrix, Matrix, Array]:
+    """Return X in a container whose rows can be taken, Y as sparse, and the (L,) names."""
     if isinstance(X, str):
         raise ValueError("X is one text; give a list of texts, with one for each row of Y.")
     if sparse.issparse(X):
@@ -161,33 +182,47 @@ def _read(X: Matrix, Y: Any) -> tuple[Matrix, Array, Array]:
         X = native(X)
         has_texts = isinstance(X, list | tuple) and any(isinstance(each, str) for each in X[:100])
         X = X if hasattr(X, "iloc") else np.asarray(X, object if has_texts else None)
-    Y, names = as_label_matrix(as_columns(Y), allow_missing=True)
-    if X.shape[:1] != (len(Y),):
-        raise ValueError(f"X has the shape {X.shape}, but Y has {len(Y)} rows.")
-    if (n_labelled := (Y != UNKNOWN).any(axis=1).sum()) < MIN_ROWS:
+    Y, names = as_sparse_labels(as_columns(Y), allow_missing=True)
+    if X.shape[:1] != (Y.shape[0],):
+        raise ValueError(f"X has the shape {X.shape}, but Y has {Y.shape[0]} rows.")
+    if (n_labelled := len(_labelled(Y))) < MIN_ROWS:
         raise ValueError(
             f"Finding wrong tags needs at least {MIN_ROWS} labelled rows; got {n_labelled}."
         )
     return X, Y, np.fromiter(names or range(Y.shape[1]), object)
 
 
-def _marginals(held_out: HeldOut, rows: Array) -> Array:
+def _likeliest(held_out: HeldOut, rows: Array, tags: DeepestTags) -> Matrix:
+    """Return the marginals of each row's likeliest tags, as sparse, in no special order of rows."""
+    found = []
     with warnings.catch_warnings():  # rough ones will do
         warnings.simplefilter("ignore", ApproximationWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return np.concatenate([infer(block).marginals() for _, block in held_out.blocks(rows)])
+        for window in held_out.windows(rows, held_out.Y[rows], tags):
+            marginals = window.tags.marginals(infer(window.potentials).marginals())
+            marginals *= largest(min(N_LIKELIEST, marginals.shape[1]), marginals)
+            found.append(window.sparse(marginals, held_out.Y.shape[1]))
+    return sparse.vstack(found, "csr")
 
 
-def _explain_all(slips: Slips, held_out: HeldOut, seed: int) -> tuple[Explanations, Array, Array]:
+def _explained(slips: Slips, window: Window, seed: int) -> Explanations:
+    own = replace(slips, tags=window.tags, columns=window.columns)
+    return explain(own, window.potentials, window.Y, seed)
+
+
+def _explain_all(slips: Slips, held_out: HeldOut, seed: int) -> tuple[Explanations, Array, Matrix]:
     """Return the explanations, which rows break a constraint, and the nearest allowed sets."""
-    Y = held_out.Y
-    found, forbidden, repaired = Explanations.blank(len(Y)), np.zeros(len(Y), bool), Y.copy()
-    for rows, potentials in held_out.blocks(np.arange(len(Y))):
-        found.fill(rows, explain(slips, potentials, Y[rows], seed))
-        forbidden[rows] = is_forbidden(potentials, Y[rows])
+    Y, (n_rows, n_labels) = held_out.Y, held_out.Y.shape
+    found, forbidden, repairs = Explanations.blank(n_rows), np.zeros(n_rows, bool), []
+    for window in held_out.windows(np.arange(n_rows), Y, slips.tags):
+        rows, potentials = window.places, window.potentials
+        found.fill(rows, _explained(slips, window, seed))
+        forbidden[rows] = is_forbidden(potentials, window.Y)
         if len(far := np.flatnonzero(forbidden[rows] & ~found.ratios[rows].any(axis=1))):
-            repaired[rows[far]] = nearest_allowed(potentials.take(far), Y[rows[far]])
-    return found, forbidden, repaired
+            steps = np.zeros_like(window.Y)
+            steps[far] = nearest_allowed(potentials.take(far), window.Y[far]) - window.Y[far]
+            repairs.append((rows, Y[rows] + window.sparse(steps, n_labels)))
+    return found, forbidden, _with_rows(Y, repairs)
 
 
 def _decoy_ratios(
@@ -198,11 +233,10 @@ def _decoy_ratios(
     kinds = np.searchsorted(
         counts.cumsum(), counts.sum() * (np.arange(len(rows)) + 0.5) / len(rows)
     )
-    decoys = np.concatenate([slips.plant(k, given[kinds == k], seed) for k in np.unique(kinds)])
-    ratios = [np.empty(0)]
-    for places, potentials in held_out.blocks(rows):
+    decoys = sparse.vstack([slips.plant(k, given[kinds == k], seed) for k in np.unique(kinds)])
+    slipped, ratios = (decoys != given).sum(axis=1) > 0, [np.empty(0)]
+    for window in held_out.windows(rows[slipped], decoys[slipped], slips.tags):
         # A set that breaks a constraint is counted for certain, and so needs no decoy.
-        own = decoys[places]
-        kept = np.flatnonzero((own != given[places]).any(axis=1) & ~is_forbidden(potentials, own))
-        ratios.append(explain(slips, potentials.take(kept), own[kept], seed).ratios @ shares)
+        is_allowed = ~is_forbidden(window.potentials, window.Y)
+        ratios.append(_explained(slips, window, seed).ratios[is_allowed] @ shares)
     return np.concatenate(ratios)

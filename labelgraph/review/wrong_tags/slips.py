@@ -1,13 +1,14 @@
 """The noise model: the ways in which a true label set becomes the given one, by one slip."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.types import Array
+from labelgraph._base.sparse_entries import entries_at
+from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.potentials import Potentials
 from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
@@ -17,8 +18,8 @@ from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 KINDS = ("missing", "extra", "extra", "both", "both", "swapped")
 #: In a correction, there is no label to add, or none to remove.
 NONE = -1
-#: A label may be swapped for this many others, which are sought among this many of a row's labels.
-N_SIMILAR, N_LIKELIEST = 3, 8
+#: A label may be swapped for this many others.
+N_SIMILAR = 3
 #: No correction counts as more than e to this power times as likely, or less likely.
 MAX_GAIN = 100.0
 #: A tag makes way for another only if the row leaves it at most this share of its usual odds.
@@ -59,22 +60,26 @@ class Slips:
     #: (L,): the odds under which a tag looks false by itself. A rare tag never does.
     doubted_odds: Array
     tags: DeepestTags
+    #: (n or 1, w): the label behind each variable of the potentials that are to be explained.
+    columns: Array
 
     @classmethod
-    def of(cls, Y: Array, marginals: Array, edges: Any = ()) -> Self:
-        """Take the frequencies from Y, and the similar labels from (m, L) held-out marginals.
+    def of(cls, Y: Matrix, likeliest: Matrix, tags: DeepestTags) -> Self:
+        """Take the frequencies from sparse Y, and similar labels from some rows' sparse marginals.
 
-        With a taxonomy's (E, 2) ``edges``, the slips are made in the deepest labels.
+        In a taxonomy, the slips are made in the deepest labels.
         """
-        tags = DeepestTags(np.array(edges, np.int64).reshape(-1, 2))
-        Y, marginals = tags.of(Y), tags.marginals(marginals)
-        counts = (Y == 1).sum(axis=0) + 0.5
-        uniform = np.full(len(counts), 1 / len(counts))
-        false_tags = np.stack([counts / counts.sum(), uniform])
-        usual_odds = counts / ((Y == 0).sum(axis=0) + 0.5)
-        unforeseen = min(N_UNFORESEEN, SHARE_UNFORESEEN * len(Y))
+        Y, (n_rows, n_labels) = tags.of(Y), Y.shape
+        counts, n_off = (Y == 1).sum(axis=0) + 0.5, n_rows - (Y != 0).sum(axis=0)
+        false_tags = np.stack([counts / counts.sum(), np.full(n_labels, 1 / n_labels)])
+        unforeseen = min(N_UNFORESEEN, SHARE_UNFORESEEN * n_rows)
         share = np.maximum(DOUBTED - unforeseen / (unforeseen + counts), 0)
-        return cls(false_tags, _similar_labels(marginals), share * usual_odds, tags)
+        doubted, similar = share * counts / (n_off + 0.5), _similar_labels(likeliest)
+        return cls(false_tags, similar, doubted, tags, np.arange(n_labels)[None])
+
+    def take(self, rows: Array) -> Self:
+        """Return the slips for some of the rows that ``columns`` describes."""
+        return self if len(self.columns) == 1 else replace(self, columns=self.columns[rows])
 
     def explain(self, potentials: Potentials, sets: Array, known: Array) -> Explanations:
         """Score every correction of the (n, L) sets that changes only ``known`` labels."""
@@ -85,33 +90,35 @@ class Slips:
             rows = np.flatnonzero(sizes == size)
             for chunk in row_chunks(len(rows), 8 * (1 + int(size)) * row_size):
                 some = rows[chunk]
-                found.fill(some, self._explain(potentials.take(some), sets[some], known[some]))
+                own = self.take(some)._explain(potentials.take(some), sets[some], known[some])
+                found.fill(some, own)
         return found
 
     def _explain(self, potentials: Potentials, sets: Array, known: Array) -> Explanations:
         """Explain sets that all have the same number of labels."""
         rows, on = np.arange(len(sets)), np.nonzero(sets)[1].reshape(len(sets), sets[0].sum())
-        found = Explanations.blank(len(sets))
+        found, labels = Explanations.blank(len(sets)), np.broadcast_to(self.columns, sets.shape)
+        written = labels[rows[:, None], on]
         beside, _, instead = odds = _odds_of_corrections(self.tags, potentials, sets, on, known)
-        for kind, (values, adds, removes) in enumerate(self._terms(sets, on, *odds)):
+        for kind, (values, adds, removes) in enumerate(self._terms(written, *odds)):
             if not values.size:
                 continue
             flat = values.reshape(len(sets), -1)
             best = flat.argmax(axis=1)
             found.ratios[:, kind], found.best[:, kind] = flat.sum(axis=1), flat[rows, best]
             removed, added = np.divmod(best, values.shape[2])
-            found.add[:, kind] = added if adds else NONE
-            found.remove[:, kind] = on[rows, removed] if removes else NONE
+            found.add[:, kind] = labels[rows, added] if adds else NONE
+            found.remove[:, kind] = written[rows, removed] if removes else NONE
             if adds and removes:
                 # A model learns that tags get left out, and so takes a missing tag for a swap with
                 # any unlikely one. To delete a right tag is worse than to keep a false one.
-                most = self.doubted_odds[on[rows, removed]] * instead[rows, removed, added]
+                most = self.doubted_odds[written[rows, removed]] * instead[rows, removed, added]
                 found.remove[beside[rows, 0, added] > most, kind] = NONE
         found.add[found.best == 0] = found.remove[found.best == 0] = NONE
         return found
 
     def _terms(
-        self, sets: Array, on: Array, added: Array, removed: Array, replaced: Array
+        self, on: Array, added: Array, removed: Array, replaced: Array
     ) -> Iterator[tuple[Array, bool, bool]]:
         """Yield each kind's (n, removed, added) terms, and whether it adds and removes a label."""
         size = on.shape[1]
@@ -121,34 +128,51 @@ class Slips:
         lacking = 1 - written.sum(axis=2, keepdims=True) + written
         for tags, total in zip(written, lacking, strict=True):
             yield removed * tags / total, False, True
-        for tags, total, shares in zip(written, lacking, self.false_tags, strict=True):
+        of_added = self.false_tags[:, self.columns[:, None]]
+        for tags, total, shares in zip(written, lacking, of_added, strict=True):
             yield replaced * (tags / max(size, 1)) / np.maximum(total - shares, tags), True, True
-        tags = self.similar.T.tocsr()[on.ravel()].toarray().reshape(replaced.shape)
+        tags = entries_at(self.similar, self.columns[:, None], on[..., None])
         total = np.maximum(1 - tags.sum(axis=1, keepdims=True), 1e-12) + tags
         yield replaced * tags / (max(size, 1) * total), True, True
 
-    def plant(self, kind: int, Y: Array, seed: int) -> Array:
-        """Return (n, L) labels after one slip of this kind, or as they are if it cannot happen."""
+    def plant(self, kind: int, Y: Matrix, seed: int) -> Matrix:
+        """Return sparse (n, L) labels after one slip of this kind, in the rows that allow it."""
         generator, name = np.random.default_rng([seed, kind]), KINDS[kind]
+        tags = self.tags.of(Y)
+        changes = [] if name == "extra" else [_draw(tags == 1, generator)]
+        if name == "swapped":
+            similar = self.similar[changes[0]]
+            changes.append(_draw(similar - similar.multiply(Y != 0), generator))
+        elif name != "missing":
+            changes.append(_draw_off(Y, self.false_tags[kind - KINDS.index(name)], generator))
+        is_possible = (np.array(changes) != NONE).all(axis=0)
+        return self.tags.labels(flipped(tags, *np.where(is_possible, changes, NONE)))
 
-        def draw(weights: Array) -> tuple[Array, Array]:
-            totals = weights.cumsum(axis=1)
-            drawn = generator.random((len(totals), 1)) * totals[:, -1:]
-            return (totals > drawn).argmax(axis=1), totals[:, -1] > 0
 
-        slipped = self.tags.of(Y).copy()
-        changes = [] if name == "extra" else [draw(slipped == 1)]
-        if name != "missing":
-            tags = (
-                self.similar[changes[0][0]].toarray()
-                if name == "swapped"
-                else self.false_tags[kind - KINDS.index(name)]
-            )
-            changes.append(draw(tags * (Y == 0)))
-        rows = np.flatnonzero(np.all([is_possible for _, is_possible in changes], axis=0))
-        for labels, _ in changes:
-            slipped[rows, labels[rows]] ^= 1
-        return self.tags.labels(slipped)
+def flipped(tags: Matrix, *changes: Array) -> Matrix:
+    """Flip known entries of sparse (n, L) tags: each of (n,) ``changes`` has a label or NONE."""
+    for labels in changes:
+        rows = np.flatnonzero(labels != NONE)
+        steps = (1 - 2 * entries_at(tags, rows, labels[rows])).astype(np.int8)
+        tags = tags + sparse.csr_array((steps, (rows, labels[rows])), tags.shape)
+    return tags
+
+
+def _draw(weights: Matrix, generator: np.random.Generator) -> Array:
+    """Return a column for each row of sparse weights, or NONE for an empty row."""
+    totals = np.append(0.0, weights.data.cumsum())
+    low, high = totals[weights.indptr[:-1]], totals[weights.indptr[1:]]
+    entries = np.searchsorted(totals, generator.uniform(low, high), side="right") - 1
+    return np.where(high > low, np.append(weights.indices, NONE)[entries], NONE)
+
+
+def _draw_off(Y: Matrix, shares: Array, generator: np.random.Generator) -> Array:
+    """Return a label that is off for each row of sparse Y, drawn by its (L,) share; or NONE."""
+    labels, rows = np.full(Y.shape[0], NONE), np.flatnonzero(np.diff(Y.indptr) < Y.shape[1])
+    while len(rows):
+        labels[rows] = generator.choice(len(shares), len(rows), p=shares)
+        rows = rows[entries_at(Y, rows, labels[rows]) != 0]
+    return labels
 
 
 def _odds_of_corrections(
@@ -161,23 +185,19 @@ def _odds_of_corrections(
     rows, size = np.arange(len(sets))[:, None], on.shape[1]
     starts = sets[:, None].repeat(1 + size, axis=1)
     starts[rows, 1 + np.arange(size), on] = 0
-    own, flipped = tags.flips(potentials, starts, on)
+    own, changed = tags.flips(potentials, starts, on)
     # If the given set is forbidden, every allowed neighbour is far likelier, and the best most.
-    best = flipped.max(axis=(1, 2), initial=np.finfo(float).min / 2)
+    best = changed.max(axis=(1, 2), initial=np.finfo(float).min / 2)
     given = np.where(np.isneginf(own[:, 0]), best - MAX_GAIN, own[:, 0])
-    odds = np.exp(np.minimum(flipped - given[:, None, None], MAX_GAIN))
+    odds = np.exp(np.minimum(changed - given[:, None, None], MAX_GAIN))
     removable, addable = known[rows, on, None], (known & (sets == 0))[:, None]
     removed = odds[:, 0][rows, on, None] * removable
     return odds[:, :1] * addable, removed, odds[:, 1:] * (addable & removable)
 
 
-def _similar_labels(marginals: Array) -> sparse.csr_array:
+def _similar_labels(likeliest: Matrix) -> sparse.csr_array:
     """Two labels are similar if the model finds them likely in the same rows."""
-    n_rows, n_labels = marginals.shape
-    count = min(N_LIKELIEST, n_labels)
-    labels = np.argpartition(-marginals, count - 1, axis=1)[:, :count]
-    values, starts = np.take_along_axis(marginals, labels, 1), count * np.arange(n_rows + 1)
-    likeliest = sparse.csr_array((values.ravel(), labels.ravel(), starts), marginals.shape)
+    n_labels = likeliest.shape[1]
     products = (likeliest.T @ likeliest).tocoo()
     (first, second), squares = products.coords, products.diagonal() + 1e-12
     weights = products.data**2 / (squares[first] * squares[second]) * (first != second)

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score
 
 import labelgraph
-from labelgraph import AtMost, LabelGraphClassifier
+from labelgraph import AtMost, LabelGraphClassifier, compare_engines, find_label_issues
 from labelgraph.learners.default.many_labels import fitting, pair_counts
 from labelgraph.learners.default.many_labels.coupled import _Design
 from labelgraph.learners.default.many_labels.pair_counts import PairCounts
@@ -83,6 +83,20 @@ def test_it_is_saved_whole(model, tmp_path):
     loaded = labelgraph.load(tmp_path / "model")
     assert (loaded.predict_proba(NEW) == model.predict_proba(NEW)).all()
     assert loaded.held_out_scores_.equals(model.held_out_scores_)
+
+
+def test_the_audit_finds_a_missing_tag_and_one_that_no_shortlist_has():
+    given = Y.copy()
+    missing, extra = np.flatnonzero(Y[3])[0], (np.flatnonzero(Y[5])[0] + L // 2) % L
+    given[3, missing], given[5, extra] = 0, 1
+    found = find_label_issues(X, sparse.csr_array(given)).head(2).set_index("row")
+    assert found.loc[3, ["add", "remove"]].tolist() == [[missing], []]
+    assert found.loc[5, ["add", "remove"]].tolist() == [[], [extra]]
+
+
+def test_engines_are_compared_on_the_slots(model):
+    table = compare_engines(model, NEW[:20], NEW_Y[:20], engines=["junction_tree", "loopy_bp"])
+    assert table.exact.tolist() == [True, False]
 
 
 def test_a_taxonomy_is_obeyed_and_keeps_the_rates():
