@@ -172,8 +172,12 @@ def test_large_jobs_fit_or_are_refused_with_the_limit_and_an_alternative(outcome
     assert {name: outcomes[name] for name in ACCEPTED} == dict.fromkeys(ACCEPTED, "done")
     for name, (_, alternative) in REFUSED.items():
         problem, _, advice = outcomes[name].partition(". Use ")
-        assert problem.startswith("ValueError") and "past the limit of" in problem, name
+        assert (
+            problem.startswith(("ValueError", "LimitError")) and "past the limit of" in problem
+        ), name
         assert alternative in advice, name
+        if name.endswith("many labels") or name == "sparse Y":
+            assert "LabelGraphClassifier" in advice, name
 
 
 def test_the_limit_can_be_set_and_the_advice_keeps_to_it(monkeypatch):

@@ -9,6 +9,10 @@ DEFAULT_GIB = 8
 _GIB = 2**30
 
 
+class LimitError(ValueError):
+    """A job is past a limit. The message says what to use instead."""
+
+
 def memory_limit() -> float:
     """Return the most bytes that one job may plan on; never more than ``ulimit -v`` allows."""
     setting = os.environ.get(MEMORY_VARIABLE) or DEFAULT_GIB
@@ -27,7 +31,7 @@ def memory_limit() -> float:
 def check_limit(job: str, size: float, unit: str, limit: float, instead: str) -> None:
     """Refuse a job whose size is past its limit, and say what to use instead."""
     if size > limit:
-        raise ValueError(
+        raise LimitError(
             f"{job} has {size:,.0f} {unit}, past the limit of {limit:,.0f}. Use {instead}."
         )
 
@@ -35,7 +39,7 @@ def check_limit(job: str, size: float, unit: str, limit: float, instead: str) ->
 def check_memory(job: str, n_bytes: float, instead: str) -> None:
     """Refuse a job that needs more than ``memory_limit``, and say what to use instead."""
     if n_bytes > memory_limit():
-        raise ValueError(
+        raise LimitError(
             f"{job} needs about {past_memory_limit(n_bytes)}. Use {instead}. If there is more "
             f"memory, set {MEMORY_VARIABLE}."
         )

@@ -190,6 +190,7 @@ def _predict(commands: Any) -> Any:
         "write each row's labels, and the probability of that whole set",
         "model.lg new.csv -o out.csv",
         "model.lg new.csv --probabilities --top-k 3 -o out.xlsx",
+        "model.lg new.csv --top-labels 10 -o out.parquet",
         "model.lg new.csv --keep title author -o review.xlsx",
         "model.lg new.csv --known comedy=1 --constraints rules.toml",
     )
@@ -226,7 +227,8 @@ def _evaluate(commands: Any) -> Any:
         "model.lg test.csv --decision f1_macro --metrics macro_f1 --json",
     )
     add_model_and_data(parser, "labelled rows that the model was not fitted on")
-    parser.add_argument("--metrics", nargs="+", metavar="NAME", help="default: all")
+    usual = "such as micro_f1, precision_at_10 or ndcg_at_3 (default: all)"
+    parser.add_argument("--metrics", nargs="+", metavar="NAME", help=usual)
     parser.add_argument("--per-label", action="store_true", help="add a table of the labels")
     add_inference(parser)
     add_reading(parser, training=False)

@@ -39,6 +39,8 @@ _BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell 
 #: A smaller gain from another decision rule is left to the table.
 _WORTH_A_CHANGE = 0.01
 _N_WEAKEST = 5
+#: A table of more labels than the first number is cut to the second.
+_MOST_LABELS, _N_FREQUENT = 200, 50
 #: For each query, the prefix of its columns, a heading, and the columns to print with their names.
 _ENGINE_TABLES = {
     "map": (
@@ -220,8 +222,19 @@ def scores(summary: Summary) -> Iterator[str]:
         yield f"  {name:<{width}}{value:8.4f}{beside}"
     if summary["unseen_sets"] is not None:
         yield f"{summary['unseen_sets']:.1%} of the rows have a label set that no training row had."
+    if whole := summary["with_unseen_tags"]:
+        yield (
+            f"{whole['n_unseen']:,} of the {whole['n_true']:,} true tags are not among the model's "
+            "labels. Of the scores above, only those at k\ncount them as missed. Counting them, "
+            f"micro_f1 is {whole['micro_f1']:.4f} and subset_accuracy is "
+            f"{whole['subset_accuracy']:.4f}."
+        )
     if "labels" in summary:
-        yield "\n" + summary["labels"].to_string(float_format="{:.3f}".format, index_names=False)
+        table = summary["labels"]
+        shown = table.nlargest(_N_FREQUENT, "support") if len(table) > _MOST_LABELS else table
+        yield "\n" + shown.to_string(float_format="{:.3f}".format, index_names=False)
+        if len(shown) < len(table):
+            yield f"These are the most frequent of {len(table):,} labels; --json lists them all."
 
 
 def methods(comparison: Any) -> Callable[[Summary], Iterable[str]]:

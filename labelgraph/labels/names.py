@@ -88,6 +88,7 @@ def match(given: Names, wanted: Names, owner: str) -> Array:
 
 def names_of_rows(sets: Matrix, names: Array) -> list[list[Hashable]]:
     """Return, for each of (n, L) label sets, dense or CSR, those of the (L,) names that are on."""
-    rows, labels = (sets > 0).nonzero()
+    on = sets > 0
+    rows, labels = (on.tocsr().sorted_indices() if hasattr(on, "tocsr") else on).nonzero()
     by_row = np.split(names[labels], np.searchsorted(rows, np.arange(sets.shape[0])))
     return list(map(np.ndarray.tolist, by_row[1:]))

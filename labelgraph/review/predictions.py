@@ -8,7 +8,9 @@ import numpy as np
 
 from labelgraph._base.rows import even_blocks, take_rows
 from labelgraph._base.types import Array, Matrix
+from labelgraph.decisions.dispatch import decide_sparse
 from labelgraph.inference.errors import InferenceError
+from labelgraph.labels.matrix import dense_labels
 from labelgraph.learners import LabelGraphEstimator
 
 #: A block has about this many label cells.
@@ -27,16 +29,19 @@ class Predicted:
     @cached_property
     def sets(self) -> Array:
         """The (n, L) sets that the model's decision rule picks."""
-        model = self._model
-        if model.decision == "map":
-            return self.posterior.map()  # predict would score the rows again
-        sets = model.predict(self._X, evidence=self._evidence)
-        return (sets == model.classes_[1])[:, None] if sets.ndim == 1 else sets
+        return dense_labels(self.sparse_sets)
+
+    @cached_property
+    def sparse_sets(self) -> Matrix:
+        """The same sets as CSR."""
+        if self._model.decision == "map":
+            return decide_sparse(self.posterior, "map")  # predict would score the rows again
+        return self._model.predict_sparse(self._X, evidence=self._evidence)
 
     @cached_property
     def probabilities(self) -> Array:
         """The (n,) probabilities of those sets. Rounding error does not part equal ones."""
-        return np.exp(self.posterior.log_prob(self.sets).round(10))
+        return np.exp(self.posterior.log_prob(self.sparse_sets).round(10))
 
     @cached_property
     def marginals(self) -> Array:

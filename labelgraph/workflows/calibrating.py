@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from labelgraph.graph import LabelGraph
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.sources import DataFileError
 from labelgraph.io.tables.row_columns import numbered_groups, read_row_column
+from labelgraph.labels.matrix import take_labels
 from labelgraph.persistence.archive import model_info, save
 from labelgraph.preprocessing.conventions import Conventions
 from labelgraph.review.auto_accept import AutoAccept
@@ -131,10 +133,10 @@ def _read_with_groups(
 def _evidence(saved: FileModel, data: Dataset, path: Path, names: Sequence[str]) -> Array | None:
     if not names:
         return None
-    columns = LabelGraph.independent(saved.label_names).indices(names)
-    evidence = saved.known_labels(data, path)
-    evidence[:, np.setdiff1d(range(evidence.shape[1]), columns)] = np.nan
-    return evidence
+    wanted = LabelGraph.independent(saved.label_names).indices(names)
+    data = replace(data, Y=None if data.Y is None else take_labels(data.Y, wanted))
+    columns, values = saved.known_labels(data, path)
+    return saved.as_evidence(wanted[columns], values)
 
 
 def _lengths(

@@ -178,9 +178,7 @@ def _label_columns(Y: Matrix, data: Dataset, edges: Array, as_lists: bool) -> pd
     else:
         if "separator" in data.schema.get("taxonomy", {}):  # a path spells its ancestors itself
             Y = deepest(edges, Y == 1)
-        sets = pd.Series(
-            names_of_rows(Y.tocsr().sorted_indices(), np.array(names, object)), dtype=object
-        )
+        sets = pd.Series(names_of_rows(Y, np.array(names, object)), dtype=object)
         name = notes["columns"][0] if len(notes["columns"]) == 1 else "tags"
         labels = pd.DataFrame({name: sets if as_lists else sets.map(joiner(names))})
     for name in match_names(labels, data.kept).values():

@@ -7,25 +7,35 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Matrix
 from labelgraph.evaluation.engines.compare import compare_engines
-from labelgraph.evaluation.metrics import evaluate, label_table
-from labelgraph.evaluation.metrics.alignment import read_truth
+from labelgraph.evaluation.metrics import (
+    SET_METRICS,
+    USUAL_AT_K,
+    evaluate,
+    label_table,
+    metric_names,
+)
+from labelgraph.evaluation.metrics.alignment import unseen_columns
 from labelgraph.evaluation.metrics.constant import constant_scores
 from labelgraph.evaluation.models.compare import DEFAULT_METRICS, compare_models
 from labelgraph.evaluation.models.comparison import Comparison
 from labelgraph.evaluation.seen_rows import trained_on
 from labelgraph.interop import read_uai
+from labelgraph.io.dataset import Dataset
 from labelgraph.io.read import read_dataset
 from labelgraph.io.tables.row_columns import fit_keywords, with_row_columns
-from labelgraph.labels.matrix import as_sparse_labels
+from labelgraph.labels.matrix import as_sparse_labels, is_large, sparse_labels
 from labelgraph.labels.sets import UNKNOWN, set_keys
 from labelgraph.workflows.inspecting import Summary, read_for_fitting
 from labelgraph.workflows.model_spec import DEFAULT_METHOD, build_model, parse, takes_encoder
 from labelgraph.workflows.saved_model import FileModel
 
 DEFAULT_METHODS = ("BinaryRelevance", "ProbabilisticClassifierChain", "CRF", DEFAULT_METHOD)
+#: With fewer labels, the five likeliest are most of them, and say little about a model.
+_ENOUGH_TO_RANK = 10
 
 
 def evaluate_file(
@@ -34,12 +44,16 @@ def evaluate_file(
     """Return a model's metrics on a labelled file, and a table with a row for each label."""
     data = saved.read_labelled(path, reading)
     X = saved.features(data.X)
-    predicted = saved.estimator.predict(X)
-    scores = evaluate(
-        saved.estimator, X, data.Y, metrics or "all", Y_pred=predicted, hierarchy=saved.hierarchy
-    )
+    predicted, (n_rows, n_labels) = saved.estimator.predict_sparse(X), data.Y.shape
+    if not metrics:
+        has_many = saved.estimator.has_shortlist or is_large(n_rows, n_labels)
+        usual = metric_names("all", saved.hierarchy is not None, has_many)
+        metrics = [*usual, *(USUAL_AT_K if n_labels >= _ENOUGH_TO_RANK else ())]
+    given = {"Y_pred": predicted, "hierarchy": saved.hierarchy, "n_unseen": data.n_unseen}
+    scores = evaluate(saved.estimator, X, data.Y, metrics, **given)
     answers = {name: a for name, a in saved.estimator.constant_answers().items() if name in scores}
-    constant = constant_scores(as_sparse_labels(data.Y, allow_missing=True)[0], answers)
+    truth = as_sparse_labels(data.Y, allow_missing=True)[0]
+    labels = label_table(data.Y, predicted).set_axis(pd.Index(data.label_names, name="label"))
     seen = trained_on(saved.estimator, X, data.Y)
     if seen and seen.is_leak:
         warnings.warn(
@@ -49,18 +63,30 @@ def evaluate_file(
     return {
         "rows": X.shape[0],
         "metrics": scores,
-        "constant": constant,
-        "unseen_sets": _share_unseen(read_truth(data.Y)[0], saved.estimator.label_sets_),
+        "constant": constant_scores(truth, answers),
+        "unseen_sets": _share_unseen(truth, saved.estimator.label_sets_),
         "trained_on": seen and seen._asdict(),
-        "labels": label_table(data.Y_frame, predicted),
+        "labels": labels,
         "unseen_tags": data.unseen_tags,
+        "with_unseen_tags": _with_unseen_tags(data, predicted),
     }
 
 
-def _share_unseen(Y: Array, seen: Array) -> float | None:
+def _with_unseen_tags(data: Dataset, predicted: Matrix) -> Summary | None:
+    """Return two scores with the true tags that the model lacks counted as missed."""
+    if data.n_unseen is None or not data.n_unseen.any():
+        return None
+    unseen = unseen_columns(data.n_unseen, data.Y.shape[0])
+    truth = sparse.hstack([sparse_labels(data.Y), unseen], format="csr")
+    sets = sparse.hstack([predicted, sparse.csr_array(unseen.shape)], format="csr")
+    scores = {name: SET_METRICS[name](truth, sets) for name in ("micro_f1", "subset_accuracy")}
+    return {"n_unseen": unseen.nnz, "n_true": (truth == 1).nnz} | scores
+
+
+def _share_unseen(truth: Matrix, seen: Matrix) -> float | None:
     """Return the share of the fully labelled rows whose set is none of (S, L) sets."""
-    complete = Y[(Y != UNKNOWN).all(axis=1)]
-    return float(np.mean(~np.isin(set_keys(complete), set_keys(seen)))) if len(complete) else None
+    keys = set_keys(truth)[(truth == UNKNOWN).sum(axis=1) == 0]
+    return float(np.mean(~np.isin(keys, set_keys(sparse_labels(seen))))) if len(keys) else None
 
 
 def compare_methods_on_file(
@@ -82,6 +108,9 @@ def compare_methods_on_file(
     data = read_for_fitting([path], with_row_columns(reading, groups))
     if "sample_weight" in (keywords := fit_keywords(data)):
         raise ValueError("Methods are compared without weights; give that column the kind ignored.")
+    has_many = is_large(*data.Y.shape)
+    if has_many and not methods:  # the others have a cell for each row and label
+        methods = [DEFAULT_METHOD, f"{DEFAULT_METHOD}(graph=independent)"]
     methods = methods or DEFAULT_METHODS
     takers = list(filter(takes_encoder, methods)) or methods  # if none does, that is an error
     models = {m: build_model(m, data, encoder=encoder if m in takers else None) for m in methods}
@@ -92,7 +121,7 @@ def compare_methods_on_file(
         data.X,
         data.Y_frame,
         folds,
-        metrics=metrics or usual,
+        metrics=metrics or [*usual, *["precision_at_1", "ndcg_at_5"] * has_many],
         hierarchy=data.hierarchy,
         **running,
     )

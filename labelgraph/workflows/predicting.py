@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +15,9 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph._base.keywords import keyword
+from labelgraph._base.limits import check_limit
 from labelgraph._base.progress import progress
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import deepest
 from labelgraph.inference import ApproximationWarning, InfeasibleError
@@ -24,8 +25,9 @@ from labelgraph.inference.errors import InferenceError, Shortfalls
 from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.tag_sets import joiner
 from labelgraph.io.read import read_chunks
-from labelgraph.labels.names import listing
-from labelgraph.labels.sets import distinct_sets, likeliest
+from labelgraph.io.write import EXCEL_COLUMNS, longest_cell
+from labelgraph.labels.names import listing, names_of_rows
+from labelgraph.labels.sets import distinct_sets
 from labelgraph.potentials.taxonomy import label_edges
 from labelgraph.preprocessing.spelling import digest, folded
 from labelgraph.review.guarantee import guarantees_of
@@ -36,6 +38,9 @@ from labelgraph.workflows.saved_model import FileModel
 #: A chunk has at most this many rows, and about this many entries in its label sets.
 CHUNK_ROWS, CHUNK_ENTRIES = 10_000, 4_000_000
 MAX_TOP_K = 1000
+#: A row of a shortlist holds about so many entries. Its known tags need a column each, and so
+#: a chunk with those has fewer rows.
+_SHORTLIST, _WITH_KNOWN_TAGS = 100, 4000
 #: The column that each kind of guarantee writes.
 _GUARANTEED = {"sets": "accepted", "tags": "accepted_labels", "lists": "candidates"}
 
@@ -86,8 +91,9 @@ class Predictions:
         self._schema, self._names = self.saved.schema, np.array(self.saved.label_names, object)
         self._joiner = joiner(self.saved.label_names)
         self._known_columns = LabelGraph.independent(list(self._names)).indices(self.known)
-        affordable = CHUNK_ENTRIES // (len(self._names) * (1 + self.top_k)) + 1
-        self._size = self.chunk_rows or min(CHUNK_ROWS, affordable)
+        if self.probabilities:
+            self._check_width()
+        self._size = self.chunk_rows or min(CHUNK_ROWS, CHUNK_ENTRIES // self._row_entries() + 1)
         self._guarantees = self._guarantees_in_force()
         if self.deepest and self.saved.hierarchy is None:
             raise ValueError(
@@ -132,6 +138,25 @@ class Predictions:
             message = "The probabilities are estimates: exact inference is too expensive here."
             warnings.warn(message, ApproximationWarning, stacklevel=2)
 
+    def _check_width(self) -> None:
+        """Refuse a column per label where no sheet holds them, or a shortlist scores only a few."""
+        is_sheet = self.carried.output and longest_cell(self.carried.output)
+        if is_sheet or self.saved.estimator.has_shortlist:
+            instead = f"{keyword('top_labels', 10)} for each row's likeliest labels"
+            job = f"A table with {keyword('probabilities')}"
+            check_limit(job, len(self._names) + 3, "columns", EXCEL_COLUMNS, instead)
+
+    def _row_entries(self) -> int:
+        n_labels, n_top = len(self._names), 2 * min(self.top_labels, len(self._names))
+        if not self.saved.estimator.has_shortlist:
+            return n_labels * (1 + self.top_k)
+        entries = (_SHORTLIST + self.top_k) * (1 + self.top_k) + n_top
+        # Only a sparse file can say no to a label without a cell for it.
+        is_listed = self._schema["layout"] == "sparse" and not self.known_in_file
+        if self.probabilities or (self.saved.has_flags and not is_listed):
+            return entries + n_labels
+        return entries + _WITH_KNOWN_TAGS * self.known_in_file
+
     def _chunks(self) -> Iterator[Dataset]:
         reading = self.reading | self.carried.reading
         return read_chunks(self.path, self._schema, self._size, partial_labels=True, **reading)
@@ -150,7 +175,8 @@ class Predictions:
     def _predict(self, chunk: Dataset) -> dict[str, Any]:
         X = self.saved.features(chunk.X)
         predicted = Predicted(self.saved.estimator, X, self._known(chunk))
-        columns = {"labels": self._spelled(predicted.sets), "probability": predicted.probabilities}
+        columns = {"labels": self._spelled(predicted.sparse_sets)}
+        columns["probability"] = predicted.probabilities
         columns |= self._guaranteed(predicted)
         posterior, queries = predicted.posterior, ["log_prob"]
         if self.probabilities:
@@ -158,15 +184,15 @@ class Predictions:
             columns |= {f"p({name})": column for name, column in marginals}
             queries.append("marginals")
         if self.top_labels:
-            places, values = likeliest(min(self.top_labels, len(self._names)), predicted.marginals)
+            places, values = posterior.top_labels(self.top_labels)
             for rank in range(places.shape[1]):
                 columns[f"top_label_{rank + 1}"] = self._names[places[:, rank]]
                 columns[f"top_probability_{rank + 1}"] = values[:, rank]
             queries.append("marginals")
         if self.top_k:
-            best, probabilities = posterior.top_k(self.top_k)
+            best, probabilities = posterior.top_k_sparse(self.top_k)
             for rank in range(self.top_k):
-                spelled = self._spelled(best[:, rank])
+                spelled = self._spelled(best[rank])
                 spelled[probabilities[:, rank] == 0] = None
                 columns[f"set_{rank + 1}"] = spelled
                 columns[f"probability_{rank + 1}"] = probabilities[:, rank]
@@ -196,9 +222,10 @@ class Predictions:
                 in_force[kind] = guarantee
         return in_force
 
-    def _known_in_chunks(self) -> Iterator[Array]:
+    def _known_in_chunks(self) -> Iterator[Matrix]:
         for chunk in self._chunks():
-            yield self.saved.known_labels(self.saved.aligned(chunk), self.path)
+            known = self.saved.known_labels(self.saved.aligned(chunk), self.path)
+            yield self.saved.as_evidence(*known)
 
     def _guaranteed(self, predicted: Predicted) -> dict[str, Array]:
         columns = {}
@@ -220,31 +247,34 @@ class Predictions:
             self.exact &= lists.exact
         return columns
 
-    def _known(self, chunk: Dataset) -> Array | None:
-        """Return the (n, L) evidence, with NaN for what is open."""
+    def _known(self, chunk: Dataset) -> Matrix:
+        """Return the evidence, with NaN for what is open, or None."""
         if not (self.known or self.known_in_file):
             return None
-        evidence = np.full((chunk.X.shape[0], len(self._names)), np.nan)
+        own, cells = np.zeros(0, int), np.zeros((chunk.X.shape[0], 0))
         if self.known_in_file:
-            evidence = self.saved.known_labels(chunk, self.path)
-        values = np.array(list(self.known.values()))
-        for row, place in np.argwhere(evidence[:, self._known_columns] == 1 - values)[:1]:
+            own, cells = self.saved.known_labels(chunk, self.path)
+        columns = np.union1d(own, self._known_columns)
+        evidence = np.full((len(cells), len(columns)), np.nan)
+        evidence[:, columns.searchsorted(own)] = cells
+        places, values = columns.searchsorted(self._known_columns), np.array([*self.known.values()])
+        for row, place in np.argwhere(evidence[:, places] == 1 - values)[:1]:
             name = list(self.known)[place]
             raise InfeasibleError(f"the labels contradict {name}={self.known[name]}.", row)
-        evidence[:, self._known_columns] = values
-        return evidence
+        evidence[:, places] = values
+        return self.saved.as_evidence(columns, evidence)
 
-    def _spelled(self, sets: Array, as_lists: bool = True, whole: bool = False) -> Array:
+    def _spelled(self, sets: Matrix, as_lists: bool = True, whole: bool = False) -> Array:
         """Return (n,) values that name each set's labels. A set that recurs is spelled once."""
-        if not len(sets):
+        if not sets.shape[0]:
             return np.empty(0, object)
-        distinct, places = distinct_sets(sets.astype(np.int8))[:2]
+        distinct, places = distinct_sets(sets > 0)
         if self._edges is not None and not whole:
-            distinct = deepest(self._edges, distinct > 0)
-        spelled: Iterator[Any] = (self._names[labels > 0].tolist() for labels in distinct)
+            distinct = deepest(self._edges, distinct)
+        spelled: Iterable[Any] = names_of_rows(distinct, self._names)
         if not (as_lists and self.as_lists):
             spelled = map(self._joiner, spelled)
-        return np.fromiter(spelled, object, len(distinct))[places]
+        return np.fromiter(spelled, object, distinct.shape[0])[places]
 
 
 def _novel_categories(chunk: Dataset) -> dict[str, str]:

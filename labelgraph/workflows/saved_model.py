@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from labelgraph._base.files import check_writable
 from labelgraph._base.keywords import keyword
@@ -17,7 +16,14 @@ from labelgraph.io.dataset import Dataset
 from labelgraph.io.labels.flags import column_notes
 from labelgraph.io.read import SCHEMA_VERSION, current_schema, read_dataset
 from labelgraph.io.sources import Schema
-from labelgraph.labels.matrix import read_labels, take_labels, with_nan
+from labelgraph.labels.matrix import (
+    dense_labels,
+    label_frame,
+    read_labels,
+    sparse_labels,
+    take_labels,
+    with_nan,
+)
 from labelgraph.labels.names import listing
 from labelgraph.learners import LabelGraphEstimator
 from labelgraph.persistence.archive import is_model_file, load, model_info
@@ -151,14 +157,31 @@ class FileModel:
             data = replace(data, Y=with_nan(self.estimator.with_implied_labels(truth)))
         return data, groups
 
-    def known_labels(self, data: Dataset, path: Path) -> Array:
-        """Return aligned data's labels as (n, L) evidence. A tag that is not listed stays open."""
+    def known_labels(self, data: Dataset, path: Path) -> tuple[Array, Array]:
+        """Return aligned data's labels as evidence: c columns, and their (n, c) values or NaN.
+
+        A tag that is not listed stays open.
+        """
         if data.Y is None:
             raise ValueError(f"{path} has no label column to take known labels from.")
-        evidence = np.array(data.Y.toarray() if sparse.issparse(data.Y) else data.Y, float)
-        if self.schema.get("labels", {}).get("shape") not in ("columns", "objects", "pairs"):
-            evidence[evidence == 0] = np.nan
+        if self.has_flags:
+            return np.arange(data.Y.shape[1]), dense_labels(data.Y).astype(float)
+        on = sparse_labels(data.Y == 1)
+        columns = np.unique(on.indices)
+        return columns, np.where(dense_labels(on[:, columns]), 1.0, np.nan)
+
+    def as_evidence(self, columns: Array, values: Array) -> Matrix:
+        """Return the (n, c) values of some labels as the estimator takes them."""
+        if self.estimator.has_shortlist:
+            return label_frame(values, self.estimator.label_names_[columns].tolist())
+        evidence = np.full((len(values), len(self.label_names)), np.nan)
+        evidence[:, columns] = values
         return evidence
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether a file says yes or no to each label, where others only list their tags."""
+        return self.schema.get("labels", {}).get("shape") in ("columns", "objects", "pairs")
 
     def features(self, X: Matrix) -> Matrix:
         """Return what the estimator gets, after any earlier steps of a pipeline."""

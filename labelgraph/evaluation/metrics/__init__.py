@@ -19,13 +19,14 @@ from sklearn.utils import check_consistent_length
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.rows import even_blocks
 from labelgraph._base.suggestions import did_you_mean
-from labelgraph._base.types import Matrix
+from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import (
     Paired,
     as_target,
     known_rows,
     pair_sets,
     read_truth_compactly,
+    unseen_columns,
 )
 from labelgraph.evaluation.metrics.at_k import ndcg_at_k, precision_at_k, recall_at_k
 from labelgraph.evaluation.metrics.hierarchical import (
@@ -149,8 +150,8 @@ def evaluate(
         Names are matched to the model's, if it has them.
     metrics : "all", or names of functions in this module
         ``"precision_at_5"`` is ``precision_at_k`` with k = 5, and likewise for recall and nDCG.
-        Where Y has so many cells that it is held sparsely, "all" has such metrics in place of the
-        four that rank every label.
+        For a model with a shortlist, or a Y so large that it is held sparsely, "all" has such
+        metrics in place of the four that rank every label.
     Y_pred : labels of shape (n, L), optional
         Predictions to score in place of ``model.predict(X)``, such as those of another decision.
     hierarchy : mapping or directed graph, optional
@@ -178,6 +179,8 @@ def evaluate(
     estimator = final_estimator(model)
     labels = getattr(estimator, "label_names_", None)
     cells, names = read_truth_compactly(Y, None if labels is None else tuple(labels))
+    if is_listed := getattr(estimator, "has_shortlist", False):
+        cells = sparse_labels(cells)
     cells, is_large = with_implied_labels(model, cells), sparse.issparse(cells)
     results = dict.fromkeys(metric_names(metrics, hierarchy is not None, is_large), np.nan)
     if results.keys() & (SET_METRICS | HIERARCHICAL_METRICS):
@@ -185,27 +188,29 @@ def evaluate(
         results |= _of_sets(results, pair_sets(with_nan(cells), Y_pred, names), hierarchy)
     at_k = {name: found for name in results if (found := metric_at_k(name))}
     of_ranks, asks_top = results.keys() & RANKING_METRICS, hasattr(estimator, "top_labels")
-    n_labels, beyond = cells.shape[1], _unseen_columns(n_unseen, cells.shape[0])
+    n_labels, beyond = cells.shape[1], unseen_columns(n_unseen, cells.shape[0])
+    most = max((k for _, k in at_k.values()), default=0)
 
-    def of_top(rows: Any, scores: Any) -> dict[str, float]:
+    def of_top(rows: Any, top: tuple[Array, Any]) -> dict[str, float]:
         truth = with_nan(sparse.hstack([sparse_labels(cells[rows]), beyond[rows]], format="csr"))
-        return {n: at(truth, scores, k, labels=range(n_labels)) for n, (at, k) in at_k.items()}
+        return {n: at(truth, top, k, labels=range(n_labels)) for n, (at, k) in at_k.items()}
 
     def of_scores(rows: Any, X: Matrix) -> dict[str, float]:
-        truth, scores = as_target(dense_labels(cells[rows])), label_scores(model, X)
-        found = {name: RANKING_METRICS[name](truth, scores) for name in of_ranks}
-        return found | (of_top(rows, scores) if at_k else {})
+        truth, scores = dense_labels(cells[rows]), label_scores(model, X)
+        found = {name: RANKING_METRICS[name](as_target(truth), scores) for name in of_ranks}
+        if at_k:  # one order serves them all; ties count against it, and unknown labels go last
+            keys = truth, -np.reshape(scores, truth.shape), truth == UNKNOWN
+            found |= of_top(rows, (np.lexsort(keys)[:, :most], None))
+        return found
 
     def of_joint(rows: Any, X: Matrix) -> dict[str, float]:
         return {"joint_log_loss": joint_log_loss(with_nan(cells[rows]), model, X)}
 
     if at_k and is_large and asks_top and not of_ranks:
-        most = max(k for _, k in at_k.values())
         results |= of_top(slice(None), estimator.top_labels(unwrapped(model, X)[1], most))
     elif (at_k or of_ranks) and has_scores(model):
         results |= _in_blocks(of_scores, X, cells, _BLOCK_CELLS // n_labels)
     if "joint_log_loss" in results and has_posterior(model):
-        is_listed = getattr(estimator, "has_shortlist", False)
         size = _BLOCK_ROWS if is_listed else _BLOCK_CELLS // n_labels
         results |= _in_blocks(of_joint, X, cells, size)
     return results
@@ -218,16 +223,6 @@ def _of_sets(names: Collection[str], pair: Paired, hierarchy: Any) -> dict[str, 
         sides = among_ancestors(pair, hierarchy)
         found |= {n: SET_METRICS[n.replace("hierarchical", "micro")](*sides) for n in wanted}
     return found
-
-
-def _unseen_columns(n_unseen: Any, n_rows: int) -> Matrix:
-    """Return further columns of labels, of which each row has so many."""
-    counts = np.zeros(n_rows, int) if n_unseen is None else np.asarray(n_unseen, int)
-    if counts.shape != (n_rows,):
-        raise ValueError(f"n_unseen must have the shape ({n_rows},); got {counts.shape}.")
-    starts = np.r_[0, counts.cumsum()]
-    entries = np.ones(starts[-1], np.int8), np.arange(starts[-1]), starts
-    return sparse.csr_array(entries, (n_rows, starts[-1]))
 
 
 def _in_blocks(

@@ -68,6 +68,16 @@ def known_rows(truth: Matrix) -> Array:
     return rows
 
 
+def unseen_columns(n_unseen: Any, n_rows: int) -> Matrix:
+    """Return columns that stand for the true labels that a model lacks, given (n,) counts."""
+    counts = np.zeros(n_rows, int) if n_unseen is None else np.asarray(n_unseen, int)
+    if counts.shape != (n_rows,):
+        raise ValueError(f"n_unseen must have the shape ({n_rows},); got {counts.shape}.")
+    starts = np.r_[0, counts.cumsum()]
+    entries = np.ones(starts[-1], np.int8), np.arange(starts[-1]), starts
+    return sparse.csr_array(entries, (n_rows, starts[-1]))
+
+
 def pair_sets(Y_true: Matrix, Y_pred: Matrix, labels: Names | None = None) -> Paired:
     """Return the truth beside the predictions. ``labels`` names the columns of both."""
     if labels is None and lists_names(Y_true):

@@ -23,6 +23,7 @@ from labelgraph.inference.registry import as_engine
 from labelgraph.labels.matrix import dense_labels, read_labels, sparse_labels
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.learners._core.features import check_finite, read_features
+from labelgraph.learners._core.memory_estimate import advising_the_default
 from labelgraph.learners._core.targets import read_targets, read_weights
 from labelgraph.potentials import UNKNOWN, Potentials, Shortlist
 from labelgraph.preprocessing.typical_row import typical_row
@@ -203,7 +204,8 @@ class Learner(BaseEstimator):
         check_finite(self, X, self._takes_features_as_given)
         n_rows = X.shape[0]
         Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
-        Y = sparse_labels(Y) if self._wants_shortlist(*Y.shape) else dense_labels(Y)
+        with advising_the_default(Y.shape[1], is_listed := self._wants_shortlist(*Y.shape)):
+            Y = sparse_labels(Y) if is_listed else dense_labels(Y)
         if len(names) > 2 and hasattr(self, "decision_function"):
             self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs
         weights = read_weights(sample_weight, n_rows)
@@ -212,7 +214,8 @@ class Learner(BaseEstimator):
         if self.constraints is not None:
             blank = Potentials(LabelGraph.independent(names), np.zeros((1, len(names))))
             check_constraints(blank.given(constraints=self.constraints))
-        reference = self._fit(X, Y, weights, **more)
+        with advising_the_default(len(names), is_listed):
+            reference = self._fit(X, Y, weights, **more)
         if reference is None:
             seen = self._held_out(
                 lambda rows: self._potentials(take_rows(X, rows) if len(rows) < n_rows else X),

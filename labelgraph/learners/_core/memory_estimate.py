@@ -1,10 +1,12 @@
 """The memory that a fit needs, and what to fit instead when that is too much."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from labelgraph._base.limits import check_memory, memory_limit
+from labelgraph._base.limits import LimitError, check_memory, memory_limit
 from labelgraph._base.types import Array, Matrix
-from labelgraph.labels.matrix import WORKING_BYTES
+from labelgraph.labels.matrix import MANY_LABELS, WORKING_BYTES
 from labelgraph.solvers.linalg.empty_columns import Columns
 
 #: The bytes that preconditioned L-BFGS holds for each weight: two for each of its ten steps back,
@@ -45,3 +47,15 @@ class Footprint(NamedTuple):
 
 #: One linear model per label: the least that any method holds.
 LINEAR = Footprint(cell=WORKING_BYTES, weight=8)
+
+
+@contextmanager
+def advising_the_default(n_labels: int, has_shortlist: bool) -> Iterator[None]:
+    """Let the refusal of a fit that scores each of many labels name the model made for those."""
+    try:
+        yield
+    except LimitError as error:
+        if has_shortlist or n_labels <= MANY_LABELS:
+            raise
+        default = "LabelGraphClassifier with its default settings, which is made for many labels"
+        raise LimitError(str(error).replace(". Use ", f". Use {default}; or ", 1)) from None
