@@ -126,9 +126,20 @@ class Comparison:
         """Return mean ± standard deviation as a Markdown table; see ``table`` for the options."""
         return tables.to_markdown(*self.table(**options))
 
-    def to_latex(self, **options: Any) -> str:
-        """Return mean ± standard deviation as a LaTeX table; see ``table`` for the options."""
-        return tables.to_latex(*self.table(**options))
+    def to_latex(self, *, bold_best: bool = True, digits: int = 3, **options: Any) -> str:
+        """Return mean ± standard deviation as a LaTeX table; see ``table`` for the options.
+
+        With ``bold_best``, each metric's best mean is in bold, in each data set that has several
+        models. So are the means that look the same at so many ``digits``.
+        """
+        cells, legend = self.table(digits=digits, **options)
+        shown = self.means[self.metrics].map(f"{{:.{digits}f}}".format).astype(float)
+        gains = shown * [-1 if metric in LOSSES else 1 for metric in self.metrics]
+        rivals = gains.groupby("dataset" if "dataset" in self.folds else lambda _: 0)
+        is_best = (gains == rivals.transform("max")) & (rivals.transform("count") > 1)
+        is_best &= np.isfinite(gains) & bold_best
+        legend += " The best mean is in bold." * bool(is_best.any(axis=None))
+        return tables.to_latex(cells, legend, is_best)
 
     def table(
         self,

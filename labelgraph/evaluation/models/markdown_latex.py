@@ -25,10 +25,17 @@ def to_markdown(table: "pd.DataFrame", note: str = "") -> str:
     return "\n".join([header, rule, *rows, *(["", _markdown_text(note)] if note else [])])
 
 
-def to_latex(table: "pd.DataFrame", note: str = "") -> str:
-    """Return a table of strings as a ``tabular`` that needs no package, with a note below."""
-    header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in _cells(table))
-    alignment = "l" * table.index.nlevels + "r" * table.shape[1]
+def to_latex(table: "pd.DataFrame", note: str, is_best: "pd.DataFrame") -> str:
+    """Return a table of strings as a ``tabular`` that needs no package, with a note below.
+
+    The cells that ``is_best`` marks are set in bold.
+    """
+    cells, n_names = [list(map(_latex_text, row)) for row in _cells(table)], table.index.nlevels
+    marked = is_best.reindex(columns=table.columns, fill_value=False).to_numpy(bool)
+    for row, column in zip(*marked.nonzero(), strict=True):
+        cells[1 + row][n_names + column] = rf"\textbf{{{cells[1 + row][n_names + column]}}}"
+    header, *rows = (" & ".join(row) + r" \\" for row in cells)
+    alignment = "l" * n_names + "r" * table.shape[1]
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", *(["", _latex_text(note)] if note else [])])
 

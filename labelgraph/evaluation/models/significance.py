@@ -113,8 +113,9 @@ class Ranking:
         return tables.to_markdown(*self._table())
 
     def to_latex(self) -> str:
-        """Return the mean ranks as a LaTeX table, with the tests below it."""
-        return tables.to_latex(*self._table())
+        """Return the mean ranks as a LaTeX table, the best in bold, with the tests below it."""
+        table, note = self._table()
+        return tables.to_latex(table, note, table.astype(float) == table.astype(float).min())
 
     @property
     def _standard_error(self) -> float:

@@ -63,7 +63,21 @@ def test_markdown():
 def test_latex():
     lines = comparison(SCORES).to_latex(digits=1).splitlines()
     assert lines[0] == r"\begin{tabular}{lrrrr}"
-    assert lines[5] == r"new & 0.8 $\pm$ 0.1 (+) & 0.8 $\pm$ 0.1 ($-$) & 2 & 0.5 \\"
+    assert lines[5] == r"new & \textbf{0.8 $\pm$ 0.1 (+)} & 0.8 $\pm$ 0.1 ($-$) & 2 & 0.5 \\"
+    assert "textbf" not in comparison(SCORES).to_latex(bold_best=False)
+
+
+def test_latex_marks_the_best_of_each_data_set_and_ties_as_printed():
+    def bold(text):
+        rows = (line.split(" & ") for line in text.splitlines())
+        return [(*row[:2], at) for row in rows for at, cell in enumerate(row) if "textbf" in cell]
+
+    first = {"a": [0.9, 0.9], "b": [0.9001, 0.9001], "c": [0.95, np.nan]}
+    second = {"a": [0.1, 0.1], "b": [0.2, 0.2], "c": [0.3, 0.3]}
+    result = Comparison.join({"x": comparison(first), "y": comparison(second)})
+    ties = [("x", model, column) for model in "ab" for column in (2, 3)]
+    assert bold(result.to_latex()) == [*ties, ("y", "a", 3), ("y", "c", 2)]
+    assert r"b & \textbf{1.00}" in result.ranking().to_latex()
 
 
 def test_names_stay_text_in_cells_and_legends():
