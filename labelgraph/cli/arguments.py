@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import labelgraph
 from labelgraph.cli.audit import add_audit_options, add_correct_options
 from labelgraph.cli.calibrate import add_guarantees
+from labelgraph.cli.explain import add_explain_options
 from labelgraph.cli.options import (
     add_encoder,
     add_groups,
@@ -80,6 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
         _correct,
         _calibrate,
         _predict,
+        _explain,
         _evaluate,
         _compare,
         _plot,
@@ -215,6 +217,19 @@ def _predict(commands: Any) -> Any:
     add("--chunk-rows", type=positive_integer, metavar="N", help="rows to hold in memory at once")
     add_inference(parser)
     add_reading(parser, training=False, labelled=False)
+    return parser
+
+
+def _explain(commands: Any) -> Any:
+    parser = _command(
+        commands,
+        "explain",
+        "show the words or columns, and the other labels, that moved a row's labels",
+        "model.lg new.csv --row 3",
+        "model.lg new.csv --id 62 --label comedy -o why.png",
+        "model.lg --text 'A ghost tells a joke'",
+    )
+    add_explain_options(parser)
     return parser
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelgraph._base.files import check_writable
-from labelgraph.cli import audit, calibrate, printing
+from labelgraph.cli import audit, calibrate, explain, printing
 
 if TYPE_CHECKING:
     from labelgraph.workflows.carried import Carried
@@ -111,9 +111,7 @@ def _predict(options: Namespace) -> None:
     from labelgraph.io import write
     from labelgraph.workflows.predicting import Predictions
 
-    output, known = options.output, dict(options.known or ())
-    if len(known) < len(set(options.known or ())):
-        raise ValueError("--known has a label both on and off.")
+    output, known = options.output, _known(options)
     predictions = Predictions(
         _model(options),
         options.data,
@@ -139,6 +137,30 @@ def _predict(options: Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     (write.write_json_lines if options.json else write.write_csv)(predictions, sys.stdout)
+
+
+def _explain(options: Namespace) -> None:
+    explain.check_explain_options(options)
+
+    from labelgraph.workflows import explaining
+
+    saved, name = _model(options), None
+    if options.data:
+        place = options.data, _reading(options), options.row, options.id
+        row, name = explaining.row_of_file(saved, *place)
+    else:
+        row = explaining.row_of_text(saved, options.text)
+    asked = options.label, _known(options), options.top, options.output
+    summary = {"row": name} | explaining.explain_saved(saved, row, *asked)
+    del summary["labels" if options.json else "contributions"]
+    printing.show(summary, explain.explained, options.json)
+
+
+def _known(options: Namespace) -> dict[str, int]:
+    known = dict(options.known or ())
+    if len(known) < len(set(options.known or ())):
+        raise ValueError("--known has a label both on and off.")
+    return known
 
 
 def _evaluate(options: Namespace) -> None:

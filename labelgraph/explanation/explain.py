@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import final_estimator, has_posterior, unwrapped
@@ -14,7 +13,6 @@ from labelgraph.explanation import scores
 from labelgraph.explanation.other_labels import local_log_odds, log_odds_of, shares_of_labels
 from labelgraph.explanation.row import Row
 from labelgraph.explanation.shapley import Shares, share_out
-from labelgraph.graph import LabelGraph
 from labelgraph.inference import ApproximationWarning
 from labelgraph.labels.names import locate_all, positions_of
 from labelgraph.potentials import UNKNOWN
@@ -24,7 +22,7 @@ from labelgraph.potentials.evidence import read_evidence
 #: By default, up to this many predicted labels are explained, and this many of the next likeliest.
 MOST_PREDICTED, RUNNERS_UP = 10, 3
 #: The model is asked about at most so many rows, which hold so many values and characters ...
-MOST_ROWS, MOST_CELLS, MOST_CHARACTERS = 640, 2**21, 2**19
+MOST_ROWS, MOST_CELLS, MOST_CHARACTERS = 640, 2**21, 2**21
 #: ... or so many characters, if they go through a pretrained encoder.
 MOST_ENCODED = 2**13
 #: With fewer rows than this, a long text is cheaper to explain by short excerpts.
@@ -36,8 +34,15 @@ _NEGLIGIBLE = 1e-9
 #: The feature that stands for the labels that are not listed.
 OTHER_LABELS = "other labels"
 _COLUMNS = ["label", "feature", "contribution", "kind", "column", "value"]
-#: A line of the table without its label: the feature, its contribution and its kind.
-_Line = tuple[Any, float, str]
+
+
+class _Line(NamedTuple):
+    """A line of the table that is about neither a word nor a column."""
+
+    feature: Any
+    contribution: Any  #: a number, or (m,) for all explained labels at once
+    kind: str
+    value: Any = None
 
 
 def explain(
@@ -79,9 +84,9 @@ def explain(
         A line for each ``label`` and ``feature``, with its ``contribution``, the largest first.
         ``kind`` is ``"word"``, ``"column"``, ``"label"``, ``"evidence"``, ``"constraint"``,
         ``"rest"`` for lesser features or labels together, or ``"baseline"`` for how far the row
-        without any feature is from the base rate. ``column`` names the column of a word or a value,
-        and ``value`` is the cell. ``probability``, ``base_rate`` and ``predicted`` describe the
-        label. Certainty counts as log-odds of ±30.
+        without any feature is from the base rate. ``column`` is where a word or a cell stands, and
+        ``value`` is that cell, or the other label's probability. ``probability``, ``base_rate`` and
+        ``predicted`` describe the explained label. Certainty counts as log-odds of ±30.
 
     References
     ----------
@@ -97,19 +102,17 @@ def explain(
     >>> table.loc[0, ["label", "feature", "kind"]].tolist()
     ['red', 'red', 'word']
     """
-    scores.check_model(model)
-    check_is_fitted(model)
     return explain_row(Row(model, x, background), labels, evidence, constraints)
 
 
 def explain_row(row: Row, labels: Any, evidence: Any, constraints: Any) -> pd.DataFrame:
     """Return the table of ``explain``."""
-    model, estimator, n = row.model, final_estimator(row.model), len(row.features)
+    model, estimator = row.model, final_estimator(row.model)
     pairs = ("evidence", evidence), ("constraints", constraints)
     given = {name: value for name, value in pairs if value is not None}
     if given and not has_posterior(model):
         raise TypeError(f"{type(estimator).__name__} takes no {' and no '.join(given)}.")
-    ends, whole = (row.with_only(np.tile(kept, (n, 1)).T) for kept in ([False, True], [True]))
+    whole, ends = row.whole, row.with_only(np.repeat([[False], [True]], len(row.features), 1))
     final = scores.marginal_log_odds(model, whole, **given)[0]
     names = tuple(getattr(estimator, "label_names_", range(len(final))))
     predicted = scores.predicted_columns(model, whole, **given)
@@ -123,9 +126,9 @@ def explain_row(row: Row, labels: Any, evidence: Any, constraints: Any) -> pd.Da
     for place, column in enumerate(columns):
         lines: list[_Line] = [
             *split.labels[place],
-            *((feature, change[place], kind) for feature, change, kind in steps),
-            (_rest_name(row, split.shares), split.shares.rest[place], "rest"),
-            (row.reference, split.reference[place] - base[place], "baseline"),
+            *(step._replace(contribution=step.contribution[place]) for step in steps),
+            _Line(_rest_name(row, split.shares), split.shares.rest[place], "rest"),
+            _Line(row.reference, split.reference[place] - base[place], "baseline"),
         ]
         part = _lines_of_label(row.features, split.shares.each[:, place], lines)
         described = {"probability": expit(final[column]), "base_rate": expit(base[place])}
@@ -163,14 +166,16 @@ def _split(row: Row, ends: Matrix, columns: Array, names: tuple[Any, ...]) -> _S
         estimator, inner = unwrapped(model, ends)
         posterior = estimator.posterior(inner)
         posterior = posterior.with_potentials(posterior.potentials.without_constraints())
-        local = local_log_odds(posterior.potentials)[:, columns]
+        local = local_log_odds(posterior.potentials, columns)
     if np.isnan(local).any():  # the features then account for all of the change
         both = scores.marginal_log_odds(model, ends, columns)
-        shares = _shares(row, lambda X: scores.marginal_log_odds(model, X, columns), both, names)
+        shares = _shares(
+            row, lambda X: scores.marginal_log_odds(model, X, columns), both, len(names)
+        )
         return _Split(both[0], both[1], shares, [[] for _ in columns])
 
     def local_of(X: Matrix) -> Array:
-        return local_log_odds(estimator.potentials(unwrapped(model, X)[1]))[:, columns]
+        return local_log_odds(estimator.potentials(unwrapped(model, X)[1]), columns)
 
     marginals = posterior.marginals()
     both = log_odds_of(marginals[:, columns])
@@ -180,56 +185,74 @@ def _split(row: Row, ends: Matrix, columns: Array, names: tuple[Any, ...]) -> _S
     # A warning would name rows that the caller never gave.
     with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
         others = shares_of_labels(posterior, marginals, columns, totals)
-    lines = [_strongest(own, total, names) for own, total in zip(others, totals, strict=True)]
-    return _Split(both[0], both[1], _shares(row, local_of, local, names), lines)
+    lines = [
+        _strongest(own, total, names, marginals[1])
+        for own, total in zip(others, totals, strict=True)
+    ]
+    return _Split(
+        both[0], both[1], _shares(row, local_of, local, posterior.potentials.row_size), lines
+    )
 
 
-def _shares(row: Row, scores_of: Any, ends: Array, names: tuple[Any, ...]) -> Shares:
-    """Share out the change between two (m,) scores, with as many rows as the work allows."""
+def _shares(row: Row, scores_of: Any, ends: Array, n_scores: int) -> Shares:
+    """Share out the change between two (m,) scores, with as many rows as the work allows.
+
+    The model computes ``n_scores`` numbers for each row.
+    """
     estimator, n = final_estimator(row.model), len(row.features)
-    n_scores = 0 if getattr(estimator, "has_shortlist", False) else len(names)
     most = MOST_CHARACTERS if getattr(estimator, "encoder", None) is None else MOST_ENCODED
-    n_rows = int(np.clip(MOST_CELLS // (row.n_cells + 8 * n_scores), 64, MOST_ROWS))
+    n_rows = int(np.clip(MOST_CELLS // (row.n_cells + 4 * n_scores), 64, MOST_ROWS))
     length = sum(len(words.text) for words in row.texts.values())
     # With few words, the average row holds half of them.
     affordable = most * (2 if n <= 32 else 1) // max(length, 1)
     beside = affordable >= min(n_rows, _FEW_ROWS)
     n_rows = min(n_rows, affordable if beside else most // 48)
 
-    def game(kept: Array) -> Array:
+    # Of a whole book, only as many of the commonest words are tried as can be read once.
+    tried = np.arange(n) if beside else row.commonest(most)
+
+    def game(some: Array) -> Array:
+        kept = np.zeros((len(some), n), bool)
+        kept[:, tried] = some
         return scores_of(row.with_only(kept, once=not beside))
 
-    return share_out(game, n, ends[0], ends[1], n_rows, beside)
+    each = np.full((n, ends.shape[1]), np.nan)
+    each[tried], rest = share_out(game, len(tried), ends[0], ends[1], n_rows, beside)
+    return Shares(each, rest)
 
 
-def _strongest(shares: Array, total: float, names: tuple[Any, ...]) -> list[_Line]:
+def _strongest(
+    shares: Array, total: float, names: tuple[Any, ...], marginals: Array
+) -> list[_Line]:
     """Return the lines of the labels with the largest of (L,) shares, and one for all others."""
     listed = np.argsort(-np.abs(shares), kind="stable")[:_MOST_OTHERS]
-    lines = [(names[other], shares[other], "label") for other in listed]
-    return [*lines, (OTHER_LABELS, total - shares[listed].sum(), "rest")]
+    lines = [_Line(names[k], shares[k], "label", float(marginals[k])) for k in listed]
+    return [*lines, _Line(OTHER_LABELS, total - shares[listed].sum(), "rest")]
 
 
 def _conditions(
     model: Any, X: Matrix, columns: Array, before: Array, final: Array, **given: Any
-) -> list[tuple[Any, Array, str]]:
+) -> list[_Line]:
     """Return what the constraints, and then each known label in turn, add to (m,) log-odds."""
     estimator, steps = final_estimator(model), []
     if "constraints" in given or getattr(estimator, "constraints", None) is not None:
         constraints = given.get("constraints")
         after = scores.marginal_log_odds(model, X, columns, constraints=constraints)[0]
-        steps.append(("constraints", after, "constraint"))
+        steps.append(_Line("constraints", after, "constraint"))
     if "evidence" in given:
         names = estimator.label_names_
-        known = read_evidence(given["evidence"], LabelGraph.independent(names), 1)[0]
+        named, (known,) = read_evidence(given["evidence"], estimator.graph_, 1)
         # A label that is on tells more than one that is off.
         order = np.argsort(-known, kind="stable")[: np.count_nonzero(known != UNKNOWN)]
-        for count, column in enumerate(order[:_MOST_OTHERS], 1):
-            some = given | {"evidence": dict(zip(names[order[:count]], known[order], strict=False))}
-            after = scores.marginal_log_odds(model, X, columns, **some)[0]
-            steps.append((names[column], after, "evidence"))
-        steps.append(("other evidence", final, "rest"))
-    changes = np.diff([before.clip(-CERTAIN, CERTAIN), *(step[1] for step in steps)], axis=0)
-    return [(name, change, kind) for (name, _, kind), change in zip(steps, changes, strict=True)]
+        so_far = {}
+        for place in order[:_MOST_OTHERS]:
+            name, value = names[named[place]], int(known[place])
+            so_far[name] = value
+            after = scores.marginal_log_odds(model, X, columns, **given | {"evidence": so_far})[0]
+            steps.append(_Line(name, after, "evidence", value))
+        steps.append(_Line("other evidence", final, "rest"))
+    changes = np.diff([before.clip(-CERTAIN, CERTAIN), *(s.contribution for s in steps)], axis=0)
+    return [step._replace(contribution=own) for step, own in zip(steps, changes, strict=True)]
 
 
 def _rest_name(row: Row, shares: Shares) -> str:
@@ -239,13 +262,11 @@ def _rest_name(row: Row, shares: Shares) -> str:
 
 def _lines_of_label(features: pd.DataFrame, each: Array, others: list[_Line]) -> pd.DataFrame:
     """Return one label's lines, the largest first, and then those that stand for many features."""
-    others = [line for line in others if abs(line[1]) > _NEGLIGIBLE or line[2] == "baseline"]
+    others = [o for o in others if abs(o.contribution) > _NEGLIGIBLE or o.kind == "baseline"]
     is_measured = ~np.isnan(each)
-    cells = np.full((len(others), 4), None, object)
-    cells[:, 0] = np.fromiter((line[0] for line in others), object, len(others))
-    cells[:, 1] = [line[2] for line in others]
-    cells = np.vstack([features.to_numpy()[is_measured], cells])
-    contributions = np.r_[each[is_measured], [line[1] for line in others]]
+    more = pd.DataFrame(others, dtype=object).assign(column=None)[features.columns]
+    cells = np.vstack([features.to_numpy()[is_measured], more.to_numpy()])
+    contributions = np.r_[each[is_measured], [line.contribution for line in others]]
     order = np.lexsort([-contributions, cells[:, 1] == "rest", cells[:, 1] == "baseline"])
     lines = pd.DataFrame(cells[order], columns=features.columns, dtype=object)
     return lines.assign(contribution=contributions[order])

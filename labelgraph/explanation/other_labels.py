@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import logit
 
 from labelgraph._base.types import Array
-from labelgraph.inference import Posterior
+from labelgraph.inference import Posterior, infer
 from labelgraph.potentials import UNKNOWN, Count, Mixture, Potentials
 from labelgraph.potentials.conditionals import CERTAIN
 from labelgraph.potentials.flips import flip_scores
+from labelgraph.potentials.shortlist import BLANK, Shortlist
 
 
 def log_odds_of(probabilities: Array) -> Array:
@@ -17,13 +18,22 @@ def log_odds_of(probabilities: Array) -> Array:
     return logit(probabilities.clip(0, 1)).clip(-CERTAIN, CERTAIN)
 
 
-def local_log_odds(potentials: Potentials) -> Array:
-    """Return each label's (n, L) log-odds while all others are off, without any factor on counts.
+def local_log_odds(potentials: Potentials, columns: Array) -> Array:
+    """Return (n, m) log-odds of some labels while all others are off, without factors on counts.
 
     They are NaN where the model allows no such set.
     """
+    if not isinstance(potentials, Shortlist):
+        return _of_all_labels(potentials)[:, columns]
+    log_odds = np.tile(potentials.tail.at(columns), (potentials.n_rows, 1))
+    rows, slots, places = np.nonzero(potentials.columns[..., None] == columns)
+    log_odds[rows, places] = potentials.scores[rows, slots]
+    return log_odds
+
+
+def _of_all_labels(potentials: Potentials) -> Array:
     if isinstance(potentials, Mixture):
-        members = [local_log_odds(member) for member in potentials.members]
+        members = [_of_all_labels(member) for member in potentials.members]
         return np.mean([own for own in members if not np.isnan(own).any()] or members, axis=0)
     none = np.zeros((potentials.n_rows, 1, potentials.n_labels), np.int8)
     if potentials.links:
@@ -48,7 +58,10 @@ def shares_of_labels(ends: Posterior, marginals: Array, columns: Array, totals: 
     what the labels do only together is shared in proportion, to make up the (m,) ``totals``.
     """
     potentials, shares = ends.potentials, np.zeros((len(columns), ends.potentials.n_labels))
-    changes = np.nan_to_num(np.diff(local_log_odds(potentials), axis=0)[0]).clip(-CERTAIN, CERTAIN)
+    if isinstance(potentials, Shortlist):
+        return _shares_of_listed(potentials, marginals, columns, totals)
+    local = np.nan_to_num(_of_all_labels(potentials)).clip(-CERTAIN, CERTAIN)
+    changes = local[1] - local[0]
     is_open = np.abs(log_odds_of(marginals[:, columns])) < CERTAIN
     sides, asked = np.nonzero(is_open & (np.abs(totals) > 1e-9))
     if not len(asked):
@@ -71,3 +84,15 @@ def shares_of_labels(ends: Posterior, marginals: Array, columns: Array, totals: 
         -1, 1
     )
     return shares + stretch * np.abs(shares)
+
+
+def _shares_of_listed(ends: Shortlist, marginals: Array, columns: Array, totals: Array) -> Array:
+    """Do the same among the labels that x lists, since no other label is coupled."""
+    listed, shares = ends.columns[1], np.zeros((len(columns), ends.n_labels))
+    used, slots = np.flatnonzero(listed != BLANK), ends.take(np.array([1, 1])).over_slots()
+    unary, among = slots.unary.copy(), np.zeros(slots.unary.shape)
+    unary[:, used], among[:, used] = local_log_odds(ends, listed[used]), marginals[:, listed[used]]
+    asked, places = np.nonzero(columns[:, None] == listed)
+    found = shares_of_labels(infer(replace(slots, unary=unary)), among, places, totals[asked])
+    shares[np.ix_(asked, listed[used])] = found[:, used]
+    return shares

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import first_step, table_encoder_of
+from labelgraph.explanation.scores import check_model
 from labelgraph.explanation.words import Words
 from labelgraph.preprocessing.kinds import FEATURE_KINDS
 from labelgraph.preprocessing.typical_row import sample_of, typical_row
@@ -34,6 +35,7 @@ class Row:
     """
 
     def __init__(self, model: Any, x: Any, background: Any = None) -> None:
+        check_model(model)
         X, names = _one_row(model, x), None
         while (typical := _typical(model, X, background)) is None and (rest := _rest(model)):
             # Nothing is known of this step's input, so the columns that it makes are explained.
@@ -43,6 +45,8 @@ class Row:
         self.reference = "empty text" if X.ndim == 1 else "typical row"
         if typical is None and X.ndim == 2:
             self.reference, typical = "row of zeros", sparse.csr_array(X.shape)
+        elif sparse.issparse(typical) and not typical.nnz:
+            self.reference = "empty row"
         self.texts: dict[int, Words] = {}
         if _is_numeric(X):
             self._read_numbers(typical)
@@ -89,6 +93,18 @@ class Row:
         cells = self._cells[self._changed].tolist()
         lines += [(own, "column", own, cell) for own, cell in zip(changed, cells, strict=True)]
         return pd.DataFrame(lines, columns=["feature", "kind", "column", "value"], dtype=object)
+
+    @property
+    def whole(self) -> Matrix:
+        """The row itself, as ``model`` takes it."""
+        return self.with_only(np.ones((1, len(self.features)), bool))
+
+    def commonest(self, n_characters: int) -> Array:
+        """Return the places of the columns, and of the commonest words that fit in a length."""
+        counts = [np.bincount(words.numbers) for words in self.texts.values()]
+        order = np.argsort(-np.concatenate([[], *counts]), kind="stable")
+        lengths = self.features["feature"].iloc[order].map(len).to_numpy()
+        return np.delete(np.arange(len(self.features)), order[np.cumsum(lengths) > n_characters])
 
     @property
     def n_cells(self) -> int:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import (
@@ -15,8 +16,6 @@ from labelgraph.evaluation.unwrap import (
 )
 from labelgraph.explanation.other_labels import log_odds_of
 
-#: A shortlist is read down to this many labels. Any other counts as the last of them.
-_LISTED = 256
 #: What stands for a probability of exactly 0 from a model that counts votes, such as a forest.
 _NO_VOTES = 1e-3
 
@@ -26,12 +25,12 @@ def check_model(model: Any) -> None:
     if not has_scores(model):
         name = type(final_estimator(model)).__name__
         raise TypeError(f"explain needs predict_proba or decision_function; {name} has neither.")
+    check_is_fitted(model)
 
 
 def has_local_log_odds(model: Any) -> bool:
     """Whether features move each label by itself. In a taxonomy they move whole paths."""
-    has_shortlist = getattr(final_estimator(model), "has_shortlist", False)
-    return has_posterior(model) and hierarchy_of(model) is None and not has_shortlist
+    return has_posterior(model) and hierarchy_of(model) is None
 
 
 def marginal_log_odds(model: Any, X: Matrix, columns: Any = slice(None), **given: Any) -> Array:
@@ -44,16 +43,6 @@ def marginal_log_odds(model: Any, X: Matrix, columns: Any = slice(None), **given
             scores = np.where(scores == 0, _NO_VOTES, np.where(scores == 1, 1 - _NO_VOTES, scores))
         return log_odds_of(scores)
     estimator, X = unwrapped(model, X)
-    if getattr(estimator, "has_shortlist", False):
-        listed, probabilities = estimator.top_labels(X, _LISTED, **given)
-        wanted = np.arange(len(estimator.label_names_))[columns]
-        found = np.tile(probabilities[:, -1:], len(wanted))
-        rows, places = np.nonzero(np.isin(listed, wanted))
-        sorter = np.argsort(wanted)
-        found[rows, sorter[np.searchsorted(wanted, listed[rows, places], sorter=sorter)]] = (
-            probabilities[rows, places]
-        )
-        return log_odds_of(found)
     probabilities = estimator.predict_proba(X, **given)
     return log_odds_of(probabilities[:, -len(estimator.label_names_) :][:, columns])
 
@@ -64,5 +53,4 @@ def predicted_columns(model: Any, X: Matrix, **given: Any) -> Array:
     if not has_posterior(model):
         predicted = model.predict(X)
         return np.flatnonzero(predicted.toarray() if hasattr(predicted, "toarray") else predicted)
-    names = set(estimator.predict_labels(inner, **given)[0])
-    return np.flatnonzero([name in names for name in estimator.label_names_])
+    return estimator.predict_sparse(inner, **given).indices

@@ -1,4 +1,8 @@
-"""What the figures share: colours, and a sheet that is laid out in points and scaled to fit."""
+"""What the figures share: colours, and a sheet that is laid out in points and scaled to fit.
+
+Type is not scaled below ``LEAST_TYPE``. A figure that would need that is laid out anew, within the
+width that ``room_of`` gives it.
+"""
 
 import textwrap
 from collections.abc import Iterable
@@ -13,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from labelgraph._base.types import Array
-from labelgraph.plot.text import PLAIN, font_for, width_of
+from labelgraph.plot.text import LONGEST_NAME, PLAIN, font_for, width_of
 
 # From Okabe and Ito's palette, which suits every common colour blindness.
 ATTRACTS, REPELS, NEUTRAL = "#0072B2", "#D55E00", "#999999"
@@ -22,6 +26,32 @@ SLATE, INK, MUTED, FAINT = "#3D4451", "#1A1A1A", "#555555", "#E8E8E8"
 SIGNED = LinearSegmentedColormap.from_list("signed", [REPELS, "white", ATTRACTS], 255)
 
 TYPE_SIZE, LINE_HEIGHT = 8.5, 12.0
+#: The smallest type that journals commonly accept, in points.
+LEAST_TYPE = 7.0
+#: No layout is narrower, in points before scaling. That is an axes of about 2.6 inches.
+NARROWEST = 226.0
+_AMPLE = 1e6
+
+
+def room_of(ax: Axes | None) -> float:
+    """Return the width that a drawing may have, if its type is to stay readable in these axes."""
+    if ax is None:
+        return _AMPLE
+    return max(ax.bbox.width * 72 / ax.figure.dpi * TYPE_SIZE / LEAST_TYPE, NARROWEST)
+
+
+def longest_name(room: float) -> int:
+    """Return how many characters a name may have beside a panel."""
+    return int(min(room / 15, LONGEST_NAME))
+
+
+def _make_room(ax: Axes, width: float, height: float) -> None:
+    """Make a figure taller if its only axes would need smaller type for lack of height."""
+    figure: Any = ax.figure
+    room = np.array(ax.bbox.size) * 72 / figure.dpi
+    needed = height * min(LEAST_TYPE / TYPE_SIZE, room[0] / width)
+    if needed > room[1] and figure.axes == [ax] and hasattr(figure, "set_figheight"):
+        figure.set_figheight(figure.get_figheight() * needed / room[1])
 
 
 def framed(ax: Axes | None, low: Array, high: Array) -> tuple[Axes, float]:
@@ -62,6 +92,9 @@ class Sheet:
     ) -> None:
         lines = wrapped(caption, width - 24)
         bottom = height + LINE_HEIGHT * len(lines) + 12
+        if ax is not None:
+            _make_room(ax, width, bottom)
+        self.width = width
         self.ax, self.scale = framed(ax, np.array([0, -bottom]), np.array([width, 0]))
         self.font = font_for([*names, caption], TYPE_SIZE * self.scale)
         self.type: dict[str, Any] = {"fontproperties": self.font, "color": INK, **PLAIN}
@@ -101,14 +134,20 @@ class Sheet:
         panel.tick_params(axis="x", length=0, pad=5 * self.scale)
 
     def legend(self, x: float, y: float, keys: dict[str, dict[str, Any]]) -> None:
-        """Centre a row of keys on a place; each is a text and the style of its line or marker."""
+        """Centre keys on a place; each is a text and the style of its line or marker.
+
+        Keys that do not fit in one row go below it, in the height that ``more_for_legend`` gives.
+        """
         legend = Legend(
             self.ax,
             [Line2D([], [], **style) for style in keys.values()],
             list(keys),
-            ncols=len(keys),
+            ncols=_legend_columns(list(keys), self.width),
+            columnspacing=1.2,
+            handlelength=1.6,
+            handletextpad=0.5,
             loc="center",
-            bbox_to_anchor=(x, -y),
+            bbox_to_anchor=(x, -y - more_for_legend(keys, self.width) / 2),
             bbox_transform=self.ax.transData,
             frameon=False,
             prop=self.font,
@@ -117,6 +156,18 @@ class Sheet:
         for text in legend.texts:
             text.set(color=INK, **PLAIN)
         self.ax.add_artist(legend)
+
+
+def more_for_legend(keys: Iterable[str], width: float) -> float:
+    """Return the height that a legend needs beyond one row."""
+    texts = list(keys)
+    return 13.5 * (-(-len(texts) // _legend_columns(texts, width)) - 1)
+
+
+def _legend_columns(texts: list[str], width: float) -> int:
+    widths = np.array([widest([text]) + 3.3 * TYPE_SIZE for text in texts])
+    counts = range(len(texts), 1, -1)
+    return next((n for n in counts if sum(map(max, np.array_split(widths, n))) <= width), 1)
 
 
 def heat_map(panel: Axes, values: Array, colours: Any, low: float, high: float) -> AxesImage:

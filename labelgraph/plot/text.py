@@ -1,5 +1,6 @@
 """Users' label names as plain text in a figure."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -12,15 +13,18 @@ from matplotlib.textpath import text_to_path
 
 #: The settings under which matplotlib takes "$" and "\" for ordinary characters.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LONGEST_NAME = 26
+LONGEST_NAME = 26
+#: Control characters, and halves of characters.
+_UNDRAWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def shortened(name: Hashable) -> str:
+def shortened(name: Hashable, longest: int = LONGEST_NAME) -> str:
     """Return a name on one line. A long one loses its middle, since names often share a start."""
-    text = " ".join(str(name).split())
-    if len(text) <= _LONGEST_NAME:
+    text = " ".join(_UNDRAWABLE.sub(" ", str(name)).split())
+    if len(text) <= longest:
         return text
-    return f"{text[: _LONGEST_NAME - 11]}…{text[-10:]}"
+    end = 2 * longest // 5
+    return f"{text[: longest - end - 1]}…{text[-end:]}"
 
 
 def clipped(text: str, most: int) -> str:
@@ -28,9 +32,9 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 
-def short_names(labels: Iterable[Hashable]) -> list[str]:
+def short_names(labels: Iterable[Hashable], longest: int = LONGEST_NAME) -> list[str]:
     """Return shortened names, numbered where they would otherwise look the same."""
-    names = list(map(shortened, labels))
+    names = [shortened(label, longest) for label in labels]
     totals, seen = Counter(names), Counter[str]()
     for position, name in enumerate(names):
         if totals[name] > 1:

@@ -82,6 +82,8 @@ class TableEncoder:
         """Return the numbers, flags and dates, NaN where missing, and sparse counts of the rest."""
         if self._are_plain_texts(X) and not self.verbatim_:
             return np.empty((len(X), 0)), self.vocabularies_[0](X.ravel())
+        if self._are_plain_numbers(X) and not np.isinf(values := X.to_numpy(float)).any():
+            return np.array(values, order="C"), sparse.csr_array((len(X), 0))
         from labelgraph.preprocessing.conventions import Conventions
         from labelgraph.preprocessing.frames import read_measurements
 
@@ -150,6 +152,12 @@ class TableEncoder:
                 f"X has {len(columns)} columns, but the model was fitted on {len(self.kinds_)}."
             )
         return columns
+
+    def _are_plain_numbers(self, X: Matrix) -> bool:
+        """Whether a DataFrame can be read in one piece, which is far quicker if it is wide."""
+        if not (hasattr(X, "columns") and self.kinds_ == ("number",) * X.shape[1]):
+            return False
+        return all(dtype in (np.float64, np.int64) for dtype in set(X.dtypes))
 
     def _are_plain_texts(self, X: Matrix) -> bool:
         """Whether X can do without pandas, which would take most of the time for one text."""

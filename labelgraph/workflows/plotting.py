@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 
 from labelgraph import plot
 from labelgraph._base.files import atomic_write
-from labelgraph._base.rows import take_rows
 from labelgraph.evaluation.models.comparison import Comparison
-from labelgraph.io.read import read_dataset
+from labelgraph.explanation.explain import explain_row
+from labelgraph.plot.figures.explain import draw_explanation
+from labelgraph.workflows.explaining import row_of_file
 from labelgraph.workflows.inspecting import Summary
 from labelgraph.workflows.saved_model import FileModel
 
@@ -51,10 +52,8 @@ def plot_file(
         if path is None:
             raise ValueError(f"The figure {figure!r} needs a data file after the model.")
         if figure == "explain":
-            X = read_dataset(path, like=saved.schema, **reading).X
-            if not 1 <= row <= X.shape[0]:
-                raise ValueError(f"{path} has the rows 1 to {X.shape[0]}, and no row {row}.")
-            return plot.explain(model, saved.features(take_rows(X, slice(row - 1, row))))
+            chosen = row_of_file(saved, path, reading, row)[0]
+            return draw_explanation(chosen, explain_row(chosen, None, None, None))
         data = saved.read_labelled(path, reading)
         X, Y = saved.features(data.X), _truth(saved, data)
         if figure == "cooccurrence":

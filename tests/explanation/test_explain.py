@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import labelgraph as lg
+from labelgraph.explanation.other_labels import local_log_odds
 from labelgraph.explanation.shapley import share_out
 from labelgraph.explanation.words import Words
 from tests.learners.default.toy_encoder import Thesaurus, topical
@@ -75,6 +76,11 @@ def test_a_linear_model_s_contributions_are_its_weights_times_the_distances(n_co
     np.testing.assert_allclose(found, expected, atol=1e-8)
     assert table["base_rate"][0] == pytest.approx(Y[:, 2].mean())
     assert set(table["kind"]) == {"column", "baseline"}
+
+
+def test_a_table_s_local_log_odds_are_those_with_the_other_labels_off():
+    potentials = lg.Potentials.tables(lg.LabelGraph.chain(2), [[1.0, 3.0, -2.0, 9.0]])
+    assert local_log_odds(potentials, np.arange(2)).tolist() == [[-3, 2]]
 
 
 def test_shapley_values_are_exact_for_few_features():

@@ -49,7 +49,7 @@ def test_parents_stand_above_their_children_and_edges_have_no_weight(fitted):
         "cat",
         "oak",
     }
-    at = places(plot.explain(model, X[0], Figure().subplots()).child_axes[0])
+    at = places(plot.explain(model, X[0], Figure((10, 8)).subplots()).child_axes[0])
     assert min(at["Science"][1], at["garden"][1]) > at["oak"][1]
 
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length, check_scalar
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import has_posterior, unwrapped
-from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, Sheet
+from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, Sheet, more_for_legend, room_of
 from labelgraph.plot.figures.calibration import draw_reliability, exact_interval
 from labelgraph.plot.inputs import approximation_note
 from labelgraph.review.auto_accept import AutoAccept
@@ -20,6 +20,7 @@ from labelgraph.review.predictions import Predicted, in_blocks
 
 _SIDE, _WIDE, _GAP, _TOP, _LEFT = 230.0, 290.0, 62.0, 28.0, 56.0
 _MOST_POINTS = 1000
+_KEYS = "observed", "by the model's probabilities", "requested", "threshold"
 
 
 def acceptance(
@@ -40,7 +41,7 @@ def acceptance(
     X, Y : features and label sets that the model was not fitted on
         A row with an unknown label, or with a tag that the model does not know, counts as wrong.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     n_bins : int, default=10
         Equal intervals of probability.
     unseen : bool array of shape (n,), optional
@@ -82,11 +83,21 @@ def acceptance(
     caption += _outcome(guarantee, probabilities, right) + truth.caveat()
     caption += approximation_note(model, X, "log_prob", "probabilities")
 
-    sheet = Sheet(ax, _LEFT + _WIDE + _GAP + _SIDE + 20, _TOP + _SIDE + 58, caption)
-    panel = sheet.panel(_LEFT, _TOP, _WIDE, _SIDE, "Accepting the likeliest sets")
     is_marked = guarantee is not None and not guarantee.objection()
-    _draw_precision(sheet, panel, probabilities, right, guarantee if is_marked else None)
-    panel = sheet.panel(_LEFT + _WIDE + _GAP, _TOP, _SIDE, _SIDE, "Calibration of whole sets")
+    keys = _KEYS[: 4 if is_marked else 2]
+    width, wide, side = _LEFT + _WIDE + _GAP + _SIDE + 20, _WIDE, _SIDE
+    corner = _LEFT + _WIDE + _GAP, _TOP
+    if width > (room := room_of(ax)):  # one panel above the other
+        width = min(room, _LEFT + _WIDE + 20)
+        wide = width - _LEFT - 20
+        side = float(np.clip(wide, 170, 200))
+        corner = _LEFT, 2 * _TOP + side + 58 + more_for_legend(keys, width)
+    is_stacked = corner[0] == _LEFT
+    sheet = Sheet(ax, width, corner[1] + side + (38 if is_stacked else 58), caption)
+    panel = sheet.panel(_LEFT, _TOP, wide, side, "Accepting the likeliest sets")
+    looks = _draw_precision(sheet, panel, probabilities, right, guarantee if is_marked else None)
+    sheet.legend(width / 2, _TOP + side + 46, dict(zip(keys, looks, strict=False)))
+    panel = sheet.panel(*corner, wide if is_stacked else side, side, "Calibration of whole sets")
     draw_reliability(sheet, panel, probabilities, right, n_bins, INK)
     panel.set_xlabel("probability of the predicted set", **sheet.type)
     panel.set_ylabel("share that is exactly right", **sheet.type)
@@ -109,7 +120,8 @@ def _outcome(guarantee: Any, probabilities: Array, right: Array) -> str:
 
 def _draw_precision(
     sheet: Sheet, panel: Axes, probabilities: Array, right: Array, guarantee: Any
-) -> None:
+) -> list[dict[str, Any]]:
+    """Draw the curves, and return the looks of those of ``_KEYS`` that there are."""
     order = np.argsort(-probabilities)
     ranked, n_right = probabilities[order], np.cumsum(right[order])
     ends = np.flatnonzero(np.r_[ranked[:-1] > ranked[1:], True])  # no threshold parts a tie
@@ -117,21 +129,21 @@ def _draw_precision(
     sizes, shares = ends + 1, (ends + 1) / len(right)
     precisions, claimed = n_right[ends] / sizes, np.cumsum(ranked)[ends] / sizes
     marker = "o" if len(ends) < 20 else ""
-    keys: dict[str, dict[str, Any]] = {
-        "observed": {"color": PALETTE[0], "lw": 1.5 * sheet.scale, "marker": marker, "ms": 3},
-        "by the model's probabilities": {"color": NEUTRAL, "lw": sheet.scale, "ls": "--"},
-    }
+    looks: list[dict[str, Any]] = [
+        {"color": PALETTE[0], "lw": 1.5 * sheet.scale, "marker": marker, "ms": 3},
+        {"color": NEUTRAL, "lw": sheet.scale, "ls": "--"},
+    ]
     low, high = exact_interval(n_right[ends], sizes)
     panel.fill_between(shares, low, high, color=PALETTE[0], alpha=0.15, lw=0)
-    for values, style in zip((precisions, claimed), keys.values(), strict=True):
+    for values, style in zip((precisions, claimed), looks, strict=True):
         panel.plot(shares, values, **style)
     bottom = min(low[shares >= 0.1].min(), claimed.min())
     if guarantee is not None:
-        keys["requested"] = {"color": PALETTE[1], "lw": sheet.scale, "ls": ":"}
-        panel.axhline(guarantee.precision, **keys["requested"])
+        looks.append({"color": PALETTE[1], "lw": sheet.scale, "ls": ":"})
+        panel.axhline(guarantee.precision, **looks[-1])
         bottom = min(bottom, guarantee.precision)
         if n_accepted := np.count_nonzero(ranked >= guarantee.threshold_):
-            keys["threshold"] = {"color": PALETTE[1], "ls": "", "marker": "o", "ms": 6}
+            looks.append({"color": PALETTE[1], "ls": "", "marker": "o", "ms": 6})
             point = n_accepted / len(right), n_right[n_accepted - 1] / n_accepted
             panel.plot(*point, "o", color=PALETTE[1], ms=6 * sheet.scale)
     margin = 0.03 * max(1 - bottom, 0.01)
@@ -139,4 +151,4 @@ def _draw_precision(
     panel.xaxis.set_major_formatter(PercentFormatter(1))
     panel.set_xlabel("share of rows accepted", **sheet.type)
     panel.set_ylabel("precision: share that is exactly right", **sheet.type)
-    sheet.legend(_LEFT + _WIDE / 2 + 30 * (len(keys) > 2), _TOP + _SIDE + 46, keys)
+    return looks

@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import has_posterior, label_scores
-from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, Sheet, widest
+from labelgraph.plot.canvas import INK, NEUTRAL, PALETTE, Sheet, longest_name, room_of, widest
 from labelgraph.plot.inputs import approximation_note, truth_for
 from labelgraph.plot.text import counted, short_names
 from labelgraph.potentials import UNKNOWN
@@ -36,7 +36,7 @@ def calibration(
     X, Y : features and label sets that the model was not fitted on
         Unknown labels in Y are skipped.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     labels : list of names, optional
         Those that get a panel of their own; by default the six commonest.
     n_bins : int, default=10
@@ -63,7 +63,8 @@ def calibration(
     truth, graph = truth_for(model, X, Y)
     commonest = np.argsort(-(truth == 1).sum(axis=0), kind="stable")[:6]
     columns = commonest if labels is None else graph.indices(labels)
-    names = short_names(graph.labels[column] for column in columns)
+    room = room_of(ax)
+    names = short_names((graph.labels[column] for column in columns), longest_name(room))
     caption = f"{len(truth):,} rows. Bars are 95% intervals; on the diagonal, probabilities hold."
     if len(columns) < graph.n_labels:
         caption += f" Panels for {counted(len(columns), graph.n_labels, 'label')}"
@@ -73,14 +74,25 @@ def calibration(
 
     step = max(_SMALL + _GAP, widest(["", *names]) + 8)
     width = _LEFT + _SIDE + step * -(-len(columns) // 2) + _GAP
-    sheet = Sheet(ax, width, _TOP + _SIDE + 38, caption, names)
-    pooled = sheet.panel(_LEFT, _TOP, _SIDE, _SIDE, "All labels")
+    side, small, places = _SIDE, _SMALL, np.arange(len(columns))
+    lefts, tops = _LEFT + side + _GAP + step * (places // 2), _TOP + (side - small) * (places % 2)
+    if width > room:  # the labels' panels go below
+        width = min(room, 400)
+        side = min(width - _LEFT - 14, _SIDE)
+        n_across = int(max((width - 8) // max(widest(["", *names]) + 8, 96), 1))
+        step = (width - 8) / n_across
+        small = min(step - _GAP, _SMALL)
+        lefts = (step - small) / 2 + 12 + step * (places % n_across)
+        tops = _TOP + side + 56 + (small + 40) * (places // n_across)
+    sheet = Sheet(
+        ax, width, max(_TOP + side + 38, tops.max(initial=0) + small + 22), caption, names
+    )
+    pooled = sheet.panel(_LEFT, _TOP, side, side, "All labels")
     draw_reliability(sheet, pooled, probabilities, truth, n_bins, INK)
     pooled.set_xlabel("predicted probability", **sheet.type)
     pooled.set_ylabel("share that is on", **sheet.type)
-    for place, (column, name) in enumerate(zip(columns, names, strict=True)):
-        left = _LEFT + _SIDE + _GAP + step * (place // 2)
-        panel = sheet.panel(left, _TOP + (_SIDE - _SMALL) * (place % 2), _SMALL, _SMALL, name)
+    for column, name, left, top in zip(columns, names, lefts, tops, strict=True):
+        panel = sheet.panel(left, top, small, small, name)
         panel.title.set(fontsize=sheet.font.get_size())
         panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         bins = max(2, n_bins // 2)

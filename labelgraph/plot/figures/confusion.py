@@ -14,7 +14,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions.dispatch import OWN_RULES
 from labelgraph.evaluation.unwrap import final_estimator, has_posterior
 from labelgraph.inference import ApproximationWarning
-from labelgraph.plot.canvas import REPELS, Sheet, heat_map, widest
+from labelgraph.plot.canvas import REPELS, Sheet, heat_map, longest_name, room_of, widest
 from labelgraph.plot.dependence import in_strongest_pairs
 from labelgraph.plot.inputs import approximation_note, truth_for
 from labelgraph.plot.text import counted, short_names
@@ -37,9 +37,9 @@ def confusion(
     X, Y : features and label sets that the model was not fitted on
         Unknown labels in Y are skipped.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     max_labels : int, default=20
-        Past this, the labels of the most confused pairs are shown.
+        Past this, or past what fits in ``ax``, the labels of the most confused pairs are shown.
 
     Returns
     -------
@@ -58,9 +58,13 @@ def confusion(
     predicted, is_cut_short = _predictions(model, X)
     truth, graph = truth_for(model, X, Y)
     counts = mistakes(truth, predicted)
-    columns = in_strongest_pairs(counts[:-1, :-1], max_labels)
+    room, ranked = room_of(ax), in_strongest_pairs(counts[:-1, :-1], max_labels)
+    longest, cell = longest_name(0.9 * room), max(widest([str(counts.max())]) + 3, 14.0)
+    margin = widest(["(nothing)", *short_names((graph.labels[j] for j in ranked), longest)]) + 30
+    n_fitting = int(min(max_labels, max((room - margin - 8) // cell - 1, 2)))
+    columns = in_strongest_pairs(counts[:-1, :-1], n_fitting)
     counts = counts[np.ix_(np.r_[columns, -1], np.r_[columns, -1])]
-    names = [*short_names(graph.labels[column] for column in columns), "(nothing)"]
+    names = [*short_names((graph.labels[column] for column in columns), longest), "(nothing)"]
     caption = f"Of {len(truth):,} rows, those that missed one label and wrongly got another."
     if len(columns) < graph.n_labels:
         caption += f" {counted(len(columns), graph.n_labels, 'label')}: the most confused."
@@ -70,10 +74,10 @@ def confusion(
         query = "map" if final_estimator(model).decision in ("map", *OWN_RULES) else "marginals"
         caption += approximation_note(model, X, query, "predictions")
 
-    cell = max(widest([str(counts.max())]) + 4, 17.0, 230 / len(names))
-    margin, side = widest(names) + 34, cell * len(names)
-    sheet = Sheet(ax, margin + side + 20, _TOP + side + margin, caption, names)
-    panel = sheet.panel(margin, _TOP, side, side, "Which label is mistaken for which")
+    side = max(min(max((cell + 3) * len(names), 230), room - margin - 8), cell * len(names))
+    sheet = Sheet(ax, margin + side + 8, _TOP + side + margin, caption, names)
+    title = "Which label is mistaken for which" if side > 180 else "Mistaken labels"
+    panel = sheet.panel(margin, _TOP, side, side, title)
     shades = counts.astype(float)
     shades[-1] = shades[:, -1] = np.nan  # they would drown out the pairs
     np.fill_diagonal(shades, np.nan)

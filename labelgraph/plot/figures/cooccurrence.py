@@ -6,11 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.plot.canvas import INK, SIGNED, Sheet, heat_map, widest
+from labelgraph.plot.canvas import INK, SIGNED, Sheet, heat_map, longest_name, room_of, widest
 from labelgraph.plot.dependence import LEVEL, Dependence, dependence
 from labelgraph.plot.text import short_names
 
 _GAP, _TOP = 16.0, 28.0
+#: The least height of a label's row, and the room for the colour bar.
+_LEAST_CELL, _BAR = 9.5, 56.0
 
 _RESIDUAL = "y − P(y | x)".replace(" ", "\N{NO-BREAK SPACE}")
 
@@ -37,9 +39,9 @@ def cooccurrence(
     X : array, sparse matrix or DataFrame of shape (n, d), optional
         The features of Y's rows. Use rows that the model was not fitted on.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     max_labels : int, default=30
-        Past this, the labels of the pairs with the most mutual information are shown.
+        Past this, or past what fits in ``ax``, those in the most informative pairs are shown.
     max_rows : int, default=2000
         With a model, all three maps use a fixed sample of at most this many rows.
 
@@ -55,28 +57,41 @@ def cooccurrence(
     >>> ax.child_axes[0].get_title()
     'Observed'
     """
-    found = dependence(Y, model, X, max_labels, max_rows)
+    room = room_of(ax)
+    longest = longest_name(room)
+    # The names are not known yet, so they are taken to be long.
+    n_fitting = (room - 5 * longest - 24) // _LEAST_CELL
+    found = dependence(Y, model, X, min(max_labels, int(n_fitting)), max_rows)
     maps: dict[str, tuple[Array, Array | None]] = {"Observed": (found.observed, found.associated)}
     if found.expected is not None and found.residual is not None:
         maps["Expected by the model"] = found.expected, None
         maps["Left given x"] = found.residual, found.dependent
-    names = short_names(found.labels)
+    names, places = short_names(found.labels, longest), np.arange(len(maps))
     margin, side = widest(names) + 16, max(11.0 * len(names), 190 if len(maps) > 1 else 250)
     right = margin + len(maps) * (side + _GAP)
-    sheet = Sheet(ax, right + 62, _TOP + side + margin, _caption(found), names)
+    lefts, tops = margin + places * (side + _GAP), np.full(len(maps), _TOP)
+    width, height = right + _BAR + 6, _TOP + side + margin
+    if is_narrow := width > room:  # the maps go one above the other, and the colour bar below
+        side = max(min(side, room - margin - 8), _LEAST_CELL * len(names))
+        lefts, tops = np.full(len(maps), margin), _TOP + places * (side + _TOP)
+        width, height = margin + side + 8, tops[-1] + side + margin + 40
+    sheet = Sheet(ax, width, height, _caption(found), names)
 
     limit = max(np.nanmax(np.abs(values), initial=0.1) for values, _ in maps.values())
-    for place, (title, (values, marked)) in enumerate(maps.items()):
-        panel = sheet.panel(margin + place * (side + _GAP), _TOP, side, side, title)
+    for (title, (values, marked)), left, top in zip(maps.items(), lefts, tops, strict=True):
+        panel = sheet.panel(left, top, side, side, title)
         image = heat_map(panel, values, SIGNED, -limit, limit)
-        sheet.name_columns(panel, names)
-        if place == 0:
+        if top == tops[-1]:
+            sheet.name_columns(panel, names)
+        if left == lefts[0]:
             sheet.name_rows(panel, names)
         if marked is not None:
             panel.plot(*np.nonzero(marked), "o", color=INK, mew=0, ms=3 * sheet.scale)
-    bar = sheet.panel(right, _TOP, 9, min(side, 190))
-    sheet.ax.figure.colorbar(image, cax=bar).outline.set_visible(False)
-    bar.set_ylabel("correlation", **sheet.type)
+    box = (margin + 8, height - 40, side - 16, 8) if is_narrow else (right, _TOP, 9, min(side, 190))
+    bar, location = sheet.panel(*box), "bottom" if is_narrow else "right"
+    colours = sheet.ax.figure.colorbar(image, cax=bar, location=location)
+    colours.outline.set_visible(False)
+    colours.set_label("correlation", **sheet.type)
     return sheet.ax
 
 

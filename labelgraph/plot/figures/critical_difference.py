@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from labelgraph._base.types import Array
-from labelgraph.plot.canvas import ATTRACTS, INK, NEUTRAL, Sheet, widest
+from labelgraph.plot.canvas import ATTRACTS, INK, NEUTRAL, Sheet, longest_name, room_of, widest
 from labelgraph.plot.inputs import checked_comparison
 from labelgraph.plot.text import short_names
 
@@ -30,7 +30,7 @@ def critical_difference(
     comparison : Comparison
         The result of ``compare_models`` on two or more data sets.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     metric, alpha
         As in ``Comparison.ranking``.
 
@@ -52,7 +52,9 @@ def critical_difference(
     """
     ranking = checked_comparison(comparison).ranking(metric, alpha)
     ranks, least = ranking.mean_ranks.to_numpy(), ranking.critical_difference
-    names = list(map("{}  {:.2f}".format, short_names(ranking.mean_ranks.index), ranks))
+    room = room_of(ax)
+    models = short_names(ranking.mean_ranks.index, longest_name(room))
+    names = list(map("{}  {:.2f}".format, models, ranks))
     is_significant = ranking.p_value < alpha
     groups = indistinguishable(ranks, least if is_significant else np.inf)
     caption = (
@@ -66,10 +68,15 @@ def critical_difference(
     if ranking.left_out:
         caption += f" Left out for lack of a score: {', '.join(short_names(ranking.left_out))}."
 
-    left, on_left, axis_y = widest(names) + 30, (len(ranks) + 1) // 2, 62.0
-    unit = _AXIS / max(len(ranks) - 1, least)
+    left, on_left, axis_y = widest(names) + 24, (len(ranks) + 1) // 2, 62.0
+    margin = left
+    if room < 2 * left + _AXIS / 2:  # all the names go on one side
+        left, on_left = 14.0, 0
+    length = max(min(_AXIS, room - left - margin), 70)
+    unit = length / max(len(ranks) - 1, least)
     right, first_row = left + unit * (len(ranks) - 1), axis_y + 20 + 7 * len(groups)
-    sheet = Sheet(ax, 2 * left + _AXIS, first_row + 16 * on_left, caption, names)
+    height = first_row + 16 * (on_left or len(ranks))
+    sheet = Sheet(ax, left + length + margin, height, caption, names)
 
     def line(xs: Any, ys: Any, width: float = 1.0, color: str = INK, **style: Any) -> None:
         sheet.ax.plot(xs, -np.array(ys), color=color, lw=width * sheet.scale, **style)
@@ -79,7 +86,8 @@ def critical_difference(
     line([left, right], [axis_y, axis_y])
     for rank, x in enumerate(np.linspace(left, right, len(ranks)), 1):
         line([x, x], [axis_y - 4, axis_y])
-        sheet.text(x, axis_y - 12, str(rank), ha="center")
+        if (rank - 1) % np.ceil(13 / unit) == 0:
+            sheet.text(x, axis_y - 12, str(rank), ha="center")
     places = left + (ranks - 1) * unit
     for place, (x, name) in enumerate(zip(places, names, strict=True)):
         is_left = place < on_left

@@ -5,17 +5,34 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    LogLocator,
+    NullFormatter,
+    NullLocator,
+    StrMethodFormatter,
+)
 from matplotlib.transforms import Bbox
 
 from labelgraph._base.types import Array
-from labelgraph.plot.canvas import ATTRACTS, NEUTRAL, PALETTE, REPELS, SLATE, Sheet, widest
+from labelgraph.plot.canvas import (
+    ATTRACTS,
+    NEUTRAL,
+    PALETTE,
+    REPELS,
+    SLATE,
+    Sheet,
+    more_for_legend,
+    room_of,
+    widest,
+)
 from labelgraph.plot.text import short_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 64.0, 28.0, 340.0, 240.0
+_LEAST_WIDTH = 210.0
 _BAR = "#CCCCCC"
 _KINDS: dict[str, dict[str, Any]] = {
     "exact throughout": {"marker": "o", "ls": "", "color": ATTRACTS},
@@ -49,7 +66,7 @@ def engines(
     table : DataFrame
         The result of ``compare_engines``.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     metric : name of a column, optional
         Draw this alone, such as ``"subset_accuracy"``.
     against : {"time", "effort"}, default="time"
@@ -82,20 +99,25 @@ def engines(
     if not views:
         raise ValueError("No engine in the table ran; its 'reason' column says why.")
     names = np.array(short_names(table.index), dtype=object)
-    width = len(views) * (_LEFT + _WIDTH) + 20
+    room = room_of(ax)
+    n_across = len(views) if room >= len(views) * (_LEFT + _LEAST_WIDTH) + 14 else 1
+    size = np.array([min(_WIDTH, (room - 14) / n_across - _LEFT), _HEIGHT])
+    width, band = n_across * (_LEFT + size[0]) + 14, _TOP + _HEIGHT + 38
+    bottom = band * (len(views) // n_across)
     caption = _caption(table, views, names)
     if against == "time":
         caption += " A time is the median of repeated runs, and a bar spans them."
     elif left_out:
         caption += f" No effort to set: {', '.join(left_out)}."
-    sheet = Sheet(ax, width, _TOP + _HEIGHT + 58, caption, names)
+    sheet = Sheet(ax, width, bottom + 20 + more_for_legend(_KINDS, width), caption, names)
     for place, view in enumerate(views):
-        panel = sheet.panel(_LEFT + place * (_LEFT + _WIDTH), _TOP, _WIDTH, _HEIGHT, view.title)
-        _draw(sheet, panel, view, table, against)
+        row, column = divmod(place, n_across)
+        corner = _LEFT + column * (_LEFT + size[0]), _TOP + row * band
+        _draw(sheet, sheet.panel(*corner, *size, view.title), size, view, table, against)
     keys = _KINDS
     if _curves(table):  # colour then tells the curves apart
         keys = {kind: style | {"color": SLATE} for kind, style in _KINDS.items()}
-    sheet.legend(width / 2, _TOP + _HEIGHT + 48, keys)
+    sheet.legend(width / 2, bottom + 10, keys)
     return sheet.ax
 
 
@@ -131,7 +153,9 @@ def _curves(table: "pd.DataFrame") -> dict[str, Array]:
     return {name: own.index.to_numpy() for name, own in series if own["effort"].nunique() > 1}
 
 
-def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against: str) -> None:
+def _draw(
+    sheet: Sheet, panel: Axes, size: Array, view: _View, table: "pd.DataFrame", against: str
+) -> None:
     x = (view.seconds if against == "time" else table["effort"]).to_numpy(float)
     quality, ran = view.quality.to_numpy(float).round(9), view.seconds.notna().to_numpy()
     is_judged = (ran & np.isfinite(quality)).any()
@@ -161,7 +185,8 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
         low, high = spans[drawn].T
         panel.hlines(quality[drawn], low, high, _BAR, lw=3 * sheet.scale, zorder=1)
 
-    lefts, places, rights = _frame(panel, np.insert(spans, 1, x, axis=1)[drawn].T, quality[drawn])
+    across = np.insert(spans, 1, x, axis=1)[drawn].T
+    lefts, places, rights = size * _frame(panel, across, quality[drawn])
     taken = [Bbox([left - 4, right + 4]) for left, right in zip(lefts, rights, strict=True)]
     for start, end in segments:
         taken += [Bbox([dot - 1, dot + 1]) for dot in np.linspace(places[start], places[end], 24)]
@@ -169,14 +194,15 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
         panel.set_yticks([])
     ticks = EngFormatter("s") if against == "time" else StrMethodFormatter("{x:g}")
     panel.xaxis.set(major_formatter=ticks, minor_formatter=NullFormatter())
-    effort = "effort, as a multiple of the default budget"
+    panel.xaxis.set_major_locator(LogLocator(numticks=int(size[0] // 42) + 1))
+    effort = "effort, as a multiple of the default" + " budget" * bool(size[0] > _LEAST_WIDTH)
     panel.set_xlabel("time per row" if against == "time" else effort, **sheet.type)
     unjudged = "no exact reference: " + ("time only" if against == "time" else "seconds per row")
     panel.set_ylabel(view.meaning if is_judged else unjudged, **sheet.type)
 
     named = np.flatnonzero(drawn & (labels != ""))
     widths = [widest([name]) for name in labels[named]]
-    offsets = _name_offsets(taken, places[labels[drawn] != ""], widths)
+    offsets = _name_offsets(taken, places[labels[drawn] != ""], widths, size)
     leader = {"arrowstyle": "-", "color": NEUTRAL, "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
     for row, offset in zip(named, offsets, strict=True):
         panel.annotate(
@@ -192,7 +218,7 @@ def _draw(sheet: Sheet, panel: Axes, view: _View, table: "pd.DataFrame", against
 
 
 def _frame(panel: Axes, x: Array, y: Array) -> Array:
-    """Set the scales and the limits, and return the (k, n, 2) places of (k, n) x and (n,) y."""
+    """Set the scales and the limits, and return where (k, n) x and (n,) y fall, from 0 to 1."""
     positive = y[y > 0]
     if len(positive) and positive.max() > 30 * positive.min():
         # Errors that span decades, with a linear stretch below them for the exact zeros.
@@ -210,10 +236,12 @@ def _frame(panel: Axes, x: Array, y: Array) -> Array:
     panel.set_yticks(
         [t for t in panel.get_yticks() if max(bottom, -1e-12) <= t <= min(top, ceiling)]
     )
-    return (points - low) / (high - low) * (_WIDTH, _HEIGHT)
+    return (points - low) / (high - low)
 
 
-def _name_offsets(taken: list[Bbox], places: Array, widths: list[float]) -> list[Array]:
+def _name_offsets(
+    taken: list[Bbox], places: Array, widths: list[float], size: Array
+) -> list[Array]:
     """Put each name in the nearest spot inside the panel that is clear of marks and names."""
     offsets = []
     for place, width in zip(places, widths, strict=True):
@@ -223,7 +251,7 @@ def _name_offsets(taken: list[Bbox], places: Array, widths: list[float]) -> list
         candidates.sort(key=lambda spot: abs(spot[1]) + 3 * bool(spot[0]))
         for offset in candidates:
             box = Bbox([place + offset - half, place + offset + half])
-            is_inside = min(box.x0, box.y0, _WIDTH - box.x1, _HEIGHT - box.y1) >= 0
+            is_inside = min(box.x0, box.y0, size[0] - box.x1, size[1] - box.y1) >= 0
             if is_inside and not box.count_overlaps(taken):
                 break
         taken.append(box)

@@ -1,39 +1,47 @@
 """Why one row gets its label set."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.unwrap import hierarchy_of
+from labelgraph.evaluation.unwrap import final_estimator, has_posterior, hierarchy_of
+from labelgraph.explanation.explain import explain_row
+from labelgraph.explanation.row import Row
+from labelgraph.explanation.summary import lines_by_label
 from labelgraph.graph import LabelGraph
 from labelgraph.graph.ancestry import descendants, without_shortcuts
 from labelgraph.inference.couplings import edge_measure, edge_weights
 from labelgraph.plot.canvas import (
     ATTRACTS,
     FAINT,
-    INK,
     MUTED,
-    NEUTRAL,
-    PALETTE,
     REPELS,
     SLATE,
+    TYPE_SIZE,
     Sheet,
+    longest_name,
+    more_for_legend,
+    room_of,
     widest,
 )
 from labelgraph.plot.explanation import Explanation, Routes, explanation
+from labelgraph.plot.figures.reasons import Reasons, Scale
 from labelgraph.plot.graph_layout.contents import weights_note
 from labelgraph.plot.graph_layout.drawing import Drawing
 from labelgraph.plot.graph_layout.subgraph import Excerpt
-from labelgraph.plot.text import counted, short_names
+from labelgraph.plot.text import counted, font_for, short_names
 
-_TOP, _COLUMN, _BARS, _TRELLIS = 30.0, 36.0, 220.0, 96.0
-_ROW_HEIGHTS = np.array([21.0, 42.0])  # the least and the most
+_TOP, _COLUMN, _TRELLIS, _MARGIN, _GAP = 30.0, 36.0, 96.0, 12.0, 26.0
+#: The usual width of one label's reasons, and how many labels get them unless they are named.
+_REASONS, _MOST_EXPLAINED = 250.0, 3
+_ROW_HEIGHTS = np.array([17.0, 42.0])  # the least and the most
 _MOST_EDGES = 24
-_FEATURES, _LABELS = "#B4B9C2", PALETTE[2]
 
 
 def explain(
@@ -41,83 +49,179 @@ def explain(
     x: Matrix,
     ax: Axes | None = None,
     *,
+    labels: Any = None,
     k: int = 5,
     evidence: Any = None,
     constraints: Any = None,
+    background: Any = None,
     max_labels: int = 14,
 ) -> Axes:
-    """Draw one row's marginals on the graph, its best sets, and where its log-odds come from.
+    """Draw why one row gets its labels: the words or columns that moved them, and its best sets.
 
-    A chain model also gets a trellis with the greedy and the exact path.
+    Each explained label shows the text with its words marked, and the largest contributions of
+    :func:`labelgraph.explain`. Below are the marginals on the graph and the best sets. A chain
+    model also gets a trellis with the greedy and the exact path.
 
     Parameters
     ----------
     model : fitted estimator
     x : one row of X
-        A vector, a Series, or a matrix or DataFrame of one row.
+        A text, a vector, a Series, a dict, or a matrix or DataFrame of one row.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
+    labels : list of label names, optional
+        Those to explain. By default up to three: the predicted ones, and then the likeliest.
     k : int, default=5
-        How many label sets to show.
-    evidence, constraints
-        As in ``model.posterior``.
+        How many label sets to show. With 0, only the reasons are drawn.
+    evidence, constraints, background
+        As in :func:`labelgraph.explain`.
     max_labels : int, default=14
-        Past this, the labels in the best sets are shown, and then the likeliest others.
+        Past this, the graph and the sets show the labels in the best sets, and then the likeliest.
 
     Returns
     -------
     matplotlib Axes
-        Its ``child_axes`` are the graph, the sets, the log-odds and any trellis.
+        Its ``child_axes`` are the graph, the sets, each explained label's bars, and any trellis.
 
     Examples
     --------
     >>> from matplotlib.figure import Figure
     >>> from labelgraph import CRF, make_graph_classification
     >>> X, Y = make_graph_classification(100, graph=4, return_X_y=True)
-    >>> ax = explain(CRF().fit(X, Y), X[0], Figure().subplots(), k=3)
+    >>> ax = explain(CRF().fit(X, Y), X[0], Figure((10, 8)).subplots(), k=3)
     >>> ax.child_axes[1].get_title()
     'The 3 best sets'
     """
     check_scalar(max_labels, "max_labels", Integral, min_val=1)
-    found = explanation(model, x, k, evidence, constraints)
-    shown = _most_relevant(found, max_labels)
-    labels = found.potentials.graph.labels
-    names = short_names(labels[label] for label in shown)
-    taxonomy, columns = hierarchy_of(model), np.sort(shown)
-    part = _excerpt(found, columns) if taxonomy is None else _of_taxonomy(taxonomy, found, columns)
-    drawing = Drawing(part)
-
-    graph_width, graph_height = drawing.size
-    name_width, table_height = (
-        widest(names),
-        np.clip(graph_height - 62, *_ROW_HEIGHTS * max(len(shown), 3)),
+    check_scalar(k, "k", Integral, min_val=0)
+    row = Row(model, x, background)
+    table = explain_row(row, labels, evidence, constraints)
+    return draw_explanation(
+        row, table, labels is not None, ax, k, evidence, constraints, max_labels
     )
-    sets_left, sets_width = graph_width + name_width + 16, _COLUMN * max(len(found.sets), 3)
-    bars_left = sets_left + sets_width + 20
-    width, upper = bars_left + _BARS + 24, _TOP + max(graph_height, table_height + 62)
-    lower = _TRELLIS + 76 + 0.5 * name_width if found.routes else 0
-    sheet = Sheet(ax, width, upper + lower, _caption(found, shown, part.is_taxonomy), names)
 
-    drawing.on(sheet.panel(0, _TOP, graph_width, graph_height, "Marginals"))
-    sets = sheet.panel(sets_left, _TOP, sets_width, table_height, _sets_title(found))
-    sheet.name_rows(sets, names)
-    _draw_sets(sheet, sets, found, shown)
-    bars = sheet.panel(bars_left, _TOP, _BARS, table_height, "Where the log-odds come from")
-    bars.set(ylim=sets.get_ylim(), yticks=[])
-    sheet.legend(
-        bars_left + _BARS / 2 - 10, _TOP + table_height + 46, _draw_split(sheet, bars, found, shown)
+
+def draw_explanation(
+    row: Row,
+    table: pd.DataFrame,
+    are_named: bool = False,
+    ax: Axes | None = None,
+    k: int = 5,
+    evidence: Any = None,
+    constraints: Any = None,
+    max_labels: int = 14,
+) -> Axes:
+    """Draw a row's table of contributions, as :func:`explain` does."""
+    room, model, sets = room_of(ax), row.model, None
+    explained = lines_by_label(table, are_named)[: None if are_named else _MOST_EXPLAINED]
+    caption = _reasons_caption(row, table, len(explained))
+    if k and has_posterior(model) and not getattr(final_estimator(model), "has_shortlist", False):
+        found = explanation(model, row.whole, k, evidence, constraints)
+        sets = _BestSets(found, hierarchy_of(model), max_labels, room)
+        caption = f"{caption} {sets.caption}"
+
+    n_columns = int(np.clip(min(room, 4 * _REASONS) // (_REASONS - 20), 1, len(explained)))
+    width = min(max(n_columns * (_REASONS + _GAP), sets.width if sets else 340), room)
+    step = min((width - 2 * _MARGIN + _GAP) / n_columns, 1.6 * _REASONS)
+    cards = [Reasons(lines, row, step - _GAP, longest_name(1.2 * step)) for lines in explained]
+    texts = [text for card in cards for text in card.texts]
+    font = font_for(texts, TYPE_SIZE)
+    heights = [card.lay_out(font) + 16 for card in cards]
+    tops = np.cumsum(
+        [8, *(max(heights[i : i + n_columns]) for i in range(0, len(cards), n_columns))]
     )
-    if found.routes:
-        left = max(name_width, 50)
-        trellis = sheet.panel(left, upper + 44, width - left - 24, _TRELLIS)
-        sheet.text(
-            width / 2, upper + 10, "Paths through the chain", ha="center", size=10 * sheet.scale
-        )
-        keys = _draw_trellis(
-            sheet, trellis, found.routes, dict(zip(shown.tolist(), names, strict=True))
-        )
-        sheet.legend(width / 2, upper + 30, keys)
+    height = tops[-1] + (sets.height(width) if sets else 0)
+    sheet = Sheet(ax, width, height, caption, texts + (sets.names if sets else []))
+    if sets:
+        sets.draw(sheet, tops[-1])
+    left, scale = (width - n_columns * step + _GAP) / 2, Scale.of(cards)
+    for place, card in enumerate(cards):
+        line, column = divmod(place, n_columns)
+        card.draw(sheet, left + column * step, tops[line], scale)
+    if sets and sets.found.routes:
+        sets.draw_routes(sheet, sets.found.routes, tops[-1])
     return sheet.ax
+
+
+def _reasons_caption(row: Row, table: pd.DataFrame, n_shown: int) -> str:
+    caption = (
+        "Bars are in log-odds, and lead from the base rate to the probability. Blue raises a "
+        "label, and orange lowers it. A hollow bar comes from other labels."
+    )
+    if (table["kind"] == "column").any():
+        caption += f" Columns count from the {row.reference}."
+    if (n_more := table["label"][table["predicted"]].nunique() - n_shown) > 0:
+        caption += f" Not shown: the reasons for {counted(n_more, n_more, 'more predicted label')}."
+    return caption
+
+
+class _BestSets:
+    """The graph, the table of the best sets and any trellis, laid out within some room."""
+
+    def __init__(self, found: Explanation, taxonomy: Any, max_labels: int, room: float) -> None:
+        self.found, self.shown = found, _most_relevant(found, max_labels)
+        labels, columns = found.potentials.graph.labels, np.sort(self.shown)
+        self.names = short_names((labels[label] for label in self.shown), longest_name(room))
+        self.name_width = widest(self.names) + 16
+        # Each set has a column, and those that do not fit are left out.
+        n_sets = int(min(len(found.sets), max((room - self.name_width) // _COLUMN, 2)))
+        self.found = replace(
+            found, sets=found.sets[:n_sets], probabilities=found.probabilities[:n_sets]
+        )
+        self.table_width = self.name_width + _COLUMN * max(n_sets, 3)
+        part = (
+            _excerpt(found, columns) if taxonomy is None else _of_taxonomy(taxonomy, found, columns)
+        )
+        drawing = Drawing(part)
+        self.is_beside = drawing.size[0] + self.table_width + 24 <= room
+        self.drawing = drawing if drawing.size[0] <= room else None
+        self.graph_size = drawing.size if self.drawing else np.zeros(2)
+        beside = self.graph_size[1] - 32 if self.is_beside else 0
+        self.table_height = np.clip(beside, *_ROW_HEIGHTS * max(len(self.shown), 3))
+        widths = self.graph_size[0], self.table_width + 24
+        self.width = min(sum(widths) if self.is_beside else max(*widths, 340), room)
+        self.table_top = _TOP + (
+            0 if self.is_beside or not self.drawing else self.graph_size[1] + _TOP
+        )
+        self.bottom = max(_TOP + self.graph_size[1], self.table_top + self.table_height + 36)
+        self.caption = _caption(self.found, self.shown)
+        if not self.drawing:
+            self.caption += " The graph is left out for lack of width."
+
+    def height(self, width: float) -> float:
+        routes = self.found.routes
+        if not routes:
+            return self.bottom
+        return (
+            self.bottom
+            + _TRELLIS
+            + 56
+            + self.name_width
+            + more_for_legend(_route_names(routes), width)
+        )
+
+    def draw(self, sheet: Sheet, top: float) -> None:
+        graph_width, graph_height = self.graph_size
+        beside = graph_width if self.is_beside else 0
+        left = (sheet.width - beside - self.table_width) / 2
+        if self.drawing:
+            start = left if self.is_beside else (sheet.width - graph_width) / 2
+            self.drawing.on(sheet.panel(start, top + _TOP, graph_width, graph_height, "Marginals"))
+        size = self.table_width - self.name_width, self.table_height
+        corner = left + beside + self.name_width - 6, top + self.table_top
+        panel = sheet.panel(*corner, *size, _sets_title(self.found))
+        sheet.name_rows(panel, self.names)
+        _draw_sets(sheet, panel, self.found, self.shown)
+
+    def draw_routes(self, sheet: Sheet, routes: Routes, top: float) -> None:
+        top, width = top + self.bottom, sheet.width
+        sheet.text(
+            width / 2, top + 10, "Paths through the chain", ha="center", size=10 * sheet.scale
+        )
+        more = more_for_legend(_route_names(routes), width)
+        panel = sheet.panel(36, top + 44 + more, width - 48, _TRELLIS)
+        names = dict(zip(self.shown.tolist(), self.names, strict=True))
+        sheet.legend(width / 2, top + 30, _draw_trellis(sheet, panel, routes, names))
 
 
 def _most_relevant(found: Explanation, count: int) -> Array:
@@ -128,6 +232,8 @@ def _most_relevant(found: Explanation, count: int) -> Array:
     # Labels on which the sets differ matter most: without them, two sets would look the same.
     priority = found.marginals + sets.any(axis=0) + (sets != sets[0]).any(axis=0)
     kept = np.argsort(-priority, kind="stable")[:count]
+    if count < len(priority):  # a selection has no use for labels that are surely off
+        kept = kept[: max(np.count_nonzero(priority >= 0.02), 3)]
     return kept[np.argsort(-found.marginals[kept], kind="stable")]
 
 
@@ -193,27 +299,9 @@ def _draw_sets(sheet: Sheet, panel: Axes, found: Explanation, shown: Array) -> N
     panel.spines["left"].set_visible(False)
 
 
-def _draw_split(
-    sheet: Sheet, panel: Axes, found: Explanation, shown: Array
-) -> dict[str, dict[str, Any]]:
-    """Draw two bars and their sum for each label, and return the legend's keys."""
-    rows, own, others = np.arange(len(shown)), found.from_features[shown], found.from_labels[shown]
-    is_split = ~np.isnan(own)
-    total = np.nan_to_num(own) + others
-    diamond: dict[str, Any] = {"marker": "D", "ls": "", "color": INK, "mew": 0}
-    panel.axvline(0, color=NEUTRAL, lw=0.8)
-    panel.barh(rows - 0.18, np.where(np.isnan(total), np.nan, own), 0.36, color=_FEATURES)
-    panel.barh(rows + 0.18, np.where(is_split, others, np.nan), 0.36, color=_LABELS)
-    panel.plot(total, rows, ms=5 * sheet.scale, **diamond)
-    for row in rows[np.isnan(total)]:
-        panel.text(0, row, f" P(on) = {found.marginals[shown[row]]:.0f}", va="center", **sheet.type)
-    ends = np.nan_to_num(np.r_[own, others, total])
-    panel.set_xlim(1.08 * ends.min(initial=-1), 1.08 * ends.max(initial=0.5 - 0.25 * ends.min()))
-    panel.set_xlabel("log-odds", **sheet.type)
-    panel.spines["left"].set_visible(False)
-    bars = {"features": _FEATURES, "other labels": _LABELS} if is_split.any() else {}
-    keys = {name: {"color": colour, "marker": "s", "ls": ""} for name, colour in bars.items()}
-    return {**keys, "total": {"ms": 5, **diamond}}
+def _route_names(routes: Routes) -> list[str]:
+    named = ("exact" if routes.is_proved else "best found", routes.best), ("greedy", routes.greedy)
+    return [f"{name}: probability {route.probability:.3g}" for name, route in named]
 
 
 def _draw_trellis(
@@ -225,19 +313,20 @@ def _draw_trellis(
     for level in np.zeros_like(steps), np.ones_like(steps), steps % 2, 1 - steps % 2:
         panel.plot(steps, level, "o-", color=FAINT, lw=sheet.scale, ms=6 * sheet.scale)
     keys = {}
-    for name, route, colour, dashes, side in (
-        ("exact" if routes.is_proved else "best found", routes.best, ATTRACTS, "-", 1),
-        ("greedy", routes.greedy, REPELS, "--", -1),
-    ):
+    has_room = sheet.width > 48 + 26 * len(order)  # for a number at each step
+    looks = (routes.best, ATTRACTS, "-", 1), (routes.greedy, REPELS, "--", -1)
+    for name, (route, colour, dashes, side) in zip(_route_names(routes), looks, strict=True):
         style: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 2 * sheet.scale}
         values = route.values[order]
         panel.plot(steps, values + 0.04 * side, marker="o", ms=5 * sheet.scale, **style)
-        keys[f"{name}: probability {route.probability:.3g}"] = style
+        keys[name] = style
         type_style = sheet.styled(color=colour, ha="center", va="center")
         type_style["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-        for step, probability in enumerate([] if route.steps is None else route.steps[order]):
+        for step, probability in enumerate(
+            route.steps[order] if route.steps is not None and has_room else []
+        ):
             panel.text(step, values[step] + 0.24 * side, f"{probability:.2f}", **type_style)
-    sheet.name_columns(panel, [names[label] for label in order], rotation=30)
+    sheet.name_columns(panel, [names[label] for label in order])
     panel.set(xlim=(-0.4, len(order) - 0.6), ylim=(-0.4, 1.4))
     panel.set_yticks([0, 1], ["off", "on"], color=MUTED)
     panel.tick_params(length=0)
@@ -245,20 +334,12 @@ def _draw_trellis(
     return keys
 
 
-def _caption(found: Explanation, shown: Array, is_taxonomy: bool) -> str:
+def _caption(found: Explanation, shown: Array) -> str:
     notes = []
     if len(shown) < len(found.marginals):
         hidden = np.delete(found.sets, shown, axis=1).any(axis=0).sum()
         rest = f"{hidden} more are on in these sets" if hidden else "the rest are off in these sets"
         notes.append(f"{counted(len(shown), len(found.marginals), 'label')}; {rest}.")
-    if np.isnan(found.from_features[shown]).all():
-        notes.append("This model scores whole sets, so a label's log-odds have no parts.")
-    else:
-        others = "all but its ancestors" if is_taxonomy else "all others"
-        notes.append(
-            f"The features' part is a label's log-odds with {others} off; the other labels, with "
-            "any evidence, constraint or factor on the whole set, add the rest."
-        )
     if found.routes and found.routes.best.steps is not None:
         notes.append("A number on a path is that step's probability, given the steps before.")
     elif found.routes:

@@ -8,14 +8,25 @@ from matplotlib.axes import Axes
 
 from labelgraph._base.types import Array
 from labelgraph.evaluation.metrics import LOSSES
-from labelgraph.plot.canvas import ATTRACTS, MUTED, NEUTRAL, REPELS, SLATE, Sheet, widest
+from labelgraph.plot.canvas import (
+    ATTRACTS,
+    MUTED,
+    NEUTRAL,
+    REPELS,
+    SLATE,
+    Sheet,
+    longest_name,
+    more_for_legend,
+    room_of,
+    widest,
+)
 from labelgraph.plot.inputs import checked_comparison
 from labelgraph.plot.text import short_names, shortened
 
 if TYPE_CHECKING:
     from labelgraph.evaluation.models.comparison import Comparison
 
-_ROW, _PANEL, _GAP = 19.0, 140.0, 22.0
+_ROW, _PANEL, _LEAST_PANEL, _GAP = 19.0, 140.0, 100.0, 22.0
 _MOST_COLUMNS = 5
 #: The name and the look of each of ``Comparison.marks``.
 _VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -42,7 +53,7 @@ def models(
     comparison : Comparison
         The result of ``compare_models``.
     ax : matplotlib Axes, optional
-        The drawing is scaled to fit it. By default a new figure is sized to fit the drawing.
+        The drawing is fitted to it. By default a new figure is sized to fit the drawing.
     metrics : name or list of names, optional
         By default all that were measured.
     baseline : name of a model, optional
@@ -72,20 +83,23 @@ def models(
     baseline = next(b for b in (baseline, comparison.baseline, contenders[0]) if b is not None)
     marks = comparison.marks(baseline, test, alpha)
     datasets = folds["dataset"].unique().tolist() if "dataset" in folds else [None]
-    names, headings = short_names(contenders), short_names(datasets)
+    room = room_of(ax)
+    names, headings = (short_names(each, longest_name(room)) for each in (contenders, datasets))
 
     panels = [(dataset, metric) for dataset in datasets for metric in chosen]
     n_columns = min(len(chosen) if len(chosen) > 1 else len(panels), _MOST_COLUMNS)
     height, top = _ROW * len(names), 28.0 if datasets == [None] else 40.0
     left, band = widest(names) + 18, top + height + 34
+    n_columns = int(np.clip((room - left) // (_LEAST_PANEL + _GAP), 1, n_columns))
     bottom = band * -(-len(panels) // n_columns)
-    width = max(left + n_columns * (_PANEL + _GAP), 440)
+    width = min(max(left + n_columns * (_PANEL + _GAP), 440), room)
+    keys = {key: {"ls": "", **look} for key, look in _VERDICTS.values()}
     step = (width - left) / n_columns
     caption = (
         f"Mean ± standard deviation over {folds['fold'].nunique()} folds, each a small tick. "
         f"Tested against {shortened(baseline)} by the {test} paired t-test at {alpha:g}."
     )
-    sheet = Sheet(ax, width, bottom + 18, caption, names + headings)
+    sheet = Sheet(ax, width, bottom + 18 + more_for_legend(keys, width), caption, names + headings)
     for place, (dataset, metric) in enumerate(panels):
         row, column = divmod(place, n_columns)
         title = metric if dataset is None else f"{headings[datasets.index(dataset)]}\n{metric}"
@@ -98,9 +112,7 @@ def models(
             mark = marks[metric].get(model if dataset is None else (dataset, model), "")
             scores = runs.loc[runs["model"] == model, metric].to_numpy(float)
             _draw_scores(sheet, panel, line, scores, "baseline" if model == baseline else mark)
-    sheet.legend(
-        width / 2, bottom + 8, {key: {"ls": "", **look} for key, look in _VERDICTS.values()}
-    )
+    sheet.legend(width / 2, bottom + 8, keys)
     return sheet.ax
 
 
