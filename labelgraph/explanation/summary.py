@@ -72,4 +72,4 @@ def _cell(value: Any) -> str:
         return "missing"
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real):
         return str(value).removesuffix(" 00:00:00")
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{value:.0f}" if 1000 <= abs(float(value)) < 1e9 else f"{value:.3g}"

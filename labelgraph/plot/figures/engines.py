@@ -113,7 +113,7 @@ def engines(
     for place, view in enumerate(views):
         row, column = divmod(place, n_across)
         corner = _LEFT + column * (_LEFT + size[0]), _TOP + row * band
-        _draw(sheet, sheet.panel(*corner, *size, view.title), size, view, table, against)
+        _draw(sheet, sheet.panel(*corner, size[0], _HEIGHT, view.title), size, view, table, against)
     keys = _KINDS
     if _curves(table):  # colour then tells the curves apart
         keys = {kind: style | {"color": SLATE} for kind, style in _KINDS.items()}
