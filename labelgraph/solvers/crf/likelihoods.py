@@ -1,6 +1,7 @@
 """A CRF's negative log-likelihood and pseudo-likelihood, with their gradients by the potentials."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -140,9 +141,14 @@ class PseudoLikelihood:
         self.Y, self.row_weights = plain(Y, np.int8), plain(row_weights)
         self.labels = sparse.csr_array(Y == 1, dtype=np.float64)
         self.flips = _flip_matrix(template, Y) if template.terms else None
-        edges, ones = np.arange(len(template.pairs)), np.ones(len(template.pairs))
-        size = len(edges), Y.shape[1]
-        self.ends = [sparse.csr_array((ones, (edges, labels)), size) for labels in template.pairs.T]
+        self.pairs = template.pairs
+
+    @cached_property
+    def ends(self) -> list[sparse.csr_array]:
+        """Two (E, L) matrices, from the edges to their first and to their second labels."""
+        edges, ones = np.arange(len(self.pairs)), np.ones(len(self.pairs))
+        size = len(edges), self.Y.shape[1]
+        return [sparse.csr_array((ones, (edges, labels)), size) for labels in self.pairs.T]
 
     def __call__(self, potentials: Potentials) -> Loss:
         residuals = self.log_odds(potentials)
