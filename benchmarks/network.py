@@ -139,13 +139,13 @@ def step_times(task: Task, batch: int) -> np.ndarray:
     models = [Model(task, with_graph, 0) for with_graph in (False, True)]
     X, Y = (each[:batch] for each in task.train)
 
-    def seconds(step: Callable[..., None], repeats: int = 20) -> float:
+    def seconds(step: Callable[..., None], repeats: int = 10) -> float:
         start = time.thread_time()
         for _ in range(repeats):
             step(X, Y)
         return (time.thread_time() - start) / repeats
 
-    return np.median([[seconds(model.step) for model in models] for _ in range(7)], axis=0)
+    return np.median([[seconds(model.step) for model in models] for _ in range(25)], axis=0)
 
 
 def accuracy_rows(name: str, task: Task) -> list[list[str]]:

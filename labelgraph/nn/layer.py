@@ -16,7 +16,14 @@ from labelgraph.inference.couplings import Couplings, edge_measure, edge_weights
 from labelgraph.inference.derived.feasibility import check_constraints, conflict_in_row
 from labelgraph.nn.autograd import RowLosses
 from labelgraph.nn.checkpoints import difference, encoded, structure_of
-from labelgraph.nn.tensors import as_array, read_logits, read_parameters, read_targets, row_index
+from labelgraph.nn.tensors import (
+    all_finite,
+    as_array,
+    read_logits,
+    read_parameters,
+    read_targets,
+    row_index,
+)
 from labelgraph.potentials import Count, Potentials, Table
 from labelgraph.potentials.constraints import constraint_factors
 from labelgraph.solvers.crf.batches import (
@@ -213,8 +220,9 @@ class CRFLayer(torch.nn.Module):
         unary, learned = read_logits(logits, self.graph_), self._learned()
         sets = read_targets(Y, logits.shape, self.graph_)
         losses, gradients = self._loss(unary, read_parameters(learned), sets)
-        if not (finite := np.isfinite(losses)).all():
-            raise _impossible_target(self.potentials(logits), sets, finite.argmin(), logits.shape)
+        if not all_finite(losses):
+            row = int(np.isfinite(losses).argmin())
+            raise _impossible_target(self.potentials(logits), sets, row, logits.shape)
         if logits.element_size() < 4 and torch.is_autocast_enabled(logits.device.type):
             logits = logits.float()
         return RowLosses.apply(np.maximum(losses, 0.0), gradients, logits, *learned)
@@ -266,7 +274,7 @@ def _batch_loss(
 
 
 def _impossible_target(
-    potentials: Potentials, sets: Array, row: Any, shape: tuple[int, ...]
+    potentials: Potentials, sets: Array, row: int, shape: tuple[int, ...]
 ) -> ValueError:
     """Return the error for a row whose loss is not finite."""
     where = f"In row {row_index(row, shape)},"
@@ -274,5 +282,5 @@ def _impossible_target(
         return ValueError(f"{where} the logits are so large that the loss overflows.")
     reason = f"Y breaks {' and '.join(names)}. Correct the row, or leave out the constraint."
     error = InfeasibleError(f"{where} {reason}", reason=reason)
-    error.row = int(row)
+    error.row = row
     return error

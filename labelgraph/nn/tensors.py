@@ -1,5 +1,6 @@
 """Between tensors, on any device and of any precision, and the engines' checked arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from labelgraph.graph import LabelGraph
 from labelgraph.labels.matrix import as_label_matrix
 from labelgraph.labels.sets import UNKNOWN
 
+_CPU = torch.device("cpu")
+
 
 def as_array(tensor: torch.Tensor) -> Array:
     """Return a float64 copy, which later changes to the tensor do not reach."""
@@ -18,9 +21,14 @@ def as_array(tensor: torch.Tensor) -> Array:
 
 def as_tensor(values: Array, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """Return a tensor. It is rounded before it is moved, since some devices have no float64."""
-    if dtype == torch.float32:  # the usual case, in which NumPy is the quicker
-        return torch.from_numpy(np.asarray(values, np.float32)).to(device)
+    if dtype == torch.float32 and device == _CPU:  # the usual case, in which NumPy is the quicker
+        return torch.from_numpy(values.astype(np.float32))
     return torch.from_numpy(values).to(dtype).to(device)
+
+
+def all_finite(values: Array) -> bool:
+    """Whether all values are finite. One product nearly always tells, in a fraction of the time."""
+    return math.isfinite(np.vdot(values, values)) or bool(np.isfinite(values).all())
 
 
 def read_logits(logits: Any, graph: LabelGraph) -> Array:
@@ -34,10 +42,11 @@ def read_logits(logits: Any, graph: LabelGraph) -> Array:
             f"the graph; got {tuple(logits.shape)}."
         )
     unary = as_array(logits).reshape(-1, graph.n_labels)
-    if not (finite := np.isfinite(unary)).all():
+    if not all_finite(unary):
+        first = _first(~np.isfinite(unary), unary, logits.shape, graph)
         raise ValueError(
-            f"logits must be finite, but {_first(~finite, unary, logits.shape, graph)}. Look for "
-            "missing values in the input, too high a learning rate or an overflow of float16."
+            f"logits must be finite, but {first}. Look for missing values in the input, too high "
+            "a learning rate or an overflow of float16."
         )
     return unary
 
@@ -47,7 +56,7 @@ def read_parameters(parameters: list[torch.Tensor]) -> Array:
     if not parameters:
         return np.empty(0)
     values = np.concatenate([_values(parameter) for parameter in parameters], dtype=np.float64)
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         raise ValueError(
             "The layer's parameters are no longer finite, so training has diverged. Use a lower "
             "learning rate."
@@ -70,8 +79,8 @@ def read_targets(Y: Any, shape: tuple[int, ...], graph: LabelGraph) -> Array:
             f"label; got {values.shape}."
         )
     values = values.reshape(-1, graph.n_labels)
-    sets = (values == 1).astype(np.int8, order="C")
-    if (other := values != sets).any():
+    sets = np.equal(values, 1, order="C").view(np.int8)
+    if np.count_nonzero(other := values != sets):
         # -1 is refused too: one batch cannot tell whether it means "off" or "unknown".
         if (wrong := other & ~np.isnan(values)).any():
             raise ValueError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labelgraph._base.jit import kernel, plain
+from labelgraph._base.jit import plain, reduction
 from labelgraph._base.types import Array
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 
@@ -23,7 +23,7 @@ def packed_factors(potentials: Potentials) -> tuple[Array, Array, Array]:
     return plain(potentials.pairs, np.int64), plain(np.concatenate(steps), np.int64), factors
 
 
-@kernel
+@reduction
 def subtract_observed(
     pairs: Array,
     strides: Array,
@@ -41,7 +41,10 @@ def subtract_observed(
     partial, n_labels = np.zeros(len(Y), np.bool_), Y.shape[1]
     for row in range(len(Y)):
         y, by_unary, by_shared = Y[row], derivatives[row], derivatives[row, n_labels:]
-        if y.min() == UNKNOWN:
+        n_unknown = 0
+        for label in range(n_labels):
+            n_unknown += y[label] == UNKNOWN
+        if n_unknown:
             partial[row] = True
             continue
         score = 0.0
@@ -55,10 +58,10 @@ def subtract_observed(
         start, first_entry = 0, len(pairs)
         for factor in range(len(factors)):
             end, entry, last = factors[factor, 0], factors[factor, 1], factors[factor, 2]
-            for place in range(start, end):
+            for place in range(np.uint64(start), np.uint64(end)):
                 entry += strides[place, 1] * y[np.uint64(strides[place, 0])]
             if not factors[factor, 3] <= entry <= factors[factor, 4]:
-                score = -np.inf
+                losses[row] = np.inf
             if first_entry < len(shared):  # a learned factor
                 score += shared[first_entry + min(entry, last)]
                 by_shared[first_entry + min(entry, last)] -= 1.0
