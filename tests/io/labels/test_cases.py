@@ -10,7 +10,7 @@ from labelgraph.io import read_dataset
 from tests.io.labels.helpers import advice, sets_of
 
 FOLDER = Path(os.environ.get("LABELGRAPH_DATA", ""), "cases")
-CASES = json.loads((FOLDER / "expected.json").read_text()) if FOLDER.is_dir() else {}
+CASES = json.loads((FOLDER / "expected.json").read_bytes()) if FOLDER.is_dir() else {}
 REFUSED = {
     "space_tags.csv",
     "doccano_hash.csv",
@@ -22,7 +22,8 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.skipif(not CASES, reason="LABELGRAPH_DATA is not set")
+@pytest.mark.parametrize("name", CASES or [None])
 def test_a_case_is_read_at_once_or_by_the_first_advice(name):
     case, path = CASES[name], FOLDER / name
     keywords = case["keywords"]
