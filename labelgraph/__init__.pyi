@@ -49,6 +49,7 @@ from .io import describe as describe
 from .io import read_chunks as read_chunks
 from .io import read_dataset as read_dataset
 from .io.constraint_files import read_constraints as read_constraints
+from .io.suggested_constraints import suggest_constraints as suggest_constraints
 from .labels.pair_statistics import cooccurrence as cooccurrence
 from .learners._core.base import LabelGraphEstimator as LabelGraphEstimator
 from .learners.chains.classifier_chain import ClassifierChain as ClassifierChain

@@ -101,10 +101,14 @@ def _inspect(commands: Any) -> Any:
         "inspect",
         "show how a data file is read and what its labels are like, or describe a model",
         "movies.csv --labels genres",
+        "movies.csv --labels genres -o constraints.toml",
         "emotions-train.arff --json",
         "model.lg",
     )
     parser.add_argument("data", type=Path, metavar="file", help="a data file or a model file")
+    add_output(parser, "write the constraints that the labels suggest to this .toml file")
+    broken = "the share of its rows that may break a suggested constraint (default: 0)"
+    parser.add_argument("--tolerance", type=float, default=0.0, metavar="SHARE", help=broken)
     add_min_count(parser)
     add_reading(parser, training=True)
     return parser

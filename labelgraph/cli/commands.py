@@ -56,7 +56,8 @@ def run(options: Namespace) -> None:
 def _inspect(options: Namespace) -> None:
     from labelgraph.workflows.inspecting import inspect_file
 
-    printing.show(inspect_file(options.data, _reading(options)), printing.contents, options.json)
+    summary = inspect_file(options.data, _reading(options), options.output, options.tolerance)
+    printing.show(summary, printing.contents, options.json)
 
 
 def _fit(options: Namespace) -> None:

@@ -7,6 +7,7 @@ import math
 import os
 import re
 import sys
+import textwrap
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
@@ -38,7 +39,7 @@ _PLACES = {
 _BLANKS = {"no": "A blank label cell means no.", "unknown": "A blank label cell means unknown."}
 #: A smaller gain from another decision rule is left to the table.
 _WORTH_A_CHANGE = 0.01
-_N_WEAKEST = 5
+_N_WEAKEST = _N_SUGGESTED = 5
 #: A table of more labels than the first number is cut to the second.
 _MOST_LABELS, _N_FREQUENT = 200, 50
 #: For each query, the prefix of its columns, a heading, and the columns to print with their names.
@@ -130,6 +131,21 @@ def contents(summary: Summary) -> Iterator[str]:
     if "description" in summary:
         yield from summary["hints"]
         yield f"\n{summary['description']}"
+        yield from _suggested(summary["suggested_constraints"], summary["output"])
+
+
+def _suggested(table: Any, output: str | None) -> Iterator[str]:
+    if len(table):
+        yield "\nThe labels suggest these constraints. Use only those that you know to be true."
+    for _, lines in table.groupby("kind", sort=False):
+        for text in lines["text"][:_N_SUGGESTED]:
+            yield from textwrap.wrap(text, 100, initial_indent="  ", subsequent_indent="      ")
+        if len(lines) > _N_SUGGESTED:
+            yield f"  ... and {len(lines) - _N_SUGGESTED:,} more like these"
+    if output:
+        yield f"Wrote {_count(len(table), 'suggestion')} to {output}, for --constraints."
+    elif len(table):
+        yield "With -o FILE.toml, they are all written for --constraints."
 
 
 def _taxonomy(taxonomy: Summary) -> Iterator[str]:

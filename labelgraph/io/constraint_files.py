@@ -1,6 +1,8 @@
 """Constraints in a TOML file."""
 
+import json
 import os
+import re
 import tomllib
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -9,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from labelgraph._base.files import atomic_write
 from labelgraph.graph import LabelGraph
 from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.io.sources import naming
 from labelgraph.labels.names import listing
 from labelgraph.potentials import AtLeast, AtMost, ExactlyOne, Excludes, Implies, Potentials
 from labelgraph.potentials.constraints import Constraint
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def read_constraints(
@@ -53,6 +58,26 @@ def read_constraints(
             blank = Potentials(LabelGraph.independent(labels), np.zeros((1, len(labels))))
             check_constraints(blank.given(constraints=constraints))
     return constraints
+
+
+def write_pair_constraints(
+    path: str | os.PathLike[str], noted: Sequence[tuple[str, Sequence[Constraint]]]
+) -> None:
+    """Write ``Excludes``, and ``Implies`` between two labels, each group below its own comment."""
+    if Path(path).suffix.lower() != ".toml":
+        raise ValueError(f"Cannot write {path}: end it in .toml.")
+    sections: dict[str, list[str]] = {"implies": [], "excludes": []}
+    for note, constraints in noted:
+        lines = sections["excludes" if any(type(c) is Excludes for c in constraints) else "implies"]
+        lines.append(f"  # {note}")
+        for each in constraints:
+            names = [name if type(name) is int else str(name) for name in each.labels or ()]
+            lines.append(f"  {json.dumps(names, ensure_ascii=False)},")
+    lines = [line for key, own in sections.items() for line in (f"{key} = [", *own, "]")]
+    # TOML allows no control character, even in a comment.
+    text = "".join(_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", line) + "\n" for line in lines)
+    with atomic_write(path) as draft:
+        draft.write_text(text, "utf-8")
 
 
 def _names(entry: Any) -> list[Hashable]:

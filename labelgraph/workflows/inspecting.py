@@ -14,22 +14,30 @@ from labelgraph.io.labels.path_cells import likely_path_mark
 from labelgraph.io.labels.rare import dropped_labels
 from labelgraph.io.read import read_dataset
 from labelgraph.io.sources import Schema
+from labelgraph.io.suggested_constraints import in_words, suggest_constraints
 from labelgraph.labels.names import listing
 from labelgraph.persistence.archive import is_model_file, model_info
 
 Summary = dict[str, Any]
 
 
-def inspect_file(path: Path, reading: dict[str, Any]) -> Summary:
-    """Summarise a model file, or a data file and its labels."""
+def inspect_file(
+    path: Path, reading: dict[str, Any], output: Path | None = None, tolerance: float = 0.0
+) -> Summary:
+    """Summarise a model file or a data file. ``output`` gets the suggested constraints."""
     if path.suffix == ".lg" or (path.is_file() and is_model_file(path)):
+        if output:
+            raise ValueError(f"{path} is a model; constraints are suggested from a data file.")
         return _inspect_model(path)
     data = read_dataset(path, **reading)
     mark = None if data.hierarchy else likely_path_mark(data.label_names)
     hints = [
         f"The labels look like paths. For their taxonomy, set {keyword('path_separator', mark)}."
     ]
-    return summarise_data(data) | {"hints": hints if mark else [], "description": describe(data)}
+    summary = summarise_data(data) | {"hints": hints if mark else [], "description": describe(data)}
+    table = suggest_constraints(data, tolerance=tolerance, path=output)
+    suggested = table.drop(columns="constraints").assign(text=[*map(in_words, table.itertuples())])
+    return summary | {"suggested_constraints": suggested, "output": output and str(output)}
 
 
 def read_for_fitting(paths: Sequence[Path], reading: dict[str, Any]) -> Dataset:

@@ -301,3 +301,13 @@ def test_numbers_are_scaled_down_for_neighbour_methods(run, method, scaled):
 def test_the_help_lists_every_decision_rule(run):
     listed = run("predict --help").rpartition("--decision RULE")[2].partition("--engine")[0]
     assert set(DECISIONS) <= set(listed.replace(",", " ").split())
+
+
+def test_inspect_suggests_constraints_that_predict_reads_back(run, films):
+    sets = ["war|drama", "drama", "comedy", "comedy|drama", "comedy"] * 36
+    pd.concat([films] * 3).assign(genres=sets, id=range(180)).to_csv("more.csv", index=False)
+    assert "war implies drama (36 rows" in run("inspect more.csv --labels genres -o found.toml")
+    predicted = run("predict model.lg new.csv --constraints found.toml").splitlines()[1:]
+    sets = [line.split(",")[1] for line in predicted]
+    assert any("war" in own for own in sets) and all("drama" in s for s in sets if "war" in s)
+    assert "is a model" in run("inspect model.lg -o found.toml", 1)
