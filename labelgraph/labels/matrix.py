@@ -88,7 +88,7 @@ def read_labels(
     names = None if labels is None else as_names(labels)
     if hasattr(Y, "columns"):
         columns = as_names(Y.columns)
-        if _is_sparse_frame(Y):
+        if is_sparse_frame(Y):
             matrix = _checked_sparse(Y.sparse.to_coo(), columns, allow_missing)
         else:
             matrix = as_binary(np.asarray(Y), columns, allow_missing)
@@ -195,7 +195,7 @@ def _check_width(Y: Matrix, names: Names | None) -> None:
         raise ValueError(f"Y has {Y.shape[1]} columns, but there are {len(names)} labels.")
 
 
-def _is_sparse_frame(Y: Any) -> bool:
+def is_sparse_frame(Y: Any) -> bool:
     """Whether every column of a DataFrame is a pandas sparse array that leaves out its zeros."""
     if not hasattr(Y, "sparse"):  # a column of that name has the attribute too
         return False

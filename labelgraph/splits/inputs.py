@@ -1,5 +1,6 @@
 """Reading the labels and groups to split by, and taking rows from any container."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,14 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.labels.matrix import labels_on
+from labelgraph.labels.matrix import (
+    as_sparse_labels,
+    is_large,
+    is_sparse_frame,
+    label_frame,
+    labels_on,
+    with_nan,
+)
 from labelgraph.labels.names import Names
 
 
@@ -54,3 +62,11 @@ def take(container: Any, rows: Array) -> Any:
         taken = map(container.__getitem__, rows.tolist())
         return tuple(taken) if isinstance(container, tuple) else list(taken)
     return container[rows]
+
+
+def take_label_rows(Y: Any, parts: Sequence[Array]) -> list[Any]:
+    """As ``take`` for each part. pandas would fill in each sparse column to take rows from it."""
+    if not (is_sparse_frame(Y) and is_large(*Y.shape)):
+        return [take(Y, rows) for rows in parts]
+    cells = with_nan(as_sparse_labels(Y, allow_missing=True)[0])
+    return [label_frame(cells[rows], Y.columns).set_axis(Y.index[rows]) for rows in parts]

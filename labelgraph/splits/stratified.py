@@ -15,7 +15,7 @@ from labelgraph._base.seeds import as_seed
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.names import Names, listing
 from labelgraph.splits.balance import deal
-from labelgraph.splits.inputs import group_numbers, labels_to_balance, take
+from labelgraph.splits.inputs import group_numbers, labels_to_balance, take, take_label_rows
 
 
 class MultilabelStratifiedKFold(BaseCrossValidator):
@@ -127,7 +127,8 @@ def train_test_split(
     _report(absent[0], names, "the training rows")
     _report(absent[1], names, "the test rows")
     rows = np.flatnonzero(sides == 0), np.flatnonzero(sides == 1)
-    return [take(container, side) for container in (X, Y, *others) for side in rows]
+    X_train, X_test, *rest = (take(each, side) for each in (X, *others) for side in rows)
+    return [X_train, X_test, *take_label_rows(Y, rows), *rest]
 
 
 def _side_sizes(n_rows: int, train_size: float | None, test_size: float | None) -> Array:

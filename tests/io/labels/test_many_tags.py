@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from labelgraph import DataFileError, describe, read_chunks, read_dataset
+from labelgraph import DataFileError, describe, read_chunks, read_dataset, train_test_split
 from labelgraph._base.limits import MEMORY_VARIABLE
 from labelgraph.graph.ancestry import with_ancestors
 from labelgraph.labels import matrix
@@ -176,6 +176,14 @@ def test_among_many_tags_with_a_comma_one_may_have_known_parts(tmp_path):
     slips = [f"tag00, tag{row:02}" for row in range(1, 9)]
     with pytest.raises(DataFileError, match="may be several tags"):
         read_dataset(csv(tmp_path, pd.DataFrame({"x": 0.5, "tags": cells + slips})), "tags")
+
+
+@pytest.mark.filterwarnings("ignore:Labels missing")
+def test_a_sparse_frame_is_split_as_a_dense_one(tmp_path, all_is_large):
+    frame = read_dataset(with_unknown_row(tmp_path), **NAMED).Y_frame
+    found, expected = (train_test_split(ROWS, Y)[2:] for Y in (frame, frame.sparse.to_dense()))
+    for own, other in zip(found, expected, strict=True):
+        pd.testing.assert_frame_equal(own.sparse.to_dense(), other)
 
 
 def test_ancestors_of_sparse_labels():
