@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from labelgraph import CRF, AtMost, BinaryRelevance, ClassifierChain, make_graph_classification
@@ -163,6 +164,17 @@ def test_columns_stay_out_unless_asked_for(page_of):
     fitted = DecisionTreeClassifier(max_depth=1).fit(table, Y)
     assert not re.search("salary|98700", page_of(fitted, table, Y, n_errors=1))
     assert "salary = 98700" in page_of(fitted, table, Y, n_errors=1, show_texts=True)
+
+
+def test_a_step_that_refuses_altered_rows_costs_only_the_reasons(page_of):
+    def lengths(texts):
+        return [[{"private words": 0, "private words too": 1}[text]] for text in texts]
+
+    texts = ["private words", "private words too"] * 60
+    fitted = make_pipeline(FunctionTransformer(lengths), BinaryRelevance()).fit(texts, Y)
+    page = page_of(fitted, texts, Y, n_errors=1)
+    assert "The reasons could not be found." in page and "private" not in page
+    assert "rows, each label whose probability is above 0.5)" in page
 
 
 def test_a_model_without_a_graph_shows_the_datas(page_of):

@@ -98,12 +98,12 @@ def _add_best_sets(
 ) -> dict[str, Any]:
     """Give each row its k best sets, and return what is known about how they were found."""
     posterior, truth = _posterior(study, places), study.truth[places]
-    sets, probabilities = posterior.top_k(k)
+    sets, probabilities = posterior.top_k_sparse(k)
     log_probabilities = posterior.log_prob(truth == 1)
     for at, row in enumerate(rows):
         row["best"] = [
-            {"probability": float(probability)} | _marked(np.flatnonzero(labels), truth[[at]])
-            for labels, probability in zip(sets[at], probabilities[at], strict=True)
+            {"probability": float(probability)} | _marked(ranked[[at]].indices, truth[[at]])
+            for ranked, probability in zip(sets, probabilities[at], strict=True)
             if probability > 0
         ]
         row["log_probability"] = None if row["n_unknown"] else float(log_probabilities[at])

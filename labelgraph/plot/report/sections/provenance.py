@@ -2,25 +2,30 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from labelgraph.decisions import Threshold, TopLabels
+from labelgraph.decisions.dispatch import OWN_RULES
+from labelgraph.inference import EngineError
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.persistence.archive import is_model_file, model_info
+from labelgraph.plot.report.sections.errors import without_approximation_warnings
 from labelgraph.plot.report.study import Study
 from labelgraph.plot.text import clipped
 from labelgraph.potentials.constraints import Constraint
 from labelgraph.review.guarantee import guarantees_of
 
 _MOST_CONSTRAINTS, _LONGEST, _DIGEST_LENGTH = 20, 200, 12
+_TRIED_ROWS = 200
 _RULES = {
     "map": "the most probable whole set, which needs no threshold",
     "marginal": "each label whose probability is above 0.5",
     "f1_samples": "the set with the best expected F1, which needs no fixed threshold",
-    "own": "the method’s own decision rule",
+    "own": "the set that the method itself chooses",
     "vote": "the vote of the model’s parts",
 }
 
@@ -67,7 +72,7 @@ def settings(study: Study) -> dict[str, Any] | None:
     constraints = [given] if isinstance(given, Constraint) else list(given)
     return {
         "decision": _name_of(model.decision),
-        "meaning": _meaning(model),
+        "meaning": _meaning(study),
         "engine": getattr(model.engine, "name", model.engine),
         "encoder": _without_folders(getattr(model, "encoder_name_", None) or ""),
         "constraints": [clipped(repr(each), _LONGEST) for each in constraints[:_MOST_CONSTRAINTS]],
@@ -86,8 +91,8 @@ def _name_of(decision: Any) -> str:
     return getattr(decision, "__name__", type(decision).__name__)
 
 
-def _meaning(model: Any) -> str:
-    rule = model.decision
+def _meaning(study: Study) -> str:
+    model, rule = study.estimator, study.estimator.decision
     if isinstance(rule, TopLabels):
         return f"the {rule.k} likeliest labels" if rule.k > 1 else "the likeliest label"
     if isinstance(rule, Threshold):
@@ -96,8 +101,18 @@ def _meaning(model: Any) -> str:
         return "a function that was given to the model"
     if rule not in _RULES:
         return _above(model._reference_.thresholds[rule])
-    own = getattr(model, "threshold", None) if rule == "own" else None
-    return _RULES[rule] if own is None else f"{_RULES[rule]}, with the threshold {own!r}"
+    if rule not in OWN_RULES:
+        return _RULES[rule]
+    if (threshold := getattr(model, "threshold", None)) is not None:
+        return f"{_RULES[rule]}, with the threshold {threshold!r}"
+    # A wrapped classifier does not say how it decides, so the plain rules are tried.
+    X, _ = study.first(_TRIED_ROWS)
+    own = study.predicted[:_TRIED_ROWS]
+    for plain in "marginal", "map":
+        with suppress(EngineError), without_approximation_warnings():
+            if not (model.predict_sparse(X, decision=plain) != own).nnz:
+                return f"{_RULES[rule]} (in {own.shape[0]} sampled rows, {_RULES[plain]})"
+    return _RULES[rule]
 
 
 def _above(thresholds: Any) -> str:

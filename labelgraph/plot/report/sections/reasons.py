@@ -17,7 +17,6 @@ from labelgraph.evaluation.unwrap import has_scores
 from labelgraph.explanation.explain import OTHER_LABELS, explain
 from labelgraph.explanation.scores import marginal_log_odds
 from labelgraph.explanation.words import Words
-from labelgraph.inference import EngineError
 from labelgraph.plot.report.sections.errors import without_approximation_warnings
 from labelgraph.plot.report.study import Study
 from labelgraph.plot.text import clipped
@@ -41,8 +40,8 @@ def add_reasons(
             try:
                 with without_approximation_warnings():
                     row["mistakes"] = _mistakes(row["predicted"], study, model, x, show_texts)
-            except EngineError as error:
-                row["failure"] = str(error)
+            except Exception as error:  # a user's own step may refuse a row with parts taken out
+                row["failure"] = f"{type(error).__name__}: {error}" if show_texts else ""
             reasons = (each for mistake in row.get("mistakes", ()) for each in mistake["reasons"])
             words = {each["feature"] for each in reasons if each["kind"] == "word"}
         if show_texts:
@@ -53,6 +52,7 @@ def _mistakes(
     predicted: dict[str, Any], study: Study, model: Any, x: Matrix, show_texts: bool
 ) -> list[dict[str, Any]]:
     """Explain the wrong labels that the model was surest of."""
+    x = x if hasattr(x, "shape") else np.array(x, object if isinstance(x[0], str) else None)
     extra = [label for verdict, label in predicted["labels"] if verdict == "extra"]
     columns = np.array([*extra, *predicted["missed"]])
     is_extra = np.arange(len(columns)) < len(extra)
@@ -95,7 +95,7 @@ def _reasons(lines: pd.DataFrame, renamed: dict[Any, str], show_texts: bool) -> 
 
 def _contents(x: Matrix, marked: set[str]) -> dict[str, Any]:
     """Return one row's longest texts, and the first of its other cells."""
-    if sparse.issparse(x):
+    if sparse.issparse(x) or getattr(x, "ndim", 1) > 2:
         return {}
     frame = pd.DataFrame(x)
     cells = [(_column(name), cell) for name, cell in frame.astype(object).iloc[0].items()]
