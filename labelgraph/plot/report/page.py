@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 
 from labelgraph._base.files import atomic_write, check_writable
 from labelgraph._base.parallel.dask_backend import refuse_lazy
+from labelgraph._base.rows import native
 from labelgraph._base.types import Matrix
 from labelgraph.evaluation.unwrap import hierarchy_of
 from labelgraph.plot.report.document import render
@@ -102,6 +103,7 @@ def report(
     check_scalar(k, "k", Integral, min_val=1, max_val=100)
     check_scalar(n_errors, "n_errors", Integral, min_val=0)
     check_writable(path)
+    X = native(X)
     study = study_of(model, X, Y, max_rows)
     n_rows = study.all_truth.shape[0]
     names, numbers = _per_row(n_rows, row_names=row_names, row_numbers=row_numbers)
