@@ -35,8 +35,12 @@ def _steps_along_backbone(n_labels: int, edges: Array) -> Array:
     """Return distances in the forest of the strongest edges; its trees are set a little apart."""
     ranks = sparse.csr_array((np.arange(len(edges)) + 1.0, tuple(edges.T)), (n_labels, n_labels))
     forest = minimum_spanning_tree(ranks.toarray())
+    # A label with many neighbours needs them further out, to leave room for their names.
+    ends = np.array(forest.nonzero())
+    lengths = np.maximum(np.bincount(ends.ravel())[ends].max(axis=0) / 3, 1) ** 0.6
+    backbone = sparse.csr_array((lengths, tuple(ends)), forest.shape)
     # The power keeps long paths from running out to the margins.
-    steps = shortest_path(forest, directed=False, unweighted=True) ** 0.8
+    steps = shortest_path(backbone, directed=False) ** 0.8
     is_joined = np.isfinite(steps)
     return np.where(is_joined, steps, 0.7 * steps[is_joined].max() + 2)
 

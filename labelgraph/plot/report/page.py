@@ -117,6 +117,7 @@ def report(
     weak, graph = labels.weaknesses(), network(study, pairs)
     listed = study.commonest[:MAX_LISTED].tolist()
     drawn = [node for node in graph["nodes"] if node < len(study.names)]
+    named = {*listed, *drawn, *pairs.columns, *weak["weakest"], weak["costliest"]}
     model_name = type(study.estimator).__name__
     page = render(
         {
@@ -132,7 +133,7 @@ def report(
             "quality": quality(study, hierarchy_of(model) if hierarchy is None else hierarchy),
             "weak": weak,
             "errors": errors,
-            "labels": labels.records([*listed, *drawn, *weak["weakest"], weak["costliest"]]),
+            "labels": labels.records(named),
             "listed": listed,
             "graph": graph,
             "n_paired": len(pairs.columns),

@@ -29,6 +29,8 @@ from labelgraph.splits.inputs import as_columns, take
 
 #: By default, at most this many rows are predicted, and about this many rows times labels.
 MAX_ROWS, MAX_CELLS = 10_000, 400_000
+#: A row of a model with a shortlist costs about as much as this many labels.
+_SHORTLIST_WIDTH = 80
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,16 @@ class Study:
         """Whether the estimator is one of this package, with a graph and a posterior."""
         return isinstance(self.estimator, LabelGraphEstimator)
 
+    @property
+    def has_shortlist(self) -> bool:
+        """Whether the estimator scores only some candidate labels in each row."""
+        return self.has_graph and self.estimator.has_shortlist
+
+    @property
+    def width(self) -> int:
+        """About how many labels the estimator works on in each row."""
+        return _width(self.estimator, self.labels)
+
     def first(self, n_rows: int) -> tuple[Matrix, Matrix]:
         """Return the features and the truth of a sample of the scored rows."""
         chosen = np.arange(min(n_rows, len(self.rows)))
@@ -100,7 +112,7 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     labelled = np.flatnonzero((truth == UNKNOWN).sum(axis=1) < len(names))
     if not len(labelled):
         raise ValueError("Y has no known cell to report on.")
-    limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // len(names)))
+    limit = max_rows or min(MAX_ROWS, max(1000, MAX_CELLS // _width(final_estimator(model), names)))
     rows = np.random.default_rng(0).permutation(labelled)[:limit]
 
     estimator, features = unwrapped(model, take(X, rows))
@@ -116,6 +128,10 @@ def study_of(model: Any, X: Matrix, Y: Any, max_rows: int | None) -> Study:
     if predicted.shape[1] != len(names):
         raise ValueError(f"Y has {len(names)} labels, but the model gives {predicted.shape[1]}.")
     return Study(estimator, names, truth, rows, features, predicted, ran_out_of_budget)
+
+
+def _width(estimator: Any, labels: Names) -> int:
+    return _SHORTLIST_WIDTH if getattr(estimator, "has_shortlist", False) else len(labels)
 
 
 def _read_labels(estimator: Any, Y: Any) -> tuple[Matrix, Names]:

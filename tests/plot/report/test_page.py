@@ -1,6 +1,7 @@
 import html
 import json
 import re
+import tracemalloc
 from copy import copy
 
 import numpy as np
@@ -19,7 +20,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from labelgraph import CRF, AtMost, BinaryRelevance, ClassifierChain, make_graph_classification
+from labelgraph import (
+    CRF,
+    AtMost,
+    BinaryRelevance,
+    ClassifierChain,
+    LabelGraphClassifier,
+    make_graph_classification,
+)
 from labelgraph.plot.graph_layout.stress import SPACING, spread
 from labelgraph.plot.report import report
 from labelgraph.plot.report.sections import network
@@ -175,6 +183,33 @@ def test_a_step_that_refuses_altered_rows_costs_only_the_reasons(page_of):
     page = page_of(fitted, texts, Y, n_errors=1)
     assert "The reasons could not be found." in page and "private" not in page
     assert "rows, each label whose probability is above 0.5)" in page
+
+
+def test_many_labels_stay_sparse_and_the_page_says_what_it_leaves_out(page_of, monkeypatch):
+    monkeypatch.setattr("labelgraph.learners.default.many_labels.fitting.MANY_CELLS", 10)
+    monkeypatch.setattr("labelgraph.learners.default.shortlist._reranker.N_STEPS", 10)
+    monkeypatch.setattr("labelgraph.plot.report.sections.pairs.MAX_PAIRED", 50)
+    monkeypatch.setattr("labelgraph.plot.report.page.MAX_LISTED", 20)
+
+    def tagged(*tags):
+        cells = np.ones(2 * len(X)), np.column_stack(tags).ravel(), 2 * np.arange(len(X) + 1)
+        return sparse.csr_array(cells, (len(X), 1200))
+
+    common = Y.argmax(axis=1)
+    fitted = LabelGraphClassifier().fit(X, tagged(common, 4 + np.arange(len(X)) % 7))
+    truth = tagged(common, 1000 + np.arange(len(X)))
+    rows = np.arange(60_000) % len(X)
+    page_of(fitted, X, truth, n_errors=1)  # loading kernels takes memory too
+    tracemalloc.start()
+    page = page_of(fitted, X[rows], truth[rows], n_errors=1, max_rows=200, engines=["auto"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(rows) * truth.shape[1] / 2
+    assert "the 20 commonest of 1,200 labels" in page and "the 50 commonest of" in page
+    assert "not on this row’s shortlist" in page and "Keep the engine" in page
+    best = fitted.top_labels(X, 1)[0][:, 0]
+    found = re.search(r"likeliest label is right ([\d.]+)", prose_in(page, "summary"))[1]
+    assert float(found) == pytest.approx(np.mean(best == common), abs=0.1)
 
 
 def test_a_model_without_a_graph_shows_the_datas(page_of):

@@ -77,7 +77,7 @@ def _log_confidence(study: Study, wrong: Array) -> Array | None:
         with np.errstate(divide="ignore"):
             return np.log(np.where(sets.toarray(), marginals, 1 - marginals)).sum(axis=1)
 
-    blocks = even_blocks(len(wrong), BLOCK_CELLS // len(study.names))
+    blocks = even_blocks(len(wrong), BLOCK_CELLS // study.width)
     return np.concatenate([of_block(wrong[block]) for block in blocks])
 
 

@@ -47,7 +47,7 @@ def network(study: Study, pairs: Pairs) -> dict[str, Any]:
     ends = np.searchsorted(nodes, edges[kept])
     groups = communities(len(nodes), ends, weights[kept])
     places, curves = _laid_out(len(nodes), ends, weights[kept], directed, groups)
-    why = "the commonest" if is_whole else "the rest have no edges"
+    why = "the commonest" if is_whole else "the rest have no edge to draw"
     why = "those with the strongest edges" if len(linked) > len(nodes) else why
     return _drawing(nodes, places, edges, kept, why, n_labels) | {
         "names": short_names(study.names[node] for node in nodes),

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelgraph._base.types import Matrix
-from labelgraph.evaluation.unwrap import has_scores
+from labelgraph.evaluation.unwrap import has_scores, unwrapped
 from labelgraph.explanation.explain import OTHER_LABELS, explain
 from labelgraph.explanation.scores import marginal_log_odds
 from labelgraph.explanation.words import Words
@@ -54,23 +54,37 @@ def _mistakes(
     """Explain the wrong labels that the model was surest of."""
     x = x if hasattr(x, "shape") else np.array(x, object if isinstance(x[0], str) else None)
     extra = [label for verdict, label in predicted["labels"] if verdict == "extra"]
-    columns = np.array([*extra, *predicted["missed"]])
-    is_extra = np.arange(len(columns)) < len(extra)
-    sureness = np.where(is_extra, 1, -1) * marginal_log_odds(model, x, columns)[0]
-    chosen = np.argsort(-sureness, kind="stable")[:_MOST_MISTAKES]
+    verdicts = dict.fromkeys(extra, "extra") | dict.fromkeys(predicted["missed"], "missed")
+    columns, unlisted = np.array(list(verdicts)), []
+    if study.has_shortlist:  # the features did not move a label that was never a candidate
+        is_listed = np.isin(columns, study.estimator.potentials(unwrapped(model, x)[1]).columns)
+        columns, unlisted = columns[is_listed], columns[~is_listed].tolist()
+    mistakes = []
+    if len(columns):
+        sureness = (
+            np.where(np.isin(columns, extra), 1, -1) * marginal_log_odds(model, x, columns)[0]
+        )
+        chosen = columns[np.argsort(-sureness, kind="stable")[:_MOST_MISTAKES]].tolist()
+        mistakes = _explained(chosen, study, model, x, show_texts)
+    mistakes += [{"label": label, "is_unlisted": True, "reasons": []} for label in unlisted]
+    return [each | {"verdict": verdicts[each["label"]]} for each in mistakes[:_MOST_MISTAKES]]
+
+
+def _explained(
+    columns: list[int], study: Study, model: Any, x: Matrix, show_texts: bool
+) -> list[dict[str, Any]]:
     # The page may name labels that the model only numbered.
     own = getattr(study.estimator, "label_names_", np.arange(len(study.names))).tolist()
     renamed = dict(zip(own, study.names, strict=True))
-    table = explain(model, x, [own[column] for column in columns[chosen]])
+    table = explain(model, x, [own[column] for column in columns])
     return [
         {
-            "label": int(columns[at]),
-            "verdict": "extra" if is_extra[at] else "missed",
+            "label": column,
             "probability": lines["probability"].iloc[0],
             "base_rate": lines["base_rate"].iloc[0],
             "reasons": _reasons(lines, renamed, show_texts),
         }
-        for at, (_, lines) in zip(chosen, table.groupby("label", sort=False), strict=True)
+        for column, (_, lines) in zip(columns, table.groupby("label", sort=False), strict=True)
     ]
 
 

@@ -22,6 +22,10 @@ _SCORES = {
     "samples_f1": ("F1 by row", "the mean of the rows’ F1"),
     "hamming_loss": ("Hamming loss", "the share of yes-or-no answers that are wrong"),
 }
+_RANKS = {
+    1: "how often the likeliest label is right",
+    5: "the share of the five likeliest labels that are right",
+}
 #: A gain is clear if it is this many standard errors; three metrics get a try.
 _CLEAR_GAIN = 2.5
 
@@ -43,6 +47,8 @@ def quality(study: Study, hierarchy: Any) -> dict[str, Any]:
             "score": metric(as_target(study.truth, study.labels), study.predicted, hierarchy),
             "baseline": None,
         }
+    if study.has_shortlist:
+        scores |= _precisions(study)
     n_right = int(np.count_nonzero(study.n_wrong == 0))
     return {
         "scores": scores,
@@ -50,6 +56,22 @@ def quality(study: Study, hierarchy: Any) -> dict[str, Any]:
         "is_clear": _is_clearly_better(study, answers),
         "seen": trained_on(study.estimator, study.X, truth),
     }
+
+
+def _precisions(study: Study) -> dict[str, dict[str, Any]]:
+    """Return the usual scores for very many labels. The baseline lists the commonest ones."""
+    model, truth, scores = study.estimator, with_nan(study.truth), {}
+    ours = model.top_labels(study.X, max(_RANKS))
+    commonest = np.argsort(-model.label_frequencies_, kind="stable")[: max(_RANKS)]
+    constant = tuple(
+        np.tile(each, (len(study.rows), 1))
+        for each in (commonest, model.label_frequencies_[commonest])
+    )
+    for k, meaning in _RANKS.items():
+        score, baseline = (metrics.precision_at_k(truth, top, k) for top in (ours, constant))
+        figures = {"score": score, "baseline": baseline, "gain": score - baseline}
+        scores[f"precision_at_{k}"] = {"title": f"Precision@{k}", "meaning": meaning} | figures
+    return scores
 
 
 def _constant_answers(study: Study) -> dict[str, Array]:
