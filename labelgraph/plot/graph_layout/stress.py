@@ -37,7 +37,7 @@ def _steps_along_backbone(n_labels: int, edges: Array) -> Array:
     forest = minimum_spanning_tree(ranks.toarray())
     # A label with many neighbours needs them further out, to leave room for their names.
     ends = np.array(forest.nonzero())
-    lengths = np.maximum(np.bincount(ends.ravel())[ends].max(axis=0) / 3, 1) ** 0.6
+    lengths = np.maximum(np.bincount(ends.ravel())[ends].max(axis=0) / 3, 1) ** 0.45
     backbone = sparse.csr_array((lengths, tuple(ends)), forest.shape)
     # The power keeps long paths from running out to the margins.
     steps = shortest_path(backbone, directed=False) ** 0.8

@@ -35,8 +35,9 @@ def network(study: Study, pairs: Pairs) -> dict[str, Any]:
     if study.has_graph:
         found = contents(study.estimator)
         edges, weights, directed, note = found.edges, found.weights, found.directed, found.note
+        is_tested = found.errors is not None
     else:
-        (edges, weights), directed, note = pairs.forest(), False, ""
+        (edges, weights), directed, note, is_tested = pairs.forest(), False, "", False
     order = np.argsort(-np.abs(weights), kind="stable")
     edges, weights = edges[order], np.nan_to_num(weights[order], posinf=CERTAIN, neginf=-CERTAIN)
     linked = edges.ravel()[np.sort(np.unique(edges, return_index=True)[1])]
@@ -57,6 +58,7 @@ def network(study: Study, pairs: Pairs) -> dict[str, Any]:
         "neighbours": MAX_NEIGHBOURS,
         "directed": bool(directed),
         "note": note,
+        "is_tested": is_tested,
         "taxonomy": None,
     }
 
