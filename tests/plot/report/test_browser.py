@@ -102,14 +102,16 @@ def test_texts_with_markup_stay_text(page):
     assert policy.startswith("default-src 'none'; script-src 'sha256-")
 
 
-def test_row_numbers_agree_with_the_commands(page, table, folder):
-    model, data, output = (str(folder / name) for name in ("model.lg", "data.csv", "out.csv"))
-    assert main(["predict", model, data, "-o", output]) == 0
+def test_row_numbers_agree_with_the_commands(page, folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    assert main(["predict", "model.lg", "data.csv", "-o", "out.csv"]) == 0
     numbers = np.array([int(text.split()[1]) for text in texts_of(page, ".error .row")])
-    rows = pd.read_csv(output).iloc[numbers - 1]
+    rows = pd.read_csv("out.csv").iloc[numbers - 1]
     assert len(rows) == 3 and texts_of(page, ".error .name") == rows["id"].tolist()
     assert texts_of(page, ".passage") == rows["text"].tolist()
     assert texts_of(page, ".confidence") == [f"{each:.3g}" for each in rows["probability"]]
+    assert main([*page.inner_text("#follow-up").split()[1:], "--label", "tag 3"]) == 0
+    assert f"{rows['text'].iloc[0]} " in " ".join(capsys.readouterr().out.split())
 
 
 def test_print_has_every_label_and_error_and_coloured_maps(page):
