@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.jit import lean
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import UNKNOWN
 
@@ -73,3 +74,17 @@ def deepest(edges: Array, on: Matrix) -> Matrix:
     below = descendants(edges, on.shape[1])
     is_alone = on @ below.T == 1
     return on.multiply(is_alone) if sparse.issparse(on) else on & is_alone
+
+
+def below_ancestors(edges: Array, marginals: Array) -> Array:
+    """Lower each of the (n, L) marginals to the least of its ancestors'."""
+    marginals = np.array(marginals, np.float64, order="C")
+    _lower(top_down(edges, marginals.shape[1]), marginals)
+    return marginals
+
+
+@lean
+def _lower(edges: Array, marginals: Array) -> None:
+    for row in marginals:
+        for edge in range(len(edges)):
+            row[edges[edge, 1]] = min(row[edges[edge, 1]], row[edges[edge, 0]])

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import below_ancestors
 from labelgraph.inference.backends.random_streams import row_seeds
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.inference.derived.feasibility import infeasible_row
@@ -197,7 +199,7 @@ class ShortlistPosterior(Posterior):
         if query == "map":
             return self.sparse_map().toarray(out=result)
         if query == "marginals":
-            return self._by_label(result, Slots.marginals)
+            return self._with_nested_tail(self._by_label(result, Slots.marginals))
         # The other answers concern every label, so every label gets a slot.
         n_rows, n_labels = self.potentials.unary.shape
         for rows in row_chunks(n_rows, 64 * n_labels):
@@ -220,6 +222,16 @@ class ShortlistPosterior(Posterior):
         rows, slots = np.nonzero(columns != BLANK)
         result[rows, columns[rows, slots]] = values[rows, slots]
         return result
+
+    def _with_nested_tail(self, marginals: Array) -> Array:
+        """Give a taxonomy's unlisted labels, which were held off, their rates in the tail."""
+        shortlist = self._view(0, True).shortlist
+        edges, nested = shortlist.sparse_constraints.implications
+        if len(nested) and not parts_are_exact(shortlist, with_others=False):
+            is_unlisted = ~shortlist.listed[:, nested].toarray()
+            marginals[:, nested] += is_unlisted * expit(shortlist.tail.log_odds[nested])
+            return below_ancestors(edges, marginals)
+        return marginals
 
     def engine_for(self, query: str) -> str:
         parts = self._view_for(known_query(query)).parts

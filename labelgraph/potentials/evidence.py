@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.sets import UNKNOWN
 
@@ -17,7 +17,7 @@ class Evidence(NamedTuple):
     columns: Array  #: (c,)
     values: Array  #: (n or 1, c) int8: 0, 1 or ``UNKNOWN``
 
-    def take(self, rows: slice) -> "Evidence":
+    def take(self, rows: slice | Array) -> "Evidence":
         """Return the evidence of some rows."""
         return self if len(self.values) == 1 else Evidence(self.columns, self.values[rows])
 
@@ -27,6 +27,13 @@ class Evidence(NamedTuple):
         known[:, self.columns] = self.values
         return np.broadcast_to(known, (n_rows, n_labels))
 
+    def entries(self, n_rows: int, n_labels: int) -> Matrix:
+        """Return it as sparse (n, L): 1 for a label that is known to be off, and 2 for one on."""
+        values = np.broadcast_to(self.values, (n_rows, len(self.columns)))
+        rows, places = np.nonzero(values != UNKNOWN)
+        entries = values[rows, places] + 1, (rows, self.columns[places])
+        return sparse.csr_array(entries, (n_rows, n_labels))
+
 
 def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Evidence:
     """Return checked evidence.
@@ -34,6 +41,8 @@ def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Evidence:
     ``evidence`` is ``{label: 0 or 1}`` for all rows, an (n, L) array with NaN for unknown, or a
     DataFrame whose columns are some of the labels.
     """
+    if isinstance(evidence, Evidence):
+        return evidence
     if isinstance(evidence, Mapping):
         columns = graph.indices(list(evidence))
         values = _as_numbers([list(evidence.values())])

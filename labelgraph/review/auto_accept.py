@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.inference.queries import check_result
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.review.calibration_rows import Truth
 from labelgraph.review.guarantee import Guarantee, check_rate
 from labelgraph.review.learn_then_test import certify_rows, certify_tags, fewest_rows
-from labelgraph.review.predictions import Predicted, in_blocks
+from labelgraph.review.predictions import Predicted, count_rows, in_blocks
 
 
 class AutoAccept(Guarantee):
@@ -123,8 +124,8 @@ class AutoAccept(Guarantee):
 
         def judged(predicted: Predicted, rows: slice) -> tuple[Array, Array, Array]:
             if self.unit == "tags":
-                return judged_tags(predicted, truth.cells[rows], most)
-            right = truth.matches(predicted.sets, rows)
+                return judged_tags(predicted, truth.cells[rows].toarray(), most)
+            right = truth.matches(predicted.sparse_sets, rows)
             return predicted.probabilities, right, np.ones(len(right))
 
         blocks = in_blocks(judged, self._estimator, X, known)
@@ -147,6 +148,8 @@ class AutoAccept(Guarantee):
         not counted towards the precision.
         """
         X, known = self._new_rows(X, evidence)
+        if self.unit == "tags":
+            check_result("map", count_rows(X), len(self._estimator.label_names_))
         blocks = in_blocks(lambda block, _: self.applied_to(block), self._estimator, X, known)
         return np.concatenate(blocks)
 

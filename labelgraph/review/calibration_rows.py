@@ -8,19 +8,21 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.evaluation.metrics.alignment import as_target, read_truth
+from labelgraph.evaluation.metrics.alignment import as_target, read_truth_compactly
 from labelgraph.evaluation.seen_rows import trained_on
+from labelgraph.labels.matrix import sparse_labels
 from labelgraph.labels.name_lists import holds_names
 from labelgraph.labels.names import Names, as_names
 from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners import LabelGraphEstimator
+from labelgraph.potentials.evidence import Evidence
 from labelgraph.splits.inputs import group_numbers
 
 
 class Truth(NamedTuple):
     """The true labels, in the model's columns."""
 
-    cells: Array  # (n, L) int8, with UNKNOWN
+    cells: Matrix  # (n, L) sparse int8, with UNKNOWN
     #: (n,): whether the row has a tag that the model does not know, and so no set is right.
     unseen: Array
 
@@ -30,27 +32,28 @@ class Truth(NamedTuple):
 
         Dropping the other rows would flatter the model, since they are often the hard ones.
         """
-        return ~self.unseen & (self.cells != UNKNOWN).all(axis=1)
+        return ~self.unseen & ((self.cells == UNKNOWN).sum(axis=1) == 0)
 
-    def matches(self, sets: Array, rows: slice | Array) -> Array:
+    def matches(self, sets: Matrix, rows: slice | Array) -> Array:
         """Return whether each of some rows' sets is known to be right."""
-        return (self.cells[rows] == sets).all(axis=1) & ~self.unseen[rows]
+        return ((self.cells[rows] != sparse_labels(sets)).sum(axis=1) == 0) & ~self.unseen[rows]
 
-    def given(self, evidence: Array | None) -> "Truth":
-        """Return the truth with its unknown cells filled in from (n, L) evidence."""
+    def given(self, evidence: Evidence | None) -> "Truth":
+        """Return the truth with its unknown cells filled in from the evidence."""
         if evidence is None:
             return self
-        is_filled = (self.cells == UNKNOWN) & ~np.isnan(evidence)
-        return self._replace(cells=np.where(is_filled, evidence, self.cells).astype(np.int8))
+        # An unknown cell is -1, and evidence is 1 for off and 2 for on.
+        steps = evidence.entries(*self.cells.shape).multiply(self.cells == UNKNOWN)
+        return self._replace(cells=self.cells + steps)
 
     def caveat(self) -> str:
         """Return a sentence on the rows that cannot be checked, if there are any."""
         counts = {
             "a tag that the model does not know": int(self.unseen.sum()),
-            "an unknown label": int((self.cells == UNKNOWN).any(axis=1).sum()),
+            "an unknown label": np.count_nonzero((self.cells == UNKNOWN).sum(axis=1)),
         }
         causes = " and ".join(f"{n:,} have {cause}" for cause, n in counts.items() if n)
-        return causes and f" Of the {len(self.cells):,} rows, {causes}; those count as wrong."
+        return causes and f" Of the {len(self.unseen):,} rows, {causes}; those count as wrong."
 
 
 def true_labels(model: LabelGraphEstimator, Y: Any, unseen: Any = None) -> Truth:
@@ -60,8 +63,8 @@ def true_labels(model: LabelGraphEstimator, Y: Any, unseen: Any = None) -> Truth
             raise ValueError(f"Y must hold only the model's classes, {model.classes_.tolist()}.")
         Y = (np.asarray(Y) == model.classes_[1])[:, None]
     labels = as_names(list(model.label_names_))
-    cells = read_truth(Y, (*labels, *_further_names(Y, labels)))[0]
-    has_further = (cells[:, len(labels) :] == 1).any(axis=1)
+    cells = sparse_labels(read_truth_compactly(Y, (*labels, *_further_names(Y, labels)))[0])
+    has_further = (cells[:, len(labels) :] == 1).sum(axis=1) > 0
     if unseen is not None:
         check_consistent_length(cells, unseen)
         has_further |= np.asarray(unseen, bool)

@@ -120,12 +120,12 @@ class ConformalSets(Guarantee):
         goal = f"A coverage of {coverage:g}"
         fewest = math.ceil(round(coverage / (1 - coverage), 6))
         X, truth, known = self._calibration_rows(X, Y, evidence, groups, unseen, fewest, goal)
-        sets, is_checkable = truth.cells.clip(0), truth.is_checkable
+        sets, is_checkable = truth.cells == 1, truth.is_checkable
 
         def scores_down_to(least: float) -> Array:
             def scored(predicted: Predicted, rows: slice) -> Array:
                 search = SetSearch(predicted.posterior, self.max_length)
-                return search.scores_of(sets[rows], is_checkable[rows], least)
+                return search.scores_of(sets[rows].toarray(), is_checkable[rows], least)
 
             return np.concatenate(in_blocks(scored, self._estimator, X, known))
 

@@ -13,12 +13,11 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
-from labelgraph._base.types import Array, Matrix
+from labelgraph._base.types import Matrix
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.labels.names import listing
-from labelgraph.labels.sets import UNKNOWN
 from labelgraph.learners import LabelGraphEstimator
-from labelgraph.potentials.evidence import read_evidence
+from labelgraph.potentials.evidence import Evidence, read_evidence
 from labelgraph.review.calibration_rows import (
     Truth,
     one_per_group,
@@ -79,7 +78,7 @@ class Guarantee(BaseEstimator):
 
     def _calibration_rows(
         self, X: Matrix, Y: Any, evidence: Any, groups: Any, unseen: Any, fewest: int, goal: str
-    ) -> tuple[Matrix, Truth, Array | None]:
+    ) -> tuple[Matrix, Truth, Evidence | None]:
         """Return the checked features, truth and evidence of the rows that count."""
         refuse_lazy(X=X, Y=Y)
         estimator, rows = self._estimator, one_per_group(groups, count_rows(X))
@@ -95,7 +94,7 @@ class Guarantee(BaseEstimator):
         refuse_training_rows(estimator, X, truth)
         if groups is not None:
             X, truth = take(X, rows), Truth(*(part[rows] for part in truth))
-            known = None if known is None else known[rows]
+            known = None if known is None else known.take(rows)
         return X, truth.given(known), known
 
     def _note_conditions(self, n_rows: int, evidence: Any) -> None:
@@ -107,19 +106,17 @@ class Guarantee(BaseEstimator):
         self._evidence_ = given if given["known"].any() else None
         self.n_rows_ = n_rows
 
-    def _new_rows(self, X: Matrix, evidence: Any) -> tuple[Matrix, Array | None]:
+    def _new_rows(self, X: Matrix, evidence: Any) -> tuple[Matrix, Evidence | None]:
         """Return the checked features and evidence of rows for which the guarantee must hold."""
         self._refuse_if_void(self.objection(evidence))
         return self._features(X, evidence)
 
-    def _features(self, X: Matrix, evidence: Any) -> tuple[Matrix, Array | None]:
+    def _features(self, X: Matrix, evidence: Any) -> tuple[Matrix, Evidence | None]:
         refuse_lazy(X=X, evidence=evidence)
         estimator, X = unwrapped(self.model, X)
         if evidence is None:
             return X, None
-        graph, n_rows = estimator.graph_, count_rows(X)
-        known = read_evidence(evidence, graph, n_rows).dense(n_rows, graph.n_labels)
-        return X, np.where(known == UNKNOWN, np.nan, known)
+        return X, read_evidence(evidence, estimator.graph_, count_rows(X))
 
     def _refuse_if_void(self, objection: str | None) -> None:
         if objection:

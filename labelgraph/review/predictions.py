@@ -12,6 +12,7 @@ from labelgraph.decisions.dispatch import decide_sparse
 from labelgraph.inference.errors import InferenceError
 from labelgraph.labels.matrix import dense_labels
 from labelgraph.learners import LabelGraphEstimator
+from labelgraph.potentials.evidence import read_evidence
 
 #: A block has about this many label cells.
 BLOCK_CELLS = 2**19
@@ -20,7 +21,7 @@ Answer = TypeVar("Answer")
 
 
 class Predicted:
-    """What an estimator says about some rows, given any (n, L) evidence with NaN for unknown."""
+    """What an estimator says about some rows, given any evidence."""
 
     def __init__(self, model: LabelGraphEstimator, X: Matrix, evidence: Any = None) -> None:
         self._model, self._X, self._evidence = model, X, evidence
@@ -53,13 +54,14 @@ def in_blocks(
     ask: Callable[[Predicted, slice], Answer],
     model: LabelGraphEstimator,
     X: Matrix,
-    evidence: Array | None = None,
+    evidence: Any = None,
 ) -> list[Answer]:
     """Return what ``ask`` makes of each block of rows."""
-    answers = []
-    for rows in even_blocks(count_rows(X), BLOCK_CELLS // len(model.label_names_)):
+    answers, n_rows = [], count_rows(X)
+    given = None if evidence is None else read_evidence(evidence, model.graph_, n_rows)
+    for rows in even_blocks(n_rows, BLOCK_CELLS // len(model.label_names_)):
         try:
-            known = None if evidence is None else evidence[rows]
+            known = None if given is None else given.take(rows)
             answers.append(ask(Predicted(model, take_rows(X, rows), known), rows))
         except InferenceError as error:
             if error.row is None or not rows.start:

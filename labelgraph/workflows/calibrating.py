@@ -162,7 +162,7 @@ def _check_reviewed(saved: FileModel, data: Dataset, path: Path) -> None:
         return
     truth = true_labels(saved.estimator, data.Y, data.unseen_rows)
     blocks = in_blocks(
-        lambda predicted, rows: truth.matches(predicted.sets, rows).all(),
+        lambda predicted, rows: truth.matches(predicted.sparse_sets, rows).all(),
         saved.estimator,
         saved.features(data.X),
     )

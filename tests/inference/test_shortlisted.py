@@ -131,6 +131,7 @@ def test_many_constraints_bring_in_only_what_a_row_needs(monkeypatch):
     scores[:, (B & ~A) | (C & ~B) | (D & ~C) | (H & I_)] = -np.inf
     assert (posterior.map() == SETS[scores.argmax(axis=1)]).all()
     assert (np.diff(posterior.marginals()[:, :4]) <= 1e-12).all()
+    assert posterior.marginals()[:, :4].min() > 0
     assert not posterior.is_exact("marginals")
 
 

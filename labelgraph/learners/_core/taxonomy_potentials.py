@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from labelgraph._base.jit import lean, plain
+from labelgraph._base.jit import plain
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.graph.ancestry import adjacency, descendants, top_down, without_shortcuts
+from labelgraph.graph.ancestry import adjacency, descendants, without_shortcuts
 from labelgraph.inference import infer
 from labelgraph.inference.auto import cheapest_exact
 from labelgraph.potentials import Potentials
@@ -78,20 +78,6 @@ def reachable(graph: LabelGraph, marginals: Array) -> Array:
     if not len(graph.edge_index) or _plan(graph, graph.edge_index.tobytes()):
         return marginals
     return -np.expm1(-_rates(graph, marginals) @ descendants(graph.edge_index, graph.n_labels).T)
-
-
-def below_ancestors(graph: LabelGraph, marginals: Array) -> Array:
-    """Lower each of the (n, L) marginals to the least of its ancestors'."""
-    marginals = np.array(marginals, np.float64, order="C")
-    _lower(top_down(graph.edge_index, graph.n_labels), marginals)
-    return marginals
-
-
-@lean
-def _lower(edges: Array, marginals: Array) -> None:
-    for row in marginals:
-        for edge in range(len(edges)):
-            row[edges[edge, 1]] = min(row[edges[edge, 1]], row[edges[edge, 0]])
 
 
 def _rates(graph: LabelGraph, marginals: Array) -> Array:

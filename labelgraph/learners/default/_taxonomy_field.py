@@ -14,8 +14,9 @@ from scipy.special import expit
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import below_ancestors
 from labelgraph.inference.auto import cheapest_exact
-from labelgraph.learners._core.taxonomy_potentials import below_ancestors, nearest_noisy_or
+from labelgraph.learners._core.taxonomy_potentials import nearest_noisy_or
 from labelgraph.learners._stacking.calibrated_crf import fit_calibration
 from labelgraph.learners.default._family_scores import conditional_scores, family_scores, siblings
 from labelgraph.potentials import UNKNOWN, Potentials
@@ -54,7 +55,7 @@ class TaxonomyField(NamedTuple):
         alone, _, marginals = fit_calibration(scores, trainer, np.eye(len(scores))[0], SHRINKAGE)
         if (template := _template(taxonomy, graph)) is None:
             return cls(taxonomy, graph, alone)
-        marginals = below_ancestors(graph, marginals)
+        marginals = below_ancestors(graph.edge_index, marginals)
         design = ScoreDesign(conditional_scores(graph, marginals), trainer.Y, trainer.row_weights)
         prior = np.eye(len(design.features))[0]
         intercepts = np.where(design.varies, design.centre[0], design.base_rates(trainer.Y))
@@ -86,7 +87,7 @@ class TaxonomyField(NamedTuple):
 
     def potentials(self, log_odds: Array) -> Potentials:
         """Return the potentials of labels that have about these log-odds."""
-        marginals = below_ancestors(self.graph, expit(log_odds))
+        marginals = below_ancestors(self.graph.edge_index, expit(log_odds))
         if self.together is None or self.couplings is None:
             return nearest_noisy_or(self.graph, marginals)
         unary = self.together(conditional_scores(self.graph, marginals))

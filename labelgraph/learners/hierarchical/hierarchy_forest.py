@@ -14,6 +14,7 @@ from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
 from labelgraph.graph import LabelGraph
+from labelgraph.graph.ancestry import below_ancestors
 from labelgraph.inference import Engine
 from labelgraph.learners._core.base import LabelGraphEstimator
 from labelgraph.learners._core.margins import (
@@ -22,7 +23,6 @@ from labelgraph.learners._core.margins import (
 from labelgraph.learners._core.memory_estimate import Footprint
 from labelgraph.learners._core.repeated_rows import reference_without_copies
 from labelgraph.learners._core.taxonomy_potentials import (
-    below_ancestors,
     each_on_its_own,
     reachable,
     with_marginals,
@@ -230,7 +230,7 @@ class HierarchyForest(LabelGraphEstimator):
         marginals = np.minimum(total / len(self.hierarchies_), 1)
         if (constant := self._constant_log_odds_ != 0).any():
             marginals[:, constant] = expit(self._constant_log_odds_[constant])
-            marginals = below_ancestors(self.graph_, marginals)
+            marginals = below_ancestors(self.graph_.edge_index, marginals)
         return marginals
 
     def __sklearn_tags__(self) -> Tags:

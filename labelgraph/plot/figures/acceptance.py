@@ -74,7 +74,7 @@ def acceptance(
     estimator, features = unwrapped(model, X)
 
     def judged(predicted: Predicted, rows: slice) -> Array:
-        return np.vstack([predicted.probabilities, truth.matches(predicted.sets, rows)])
+        return np.vstack([predicted.probabilities, truth.matches(predicted.sparse_sets, rows)])
 
     truth = true_labels(estimator, Y, unseen)
     check_consistent_length(X, truth.cells)

@@ -158,10 +158,7 @@ class Shortlist(Potentials):
 
     def with_evidence(self, evidence: Evidence) -> Self:
         """List the known labels. One that is on also brings its edges to all listed labels."""
-        values = np.broadcast_to(evidence.values, (self.n_rows, len(evidence.columns)))
-        rows, places = np.nonzero(values != UNKNOWN)
-        entries = values[rows, places] + 1, (rows, evidence.columns[places])
-        given = sparse.csr_array(entries, self.unary.shape)
+        given = evidence.entries(*self.unary.shape)
         wider = self.listing(given > 0)
         known = (wider.in_slots(given) - 1).astype(np.int8)
         before = np.full_like(known, UNKNOWN) if wider.known is None else wider.known
@@ -176,6 +173,12 @@ class Shortlist(Potentials):
         scores = wider.scores.copy()
         np.add.at(scores, rows, shifts)
         return replace(wider, scores=scores, known=np.maximum(known, before))
+
+    def known_labels(self) -> Array:
+        if self.known is None:
+            return super().known_labels()
+        on, off = (sets_of_slots(self.columns, self.known == v, self.n_labels) for v in (1, 0))
+        return (2 * on.astype(np.int8) + off).toarray() + np.int8(UNKNOWN)
 
     def with_terms(self, *factors: Term) -> Self:
         if not all(factor.is_constraint for factor in factors):
@@ -279,7 +282,7 @@ class Shortlist(Potentials):
             "model.posterior, or take one row with over_labels(row)."
         )
 
-    known_labels = coupling_matrix = tabulated = _refuse
+    coupling_matrix = tabulated = _refuse
 
 
 def _weights_of(potentials: Potentials, first: Array, second: Array) -> Array:

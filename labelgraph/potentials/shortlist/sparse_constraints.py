@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
+from labelgraph.potentials.constraints import implication
 from labelgraph.potentials.factors import Count
 from labelgraph.potentials.shortlist.tail import Tail
 
@@ -82,6 +83,14 @@ class SparseConstraints:
         """The tail without the named labels, which are not independent of each other."""
         log_odds = self._tail.log_odds
         return Tail(np.where(self.is_named, -np.inf, log_odds)) if self.factors else self._tail
+
+    @cached_property
+    def implications(self) -> tuple[Array, Array]:
+        """The (E, 2) edges from b to a where a implies b, and the labels that only those name."""
+        pairs = np.array([*filter(None, map(implication, self.factors))], np.int64).reshape(-1, 2)
+        n_edges = np.bincount(pairs.ravel(), minlength=len(self.is_named))
+        has_no_other = n_edges == np.diff(self.signs.indptr)
+        return pairs[:, ::-1], np.flatnonzero(self.is_named & has_no_other)
 
     def among(self, columns: Array, n_slots: int) -> tuple[Count, ...]:
         """Return the constraints on ``n_slots``, of which the first hold these labels.

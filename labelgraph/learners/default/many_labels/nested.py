@@ -50,12 +50,15 @@ class NestedField(NamedTuple):
         _spread(np.maximum, marginals, parents[lifted], children[lifted], 1.0)
         _spread(np.minimum, marginals, children, parents, MOST_LIKELY)
 
-        order = np.lexsort((marginals[parents], children))
-        children, first = np.unique(children[order], return_index=True)
-        parents, given = parents[order[first]], marginals.copy()
-        given[children] /= marginals[parents].clip(np.finfo(float).tiny)
-        # A parent that is on pays for the freedom that this gives its children.
-        scores = logit(given) + np.bincount(parents, np.log1p(-given[children]), given.size)
+        order, size = np.lexsort((marginals[parents], children)), marginals.size
+        is_least = np.zeros(len(order), bool)
+        is_least[order[np.unique(children[order], return_index=True)[1]]] = True
+        child, parent, given = children[is_least], parents[is_least], marginals.copy()
+        given[child] /= marginals[parent].clip(np.finfo(float).tiny)
+        # A label needs its further parents on too, and a parent that is on frees its children.
+        further = np.log(given[parents[~is_least]].clip(np.finfo(float).tiny))
+        scores = logit(given) - np.bincount(children[~is_least], further, size)
+        scores += np.bincount(parent, np.log1p(-given[child]), size)
         rows = replace(rows, scores=scores.reshape(rows.columns.shape))
         return rows.with_terms(*implications_of(graph))
 

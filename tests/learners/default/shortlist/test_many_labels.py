@@ -6,7 +6,14 @@ from scipy import sparse
 from sklearn.metrics import f1_score
 
 import labelgraph
-from labelgraph import AtMost, LabelGraphClassifier, compare_engines, find_label_issues
+from labelgraph import (
+    AtMost,
+    AutoAccept,
+    ConformalSets,
+    LabelGraphClassifier,
+    compare_engines,
+    find_label_issues,
+)
 from labelgraph.learners.default.many_labels import fitting, pair_counts
 from labelgraph.learners.default.many_labels.coupled import _Design
 from labelgraph.learners.default.many_labels.pair_counts import PairCounts
@@ -92,6 +99,15 @@ def test_the_audit_finds_a_missing_tag_and_one_that_no_shortlist_has():
     found = find_label_issues(X, sparse.csr_array(given)).head(2).set_index("row")
     assert found.loc[3, ["add", "remove"]].tolist() == [[missing], []]
     assert found.loc[5, ["add", "remove"]].tolist() == [[], [extra]]
+
+
+def test_the_guarantees_hold(model):
+    known = {"evidence": np.where(np.arange(L) % 2, np.nan, NEW_Y)}
+    accepted = AutoAccept(model, unit="tags").fit(NEW, NEW_Y, **known).accept(NEW, **known)
+    assert (accepted == NEW_Y).all(axis=1).mean() > 0.8
+    lists = ConformalSets(model, 0.8).fit(NEW[:200], NEW_Y[:200]).predict_sets(NEW[200:])
+    covered = [(sets == y).all(axis=1).any() for sets, y in zip(lists, NEW_Y[200:], strict=True)]
+    assert np.mean(covered) > 0.7
 
 
 def test_engines_are_compared_on_the_slots(model):
