@@ -15,11 +15,12 @@ from benchmarks.sweep.commands import command_jobs
 from benchmarks.sweep.measuring import measure
 from benchmarks.sweep.models import estimator_jobs, inference_jobs
 from benchmarks.sweep.readers import reader_jobs
+from benchmarks.sweep.tasks import task_jobs
 
 COLUMNS = ["part", "job", "data", "rows", "seconds", "one_row", "gap", "peak_mb"]
 COLUMNS += ["growth_rows", "growth_features", "growth_labels", "note"]
-#: Starting a process takes a second, so commands get this many times the budget.
-COMMAND_BUDGET = 25
+#: These parts get so many times the budget: a process or a default model takes a second to start.
+BUDGETS = {"command": 25, "task": 10}
 
 
 def print_widest_gaps(results: pd.DataFrame, n_shown: int = 12) -> None:
@@ -48,10 +49,10 @@ def main() -> None:
         pd.DataFrame(columns=COLUMNS).to_csv(options.csv, index=False)
     done = set(pd.read_csv(options.csv)[COLUMNS[:3]].itertuples(index=False, name=None))
     with tempfile.TemporaryDirectory() as name, threadpool_limits(THREADS):
-        files = chain(reader_jobs(Path(name)), command_jobs(Path(name)))
+        files = chain(task_jobs(Path(name)), reader_jobs(Path(name)), command_jobs(Path(name)))
         for job in chain(estimator_jobs(), inference_jobs(), files):
             if job[:3] not in done and re.search(options.only, " | ".join(job[:3])):
-                budget = options.seconds * (COMMAND_BUDGET if job.part == "command" else 1)
+                budget = options.seconds * BUDGETS.get(job.part, 1)
                 line = pd.DataFrame([measure(job, budget)], columns=COLUMNS)
                 line.to_csv(options.csv, mode="a", header=False, index=False)
     print_widest_gaps(pd.read_csv(options.csv, dtype={"note": str}))
