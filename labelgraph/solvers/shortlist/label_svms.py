@@ -23,10 +23,10 @@ from labelgraph.solvers.shortlist.products import Top, csr_of, pair_products
 from labelgraph.solvers.sparse_svm import C, csr_parts, descend, set_variances
 
 #: The weight of a row's loss beside the penalty, and the smoothing of the weights' prior variances.
-COST, SMOOTHING = 1.0, 1.0
+COST, SMOOTHING = 0.6, 1.0
 N_PASSES = 4
 #: Smaller weights are dropped, and further ones while there are more than so many in all ...
-LEAST_WEIGHT, MAX_WEIGHTS = 0.02, 2e7
+LEAST_WEIGHT, MAX_WEIGHTS = 0.04, 1.5e7
 #: ... and so many per label.
 WEIGHTS_PER_LABEL = 400
 _LEAVES_PER_TASK = 32

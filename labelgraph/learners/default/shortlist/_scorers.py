@@ -24,9 +24,9 @@ from labelgraph.solvers.shortlist.products import Top, strongest, top_products
 ROW_KEYS, CENTROID_KEYS = 96, 256
 #: A search of each index visits about this many entries.
 N_VISITS = 12_000
-N_NEIGHBOURS = 40
+N_NEIGHBOURS = 64
 #: A centroid's length is its label's count to this power.
-FREQUENCY_POWER = 0.15
+FREQUENCY_POWER = 0.3
 #: A row is a hard negative for about this many labels over the entries of X, within these bounds.
 MINED_ENTRIES, N_MINED = 1e9, (32, 128)
 

@@ -16,12 +16,12 @@ from labelgraph.solvers.shortlist.products import strongest
 MAX_NGRAMS = 2**20
 #: A row keeps at most so many n-grams, those of the largest weights.
 MAX_ENTRIES = 768
-IDF_POWER, PAIR_WEIGHT = 1.0, 0.7
+IDF_POWER, PAIR_WEIGHT = 1.25, 0.7
 #: The share of a row's squared length that goes to stems, and not to words and pairs.
-STEM_SHARE = 0.5
+STEM_SHARE = 0.6
 #: A text tends to name its subject first. Its first word weighs this much more, and the extra
 #: weight falls by a factor of e over so many words.
-LEAD, LEAD_WORDS = 1.0, 12
+LEAD, LEAD_WORDS = 2.0, 12
 #: About how many words and pairs, and how many stems, each word adds to a row.
 _PER_WORD = 1.7, 9.0
 _BLOCK_CHARACTERS = 2**21
