@@ -88,6 +88,20 @@ def store(_: Any, matrix: Any, row: Any, block: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, vector: Any, place: Any) -> Any:
+    """Start to fetch an entry of a vector into the cache. Any place is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(vector, types.intp), generate
+
+
+@intrinsic
 def repeat(_: Any, number: Any) -> Any:
     """Return a number in every lane."""
 

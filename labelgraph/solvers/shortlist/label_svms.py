@@ -20,13 +20,14 @@ from labelgraph._base.parallel.threads import run_threaded, stop_if_interrupted
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.shortlist.products import Top, csr_of, pair_products
-from labelgraph.solvers.sparse_svm import C, csr_parts, descend, set_variances
+from labelgraph.solvers.sparse_svm import LEAST_VARIANCE, C, csr_parts, descend, set_variances
 
 #: The weight of a row's loss beside the penalty, and the smoothing of the weights' prior variances.
-COST, SMOOTHING = 0.6, 1.0
-N_PASSES = 4
+COST, SMOOTHING = 0.4, 1.0
+#: A fit visits about this many entries of X, in no fewer and no more passes than these.
+PASSED_ENTRIES, N_PASSES = 2e9, (4, 12)
 #: Smaller weights are dropped, and further ones while there are more than so many in all ...
-LEAST_WEIGHT, MAX_WEIGHTS = 0.04, 1.5e7
+LEAST_WEIGHT, MAX_WEIGHTS = 0.03, 1.5e7
 #: ... and so many per label.
 WEIGHTS_PER_LABEL = 400
 _LEAVES_PER_TASK = 32
@@ -73,6 +74,7 @@ class LabelSVMs(NamedTuple):
             plain(weights, np.float32),
             _totals(csr_parts(X), plain(weights), X.shape[1]),
             n_counted,
+            int(np.clip(PASSED_ENTRIES // (X.nnz * candidates.columns.shape[1] + 1), *N_PASSES)),
         )
 
         def fit_leaves(first: int) -> list[tuple[Matrix, Array]]:
@@ -102,6 +104,7 @@ class _Problem(NamedTuple):
     weights: Array  #: (n,)
     totals: Array  #: (d + 1,): the weight of the rows with each feature, and then of all rows
     n_counted: int
+    n_passes: int
 
     def solve(self, leaf: int, scratch: Array, seed: int) -> tuple[Matrix, Array]:
         """Return the weights and the intercepts of a leaf's labels."""
@@ -116,21 +119,18 @@ class _Problem(NamedTuple):
         signs[:, :width], signs[:, width:] = -1.0, 0.0
         _set_signs(csr_parts(cells), chosen, signs)
         weights, table = self.weights[chosen], empty_lanes(len(features), 2 * WIDTH)
-        visits = np.tile(np.arange(len(chosen)), (N_PASSES, 1))
+        visits = np.tile(np.arange(len(chosen)), (self.n_passes, 1))
         visits = np.random.default_rng([seed, leaf]).permuted(visits, axis=1)
         totals = self.totals[features[features < self.n_counted]]
         smoothings = np.full(WIDTH, SMOOTHING, np.float32)
         set_variances(rows, signs, weights, visits, table, totals, self.totals[-1], smoothings)
         # A feature that is left out would act nearly as one that no other row has: as more slack.
-        costs = plain(0.5 / C / (0.5 / (COST * weights) + LOST * lost), np.float32)
+        costs = plain(0.5 / C / (0.5 / (COST * weights) + LEAST_VARIANCE * lost), np.float32)
         intercept = (
             descend(rows, signs, costs, visits, table)[0] if len(chosen) else -np.ones(width)
         )
         parts = _large_weights(table, width, features, LEAST_WEIGHT)
         return csr_of(*parts, len(scratch)), plain(intercept[:width], np.float32)
-
-
-LOST = 0.1
 
 
 @kernel

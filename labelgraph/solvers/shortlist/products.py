@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.float_lanes import WIDTH, exceeds, first_lane, load, repeat, store
+from labelgraph._base.float_lanes import (
+    WIDTH,
+    exceeds,
+    first_lane,
+    larger,
+    load,
+    prefetch,
+    repeat,
+    store,
+)
 from labelgraph._base.jit import kernel, lean, plain, reduction
 from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.rows import even_blocks, take_rows
@@ -17,6 +26,8 @@ from labelgraph.solvers.neighbours.selection import replace_farthest
 from labelgraph.solvers.sparse_svm import csr_parts
 
 _BLOCK_ROWS = 8192
+#: A row of an index is fetched so many steps before it is used.
+_AHEAD = 8
 
 
 class Top(NamedTuple):
@@ -87,10 +98,11 @@ def _top_products(
     starts, features, amounts = left
     flat, k = totals.reshape(-1), columns.shape[1]
     keys, heap = np.empty(k, np.float32), np.empty(k, np.int32)  # the keys are negated values
+    maxima = np.empty((k // 4 + 1, WIDTH), np.float32)
     for row in range(len(columns)):
         own = slice(starts[row], starts[row + 1])
         _add_rows(features[own], amounts[own], right, flat)
-        keys[:], heap[:] = 0.0, 0
+        keys[:], heap[:] = -_floor(totals, maxima, k), 0
         _collect(totals, keys, heap)
         for size in range(k - 1, -1, -1):
             columns[row, size], values[row, size] = heap[0], -keys[0]
@@ -101,9 +113,35 @@ def _top_products(
 def _add_rows(rows: Array, amounts: Array, matrix: tuple[Array, ...], totals: Array) -> None:
     starts, columns, values = matrix
     for place, row in enumerate(rows):
-        amount = amounts[place]
+        prefetch(starts, rows[min(place + 2 * _AHEAD, len(rows) - 1)])
+        coming, amount = starts[rows[min(place + _AHEAD, len(rows) - 1)]], amounts[place]
+        for line in 0, WIDTH:
+            prefetch(columns, coming + line)
+            prefetch(values, coming + line)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             totals[columns[entry]] += amount * values[entry]
+
+
+@lean
+def _floor(totals: Array, maxima: Array, k: int) -> float:
+    """Return a value that k totals exceed, and not many more; or 0. It spares the heap most work."""
+    for stripe in range(len(maxima)):
+        most = repeat(0.0)
+        for block in range(
+            stripe * len(totals) // len(maxima), (stripe + 1) * len(totals) // len(maxima)
+        ):
+            most = larger(most, load(totals, block, 0))
+        store(maxima, stripe, 0, most)
+    low, high = np.float32(0.0), np.float32(0.0)
+    for value in maxima.flat:
+        high = max(high, value)
+    for _ in range(12):
+        middle, count = np.float32((low + high) / 2), 0
+        for stripe in range(len(maxima)):
+            for lane in range(WIDTH):
+                count += maxima[stripe, lane] > middle
+        low, high = (middle, high) if count >= k else (low, middle)
+    return float(low)
 
 
 @lean

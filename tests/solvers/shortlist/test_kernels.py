@@ -76,7 +76,7 @@ def test_the_tree_puts_similar_labels_in_one_leaf():
 
 
 def test_with_every_row_a_negative_the_machines_minimise_their_loss(monkeypatch):
-    monkeypatch.setattr(label_svms, "N_PASSES", 100)
+    monkeypatch.setattr(label_svms, "N_PASSES", (100, 100))
     monkeypatch.setattr(label_svms, "LEAST_WEIGHT", 0.0)
     generator = np.random.default_rng(0)
     X, weights = generator.normal(size=(60, 8)) / 3, generator.uniform(0.5, 2, 60)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.limits import check_memory
 from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.rows import even_blocks, take_rows
 from labelgraph._base.types import Array, Matrix
@@ -21,6 +22,8 @@ TEXTS, EMBEDDINGS, BESIDE_TEXT = 1.0, 1.0, 0.15
 LANDMARK_SHARE = 0.3
 #: Dense features are scaled by a sample of this many rows, which also places the landmarks.
 SAMPLE_ROWS = 25_000
+#: A fit holds the features up to three times.
+BYTES_PER_ENTRY = 24
 _BLOCK_ROWS = 8192
 
 
@@ -79,6 +82,9 @@ class FeatureMap:
         blocks = even_blocks(X.shape[0], _BLOCK_ROWS)
         if len(blocks) == 1:
             return self._features(X)
+        sample = self._features(take_rows(X, np.arange(0, X.shape[0], X.shape[0] // 100))).rows
+        n_bytes = BYTES_PER_ENTRY * sample.nnz * X.shape[0] // sample.shape[0]
+        check_memory(f"Holding the features of {X.shape[0]:,} rows", n_bytes, "fewer rows")
         parts = run_threaded(lambda rows: self._features(take_rows(X, rows)), blocks, n_jobs)
         rows = sparse.vstack([part.rows for part in parts], format="csr")
         if parts[0].keys is parts[0].rows:

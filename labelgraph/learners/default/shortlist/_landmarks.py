@@ -14,7 +14,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.solvers.shortlist.products import Top
 
 #: There is a landmark for so many rows, up to a limit, and a row is near to so many of them.
-ROWS_PER_LANDMARK, MAX_LANDMARKS, N_NEAR = 6, 4096, 32
+ROWS_PER_LANDMARK, MAX_LANDMARKS, N_NEAR = 3, 4096, 16
 N_ITERATIONS = 2
 _BLOCK_ROWS = 512
 

@@ -16,8 +16,6 @@ from labelgraph.solvers.shortlist.products import Top, csr_of, pair_products, to
 
 #: A search visits about this many entries of the index.
 N_VISITS = 5000
-#: Whether the names say anything is judged on this many rows.
-JUDGED_ROWS = 2000
 
 
 class NameIndex(NamedTuple):
@@ -31,7 +29,7 @@ class NameIndex(NamedTuple):
     def fit(
         cls, labels: tuple[Any, ...], texts: tuple[TextRows, ...], keys: Matrix, Y: Matrix
     ) -> Self | None:
-        """Return the index, unless rows hold their own labels' names no more than others do."""
+        """Return the index, unless these rows hold their own labels' names no more than others."""
         if not (texts and all(len(own.vocabulary) for own in texts)):
             return None
         names, whole, exact = names_as_texts(labels), [], []
@@ -40,8 +38,7 @@ class NameIndex(NamedTuple):
             whole.append(normalize(weights.tocsr(), "l1"))
             exact.append(normalize((weights * (vocabulary.kinds != STEMS)).tocsr(), "l1"))
         shares, words = (_beside(each, keys.shape[1]) for each in (whole, exact))
-        some = slice(None, None, max(1, keys.shape[0] // JUDGED_ROWS))
-        present, (rows, columns) = _present(keys[some]), (Y[some] > 0).nonzero()
+        present, (rows, columns) = _present(keys), (Y > 0).nonzero()
         pairs = np.c_[columns, np.roll(columns, len(columns) // 2)]
         leads = -np.diff(pair_products(present[rows], shares, pairs) ** 2, axis=1)
         # One match's worth of variance is added, so that a single coincidence is not enough.

@@ -13,7 +13,7 @@ N_UNITS, BATCH_SIZE, LEARNING_RATE = 32, 512, 0.005
 #: The weight decay is this over the number of candidates that are learned from.
 PENALTY = 10.0
 #: Training takes about this many steps, and visits a candidate at most so many times.
-N_STEPS, MAX_EPOCHS = 4000, 100
+N_STEPS, MAX_EPOCHS = 2500, 100
 #: The inverse penalty of the last layer.
 LAST_C = 0.1
 

@@ -23,7 +23,7 @@ from labelgraph.solvers.shortlist.products import Top, strongest, top_products
 #: A training row is indexed by so many of its keys, and a label by so many of its centroid's.
 ROW_KEYS, CENTROID_KEYS = 96, 256
 #: A search of each index visits about this many entries.
-N_VISITS = 12_000
+N_VISITS = 8000
 N_NEIGHBOURS = 64
 #: A centroid's length is its label's count to this power.
 FREQUENCY_POWER = 0.3

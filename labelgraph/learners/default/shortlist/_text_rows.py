@@ -62,14 +62,7 @@ class TextRows(NamedTuple):
         counts, unknown = self.vocabulary.count(texts)
         places = plain(counts.indptr, np.int64), plain(counts.indices, np.int32)
         first_stem = int(np.searchsorted(self.vocabulary.hashes, np.uint32(STEMS << 30)))
-        _weigh(
-            *places,
-            counts.data,
-            unknown,
-            plain(self.idf, np.float32),
-            first_stem,
-            np.array([LEAD, LEAD_WORDS, STEM_SHARE, PAIR_WEIGHT]),
-        )
+        _weigh(*places, counts.data, unknown, plain(self.idf, np.float32), first_stem)
         return strongest(counts, MAX_ENTRIES)
 
 
@@ -85,10 +78,8 @@ def _weigh(
     unknown: Array,
     idf: Array,
     first_stem: int,
-    S: Array,
 ) -> None:
     """Turn counts into weights, in place. A row has its words, then its stems, as they came."""
-    LEAD, LEAD_WORDS, STEM_SHARE, PAIR_WEIGHT = S[0], S[1], S[2], S[3]
     for row in range(len(unknown)):
         first, end = starts[row], starts[row + 1]
         middle = first + (columns[first:end] < first_stem).sum()

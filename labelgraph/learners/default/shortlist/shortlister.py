@@ -23,9 +23,11 @@ from labelgraph.splits.related.copies import find_relatives, joined, numbered
 #: A shortlist has this many labels for each that a typical row has, within these bounds.
 LISTED_PER_LABEL, N_LISTED = 4, (32, 96)
 #: So many times more are scored.
-CANDIDATES_PER_LISTED = 2.5
+CANDIDATES_PER_LISTED = 2
 #: The re-ranker learns from a fold of about this many rows, or from several smaller folds.
 HELD_OUT_ROWS, N_FOLDS = 8000, 5
+#: So many rows tell whether the labels' names say anything, and how many labels a row has.
+JUDGED_ROWS = 4000
 _BLOCK_ROWS = 2048
 
 
@@ -50,7 +52,18 @@ class Shortlister:
 
     Candidates come from the labels of the nearest training rows, from the nearest label centroids,
     and from the labels' names. A linear SVM for each label scores them, and a small network,
-    fitted to held-out rows, joins all that evidence into log-odds.
+    fitted to held-out rows, joins all that evidence into log-odds. They are calibrated one by one,
+    and know nothing of which labels go together.
+
+    Examples
+    --------
+    >>> from scipy import sparse
+    >>> texts = np.array([f"{word} {i}" for i in range(30) for word in ("rose", "sea")], object)
+    >>> Y = sparse.csr_array(np.tile(np.eye(2, dtype=np.int8), (30, 1)))
+    >>> shortlister = Shortlister(("red", "blue"), None, None, False, 0)
+    >>> held_out = shortlister.fit(texts, Y)
+    >>> shortlister(np.array(["the sea"], object))[0].tolist()
+    [[1, 0]]
     """
 
     def __init__(
@@ -118,10 +131,12 @@ class Shortlister:
             None if self.encoder is None else ColumnEmbeddings(self.encoder, table, *settings)
         )
         self.features_ = FeatureMap(table, embeddings)
-        self.features_.fit(X, self.labels, self.seed)
-        features, weights = self.features_(X, self.n_jobs), _once_per_copy(X, Y, related, weights)
-        self.names_ = NameIndex.fit(self.labels, self.features_.texts_, features.keys, Y)
-        typical = LISTED_PER_LABEL * np.count_nonzero(Y.data > 0) / Y.shape[0]
+        kept = np.flatnonzero(weights := _once_per_copy(X, Y, related, weights))
+        self.features_.fit(X if weights.all() else take_rows(X, kept), self.labels, self.seed)
+        features, some = self.features_(X, self.n_jobs), kept[:: -(-len(kept) // JUDGED_ROWS)]
+        texts = self.features_.texts_
+        self.names_ = NameIndex.fit(self.labels, texts, features.keys[some], Y[some])
+        typical = LISTED_PER_LABEL * (Y[some] > 0).sum() / len(some)
         self.n_listed_ = min(int(np.clip(typical, *N_LISTED)), Y.shape[1])
         self.n_candidates_ = min(int(CANDIDATES_PER_LISTED * self.n_listed_), Y.shape[1])
         groups = related if given is None else joined(numbered(given)[0], related)
