@@ -124,7 +124,7 @@ def _add_rows(rows: Array, amounts: Array, matrix: tuple[Array, ...], totals: Ar
 
 @lean
 def _floor(totals: Array, maxima: Array, k: int) -> float:
-    """Return a value that k totals exceed, and not many more; or 0. It spares the heap most work."""
+    """Return a value that k totals exceed, and not many more, or 0. It spares the heap work."""
     for stripe in range(len(maxima)):
         most = repeat(0.0)
         for block in range(
