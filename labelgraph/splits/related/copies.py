@@ -11,7 +11,12 @@ from scipy import sparse
 from labelgraph._base.types import Array, Matrix
 from labelgraph.labels.sets import distinct_sets
 from labelgraph.splits.related.equality import alike_by_chance, identities
-from labelgraph.splits.related.neighbour_graph import linked_pairs, merged, related_clusters
+from labelgraph.splits.related.neighbour_graph import (
+    N_NEIGHBOURS,
+    linked_pairs,
+    merged,
+    related_clusters,
+)
 from labelgraph.splits.related.serial import (
     is_monotone,
     labels_persist,
@@ -24,6 +29,8 @@ from labelgraph.splits.related.sketch import Sketch
 COPY_RADIUS = 0.4
 #: Groups recur if the typical row shares its features, or its cluster, with this many rows.
 LARGE_CATEGORY, LARGE_CLUSTER = 8, 20
+#: A class of up to this many rows hardly outlasts the neighbours that are looked at.
+SMALL_CLASS = 2 * N_NEIGHBOURS
 #: So many large groups are items with many copies, unless chance explains them.
 MANY_GROUPS = 30
 #: Rows that follow each other in time are cut into this many stretches.
@@ -88,19 +95,23 @@ def relatives_among(
     sketch: Sketch, vectors: Array, Y: Array | None, thorough: bool = False
 ) -> Relatives:
     """Do as ``find_relatives`` does, for rows that have been sketched."""
-    on = np.zeros((len(vectors), 1), bool) if Y is None else Y == 1
+    on = np.zeros((len(vectors), 1), bool) if Y is None or not Y.size else Y == 1
     keys, dimensions = identities(vectors, on, sketch)
     equal, firsts = numbered(keys)
     distinct = (
         vectors[firsts] if len(dimensions) == vectors.shape[1] else vectors[firsts][:, dimensions]
     )
-    clusters = numbered(related_clusters(distinct, on[firsts], thorough))[0]
+    # A small class explains why only the nearest rows, in space or in the file, share its labels.
+    small_classes = _are_in_small_classes(on[firsts])
+    clusters = numbered(related_clusters(distinct, on[firsts], thorough, small_classes))[0]
     if _are_classes(clusters, on[firsts]):
         clusters = np.arange(len(firsts))
     copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
     steps, starts = numbered(equal if typical_size(copies) >= LARGE_CLUSTER else copies)
     measured = vectors[:, : sketch.n_measured_dimensions]
-    may_be_in_time = labels_persist(on[firsts]) and not sorted_by_labels(on[firsts])
+    may_be_in_time = labels_persist(on[firsts]) and not (
+        small_classes or sorted_by_labels(on[firsts])
+    )
     if may_be_in_time and len(serial := serial_dimensions(measured[starts], on[starts])):
         # One column that only rises may be a date, or just what the rows were sorted by.
         recur = len(serial) == 1 and is_monotone(vectors[starts, serial[0]])
@@ -132,6 +143,14 @@ def _are_classes(clusters: Array, on: Array) -> bool:
     members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
     largest, counts = (members @ sparse.csr_array(on)).max(axis=0).toarray(), on.sum(axis=0)
     return bool(counts[(largest > counts / 2) & (largest > 1)].sum() > counts.sum() / 2)
+
+
+def _are_in_small_classes(on: Array) -> bool:
+    """Whether most rows share a label with only a few others, which all have the same label set."""
+    sets, places = distinct_sets(on.view(np.int8))
+    sizes = np.bincount(places)
+    is_class = sets[:, sets.sum(axis=0) == 1].any(axis=1)
+    return bool(sizes[is_class & (sizes > 1) & (sizes <= SMALL_CLASS)].sum() > len(on) / 2)
 
 
 def joined(groups: Array, links: Array) -> Array:

@@ -44,11 +44,11 @@ class Neighbours(NamedTuple):
         return cls(rows, others, np.column_stack(lengths).clip(1e-30))
 
 
-def related_clusters(vectors: Array, on: Array, thorough: bool) -> Array:
+def related_clusters(vectors: Array, on: Array, thorough: bool, needs_gap: bool) -> Array:
     """Return (n,) numbers for distinct vectors with (n, L) bool labels, shared within a cluster.
 
     A cluster shows by a gap around it, by labels that only the very nearest vectors share, or as
-    one of many communities that hardly touch.
+    one of many communities that hardly touch. With ``needs_gap``, only the first counts.
     """
     n_vectors, k = len(vectors), min(N_NEIGHBOURS, len(vectors) // 2)
     if k < 4:
@@ -61,6 +61,8 @@ def related_clusters(vectors: Array, on: Array, thorough: bool) -> Array:
         n_passes = 12 if share > 0.05 else 2
     neighbours = _search(vectors, k, n_passes)
     clusters, likeness = _isolated(neighbours), _label_likeness(neighbours, on)
+    if needs_gap:
+        return clusters
     if _are_local(likeness):
         return _grown(clusters, neighbours, likeness)
     if thorough and np.mean(np.bincount(clusters)[clusters] == 1) > 0.5:
