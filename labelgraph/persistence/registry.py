@@ -43,6 +43,7 @@ CLASSES: dict[str, str] = {
     **_in("learners._stacking.calibrated_crf", "ScoreField"),
     **_in("learners._stacking.given_scores", "GivenScores"),
     **_in("learners.default._base_learners", "Interactions", "KernelRidge", "Keywords", "Trees"),
+    **_in("learners.default._neighbours", "Neighbours"),
     **_in("learners.default._embedded", "EmbeddedTexts", "EmbeddingView", "NameSimilarity"),
     **_in("learners.default._best_tokens", "BestTokens"),
     **_in("preprocessing.embedding.encoders", "AbsentEncoder"),

@@ -59,12 +59,12 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
     return plain(safe_sparse_dot(A, B.T, dense_output=True))
 
 
-def squared_distances(A: Matrix, B: Matrix) -> Array:
-    """Return the squared distance from each row of A to each row of B."""
+def squared_distances(A: Matrix, B: Matrix, norms: Array | None = None) -> Array:
+    """Return the squared distance from each row of A to each of B, with B's squared ``norms``."""
     values = inner_products(A, B)
     values *= -2
     values += row_norms(A, squared=True)[:, None]
-    values += row_norms(B, squared=True)
+    values += row_norms(B, squared=True) if norms is None else norms
     return np.maximum(values, 0, out=values)
 
 

@@ -86,6 +86,18 @@ def test_rows_filed_by_label_and_by_an_unnamed_subclass_are_not_in_time(one_labe
     assert related_rows(X, sets[subclasses // 4]).max() > 200
 
 
+@pytest.mark.parametrize("is_filed", [False, True])
+def test_small_classes_below_common_parents_are_neither_clusters_nor_time(is_filed, generator):
+    species = np.arange(600) // 5 if is_filed else generator.permutation(600) // 5
+    X = generator.normal(size=(120, 10))[species] + 0.6 * generator.normal(size=(600, 10))
+    genus, family = np.eye(12)[species % 12], np.eye(3)[species % 3]
+    Y = np.c_[np.eye(120)[species], genus, family].astype(np.int8)
+    assert find_relatives(X, Y, thorough=True).groups.max() > 540
+    X, Y, rows = copied(X, Y, 2, 0.02, generator)
+    copies = pd.Series(find_relatives(X, Y, thorough=True).copies)
+    assert copies.groupby(rows).nunique().max() == 1
+
+
 def test_two_columns_that_say_the_same_identify_no_item(generator):
     (X, Y), ages = independent(1000, 4, 2, generator), generator.integers(200, size=1000)
     assert related_rows(np.c_[X[:, 0], ages, 2000 - ages], Y).max() > 900

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from labelgraph._base.types import Array, Matrix
@@ -40,10 +41,7 @@ def from_log_odds(log_odds: Array) -> Array:
 def from_estimates(estimates: Array, softness: float = 0.1) -> Array:
     """Return the (2K, n, L) features of (K, n, L) rough probabilities, which may leave [0, 1]."""
     features = np.empty((2 * len(estimates), *estimates.shape[1:]), estimates.dtype)
-    for index, estimate in enumerate(estimates):
-        features[2 * index] = np.arcsinh(estimate / softness) - np.arcsinh(
-            (1 - estimate) / softness
-        )
+    features[::2] = np.arcsinh(estimates / softness) - np.arcsinh((1 - estimates) / softness)
     features[1::2] = estimates
     return features
 
@@ -51,6 +49,24 @@ def from_estimates(estimates: Array, softness: float = 0.1) -> Array:
 def trust_equally(n_features: int) -> Array:
     """Return the (K,) weights that average the log-odds."""
     return np.tile([2 / max(n_features, 1), 0.0], n_features // 2)
+
+
+def spread_sample(groups: Array, seed: int) -> Array:
+    """Shuffle the rows so that every group has a turn before any has its next."""
+    rows = np.random.default_rng(seed).permutation(len(groups))
+    order, sizes = np.argsort(groups[rows], kind="stable"), np.bincount(groups)
+    turns = np.argsort(order) - (np.cumsum(sizes) - sizes)[groups[rows]]
+    return rows[np.argsort(turns, kind="stable")]
+
+
+def or_ones(weights: Array | None, Y: Array) -> Array:
+    """Return the (n,) weights of the rows of Y."""
+    return np.ones(len(Y)) if weights is None else weights
+
+
+def without_faint_guesses(targets: Array) -> Matrix:
+    """Return (n, L) regression targets as a CSR matrix."""
+    return sparse.csr_array(targets * (targets > 0.05))
 
 
 def regression_targets(Y: Array) -> Array:

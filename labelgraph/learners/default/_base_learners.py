@@ -12,24 +12,28 @@ from labelgraph._base.parallel.threads import run_threaded
 from labelgraph._base.progress import progress
 from labelgraph._base.seeds import spawn_seeds
 from labelgraph._base.types import Array, Matrix
+from labelgraph.labels.sets import set_keys
 from labelgraph.learners._stacking.base_learner import (
     BaseLearner,
     Holdout,
     from_estimates,
+    or_ones,
     regression_targets,
+    without_faint_guesses,
 )
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners.default import _kernel_ridge as kernel_ridge
+from labelgraph.learners.default._neighbours import Neighbours
 from labelgraph.learners.independent.binary_relevance import BinaryRelevance
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.preprocessing.table_encoder import TableEncoder
 from labelgraph.solvers.packed_forest import Forest, tree_features
+from labelgraph.splits.related.copies import numbered
 
 #: For each view and distance, the kernels' (gamma, ridge). Large data gets the first few only.
 KERNELS: dict[tuple[str, str], list[tuple[float, float]]] = {
     ("ranks", "manhattan"): [(2, 0.1), (1, 1), (4, 0.1)],
     ("standard", "euclidean"): [(2, 0.1), (1, 1), (4, 1)],
-    ("standard", "manhattan"): [(4, 0.1), (1, 0.1)],
     ("tfidf", "euclidean"): [(1, 1), (2, 0.1), (0.5, 0.3), (4, 0.3)],
     ("unit", "euclidean"): [(1, 0.3)],
 }
@@ -40,8 +44,10 @@ N_TREES = 100
 MAX_TREE_VALUES, MAX_TREE_ROWS = 2e7, 10_000
 #: Past this many labels, trees split on so many principal components, and keep sparse leaves.
 MANY_LABELS, N_COMPONENTS = 64, 32
-#: Such trees are cheap, so up to this many are grown, with leaves of this many rows.
-MOST_TREES, MANY_LABELS_LEAF = 400, 2
+#: Such trees are cheap, so up to this many are grown, with leaves of this many rows, ...
+MOST_TREES, MANY_LABELS_LEAF = 300, 4
+#: ... and they try half of the columns at each split, up to so many columns, and so many values.
+MANY_TRIED, MANY_TRIED_VALUES = 80, 160_000
 #: Among more words than this, a tree would seldom try the columns beside them.
 TREE_WORDS = 1000
 #: The most values in the table of each label's rate for each word.
@@ -55,7 +61,7 @@ class KernelRidge:
         self.distance, self.settings = distance, settings
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        rows = kernel_ridge.Rows(regression_targets(Y), _or_ones(weights, Y), *holdout)
+        rows = kernel_ridge.Rows(regression_targets(Y), or_ones(weights, Y), *holdout)
         self.bank_, held_out = kernel_ridge.fit_kernel_ridge_bank(
             X, rows, self.distance == "manhattan", self.settings, seed
         )
@@ -73,7 +79,7 @@ class Trees:
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
         X, rows = tree_features(X), np.arange(len(Y))
-        grow = partial(self._grow, X, regression_targets(Y), _or_ones(weights, Y), seed)
+        grow = partial(self._grow, X, regression_targets(Y), or_ones(weights, Y), seed)
         estimates = [grow(holdout.groups, rows)]
         if len(holdout.singles):  # this forest stays: no tree of it lacks a whole large group
             estimates.append(grow(rows, holdout.singles))
@@ -92,7 +98,8 @@ class Trees:
         if are_many:
             aims = _principal_components(targets, seed)
             n_rows = min(len(groups), MAX_TREE_ROWS)
-            tags = sparse.csr_array(targets * (targets > 0.05))  # all but the faintest guesses
+            n_tried = max(n_tried, min(X.shape[1] // 2, MANY_TRIED, MANY_TRIED_VALUES // n_rows))
+            tags = without_faint_guesses(targets)
             n_values = n_rows * max(tags.nnz / len(groups), 20)
             n_trees = int(np.clip(MAX_TREE_VALUES / n_values, N_TREES / 2, MOST_TREES))
 
@@ -152,7 +159,7 @@ class Keywords:
     SMOOTHING = 5.0
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        weights, present = _or_ones(weights, Y), sparse.csr_array(X != 0, dtype=np.float32)
+        weights, present = or_ones(weights, Y), sparse.csr_array(X != 0, dtype=np.float32)
         hits = plain(regression_targets(Y) * weights[:, None], np.float32)
         rates = hits.sum(axis=0) / weights.sum()
         self.hits_ = plain(present.T @ hits + self.SMOOTHING * rates, np.float32)
@@ -175,10 +182,6 @@ class Keywords:
 
 def _entries(X: Matrix) -> tuple[Array, Array]:
     return plain(X.indptr, np.int64), plain(X.indices, np.int64)
-
-
-def _or_ones(weights: Array | None, Y: Array) -> Array:
-    return np.ones(len(Y)) if weights is None else weights
 
 
 @kernel
@@ -227,7 +230,9 @@ class Ensemble:
         self.encoder, self.n_jobs, self.verbose = encoder, n_jobs, verbose
 
     def fit(self, X: Matrix, Y: Array, seed: int, weights: Array | None, holdout: Holdout) -> Array:
-        self.views_, self.n_labels_ = Views(), Y.shape[1]
+        # Equal labels, as along an unbranched path of a taxonomy, are learned once.
+        self.places_, firsts = numbered(set_keys(np.vstack([Y == 1, Y == 0]).T))
+        self.views_, self.n_labels_, Y = Views(), len(firsts), Y.take(firsts, axis=1)
         views = self.views_.fit_transform(X, self.encoder)
         self.base_learners_ = tuple(self._choose(views, *Y.shape)) if len(Y) > 1 else ()
         features = [
@@ -236,13 +241,16 @@ class Ensemble:
                 self.base_learners_, "Fitting base learners", self.verbose
             )
         ]
-        shape = 2, len(Y) + len(holdout.singles), Y.shape[1]
-        return np.concatenate(features) if features else np.zeros(shape, np.float32)
+        return self._pooled(features, len(Y) + len(holdout.singles))
 
     def __call__(self, X: Matrix) -> Array:
         views = self.views_(X)
         features = [base_learner(views[name]) for name, base_learner in self.base_learners_]
-        return np.concatenate(features) if features else np.zeros((2, X.shape[0], self.n_labels_))
+        return self._pooled(features, X.shape[0])
+
+    def _pooled(self, features: list[Array], n_rows: int) -> Array:
+        pooled = np.concatenate(features or [np.zeros((2, n_rows, self.n_labels_), np.float32)])
+        return pooled if self.n_labels_ == len(self.places_) else pooled.take(self.places_, axis=2)
 
     def _choose(
         self, views: dict[str, Matrix], n_rows: int, n_labels: int
@@ -251,10 +259,12 @@ class Ensemble:
         large = n_rows > kernel_ridge.MAX_EXACT_ROWS
         n_basis = kernel_ridge.N_LANDMARKS if large else n_rows
         for (name, distance), settings in KERNELS.items():
-            if name not in views or (large and (name, distance) == ("standard", "manhattan")):
+            if name not in views:
                 continue
             if distance == "euclidean" or n_basis * views[name].size <= MAX_DIFFERENCES:
                 chosen.append((name, KernelRidge(distance, settings[: 1 if large else None])))
+        if "ranks" in views:
+            chosen.append(("ranks", Neighbours(self.n_jobs)))
         for name, C in ("standard", 0.1), ("tfidf", 10.0):
             if name in views:
                 chosen.append((name, CrossFitted(BinaryRelevance(C=C, n_jobs=self.n_jobs))))

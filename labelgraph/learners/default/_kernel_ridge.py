@@ -5,14 +5,18 @@ rows (Williams and Seeger 2001), and the cost is linear in the rows.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, cholesky, lapack, solve
+from sklearn.utils.extmath import row_norms
 
 from labelgraph._base.jit import lean, plain
 from labelgraph._base.parallel.threads import stop_if_interrupted
 from labelgraph._base.types import Array, Matrix
+from labelgraph.learners._stacking.base_learner import spread_sample
 from labelgraph.solvers.kernel_functions import squared_distances
 
 MAX_EXACT_ROWS = 6000
@@ -33,7 +37,8 @@ class Rows(NamedTuple):
     singles: Array  #: ... and these (m,) once more, without only themselves
 
 
-class KernelRidgeBank(NamedTuple):
+@dataclass(eq=False)
+class KernelRidgeBank:
     """Several regressions on one distance d, each with the kernel 1 + exp(-gamma·d)."""
 
     manhattan: bool  # or else the squared Euclidean distance
@@ -44,10 +49,16 @@ class KernelRidgeBank(NamedTuple):
     def __call__(self, X: Matrix) -> Array:
         """Return the (K, n, L) predictions."""
         scores = np.empty((len(self.gammas), X.shape[0], self.coefs.shape[2]))
-        for rows, distances in _distance_blocks(X, self.basis, self.manhattan, _CACHED_VALUES):
+        blocks = _distance_blocks(X, self.basis, self.manhattan, _CACHED_VALUES, self._norms)
+        for rows, distances in blocks:
             for own, gamma, coef in zip(scores, self.gammas, self.coefs, strict=True):
                 own[rows] = _kernel(distances, gamma, np.float64) @ coef
         return scores
+
+    @cached_property
+    def _norms(self) -> Array | None:
+        """For one row, these would take longer than the distances."""
+        return None if self.manhattan else row_norms(self.basis, squared=True)
 
 
 def fit_kernel_ridge_bank(
@@ -59,7 +70,7 @@ def fit_kernel_ridge_bank(
     """
     n_rows, targets = X.shape[0], plain(rows.targets, np.float32)
     rows, exact = rows._replace(targets=targets), n_rows <= MAX_EXACT_ROWS
-    basis = X if exact else X[_spread_sample(rows.groups, seed)[:N_LANDMARKS]]
+    basis = X if exact else X[spread_sample(rows.groups, seed)[:N_LANDMARKS]]
     distances = np.empty((basis.shape[0], basis.shape[0]), np.float32)
     for part, block in _distance_blocks(basis, basis, manhattan):
         distances[part] = block
@@ -76,14 +87,6 @@ def fit_kernel_ridge_bank(
             coefs[index] = landmarks.solve(root, ridge, held_out[index])
     basis = np.asarray(basis, np.float32, order="F") if manhattan else basis  # as it is read
     return KernelRidgeBank(manhattan, basis, gammas, coefs), held_out
-
-
-def _spread_sample(groups: Array, seed: int) -> Array:
-    """Shuffle the rows so that every group has a turn before any has its next."""
-    rows = np.random.default_rng(seed).permutation(len(groups))
-    order, sizes = np.argsort(groups[rows], kind="stable"), np.bincount(groups)
-    turns = np.argsort(order) - (np.cumsum(sizes) - sizes)[groups[rows]]
-    return rows[np.argsort(turns, kind="stable")]
 
 
 def _group_batches(groups: Array, n_rows: int) -> Iterator[Array]:
@@ -201,7 +204,11 @@ def _kernel(distances: Array, gamma: float, dtype: type) -> Array:
 
 
 def _distance_blocks(
-    X: Matrix, basis: Matrix, manhattan: bool, n_values: int = _BLOCK_VALUES
+    X: Matrix,
+    basis: Matrix,
+    manhattan: bool,
+    n_values: int = _BLOCK_VALUES,
+    norms: Array | None = None,
 ) -> Iterator[tuple[slice, Array]]:
     step = max(1, n_values // basis.shape[0])
     for start in range(0, X.shape[0], step):
@@ -212,7 +219,7 @@ def _distance_blocks(
             _manhattan(plain(X[rows], np.float32), plain(basis.T, np.float32), distances)
             yield rows, distances
         else:
-            yield rows, squared_distances(X[rows], basis)
+            yield rows, squared_distances(X[rows], basis, norms)
 
 
 @lean

@@ -1,7 +1,6 @@
 """The meta-learner: from several scores per label to one, by weights that all labels share."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -12,8 +11,7 @@ from labelgraph._base.types import Array
 from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign
 
 _MAX_ITER, _TOLERANCE = 30, 1e-6
-#: Weights that depend on a label's frequency are fitted to about this many scores, and at least
-#: this many of each label.
+#: The weights are fitted to about this many scores, and at least this many of each label.
 MAX_ENTRIES, LEAST_ROWS = 200_000, 600
 
 
@@ -23,13 +21,12 @@ def fit_meta_learner(
     row_weights: Array,
     prior: Array,
     seen: Array | None,
-    by_frequency: bool = False,
 ) -> Combination:
     """Return a logistic regression on (K, n, L) held-out scores, whose weights all labels share.
 
     ``seen`` (K, m, L) is what the finished base learners say of the first m of these rows.
-    With ``by_frequency`` there is one set of weights for the rarest label and one for the
-    commonest, and the others lie between them: a name is worth more where examples are few.
+    There is one set of weights for the rarest label and one for the commonest, and the others lie
+    between them: a name or a near neighbour is worth more where examples are few.
 
     Differences between similar scores sharpen the result, but negative weights are dangerous. A
     held-out score lacks its own row's label, so it leans slightly the other way; a free fit can
@@ -37,11 +34,7 @@ def fit_meta_learner(
     training row. So weights may be negative only if ``seen`` is given, and if the fit then still
     recognises rows that it has seen. Breiman (1996, Stacked regressions) never allows them.
     """
-    if by_frequency:
-        regress = _by_frequency(held_out, Y, row_weights, prior)
-    else:
-        design = ScoreDesign(held_out, Y, row_weights)
-        regress = partial(_regress, design, Y, row_weights[:, None], design.base_rates(Y), prior)
+    regress = _by_frequency(held_out, Y, row_weights, prior)
     safe = regress(False)
     if seen is None:
         return safe

@@ -21,7 +21,6 @@ from labelgraph.learners.default._meta_learner import fit_meta_learner
 from labelgraph.learners.default._relatives import Nearness, RelativeMetaLearner
 from labelgraph.learners.default._training_rows import TrainingRows
 from labelgraph.potentials import UNKNOWN
-from labelgraph.preprocessing.table_encoder import has_text
 from labelgraph.solvers.crf.on_scores import FEW_ROWS, Combination
 
 #: How many training rows are predicted again, to check that a meta-learner does not invert them.
@@ -62,7 +61,8 @@ class Stack(NamedTuple):
 
 def scores_of(base_learners: Sequence[BaseLearner], X: Matrix) -> Array:
     """Return the (K, n, L) scores that fitted base learners give."""
-    return np.concatenate([base_learner(X) for base_learner in base_learners])
+    scores = [base_learner(X) for base_learner in base_learners]
+    return np.concatenate(scores) if len(scores) > 1 else scores[0]
 
 
 def fit_stack(
@@ -104,7 +104,7 @@ def fit_stack(
         return np.concatenate([scores_of(base_learners, X), nearness(X)[1]])
 
     score = seen if len(rows) >= MANY_GROUPS else None
-    near = _meta_learner(training, near_scores, X, Y, rows, related_weights, score)
+    near = _meta_learner(near_scores, X, Y, rows, related_weights, score)
     recur = training.groups_recur
     if not recur:  # these rows repeat the others' labels, so they are little more evidence
         related_weights *= min(1, SECOND_LOOK * held_out.weights.sum() / related_weights.sum())
@@ -125,7 +125,7 @@ def _for_new_groups(
     """Fit a meta-learner to the (K, n, L) scores that the kept rows got without their groups."""
     kept, weights, groups = training.kept, training.weights, training.groups
     sample, shares = sample_rows(Y[kept], seed)
-    fit = partial(_meta_learner, training, scores[:, sample], X, Y, kept[sample])
+    fit = partial(_meta_learner, scores[:, sample], X, Y, kept[sample])
     evidence = weights * weights.sum() / (weights @ weights)  # Kish's effective sample size
     # A few rows' worth is spread over all, so that one dominant weight cannot make a certainty.
     evidence += PRIOR_ROWS * (1 - evidence.mean()) / max(len(evidence), PRIOR_ROWS)
@@ -138,7 +138,6 @@ def _for_new_groups(
 
 
 def _meta_learner(
-    training: TrainingRows,
     scores: Array,
     X: Matrix,
     Y: Array,
@@ -148,8 +147,7 @@ def _meta_learner(
 ) -> Combination:
     """Fit to the rows' held-out scores. Negative weights need a way to ``score`` them again."""
     seen = score(take_rows(X, rows[:SEEN_ROWS])) if score else None
-    prior, by_frequency = trust_equally(len(scores)), has_text(training.sketch.encoder)
-    return fit_meta_learner(scores, Y[rows], weights, prior, seen, by_frequency)
+    return fit_meta_learner(scores, Y[rows], weights, trust_equally(len(scores)), seen)
 
 
 def sample_rows(Y: Array, seed: int) -> tuple[Array, Array]:

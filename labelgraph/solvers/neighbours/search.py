@@ -65,23 +65,52 @@ class NeighbourSearch:
 
     def nearest(self, k: int, queries: Matrix | None = None, n_jobs: int | None = None) -> Array:
         """Return the (m, k) neighbours, as ``nearest_neighbours`` does."""
+        return self._search(k, queries, n_jobs, None, False)[0]
+
+    def with_distances(
+        self,
+        k: int,
+        queries: Matrix,
+        n_jobs: int | None = None,
+        groups: tuple[Array, Array] | None = None,
+    ) -> tuple[Array, Array]:
+        """Return the (m, k) neighbours and their squared distances.
+
+        With the (m,) ``groups`` of the queries and the (n,) of the rows, each query leaves out its
+        own group. At least k rows must be outside it.
+        """
+        return self._search(k, queries, n_jobs, groups, True)
+
+    def _search(
+        self,
+        k: int,
+        queries: Matrix | None,
+        n_jobs: int | None,
+        groups: tuple[Array, Array] | None,
+        keeps_distances: bool,
+    ) -> tuple[Array, Array]:
         among_themselves = queries is None
         asked = self.X if queries is None else queries
         asked = asked.tocsr() if sparse.issparse(asked) else np.asarray(asked)
         self._check(k, asked, among_themselves)
         found, rows = np.empty((asked.shape[0], k), np.int64), self._rows(self.X)
+        squares = np.empty(found.shape if keeps_distances else (0, k))
         step = int(np.clip(_BLOCK_VALUES // self._values_per_query(), 1, _BLOCK_ROWS))
 
         def search(start: int) -> None:
-            block = self._converted(asked[start : start + step])
+            part = slice(start, start + step)
+            block = self._converted(asked[part])
             bounds = self._lower_bounds(block)
             if among_themselves:
                 np.fill_diagonal(bounds[:, start : start + len(bounds)], np.inf)
-            differences, result = np.zeros(block.shape[1]), found[start : start + step]
-            select_nearest(bounds, self.scale**2, self._rows(block), rows, differences, result)
+            if groups is not None:
+                bounds[groups[0][part, None] == groups[1]] = np.inf
+            results = found[part], squares[part] if keeps_distances else np.empty((len(bounds), k))
+            differences = np.zeros(block.shape[1])
+            select_nearest(bounds, self.scale**2, self._rows(block), rows, differences, *results)
 
         run_threaded(search, range(0, len(found) if k else 0, step), n_jobs)
-        return found
+        return found, squares
 
     def distances(self, queries: Matrix, rows: Array) -> Array:
         """Return the (m,) distance from each query to its own one of the ``rows``."""

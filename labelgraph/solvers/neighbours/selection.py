@@ -22,18 +22,24 @@ class Rows(NamedTuple):
 
 @kernel
 def select_nearest(
-    bounds: Array, unit: float, queries: Rows, rows: Rows, scratch: Array, found: Array
+    bounds: Array,
+    unit: float,
+    queries: Rows,
+    rows: Rows,
+    scratch: Array,
+    found: Array,
+    squares: Array,
 ) -> None:
-    """Fill (m, k) ``found``, given that ``unit * bounds`` is at most each squared distance.
+    """Fill (m, k) ``found`` and their squared distances, of which ``unit * bounds`` are bounds.
 
     The rows are dealt into lanes. One vectorised pass finds each lane's least bound, and then only
     about k lanes need a closer look. ``scratch`` is (d,) zeros to work in.
     """
     n_rows, k = bounds.shape[1], found.shape[1]
     n_lanes = min(n_rows, 32 * (int((n_rows * k) ** 0.5) // 32 + 1))
-    least, distances = np.empty(n_lanes, np.float32), np.empty(k)
+    least = np.empty(n_lanes, np.float32)
     for query in range(len(bounds)):
-        bound, nearest = bounds[query], found[query]
+        bound, nearest, distances = bounds[query], found[query], squares[query]
         _lane_minima(bound, least)
         _empty_heap(distances, nearest)
         for lane in range(n_lanes):
@@ -56,9 +62,9 @@ def select_nearest(
                     if _before(distance, row, distances[0], nearest[0]):
                         replace_farthest(distances, nearest, k, distance, row)
         for size in range(k - 1, 0, -1):
-            farthest = nearest[0]
+            farthest, distance = nearest[0], distances[0]
             replace_farthest(distances, nearest, size, distances[size], nearest[size])
-            nearest[size] = farthest
+            nearest[size], distances[size] = farthest, distance
 
 
 @kernel

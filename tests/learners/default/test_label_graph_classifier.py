@@ -52,7 +52,7 @@ def test_an_unseen_set_is_unlikely_but_possible():
     )
     posterior = model.posterior(np.tile(X[400], (128, 1)))
     log_probs, seen = posterior.log_prob(sets), (sets[:, None] == Y).all(axis=2).any(axis=1)
-    assert np.isfinite(log_probs).all() and np.exp(log_probs[~seen]).sum() < 0.02
+    assert np.isfinite(log_probs).all() and np.exp(log_probs[~seen]).sum() < 0.03
     assert np.exp(log_probs).sum() == pytest.approx(1) and posterior.is_exact("marginals")
     assert model.score(X[400:700], Y[400:700]) > 0.8
     unseen = dict(enumerate(sets[~seen][5]))

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from labelgraph import Exhaustive, LabelGraph, Potentials, infer
 from labelgraph.learners._stacking.base_learner import Holdout
 from labelgraph.learners.default import _kernel_ridge as kernel_ridge
-from labelgraph.learners.default._base_learners import Keywords
+from labelgraph.learners.default import _neighbours as neighbours
+from labelgraph.learners.default._base_learners import Ensemble, Keywords
 from labelgraph.learners.default._set_bonus import fit_set_bonus
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
@@ -57,6 +58,43 @@ def test_kernel_ridge_equals_refitting_without_each_group(metric, n_landmarks, m
 
     assert_allclose(bank(X)[0], refit(np.ones(40, bool)), atol=1e-3)
     assert_allclose(held_out[0], [refit(seen)[row] for row, seen in HELD_OUT], atol=1e-3)
+
+
+@pytest.mark.parametrize("n_voters", [40, 25])
+def test_neighbours_equal_a_plain_vote_without_each_group(n_voters, monkeypatch):
+    monkeypatch.setattr(neighbours, "MAX_VOTERS", n_voters)
+    monkeypatch.setattr(neighbours, "N_NEIGHBOURS", 12)
+    learner = neighbours.Neighbours(None)
+    held_out = learner.fit(X, Y, 0, WEIGHTS, Holdout(GROUPS, SINGLES))
+    vectors = np.c_[(X - X.mean(axis=0)) @ learner.projection_, np.full(40, 0.5)]
+    squares = 2 * cdist(vectors, vectors, "cosine")
+    is_voter = np.isin(WEIGHTS, learner.weights_)
+    assert is_voter.sum() == n_voters
+
+    def nearest(row, seen):
+        return np.argsort(np.where(seen & is_voter, squares[row], np.inf))[:12]
+
+    def scale(row, seen):
+        return np.sqrt(squares[row, nearest(row, seen)[:10]].mean())
+
+    scales = np.array([scale(*each) for each in HELD_OUT[:40]])
+
+    def vote(row, seen):
+        near = nearest(row, seen)
+        own = squares[row, near]
+        shares = np.exp(-10 * own / scale(row, seen) / scales[near]) * (own.max() - own)
+        return np.average(Y[near], axis=0, weights=shares * WEIGHTS[near])
+
+    assert_allclose(held_out[1], [vote(*each) for each in HELD_OUT], atol=1e-4)
+    assert_allclose(learner(X)[1], [vote(row, True) for row in range(40)], atol=1e-4)
+
+
+def test_equal_labels_are_learned_once_and_all_scored():
+    places, holdout = [1, 0, 1, 2, 0], Holdout(GROUPS, SINGLES)
+    once, repeated = Ensemble(None, None, False), Ensemble(None, None, False)
+    held_out = once.fit(X, Y[:, [1, 0, 2]], 0, None, holdout)[..., [0, 1, 0, 2, 1]]
+    assert_allclose(repeated.fit(X, Y[:, places], 0, None, holdout), held_out)
+    assert_allclose(repeated(X), once(X)[..., [0, 1, 0, 2, 1]])
 
 
 def test_keywords_equal_counting_without_each_group():
