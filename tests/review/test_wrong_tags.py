@@ -172,8 +172,8 @@ def test_a_wrong_set_that_recurs_is_found():
     X, Y = clean(300)
     rows = np.flatnonzero((TYPICAL[2] == Y).all(axis=1))[:10]
     Y[rows, 3] = 0
-    first = find_label_issues(X, Y)[:10]
-    assert len(set(first["row"]) & set(rows)) >= 8
+    first = find_label_issues(X, Y)[:15]
+    assert len(set(first["row"]) & set(rows)) >= 9
     assert first["add"][0] == [3]
 
 
