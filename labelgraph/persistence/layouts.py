@@ -430,7 +430,7 @@ _STACKING = {
     ),
     # What is fitted to their scores
     "BaseRates": Layout("L", log_odds="L", unary="L"),
-    "ScoreField": Layout("K L", alone="K L", together="K+2 L", couplings="1 L"),
+    "ScoreField": Layout("K L", alone="K L", together="K+4 L", couplings="1 L"),
     "TaxonomyField": Layout(
         "2 L", taxonomy="nodes _", graph="L _", alone="14 L", together="8 L", couplings="1 L"
     ),

@@ -1,7 +1,8 @@
 """A CRF on scores, fitted in two steps: each label alone, and then all together."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,21 @@ from labelgraph.graph import LabelGraph
 from labelgraph.learners._stacking.base_learner import trust_equally
 from labelgraph.potentials import Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
-from labelgraph.solvers.crf.on_scores import Combination, ScoreDesign, ScoreObjective, centred_on
+from labelgraph.solvers.crf.on_scores import (
+    FEW_ROWS,
+    Combination,
+    ScoreDesign,
+    ScoreObjective,
+    centred_on,
+)
 from labelgraph.solvers.crf.template import blank_potentials, crf_potentials
 from labelgraph.solvers.crf.trainer import CRFFit, CRFTrainer
 from labelgraph.solvers.lbfgs import descend
+
+#: How many features ``_with_context`` adds.
+N_CONTEXT = 4
+#: A fit that only prepares another ends with about this share of the loss left to gain.
+ROUGH = 1e-3
 
 
 class ScoreField(NamedTuple):
@@ -68,41 +80,70 @@ def fit_calibration(
     return Calibration(Combination.of(design, linear), fit, expit(design.scores(linear)))
 
 
-def fit_calibrated_crf(
-    features: Array,
-    trainer: CRFTrainer,
-    choose_shape: Callable[[Array], Potentials],
-    shrinkage: float,
-) -> tuple[ScoreField, CRFFit]:
-    """Fit to (K, n, L) held-out scores. ``choose_shape`` gets the labels' own probabilities."""
-    Y, prior = trainer.Y, trust_equally(len(features))
-    alone, first, probabilities = fit_calibration(features, trainer, prior, shrinkage)
-    shape = choose_shape(probabilities)
-    if not (len(shape.pairs) or shape.terms):
-        return ScoreField(alone, None, shape), first
-    design = ScoreDesign(_with_context(features, probabilities), Y, trainer.row_weights)
-    build = partial(
-        ScoreObjective,
-        design,
-        prior=np.append(prior, [0.0, 0.0]),
-        shrinkage=shrinkage,
-        coupling_C=trainer.coupling_C,
-        probabilities=probabilities,
-    )
-    start = np.insert(first.weights.linear, [-1, -1], 0.0, axis=0)
-    fit = trainer.fit(build, shape, start, probabilities)
-    couplings = crf_potentials(
-        shape, shape.unary, fit.weights.pairs.copy(), fit.weights.entries.copy()
-    )
-    return ScoreField(alone, Combination.of(design, fit.weights.linear), couplings), fit
+class FieldFitter:
+    """Calibrates (K, n, L) held-out scores, and then fits CRFs of any shape to them."""
+
+    def __init__(self, features: Array, trainer: CRFTrainer, shrinkage: float) -> None:
+        self.features, self.trainer, self.shrinkage = features, trainer, shrinkage
+        self.prior = trust_equally(len(features))
+        self.alone, self.first, self.probabilities = fit_calibration(
+            features, trainer, self.prior, shrinkage
+        )
+
+    @cached_property
+    def design(self) -> ScoreDesign:
+        """The scores, and what the other labels' scores say."""
+        features = _with_context(self.features, self.probabilities)
+        if features.shape[1] < FEW_ROWS:  # too few to tell a bend from noise
+            features[-2:] = 0.0
+        return ScoreDesign(features, self.trainer.Y, self.trainer.row_weights)
+
+    def objective(self, pair_C: Array | None = None) -> Callable[..., ScoreObjective]:
+        """Return what builds the objective from a shape and a loss."""
+        prior = np.append(self.prior, np.zeros(N_CONTEXT))
+        settings = prior, self.shrinkage, self.trainer.coupling_C, self.probabilities
+        return lambda shape, loss, n_jobs: ScoreObjective(
+            self.design, shape, loss, *settings, n_jobs, pair_C
+        )
+
+    def fit(
+        self,
+        shape: Potentials,
+        pair_C: Array | None = None,
+        start: CRFFit | None = None,
+        is_rough: bool = False,
+    ) -> CRFFit:
+        """Fit a shape, from the calibration or from an earlier fit, with or without the edges."""
+        if not (len(shape.pairs) or shape.terms):
+            return self.first
+        weights = (start or self.first).weights
+        linear = weights.linear
+        if weights is self.first.weights:
+            linear = np.insert(linear, [-1] * N_CONTEXT, 0.0, axis=0)
+        trainer = replace(self.trainer, tol=ROUGH) if is_rough else self.trainer
+        return trainer.fit(self.objective(pair_C), shape, linear, self.probabilities, weights)
+
+    def field(self, shape: Potentials, fit: CRFFit) -> ScoreField:
+        """Return the fitted CRF."""
+        if not (len(shape.pairs) or shape.terms):
+            return ScoreField(self.alone, None, shape)
+        linear, pairs, entries = fit.weights
+        couplings = crf_potentials(shape, shape.unary, pairs.copy(), entries.copy())
+        return ScoreField(self.alone, Combination.of(self.design, linear), couplings)
 
 
 def _with_context(features: Array, probabilities: Array) -> Array:
-    """Add, for each label, the total and the largest of the other labels' probabilities."""
+    """Add, for each label, the total and the largest of the other labels' probabilities.
+
+    Two functions of its own probability follow, with which its calibration can bend.
+    """
+    variances = 4 * probabilities * (1 - probabilities)
     padded = np.hstack([np.zeros((len(probabilities), 1)), probabilities])
     second, first = np.partition(padded, -2, axis=1)[:, -2:].T[..., None]
     context = (
         probabilities.sum(axis=1, keepdims=True) - probabilities,
         np.where(probabilities == first, second, first),
+        2 * np.sqrt(variances),
+        variances * (probabilities - 0.5),
     )
     return np.concatenate([features, context], dtype=features.dtype)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.default._set_bonus import BonusFit
 from labelgraph.learners.default._stack import HeldOut
 from labelgraph.potentials import Potentials
@@ -29,13 +29,17 @@ class EveryRow:
         for each in reversed(self.held_out):  # the first is best, and the last may have more rows
             places = self._places(each.rows)[rows]
             log_odds[places >= 0] = each.log_odds[places[places >= 0]]
-        if self.bonus is None:
-            return self.crf(log_odds)
+        crf = self.crf(log_odds)
+        return crf if self.bonus is None else self.bonus.fitted(crf, self.changes(rows).toarray())
+
+    def changes(self, rows: Array) -> Matrix:
+        """Return what leaving out each row's group adds to the bonus, as sparse (m, S)."""
+        assert self.bonus is not None
         # A row that the bonus never counted has nothing to take out of it.
+        places = self._places(self.held_out[0].rows)[rows]
         counted, changes = np.flatnonzero(places >= 0), self.bonus.changes
         entries = np.ones(len(counted)), (counted, self.held_out[0].groups[places[counted]])
-        members = sparse.csr_array(entries, (len(rows), changes.shape[0]))
-        return self.bonus.fitted(self.crf(log_odds), (members @ changes).toarray())
+        return sparse.csr_array(entries, (len(rows), changes.shape[0])) @ changes
 
     def _places(self, scored: Array) -> Array:
         """Return each row's place among the scored ones, or else that of its kind, or else -1."""

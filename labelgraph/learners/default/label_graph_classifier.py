@@ -305,7 +305,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         self.blend_, self.relative_meta_learner_ = stack.meta_learner, stack.relative_meta_learner
         # 3. Calibrate and couple them in a CRF, and raise the sets that recur.
         fitter = LabelModelFitter(self.graph, self.hierarchy, *settings, self.seed_)
-        field, every_row = fitter.fit(stack.held_out, Y, training.kinds)
+        field, every_row = fitter.fit(stack.held_out, Y, training.kinds, training.groups_recur)
         self.field_, self.set_bonus_ = field, every_row.bonus.fitted if every_row.bonus else None
         self.graph_ = field.graph if isinstance(field, TaxonomyField) else field.couplings.graph
         self.base_rates_ = fit_base_rates(
@@ -351,6 +351,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
             return field.couplings(potentials)
         return super()._couplings()
 
+    @property
+    def _n_rows(self) -> float:
+        if self._row_hashes_ is None:
+            return super()._n_rows
+        sample = self._row_hashes_[1]  # copies of a row count once
+        return len(np.unique(sample.hashes)) * 2**32 / (sample.limit + 1)
+
     def _keep_held_out(self, every_row: EveryRow, Y: Array, training: TrainingRows) -> Reference:
         """Return a sample of the held-out rows for the F1 thresholds, and keep their labels."""
         held_out = every_row.held_out[0]
@@ -360,7 +367,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
         reference.rows = rows[sample]
         if len(sample) < len(rows) and self.hierarchy is None:
             reference.rare_thresholds, rare_sets = rare_thresholds(
-                self.field_.alone, held_out, Y[reference.rows]
+                self.field_.alone, every_row, Y[reference.rows]
             )
         self._held_out_truth_ = HeldOutTruth.of(Y, training, held_out, sample, rare_sets)
         return reference

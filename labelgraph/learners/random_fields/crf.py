@@ -14,7 +14,7 @@ from labelgraph.inference import Engine
 from labelgraph.learners._core.base import WeightedEstimator
 from labelgraph.learners._core.folds import folds_for
 from labelgraph.learners._core.wrapping import with_input_tags
-from labelgraph.learners._stacking.calibrated_crf import fit_calibrated_crf
+from labelgraph.learners._stacking.calibrated_crf import FieldFitter
 from labelgraph.learners._stacking.cross_fitted import CrossFitted
 from labelgraph.learners._stacking.given_scores import GivenScores
 from labelgraph.learners.random_fields._crf_checks import check_settings, check_size
@@ -184,8 +184,10 @@ class CRF(WeightedEstimator):
         scores = self.base_learner_.fit(X, trainer.Y, self.seed_, weights)
 
         # 2 and 3. The same stages as on features, with each label's scores as its only features.
-        learn_graph = partial(self._learn_graph, trainer)
-        self.field_, fit = fit_calibrated_crf(scores, trainer, learn_graph, SHRINKAGE)
+        fitter = FieldFitter(scores, trainer, SHRINKAGE)
+        shape = self._learn_graph(trainer, fitter.probabilities)
+        fit = fitter.fit(shape)
+        self.field_ = fitter.field(shape, fit)
         self._keep_couplings(fit)
         unary = self.field_.unary(scores)
         return self._held_out(lambda rows: self._coupled(unary[rows]), len(unary), weights)

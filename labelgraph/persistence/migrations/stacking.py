@@ -20,8 +20,17 @@ def _ensemble(state: State) -> State:
     return _renamed(state) | {"encoder": None, "places_": np.arange(state["n_labels_"])}
 
 
+def _score_field(state: State) -> State:
+    """The two scores that bend a label's calibration are new, and get no weight."""
+    if (together := state["together"]) is None:
+        return state
+    weights = np.pad(together.weights, ((0, 2), (0, 0)))
+    return state | {"together": together._replace(weights=weights)}
+
+
 FROM_1: dict[str, Step] = {
     "CRF": _renamed,
+    "ScoreField": _score_field,
     "LabelGraphClassifier": _default_model,
     "Portfolio": _ensemble,
 }

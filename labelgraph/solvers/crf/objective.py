@@ -55,10 +55,9 @@ class CRFObjective:
     ) -> None:
         self.design, self.template, self.n_jobs = design, template, n_jobs
         n_conditional = len(template.pairs) if template.weights.ndim == 2 else 0
-        self.column_C, self.coupling_C = (
-            np.append(C, np.full(n_conditional, coupling_C)),
-            coupling_C,
-        )
+        self.column_C = np.append(C, np.full(n_conditional, coupling_C))
+        self.coupling_C = coupling_C
+        self.pair_C: Array | float = coupling_C
         self.linear_shape = design.X.shape[1] + 1, len(self.column_C)
         n_pairs = len(template.pairs) - n_conditional
         self.ends = np.cumsum(
@@ -135,7 +134,7 @@ class CRFObjective:
             return spreads, entry_counts(self.template, labels > 0.5, row_weights[rows])
 
         spreads, counts = zip(*run_threaded(measure, blocks, self.n_jobs), strict=True)
-        pair_curvature, seen = np.sum(spreads, axis=0) + 1 / self.coupling_C, np.sum(counts, axis=0)
+        pair_curvature, seen = np.sum(spreads, axis=0) + 1 / self.pair_C, np.sum(counts, axis=0)
         entry_curvature = seen * (1 - seen / total) + 1 / self.coupling_C
         shared = self.template.weights.ndim == 1
         moves = varies if shared else np.append(varies, pair_varies)

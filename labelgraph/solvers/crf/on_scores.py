@@ -113,6 +113,7 @@ class ScoreObjective(CRFObjective):
 
     A score is already a marginal: it includes what the other labels' scores imply. So a pairwise
     weight acts on each label's residual from its ``probabilities`` (n, L), not on the label itself.
+    ``pair_C`` (E,) gives each pairwise weight a prior variance of its own.
     """
 
     design: ScoreDesign
@@ -127,11 +128,14 @@ class ScoreObjective(CRFObjective):
         coupling_C: float,
         probabilities: Array | None = None,
         n_jobs: int | None = None,
+        pair_C: Array | None = None,
     ) -> None:
         self.probabilities = probabilities
         super().__init__(
             design, template, loss_of, np.full(template.n_labels, np.inf), coupling_C, n_jobs
         )
+        if pair_C is not None:
+            self.pair_C, self.unpack(self.penalty).pairs[:] = pair_C, 1 / pair_C
         self.prior, self.shrinkage = prior * design.spread[:, 0], shrinkage
         self.prior_pull = design.prior_pull
 

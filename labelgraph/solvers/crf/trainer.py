@@ -13,6 +13,7 @@ from labelgraph.inference.backends.gibbs_sweeps import redraw
 from labelgraph.potentials import UNKNOWN, Count, Potentials
 from labelgraph.solvers.crf.likelihoods import loss_of_rows
 from labelgraph.solvers.crf.objective import CRFObjective, CRFWeights
+from labelgraph.solvers.crf.raised_sets import RaisedLikelihood, RaisedSets
 from labelgraph.solvers.lbfgs import descend
 
 OBJECTIVES = ("auto", "likelihood", "pseudolikelihood")
@@ -69,8 +70,12 @@ class CRFTrainer:
         template: Potentials,
         linear: Array,
         probabilities: Array,
+        start: CRFWeights | None = None,
     ) -> CRFFit:
-        """Minimise ``build``'s objective, from the independent model's weights and marginals."""
+        """Minimise ``build``'s objective, from the independent model's weights and marginals.
+
+        The pairs and the factors start from zero, or from what an earlier ``start`` has of them.
+        """
         engine = likelihood_engine(
             template.with_terms(*self.constraints), len(self.Y), self.objective
         )
@@ -86,6 +91,9 @@ class CRFTrainer:
         problem = build(template, loss_of, n_jobs=self.n_jobs)
         vector, n_iter = np.zeros(len(problem.penalty)), 1
         problem.unpack(vector).linear[:, : template.n_labels] = linear
+        if start is not None:
+            problem.unpack(vector).pairs[: len(start.pairs)] = start.pairs
+            problem.unpack(vector).entries[: len(start.entries)] = start.entries
         if len(template.pairs) or template.terms or self.constraints:
             precondition = problem.preconditioner(self.Y, probabilities)
             # The pseudo-likelihood needs whole rows, so it is maximised by stochastic EM: missing
@@ -100,6 +108,30 @@ class CRFTrainer:
             )
         objective = "likelihood" if engine else "pseudolikelihood"
         return CRFFit(problem.unpack(vector), objective, n_iter)
+
+    def refit(
+        self,
+        build: Callable[..., CRFObjective],
+        template: Potentials,
+        start: CRFFit,
+        probabilities: Array,
+        raised: RaisedSets,
+    ) -> CRFFit:
+        """Go on from a fit, to the maximum likelihood of the CRF with some sets raised."""
+        engine = likelihood_engine(template, len(self.Y), "likelihood")
+        assert engine is not None
+
+        def loss_of(rows: slice) -> RaisedLikelihood:
+            observed = self.Y[rows], self.row_weights[rows]
+            return RaisedLikelihood(template, *observed, engine, self.n_jobs, raised.take(rows))
+
+        problem = build(template, loss_of, n_jobs=self.n_jobs)
+        vector = np.concatenate(start.weights, axis=None)
+        precondition = problem.preconditioner(self.Y, probabilities)
+        vector, n_iter = descend(
+            problem, vector, precondition, self.max_iter, self.tol, self.verbose
+        )
+        return CRFFit(problem.unpack(vector), "likelihood", n_iter)
 
 
 def _em_rounds(share_unknown: float) -> int:

@@ -67,7 +67,7 @@ def test_many_labels_whose_sets_never_recur():
         *make_graph_classification(400, 4, 40, return_X_y=True)
     )
     model = LabelGraphClassifier().fit(X_train, Y_train)
-    assert model.set_bonus_ is None and 0 < len(model.graph_.edges) < 40
+    assert model.set_bonus_ is None and 20 < len(model.graph_.edges) < 60
     assert model.posterior(X_test).is_exact("marginals")
     assert roc_auc_score(Y_test, model.predict_proba(X_test)) > 0.8
 
