@@ -35,6 +35,8 @@ TARGETS = {
     "medical": (0.815, 0.400, 0.700),
     "bibtex": (0.515, 0.425, 0.245),
 }
+#: The joint log-loss that this benchmark gave for the first release.
+FIRST_RELEASE = dict(zip(TARGETS, (2.02, 1.48, 1.41, 0.61, 3.42, 6.39, 1.69, 5.64), strict=True))
 METRICS = metrics.micro_f1, metrics.macro_f1, metrics.subset_accuracy
 PEERS = "svm_for_each_label", "svm_chain", "svm_powerset", "extra_trees", "lightgbm", "boomer"
 #: These take too long on the largest sets of text.
@@ -141,13 +143,18 @@ def report(names: list[str], with_peers: bool, n_jobs: int) -> Iterator[str]:
     yield "Micro-F1 / standard macro-F1 / subset accuracy:"
     yield to_markdown(table.astype(object).fillna("").rename_axis("set"))
 
+    results["mean"] = np.mean(list(results.values()), axis=0)
     ablation = {
-        name: [cell(row[[3, 2]]), " / ".join(f"{loss:.2f}" for loss in row[4:6]), cell(row[6:], 4)]
+        name: [cell(row[[3, 2]]), " / ".join(f"{loss:.3f}" for loss in row[4:6]), cell(row[6:], 4)]
         for name, row in results.items()
     }
     columns = ["subset accuracy", "joint log-loss", "calibration error"]
     yield "The same scores taken independently / with the graph:"
     yield to_markdown(pd.DataFrame(ablation, columns).T.rename_axis("set"))
+    if FIRST_RELEASE.keys() >= set(names):
+        before = np.mean([FIRST_RELEASE[name] for name in names])
+        change = results["mean"][5] / before - 1
+        yield f"The mean joint log-loss is {change:+.1%} from the first release's {before:.3f}."
 
 
 if __name__ == "__main__":
