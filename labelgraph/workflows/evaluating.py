@@ -36,6 +36,8 @@ from labelgraph.workflows.saved_model import FileModel
 DEFAULT_METHODS = ("BinaryRelevance", "ProbabilisticClassifierChain", "CRF", DEFAULT_METHOD)
 #: With fewer labels, the five likeliest are most of them, and say little about a model.
 _ENOUGH_TO_RANK = 10
+#: With more labels, the chain among the default methods refuses, as the CRF mostly does.
+_MOST_FOR_OTHERS = 5000
 
 
 def evaluate_file(
@@ -108,7 +110,7 @@ def compare_methods_on_file(
     data = read_for_fitting([path], with_row_columns(reading, groups))
     if "sample_weight" in (keywords := fit_keywords(data)):
         raise ValueError("Methods are compared without weights; give that column the kind ignored.")
-    has_many = is_large(*data.Y.shape)
+    has_many = is_large(*data.Y.shape) or data.Y.shape[1] > _MOST_FOR_OTHERS
     if has_many and not methods:  # the others have a cell for each row and label
         methods = [DEFAULT_METHOD, f"{DEFAULT_METHOD}(graph=independent)"]
     methods = methods or DEFAULT_METHODS

@@ -9,6 +9,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from labelgraph import load
 from labelgraph.cli import main, printing
 from labelgraph.labels import matrix
+from labelgraph.learners._core import learner
 from labelgraph.learners.default.many_labels import fitting
 from labelgraph.workflows import predicting
 
@@ -86,3 +87,15 @@ def test_scores_against_scikit_learn(run, monkeypatch):
     lines = run("evaluate model.lg test.csv --per-label --metrics micro_f1").splitlines()
     assert "most frequent of 30 labels" in lines[-1]
     assert lines[-5].split()[0] == every[Y.sum(axis=0).argmax()]
+
+
+def test_the_audit_finds_a_wrong_tag_and_corrects_it(run, monkeypatch):
+    monkeypatch.setattr(learner, "REFERENCE_ROWS", 50)  # fewer than are audited
+    books = BOOKS.assign(tags=BOOKS["tags"].str.replace(r"rare\d+\|", "", regex=True))
+    books.assign(tags=books["tags"].mask(books.index == 201, "t0|t1")).to_csv("b.csv", index=False)
+    run("audit b.csv --labels tags -o audit.csv")
+    audit = pd.read_csv("audit.csv")
+    assert audit["row"][0] == 202
+    audit[:1].assign(apply="x", add=books["tags"][201], remove="t0|t1").to_csv("audit.csv")
+    run("correct b.csv audit.csv --labels tags -o fixed.csv")
+    assert pd.read_csv("fixed.csv")["tags"].tolist() == books["tags"].tolist()

@@ -338,11 +338,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
         if on_held_out:
             on_held_out(potentials_of)
         reference = self._held_out(potentials_of, len(rows), shares)
-        rows, shares = rows[reference.rows], shares[reference.rows]
-        reference.rows = rows
-        alike = rows if groups is None else groups[rows]
+        kept, shares = rows[reference.rows], shares[reference.rows]
+        reference.rows = kept
+        alike = kept if groups is None else groups[kept]
         support = (Y == 1).sum(axis=0)
-        self._held_out_truth_ = HeldOutTruth(Y[rows], shares, alike, support, None)
+        self._held_out_truth_ = HeldOutTruth(Y[kept], shares, alike, support, None)
         return reference
 
     def _couplings(self) -> Couplings:
