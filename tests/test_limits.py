@@ -65,7 +65,7 @@ def splitting_names():
 BR, FEWER_LABELS = "BinaryRelevance", "labels at a time"
 MANY_LABELS = 50, 5, 50_000
 PAIRED = [lg.ClassifierChain, lg.ProbabilisticClassifierChain, lg.EnsembleClassifierChain, lg.CHF]
-PAIRED += [lg.IBLR, lg.CRF, lg.MLCRF, lg.MMOC, lg.LabelPowerset, lg.RAkEL, lg.LabelGraphClassifier]
+PAIRED += [lg.IBLR, lg.CRF, lg.MLCRF, lg.MMOC, lg.LabelPowerset, lg.RAkEL]
 LINEAR = [lg.BinaryRelevance, lg.ClassifierChain, lg.CHF, lg.CRF, lg.RankSVM, lg.MLTSVM]
 TALL = [lg.CHF, lg.CRF, lg.MLCRF, lg.MMOC, lg.RankSVM, lg.LabelGraphClassifier]
 KERNELS = [lg.RankSVM, lg.MLTSVM, lg.StructuralTwinSVM]
@@ -124,6 +124,7 @@ REFUSED = {
 ACCEPTED = {
     **{f"{cls.__name__}, wide": fitting(make(cls), 120, HASHED, 3) for cls in CLASSES},
     "BinaryRelevance, many labels": fitting(lg.BinaryRelevance(), *MANY_LABELS),
+    "the default, many labels": fitting(lg.LabelGraphClassifier(), *MANY_LABELS),
     "BinaryRelevance, many rows": fitting(lg.BinaryRelevance(), MILLION, 5, 4),
     "BinaryRelevance, square X": fitting(lg.BinaryRelevance(), 100_000, 100_000, 4),
     "linear kernel": fitting(lg.RankSVM(max_iter=1), 100_000, 5, 4),
