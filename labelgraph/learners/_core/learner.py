@@ -158,12 +158,13 @@ class Learner(BaseEstimator):
         potentials_of: Callable[[Array], Potentials],
         n_rows: int,
         weights: Array | None = None,
+        most: int | None = None,
     ) -> Reference:
         """Return the potentials of a sample of the training rows; none that weighs 0 is in it."""
         weights = np.ones(n_rows) if weights is None else weights
         rows = np.flatnonzero(weights)
-        if len(rows) > REFERENCE_ROWS:
-            rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:REFERENCE_ROWS])
+        if len(rows) > (most := most or REFERENCE_ROWS):
+            rows = np.sort(np.random.default_rng(self.seed_).permutation(rows)[:most])
         return Reference(potentials_of(rows), weights[rows], rows)
 
     def _features(self, X: Matrix, check_values: bool = True) -> Matrix:

@@ -44,7 +44,7 @@ from labelgraph.learners.default.many_labels.fitting import (
     fit_field,
     needs_shortlist,
 )
-from labelgraph.learners.default.many_labels.nested import NestedField
+from labelgraph.learners.default.many_labels.nested import NESTED_ROWS, NestedField
 from labelgraph.learners.default.shortlist.shortlister import Shortlister
 from labelgraph.potentials import Potentials, Shortlist
 from labelgraph.potentials.taxonomy import given_hierarchy, implied_labels
@@ -337,7 +337,8 @@ class LabelGraphClassifier(LabelGraphEstimator):
 
         if on_held_out:
             on_held_out(potentials_of)
-        reference = self._held_out(potentials_of, len(rows), shares)
+        most = None if taxonomy is None else NESTED_ROWS
+        reference = self._held_out(potentials_of, len(rows), shares, most)
         kept, shares = rows[reference.rows], shares[reference.rows]
         reference.rows = kept
         alike = kept if groups is None else groups[kept]

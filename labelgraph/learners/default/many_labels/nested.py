@@ -18,6 +18,8 @@ from labelgraph.potentials.taxonomy import label_graph
 
 #: A label is at most this likely, given its parents.
 MOST_LIKELY = 1 - 1e-4
+#: A model keeps only so many held-out rows, since each has its own graph to compile.
+NESTED_ROWS = 500
 
 
 class NestedField(NamedTuple):
