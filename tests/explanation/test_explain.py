@@ -14,10 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import labelgraph as lg
+from labelgraph.evaluation.unwrap import final_estimator
 from labelgraph.explanation.other_labels import local_log_odds
 from labelgraph.explanation.shapley import share_out
 from labelgraph.explanation.words import Words
 from tests.learners.default.toy_encoder import Thesaurus, topical
+from tests.persistence.saved_models import opened, recorded, saved_files
 
 X, Y = lg.make_graph_classification(121, 5, 4, return_X_y=True)
 X = X + 10  # so that 0 is not a typical value
@@ -145,6 +147,14 @@ def test_contributions_add_up_for_every_kind_of_model(model):
     assert_adds_up(table, model.predict_proba(X[:1])[0])
     assert set(of_kind(table, "column").index) <= set(range(5))
     assert table.attrs["reference"] == "typical row"
+
+
+@pytest.mark.parametrize("path", saved_files(1), ids=lambda path: path.stem)
+def test_a_released_model_is_explained(path):
+    model, row = opened(path), recorded(path)[0][:1]
+    table, names = lg.explain(model, row), final_estimator(model).label_names_
+    assert_adds_up(table, dict(zip(names, model.predict_proba(row)[0], strict=True)))
+    assert table["kind"].isin(["word", "column"]).any()
 
 
 def test_a_chain_s_first_label_owes_nothing_to_the_others():

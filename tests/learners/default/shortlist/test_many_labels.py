@@ -149,3 +149,14 @@ def test_a_held_out_row_is_scored_as_if_it_had_not_been_counted():
     duals = [rng.normal(size=each.shape) for each in found]
     total = sum(np.vdot(dual, each) for dual, each in zip(duals, found, strict=True))
     assert design.gradient(*duals) @ coef == pytest.approx(total)
+
+
+def test_a_label_is_explained_by_its_topic_s_word_and_by_its_partner(model):
+    label = int(NEW_Y[0].argmax())
+    table = labelgraph.explain(model, NEW[0], [label], evidence={label + 1: 1})
+    first = table.groupby("kind")["feature"].first()
+    assert first["word"] == NEW[0].split()[0] and first["evidence"] == label + 1
+    assert first["label"] == label + 1
+    odds = table["base_rate"][0] / (1 - table["base_rate"][0]) * np.exp(table["contribution"].sum())
+    expected = model.predict_proba(NEW[:1], evidence={label + 1: 1})[0, label]
+    assert odds / (1 + odds) == pytest.approx(expected)
