@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from matplotlib.axes import Axes
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -12,6 +13,7 @@ from playwright.sync_api import sync_playwright
 from labelgraph import (
     CRF,
     AutoAccept,
+    LabelGraphClassifier,
     ProbabilisticClassifierChain,
     load_segments,
     make_graph_classification,
@@ -56,6 +58,22 @@ save_report(field, X_test, Y_test)
 chain = ProbabilisticClassifierChain().fit(X_train, Y_train)
 differences = (chain.predict(X_test) != chain.predict(X_test, engine="greedy")).sum(axis=1)
 save(plot.explain(chain, X_test.iloc[differences.argmax()]), "explain")
+
+# Invented messages, each of which raises one or two topics.
+PHRASES = {
+    "refund": ["I want my money back", "please refund me", "can I get a refund?"],
+    "delivery": ["the parcel is late", "my order never came", "where is my parcel?"],
+    "damage": ["the screen is cracked", "the box was crushed", "the lid is broken"],
+}
+rng = np.random.default_rng(0)
+tags = [rng.choice(list(PHRASES), rng.integers(1, 3), replace=False).tolist() for _ in range(200)]
+starts = rng.choice(["Hello,", "Hi there,", "Sorry, but", "Hello again,", "So"], len(tags))
+said = [" and ".join(rng.choice(PHRASES[tag]) for tag in own) for own in tags]
+texts = [f"{start} {words}" for start, words in zip(starts, said, strict=True)]
+# Real tags are sometimes left out, and without that every word would be certain.
+tagger = LabelGraphClassifier().fit(texts, [own[rng.random() < 0.2 :] for own in tags])
+message = "Hello, the lid is cracked and I want a refund"
+save(plot.explain(tagger, message, labels=["damage", "refund"], k=0), "reasons")
 
 X, Y = make_graph_classification(3000, 5, 4, signal=3.0, return_X_y=True)
 guard = AutoAccept(CRF().fit(X[:1000], Y[:1000])).fit(X[1000:2000], Y[1000:2000])

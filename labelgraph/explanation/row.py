@@ -184,7 +184,21 @@ def _typical(model: Any, X: Matrix, background: Any) -> Any:
     reads_tables = hasattr(step, "views_") or getattr(step, "base_learners_", None)
     if reads_tables and getattr(step, "estimators", None) is None:
         return sparse.csr_array(np.full(X.shape, np.nan))
-    return None
+    return _typical_before(*rest, X) if (rest := _rest(model)) and _is_numeric(X) else None
+
+
+def _typical_before(step: Any, later: Any, X: Matrix) -> Any:
+    """Return the row that a transformer turns into the later steps' typical row, if it can tell."""
+    if (after := _typical(later, step.transform(X), None)) is None or not sparse.issparse(after):
+        return None
+    try:
+        before = np.asarray(step.inverse_transform(after.toarray()), float)
+        again = step.transform(
+            pd.DataFrame(before, None, X.columns) if hasattr(X, "iloc") else before
+        )
+        return sparse.csr_array(before) if np.allclose(again, after.toarray()) else None
+    except (AttributeError, TypeError, ValueError):  # it has no inverse
+        return None
 
 
 def _typical_of(background: Any, X: Matrix) -> Any:

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 import labelgraph as lg
 from labelgraph.evaluation.unwrap import final_estimator
@@ -255,6 +255,14 @@ def test_a_table_s_words_categories_and_numbers():
         assert first["column"]["sea"] == "text" and first["value"]["ely"] == "Ely"
     # Without other rows, only the columns that the transformer makes have typical values.
     assert lg.explain(theirs, row, ["sea"])["feature"][0] == "countvectorizer__wave"
+
+
+def test_a_scaler_s_typical_row_is_found_through_its_inverse():
+    model = make_pipeline(MinMaxScaler(), lg.BinaryRelevance()).fit(X, Y)
+    table = lg.explain(model, X[0], [1]).query("kind == 'column'").sort_values("feature")
+    weights = model[-1].coef_[1] / np.ptp(X, axis=0)
+    np.testing.assert_allclose(table["contribution"], weights * (X[0] - np.median(X, axis=0)))
+    assert table["value"].tolist() == X[0].tolist()
 
 
 def test_a_model_of_another_library():

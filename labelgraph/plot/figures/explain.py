@@ -192,13 +192,8 @@ class _BestSets:
         routes = self.found.routes
         if not routes:
             return self.bottom
-        return (
-            self.bottom
-            + _TRELLIS
-            + 56
-            + self.name_width
-            + more_for_legend(_route_names(routes), width)
-        )
+        below = 16 if _fit_side_by_side(self.names, width) else self.name_width
+        return self.bottom + _TRELLIS + 50 + below + more_for_legend(_route_names(routes), width)
 
     def draw(self, sheet: Sheet, top: float) -> None:
         graph_width, graph_height = self.graph_size
@@ -299,6 +294,10 @@ def _draw_sets(sheet: Sheet, panel: Axes, found: Explanation, shown: Array) -> N
     panel.spines["left"].set_visible(False)
 
 
+def _fit_side_by_side(names: list[str], width: float) -> bool:
+    return len(names) * (widest(names) + 12) < width - 48
+
+
 def _route_names(routes: Routes) -> list[str]:
     named = ("exact" if routes.is_proved else "best found", routes.best), ("greedy", routes.greedy)
     return [f"{name}: probability {route.probability:.3g}" for name, route in named]
@@ -326,7 +325,11 @@ def _draw_trellis(
             route.steps[order] if route.steps is not None and has_room else []
         ):
             panel.text(step, values[step] + 0.24 * side, f"{probability:.2f}", **type_style)
-    sheet.name_columns(panel, [names[label] for label in order])
+    along = [names[label] for label in order]
+    if _fit_side_by_side(along, sheet.width):
+        panel.set_xticks(steps, along, **sheet.type)
+    else:
+        sheet.name_columns(panel, along)
     panel.set(xlim=(-0.4, len(order) - 0.6), ylim=(-0.4, 1.4))
     panel.set_yticks([0, 1], ["off", "on"], color=MUTED)
     panel.tick_params(length=0)
