@@ -34,9 +34,10 @@ class Row:
         What is left of the row without any feature.
     """
 
-    def __init__(self, model: Any, x: Any, background: Any = None) -> None:
+    def __init__(self, model: Any, x: Any, background: Any = None, names: Any = None) -> None:
+        """``names`` are those of the columns of x, if it is a matrix that has none."""
         check_model(model)
-        X, names = _one_row(model, x), None
+        X = _one_row(model, x)
         while (typical := _typical(model, X, background)) is None and (rest := _rest(model)):
             # Nothing is known of this step's input, so the columns that it makes are explained.
             step, model = rest

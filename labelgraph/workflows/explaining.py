@@ -33,10 +33,11 @@ def row_of_file(
     if not 1 <= (number := 1 if number is None else number) <= n_rows:
         raise ValueError(f"{path} has the rows 1 to {n_rows}, and no row {number}.")
     x = take_rows(data.X, slice(number - 1, number))
-    row = Row(saved.model, x)
+    names = None if hasattr(x, "columns") else data.feature_names
+    row = Row(saved.model, x, names=names)
     # A model file of format 1 knows no typical values, so the file's own stand in for them.
     if row.reference == "row of zeros" and n_rows > 1:
-        row = Row(saved.model, x, data.X)
+        row = Row(saved.model, x, data.X, names)
     ids = "".join(f", {name} {value}" for name, value in data.ids.iloc[number - 1].items())
     return row, f"Row {number} of {path}{ids}"
 

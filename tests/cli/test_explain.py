@@ -37,3 +37,12 @@ def test_a_text_is_explained_in_prose_as_a_table_and_as_a_figure(run, tmp_path):
 )
 def test_mistakes_are_named(run, options, message):
     assert message in run(f"explain model.lg {options}", 1)
+
+
+def test_a_sparse_file_s_columns_have_their_names(run, tmp_path):
+    header = "@relation 'r: -C 2'\n@attribute a {0,1}\n@attribute b {0,1}\n"
+    header += "@attribute cough numeric\n@attribute fever numeric\n@data\n"
+    (tmp_path / "s.arff").write_text(header + "{0 1,2 1}\n{1 1,3 1}\n{3 1}\n" * 9)
+    run("fit s.arff --method BinaryRelevance -o s.lg")
+    assert "cough = 1" in run("explain s.lg s.arff --row 1 --label a")
+    assert "reads no texts" in run("explain s.lg --text cough", 1)
