@@ -12,6 +12,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.learners.default._embedded import EncoderUser, around, centre_of, names_as_texts
 from labelgraph.learners.default.shortlist._landmarks import Landmarks
 from labelgraph.learners.default.shortlist._text_rows import TextRows
+from labelgraph.preprocessing.embedding.embeddings import unit_rows
 from labelgraph.preprocessing.feature_views import Views
 from labelgraph.preprocessing.table_encoder import TableEncoder, has_text
 from labelgraph.solvers.shortlist.products import csr_of
@@ -19,7 +20,9 @@ from labelgraph.solvers.shortlist.products import csr_of
 #: The squared length of each part of a row, before all are scaled to add up to 1.
 TEXTS, EMBEDDINGS, BESIDE_TEXT = 1.0, 1.0, 0.15
 #: The share of a dense part's squared length that goes to its landmarks.
-LANDMARK_SHARE = 0.3
+LANDMARK_SHARE = 0.25
+#: With so many dense features, a row's direction says more without its length.
+MANY_DIMENSIONS = 32
 #: Dense features are scaled by a sample of this many rows, which also places the landmarks.
 SAMPLE_ROWS = 25_000
 #: A fit holds the features up to three times.
@@ -122,7 +125,8 @@ class FeatureMap:
         views, share = self.views_(X) if self.views_ else {}, BESIDE_TEXT if self.texts_ else 1.0
         dense = [(self.embeddings(X), EMBEDDINGS)] if self.embeddings else []
         if "standard" in views:
-            dense.append((views["standard"] / np.sqrt(views["standard"].shape[1]), share))
+            vectors = views["standard"] / np.sqrt(width := views["standard"].shape[1])
+            dense.append((unit_rows(vectors) if width >= MANY_DIMENSIONS else vectors, share))
         return [(views["tfidf"], share)] if "tfidf" in views else [], dense
 
 
