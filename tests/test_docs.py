@@ -14,6 +14,7 @@ from labelgraph.cli.arguments import make_parser
 ROOT = Path(__file__).parent.parent
 DATA = os.environ.get("LABELGRAPH_DATA") and Path(os.environ["LABELGRAPH_DATA"]).resolve()
 API = ROOT / "docs" / "api.md"
+NUMBER = r"-?\d+\.?\d*"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -24,6 +25,14 @@ def blocks(page, language):
 
 def snippets(page):
     return blocks(page, "python")
+
+
+def wording(output):
+    return re.sub(rf"{NUMBER}|\s", "", output)
+
+
+def numbers(output):
+    return [float(number) for number in re.findall(NUMBER, output)]
 
 
 def anchors(page):
@@ -45,10 +54,14 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.stem)
-def test_snippets_run(page):
+def test_snippets_run_and_print_what_the_page_shows(page):
     if "import torch" in "".join(snippets(page)):
         pytest.importorskip("torch")
-    exec(compile("\n".join(snippets(page)), str(page), "exec"), {"__name__": "__main__"})
+    for snippet, printed in runpy.run_path(str(ROOT / "docs" / "make_guides.py"))["run"](page):
+        shown, advice = snippet["shown"], "Run: python docs/make_guides.py"
+        assert wording(printed) == wording(shown), advice
+        # Fitted numbers move a little between processors and library versions.
+        assert numbers(printed) == pytest.approx(numbers(shown), rel=0.1, abs=0.06), advice
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

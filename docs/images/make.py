@@ -1,22 +1,19 @@
-"""Redraw the manual's pictures: ``python docs/images/make.py``."""
+"""Redraw the pictures that no snippet makes: ``PYTHONPATH=. python docs/images/make.py``."""
 
-import re
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.axes import Axes
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from docs.make_guides import shrink
 from labelgraph import (
     CRF,
-    AutoAccept,
     LabelGraphClassifier,
     ProbabilisticClassifierChain,
     load_segments,
-    make_graph_classification,
     plot,
     report,
     train_test_split,
@@ -41,11 +38,6 @@ def save_report(*arguments: object) -> None:
         clip = {"x": 0, "y": 0, "width": 1000, "height": box["y"] + box["height"] + 8}
         page.screenshot(path=path, clip=clip, full_page=True)
     shrink(path)
-
-
-def shrink(path: Path) -> None:
-    """Give a picture a palette, which makes it a third of the size."""
-    Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path)
 
 
 X, Y = load_segments(return_X_y=True, as_frame=True)
@@ -74,12 +66,3 @@ texts = [f"{start} {words}" for start, words in zip(starts, said, strict=True)]
 tagger = LabelGraphClassifier().fit(texts, [own[rng.random() < 0.2 :] for own in tags])
 message = "Hello, the lid is cracked and I want a refund"
 save(plot.explain(tagger, message, labels=["damage", "refund"], k=0), "reasons")
-
-X, Y = make_graph_classification(3000, 5, 4, signal=3.0, return_X_y=True)
-guard = AutoAccept(CRF().fit(X[:1000], Y[:1000])).fit(X[1000:2000], Y[1000:2000])
-save(plot.acceptance(guard, X[2000:], Y[2000:]), "acceptance")
-
-# The guide's own code trains the network, so that its picture and its output agree.
-guide = Path(__file__).parents[1].joinpath("networks.md").read_text("utf-8")
-exec(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)[0], trained := {})
-save(plot.graph(trained["layer"]), "network", dpi=130)
