@@ -2,8 +2,9 @@
 
 The parts are ``tib``, beside Omikuji; ``small``, on bibtex and delicious; ``generated``, with
 100,000 labels and 500,000 rows, or a share of both, as in ``generated:0.1``; and ``switch``, which
-sets the shortlist against the dense model where both can run. Names choose among a part's lines, as
-in ``tib:auto,Bonsai`` or ``switch:cooking``.
+sets the shortlist against the dense model where both can run. Names choose among a part's lines,
+as in ``tib:auto,Bonsai`` or ``switch:cooking``. ``tib:PECOS`` runs only if it is named, and needs
+``pip install --no-deps libpecos==1.2.8 scipy==1.13.1`` in a copy of the peers' environment.
 """
 
 import os
@@ -190,8 +191,15 @@ def tib(names: Sequence[str]) -> Iterator[Sequence[str]]:
             split.Y.shape,
         )
         inputs = split.X.tolist(), Y, split.new_X.tolist()
-        *seconds, best = run_peer("many_tags.omikuji_top", name, *inputs, K)
-        yield f"Omikuji as {name}", *split.scores(np.array(best), *seconds), "", "", "", ""
+        *seconds, best = run_peer("many_tags.top_labels", name, *inputs, K)
+        yield (
+            name if name == "PECOS" else f"Omikuji as {name}",
+            *split.scores(np.array(best), *seconds),
+            "",
+            "",
+            "",
+            "",
+        )
 
 
 def small(names: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.timing import THREADS
 
-#: The settings with which Omikuji's README reproduces each method.
+#: Omikuji's defaults are Parabel's. Bonsai has a shallow, unbalanced tree with wide nodes.
 OMIKUJI = {"Parabel": {}, "Bonsai": {"k": 100, "balanced": False, "max_depth": 3}}
 
 
@@ -28,39 +29,65 @@ def _without_stderr():
         os.dup2(kept, 2)
 
 
-def omikuji_top(method, texts, Y, asked, k):
+def _omikuji(method, rows, labels, folder, k):
+    """Return the seconds to fit, which leave out writing its input, and a way to predict."""
+    import omikuji
+
+    settings, path = omikuji.Model.default_hyper_param(), Path(folder, "train.txt")
+    for name, value in OMIKUJI[method].items():
+        setattr(settings, name if name == "max_depth" else f"cluster_{name}", value)
+    is_filled = rows.getnnz(axis=1) * labels.getnnz(axis=1) > 0  # it cannot read the others
+    with path.open("wb") as file:
+        file.write(b"%d %d %d\n" % (is_filled.sum(), rows.shape[1], labels.shape[1]))
+        dump_svmlight_file(rows[is_filled], labels[is_filled], file, multilabel=True)
+    start = time.perf_counter()
+    with _without_stderr():
+        model = omikuji.Model.train_on_data(str(path), settings, n_threads=THREADS)
+    model.init_prediction_thread_pool(THREADS)
+
+    def predict(new):
+        entries = list(zip(new.indices.tolist(), new.data.tolist(), strict=True))
+        found = (model.predict(entries[a:b], top_k=k) for a, b in pairwise(new.indptr))
+        return [[label for label, _ in own] for own in found]
+
+    return time.perf_counter() - start, predict
+
+
+def _pecos(method, rows, labels, folder, k):
+    """XR-Linear with its defaults. It predicts fastest once it is loaded for that alone."""
+    from pecos.xmc import Indexer, LabelEmbeddingFactory
+    from pecos.xmc.xlinear.model import XLinearModel
+
+    start, labels, rows = time.perf_counter(), labels.astype(np.float32), rows.sorted_indices()
+    centroids = LabelEmbeddingFactory.create(labels, rows, method="pifa", threads=THREADS)
+    tree = Indexer.gen(centroids, indexer_type="hierarchicalkmeans", threads=THREADS)
+    trained = XLinearModel.train(rows, labels, C=tree, threads=THREADS)
+    seconds = time.perf_counter() - start
+    trained.save(folder)
+    model = XLinearModel.load(folder, is_predict_only=True)
+
+    def predict(new):
+        found = model.predict(new.sorted_indices(), only_topk=k, threads=THREADS)
+        order = np.argsort(-found.data.reshape(-1, k), axis=1)
+        return np.take_along_axis(found.indices.reshape(-1, k), order, axis=1).tolist()
+
+    return seconds, predict
+
+
+def top_labels(method, texts, Y, asked, k):
     """Return the seconds to fit and to predict, and the (m, k) best labels of the asked texts.
 
     Y is the parts of a CSR matrix as lists, since the two environments' NumPy may differ.
     """
-    import omikuji
 
     def job():
         labels, start = sparse.csr_matrix(Y[:3], Y[3]), time.perf_counter()
         words = TfidfVectorizer(sublinear_tf=True, min_df=2, dtype=np.float32)
-        rows = words.fit_transform(texts)
-        is_filled = rows.getnnz(axis=1) * labels.getnnz(axis=1) > 0  # it cannot read the others
-        rows, labels = rows[is_filled], labels[is_filled]
-        settings = omikuji.Model.default_hyper_param()
-        for name, value in OMIKUJI[method].items():
-            setattr(settings, name if name == "max_depth" else f"cluster_{name}", value)
+        rows, fit = words.fit_transform(texts), _omikuji if method in OMIKUJI else _pecos
+        counting = time.perf_counter() - start
         with tempfile.TemporaryDirectory() as folder:
-            path, written = Path(folder, "train.txt"), time.perf_counter()
-            with path.open("wb") as file:
-                file.write(b"%d %d %d\n" % (*rows.shape, labels.shape[1]))
-                dump_svmlight_file(rows, labels, file, multilabel=True)
-            start += time.perf_counter() - written  # writing its input is not held against it
-            with _without_stderr():
-                model = omikuji.Model.train_on_data(str(path), settings, n_threads=THREADS)
-        model.init_prediction_thread_pool(THREADS)
-        fitted = time.perf_counter()
-        new = words.transform(asked)
-        entries = list(zip(new.indices.tolist(), new.data.tolist(), strict=True))
-        found = [
-            model.predict(entries[first:end], top_k=k)
-            for first, end in zip(new.indptr[:-1], new.indptr[1:], strict=True)
-        ]
-        seconds = fitted - start, time.perf_counter() - fitted
-        return *seconds, [[label for label, _ in own] for own in found]
+            fitting, predict = fit(method, rows, labels, folder, k)
+        start, best = time.perf_counter(), predict(words.transform(asked))
+        return counting + fitting, time.perf_counter() - start, best
 
     return job
