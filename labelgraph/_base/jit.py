@@ -11,13 +11,14 @@ import numba
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
+from labelgraph._base.kernel_cache import KernelCache
 from labelgraph._base.types import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels are serial and release the GIL, so that callers can split work over threads. Full
 # fastmath is never used: it assumes that there are no infinities.
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def _target_features() -> list[str]:
@@ -30,7 +31,7 @@ def _target_features() -> list[str]:
         return []
 
 
-# Kernels may branch on these: numba's cache is keyed on the processor's features.
+# Kernels may branch on these: the cache is keyed on the processor's features.
 _FEATURES = _target_features()
 HAS_FMA = "+fma" in _FEATURES or "+neon" in _FEATURES
 HAS_AVX512 = "+avx512f" in _FEATURES
@@ -38,7 +39,9 @@ HAS_AVX512 = "+avx512f" in _FEATURES
 
 def _compiled(function: Function, *freedoms: str, **options: Any) -> Function:
     compile_ = numba.njit(fastmath={"contract", *freedoms}, **_OPTIONS, **options)
-    return cast(Function, compile_(function))
+    compiled: Any = compile_(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -87,9 +87,10 @@ def make_parser() -> argparse.ArgumentParser:
         _plot,
         _report,
         _demo,
+        _compile,
     ):
         printing = add(commands).add_argument_group("printing")
-        if add is not _demo:
+        if add not in (_demo, _compile):
             printing.add_argument("--json", action="store_true", help="print JSON, not prose")
         printing.add_argument("--traceback", action="store_true", help="show where an error arose")
     return parser
@@ -347,12 +348,21 @@ def _demo(commands: Any) -> Any:
     return parser
 
 
+def _compile(commands: Any) -> Any:
+    summary = "compile the inner loops now, as when building an image, and not on first use"
+    parser = _command(commands, "compile", summary, "", "--default-only")
+    parser.add_argument(
+        "--default-only", action="store_true", help="only those that the default model needs"
+    )
+    return parser
+
+
 def _command(commands: Any, name: str, summary: str, *examples: str) -> Any:
     return commands.add_parser(
         name,
         help=summary,
         description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=_examples(*(f"{name} {example}" for example in examples)),
+        epilog=_examples(*(f"{name} {example}".strip() for example in examples)),
     )
 
 

@@ -270,6 +270,13 @@ def _demo(options: Namespace) -> None:
     run_demo(options.output)
 
 
+def _compile(options: Namespace) -> None:
+    from labelgraph.workflows.compiling import compile_kernels
+
+    folder = compile_kernels(options.default_only, verbose=sys.stderr.isatty())
+    print(f"The compiled code is in {folder}")
+
+
 def _model(options: Namespace) -> "FileModel":
     from labelgraph.workflows.saved_model import FileModel
 

@@ -21,6 +21,7 @@ from labelgraph.persistence.archive import load, save
 from tests.learners.estimators import CLASSES, small_data
 
 COMMANDS = [
+    "compile",
     "inspect",
     "fit",
     "audit",

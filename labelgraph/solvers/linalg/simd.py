@@ -3,7 +3,7 @@
 numba vectorises only an innermost loop. These products need the opposite: a sum over the
 innermost loop, for eight labels at once. BLAS does that, but first copies both operands into a
 layout of its own, which with a few labels costs as much as the product. These kernels read X
-where it lies. The vector type shares their file, since numba's cache follows no other.
+where it lies.
 
 ``python -m benchmarks.kernels`` times them against BLAS and SciPy.
 """
