@@ -27,7 +27,7 @@ from labelgraph.solvers.lbfgs import descend
 #: How many features ``_with_context`` adds.
 N_CONTEXT = 4
 #: A fit that only prepares another ends with about this share of the loss left to gain.
-ROUGH = 1e-3
+ROUGH = 5e-3
 
 
 class ScoreField(NamedTuple):

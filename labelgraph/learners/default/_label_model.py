@@ -27,7 +27,7 @@ SHRINKAGE = 30.0
 #: The prior variance of couplings and factors. Without a taxonomy, it grows to this with the rows.
 COUPLING_C, LARGEST_C = 1.0, 4.0
 #: A fit ends when it has about this share of the loss left to gain.
-TOLERANCE = 3e-5
+TOLERANCE = 1.5e-4
 
 Field = ScoreField | TaxonomyField
 

@@ -18,7 +18,7 @@ from labelgraph.solvers.crf.trainer import CRFFit
 ROW_BUDGET = 60_000
 #: Edges that are chosen one by one may bring that to this many for each label, or for this many
 #: labels if there are fewer. Further ones gain little, and slow the fit.
-LABEL_BUDGET, FEW_LABELS = 100, 50
+LABEL_BUDGET, FEW_LABELS = 75, 36
 #: Sets of more labels than this share one score for their size.
 MAX_SIZE = 10
 #: An edge that is fitted to more than this is never dropped again.
