@@ -1,4 +1,7 @@
-"""Redraw the pictures that no snippet makes: ``PYTHONPATH=. python docs/images/make.py``."""
+"""Redraw the pictures that no snippet makes: ``PYTHONPATH=. python docs/images/make.py``.
+
+The label graph needs GoEmotions (Demszky et al. 2020) in ``$LABELGRAPH_DATA``, as the benchmarks do.
+"""
 
 import shutil
 from pathlib import Path
@@ -8,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from playwright.sync_api import sync_playwright
 
+from benchmarks.text import load
 from docs.make_guides import shrink
 from labelgraph import (
     CRF,
@@ -40,10 +44,12 @@ def save_report(*arguments: object) -> None:
     shrink(path)
 
 
+texts, emotions, _, _ = load("goemotions")
+save(plot.graph(LabelGraphClassifier().fit(texts, emotions)), "label-graph", dpi=130)
+
 X, Y = load_segments(return_X_y=True, as_frame=True)
 X_train, X_test, Y_train, Y_test = train_test_split(X, Y, test_size=0.3, random_state=0)
 field = CRF(graph="full").fit(X_train, Y_train)
-save(plot.graph(field), "label-graph", dpi=130)
 save(plot.cooccurrence(Y_test, field, X_test), "cooccurrence")
 save_report(field, X_test, Y_test)
 

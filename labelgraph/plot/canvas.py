@@ -45,7 +45,7 @@ def longest_name(room: float) -> int:
     return int(min(room / 15, LONGEST_NAME))
 
 
-def _make_room(ax: Axes, width: float, height: float) -> None:
+def make_room(ax: Axes, width: float, height: float) -> None:
     """Make a figure taller if its only axes would need smaller type for lack of height."""
     figure: Any = ax.figure
     room = np.array(ax.bbox.size) * 72 / figure.dpi
@@ -93,7 +93,7 @@ class Sheet:
         lines = wrapped(caption, width - 24)
         bottom = height + LINE_HEIGHT * len(lines) + 12
         if ax is not None:
-            _make_room(ax, width, bottom)
+            make_room(ax, width, bottom)
         self.width = width
         self.ax, self.scale = framed(ax, np.array([0, -bottom]), np.array([width, 0]))
         self.font = font_for([*names, caption], TYPE_SIZE * self.scale)

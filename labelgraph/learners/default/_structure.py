@@ -16,9 +16,9 @@ from labelgraph.solvers.crf.trainer import CRFFit
 
 #: The nanoseconds of exact inference that the CRF may take for one row.
 ROW_BUDGET = 60_000
-#: Edges that are chosen one by one may bring that to this many for each label, or for this many
-#: labels if there are fewer. Further ones gain little, and slow the fit.
-LABEL_BUDGET, FEW_LABELS = 75, 36
+#: Edges that are chosen one by one may bring that to this many for each label, within these
+#: limits, or else to this multiple of what it is without them. More gain little, and slow the fit.
+LABEL_BUDGET, BUDGET_LIMITS, LEAST_GROWTH = 75, (2700, 12_000), 1.4
 #: Sets of more labels than this share one score for their size.
 MAX_SIZE = 10
 #: An edge that is fitted to more than this is never dropped again.
@@ -74,7 +74,7 @@ def _sparse_structure(labels: tuple[Any, ...], fitter: FieldFitter, n_sizes: int
     first = fitter.fit(bare, is_rough=True)
     pairs, variances = candidates(bare, first)
     kept = _within_width(len(labels), pairs)
-    budget = min(max(LABEL_BUDGET * max(len(labels), FEW_LABELS), 2 * _cost(bare)), ROW_BUDGET)
+    budget = max(np.clip(LABEL_BUDGET * len(labels), *BUDGET_LIMITS), LEAST_GROWTH * _cost(bare))
     while len(kept) and (cost := _cost(shape_of(pairs[kept]))) > budget:
         kept = kept[: int(len(kept) * np.clip((budget / cost) ** 0.4, 0.5, 0.9))]
     if not len(kept):

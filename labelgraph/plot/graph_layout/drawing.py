@@ -1,14 +1,15 @@
 """Drawing part of a label graph: its labels, edges, factors and key."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
 from labelgraph._base.types import Array
@@ -22,38 +23,69 @@ from labelgraph.plot.canvas import (
     SLATE,
     TYPE_SIZE,
     framed,
+    make_room,
     wrapped,
 )
-from labelgraph.plot.graph_layout.static import Layout, arrange
-from labelgraph.plot.graph_layout.subgraph import Excerpt
+from labelgraph.plot.graph_layout.static import Layout, arrange, on_islands
+from labelgraph.plot.graph_layout.subgraph import FEW_LABELS, Excerpt
 from labelgraph.plot.graph_layout.taxonomy import last_levels
-from labelgraph.plot.text import PLAIN, font_for, short_names, shortened, width_of
+from labelgraph.plot.text import LONGEST_NAME, PLAIN, font_for, short_names, shortened, width_of
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", SLATE])
+#: The communities' colours are pale, so that black type stays clear on them.
+_TINTS = "#C9DDF1", "#FBF1B4", "#B9E4D6", "#FFD5DD", "#E1E9AE", "#F8CFC2", "#D3F0FF", "#E3D3EE"
 # Lengths are in points.
 _NAME_GAP, _MARGIN, _FOOTER, _NARROWEST = 3.0, 12.0, 60.0, 420.0
+_BOX_HEIGHT, _WIDEST = 14.0, 700.0
 
 
 class Drawing:
     """An excerpt that has been laid out, so that its size is known before it is drawn."""
 
-    def __init__(self, part: Excerpt) -> None:
-        is_small = len(part.labels) <= 16
-        font_size, largest_radius = (10.0, 11.0) if is_small else (TYPE_SIZE, 7.0)
-        self.part, self.names = part, short_names(part.labels)
+    def __init__(self, part: Excerpt, room: float = np.inf) -> None:
+        """Labels go on islands if they are many, or if they would not fit in ``room``."""
+        self.part, self.room = part, room
+        is_small = len(part.labels) <= FEW_LABELS and room >= _NARROWEST
+        has_islands = part.is_residual and len(part.labels) > FEW_LABELS
+        if not has_islands:
+            self._by_structure(*((10.0, 11.0) if is_small else (TYPE_SIZE, 7.0)))
+        if has_islands or (self.size[0] > room and not part.is_taxonomy):
+            self._by_community()
+        spare = max(min(_NARROWEST, room) - self.size[0], 0) / 2
+        self.low, self.high = self.low - (spare, 0), self.high + np.array([spare, 0])
+        self.caption = wrapped(self.part.caption, self.size[0] - 2 * _MARGIN)
+        self.footer = _FOOTER * (1 if self.size[0] >= _NARROWEST - 1 else 1.2)
+        self.low[1] -= LINE_HEIGHT * len(self.caption) + self.footer
+
+    def _measure_names(self, font_size: float) -> Array:
+        """Choose the names and their font, and return their widths."""
+        part, longest = self.part, int(min(self.room / 11, LONGEST_NAME))
+        self.names = short_names(part.labels, longest)
         if part.is_taxonomy:
-            self.names = list(map(shortened, last_levels(part.labels, part.edges)))
+            self.names = [shortened(name, longest) for name in last_levels(part.labels, part.edges)]
         if part.marginals is not None:
             self.names = list(map("{}  {:.2f}".format, self.names, part.marginals))
         self.font = font_for(self.names, font_size)
         # The allowance covers bold type and hinting.
-        widths = 1.12 * np.array([width_of(name, self.font) for name in self.names])
+        return 1.12 * np.array([width_of(name, self.font) for name in self.names])
+
+    def _by_structure(self, font_size: float, largest_radius: float) -> None:
+        part, widths = self.part, self._measure_names(font_size)
         self.radii = _radii(part, largest_radius)
-        row_height = 2 * largest_radius + font_size + _NAME_GAP + (10 if is_small else 0)
-        self.layout = arrange(part, widths, row_height)
+        row_height = 2 * largest_radius + font_size + _NAME_GAP + 10 * (font_size > TYPE_SIZE)
+        self.layout = arrange(part, widths, row_height, self.room - 2 * _MARGIN)
         self.low, self.high = _bounds(self.layout, part.edges, self.radii, widths, font_size)
-        self.caption = wrapped(part.caption, self.size[0] - 2 * _MARGIN)
-        self.low[1] -= LINE_HEIGHT * len(self.caption)
+
+    def _by_community(self) -> None:
+        if self.part.cliques:
+            caption = f"{self.part.caption.rstrip('.')}. The cliques' factors are not drawn."
+            self.part = replace(self.part, cliques=[], caption=caption)
+        self.radii = _radii(self.part, 4.5)
+        widths = self._measure_names(TYPE_SIZE) / 1.06 + 2 * self.radii + 3 * _NAME_GAP
+        boxes = np.column_stack([widths, np.full_like(widths, _BOX_HEIGHT)])
+        self.layout = on_islands(self.part, boxes, min(self.room, _WIDEST) - _MARGIN)
+        self.low = (self.layout.nodes - boxes / 2).min(axis=0) - _MARGIN / 2
+        self.high = (self.layout.nodes + boxes / 2).max(axis=0) + _MARGIN / 2
 
     @property
     def size(self) -> Array:
@@ -63,9 +95,15 @@ class Drawing:
     def on(self, ax: Axes | None) -> Axes:
         """Draw on these axes, or on a new figure."""
         part, layout, radii = self.part, self.layout, self.radii
+        if ax is not None:
+            make_room(ax, *self.size)
         ax, scale = framed(ax, self.low, self.high)
         _draw_edges(ax, part, layout, radii, scale)
         _draw_factors(ax, part, layout, scale)
+        if layout.boxes is not None:
+            _draw_boxes(ax, part, layout.nodes, layout.boxes, scale)
+            shifts = layout.boxes[:, 0] / 2 - radii - _NAME_GAP
+            layout = replace(layout, nodes=layout.nodes - np.outer(shifts, (1, 0)))
         fills: Any = SLATE if part.marginals is None else _SHADES(part.marginals)
         outline = 0 if part.marginals is None else scale
         if _has_groups(part):
@@ -75,7 +113,7 @@ class Drawing:
         font = self.font.copy()
         font.set_size(font.get_size() * scale)
         _draw_names(ax, self.names, part.focus, layout, radii, font)
-        _draw_footer(ax, part, radii, scale, self.caption, self.low[1])
+        _draw_footer(ax, part, radii, scale, self.caption, self.low[1], self.footer)
         return ax
 
 
@@ -101,7 +139,7 @@ def _line_widths(weights: Array) -> Array:
 def _bounds(
     layout: Layout, edges: Array, radii: Array, widths: Array, font_size: float
 ) -> tuple[Array, Array]:
-    """Return the lower left and upper right corners of the drawing with its footer."""
+    """Return the lower left and upper right corners of the drawing."""
     anchors = layout.nodes + layout.sides * (radii + _NAME_GAP)[:, None]
     if layout.radial_names:
         names = [anchors + layout.sides * widths[:, None]]
@@ -111,9 +149,7 @@ def _bounds(
     curve_middles = (layout.bends + layout.nodes[edges].mean(axis=1)) / 2
     discs = [layout.nodes + sign * radii[:, None] for sign in (-1, 1)]
     points = np.vstack([*names, *discs, curve_middles])
-    low, high = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
-    spare = max(_NARROWEST - (high - low)[0], 0) / 2
-    return low - (spare, _FOOTER), high + np.array([spare, 0])
+    return points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
 
 
 def _leaning(sides: Array) -> Array:
@@ -134,7 +170,10 @@ def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: fl
         start, bend, end = layout.nodes[a], layout.bends[edge], layout.nodes[b]
         if part.directed:
             approach = (end - bend) / np.linalg.norm(end - bend)
-            end = end - approach * (radii[b] + 0.5)
+            reach = radii[b]
+            if layout.boxes is not None:
+                reach = (layout.boxes[b] / 2 / np.abs(approach).clip(1e-9)).min()
+            end = end - approach * (reach + 0.5)
         is_elbow = layout.elbows is not None and layout.elbows[edge]
         codes = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
         path = Path([start, bend, end], codes)
@@ -152,6 +191,16 @@ def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: fl
             capstyle="butt",
         )
         ax.add_artist(patch)
+
+
+def _draw_boxes(ax: Axes, part: Excerpt, centres: Array, sizes: Array, scale: float) -> None:
+    """Give each label a box in its community's colour."""
+    boxes = [
+        FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=5")
+        for centre, size in zip(centres, sizes, strict=True)
+    ]
+    fills = [_TINTS[group % len(_TINTS)] if group >= 0 else "white" for group in part.communities]
+    ax.add_collection(PatchCollection(boxes, fc=fills, ec=NEUTRAL, lw=0.4 * scale, zorder=2))
 
 
 def _draw_factors(ax: Axes, part: Excerpt, layout: Layout, scale: float) -> None:
@@ -191,7 +240,9 @@ def _draw_names(
             va=("center", "bottom", "top")[up],
             rotation=rotation,
             rotation_mode="anchor",
-            bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5},
+            bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
+            if layout.boxes is None
+            else None,
             **PLAIN,
         )
         if label == focus:
@@ -199,7 +250,13 @@ def _draw_names(
 
 
 def _draw_footer(
-    ax: Axes, part: Excerpt, radii: Array, scale: float, caption: list[str], bottom: float
+    ax: Axes,
+    part: Excerpt,
+    radii: Array,
+    scale: float,
+    caption: list[str],
+    bottom: float,
+    height: float,
 ) -> None:
     """Draw the legend, whose sizes are those of real edges and nodes, and the caption."""
     keys: list[Line2D] = []
@@ -233,13 +290,13 @@ def _draw_footer(
     if keys:
         ax.legend(
             handles=keys,
-            ncols=(len(keys) + 1) // 2,
+            ncols=2 if height > _FOOTER else (len(keys) + 1) // 2,
             loc="center",
-            bbox_to_anchor=(middle, bottom + LINE_HEIGHT * len(caption) + 0.58 * _FOOTER),
+            bbox_to_anchor=(middle, bottom + LINE_HEIGHT * len(caption) + 0.58 * height),
             bbox_transform=ax.transData,
             frameon=False,
             fontsize=TYPE_SIZE * scale,
-            labelspacing=1.8,
+            labelspacing=0.8 if height > _FOOTER else 1.8,
             handlelength=2.6,
             labelcolor=INK,
         )

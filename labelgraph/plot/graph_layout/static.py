@@ -12,11 +12,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from labelgraph._base.types import Array
-from labelgraph.plot.graph_layout.subgraph import Excerpt
+from labelgraph.plot.graph_layout.islands import islands
+from labelgraph.plot.graph_layout.subgraph import FEW_LABELS, Excerpt
 from labelgraph.plot.graph_layout.taxonomy import outline
 
 _PAGE = 960.0  # a layered drawing wider or taller than this becomes a ring
-_FEW = 16  # this many labels fit on a ring with upright names
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,14 @@ class Layout:
     factors: Array = field(default_factory=lambda: np.empty((0, 2)))
     #: (E,), in an outline: the edges that turn a corner at their control point.
     elbows: Array | None = None
+    #: (L, 2), on islands: the size of the box that holds each node and its name.
+    boxes: Array | None = None
 
 
-def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
+def arrange(part: Excerpt, widths: Array, row_height: float, width: float = np.inf) -> Layout:
     """Lay out a chain in rows, a tree or sparse DAG in layers, and anything else on a ring."""
     if part.is_taxonomy:
-        return _indented(part, widths, row_height)
+        return _indented(part, widths, row_height, width)
     g = nx.DiGraph() if part.directed else nx.Graph()
     g.add_nodes_from(range(len(part.labels)))
     strengths = np.abs(np.nan_to_num(part.weights, nan=1.0, posinf=1.0, neginf=1.0)) + 1e-9
@@ -54,13 +56,29 @@ def arrange(part: Excerpt, widths: Array, row_height: float) -> Layout:
     return _ring(_ring_groups(g), part, row_height)
 
 
-def _indented(part: Excerpt, widths: Array, row_height: float) -> Layout:
+def on_islands(part: Excerpt, boxes: Array, width: float) -> Layout:
+    """Lay out boxes of (L, 2) sizes by community, within a width. Edges are straight."""
+    nodes = islands(boxes, part.edges, part.communities, width)
+    chords = np.diff(nodes[part.edges], axis=1)[:, 0]
+    bends = nodes[part.edges].mean(axis=1) + _to_own_side(part.edges, chords)
+    return Layout(nodes, np.tile([1.0, 0.0], (len(nodes), 1)), bends, boxes=boxes)
+
+
+def _to_own_side(edges: Array, chords: Array) -> Array:
+    """Return the (E, 2) shifts that keep opposite arrows apart."""
+    is_two_way = (edges[:, None] == edges[:, ::-1]).all(axis=2).any(axis=1)
+    lengths = np.linalg.norm(chords, axis=1, keepdims=True)
+    return is_two_way[:, None] * 14 * chords[:, ::-1] * [1, -1] / lengths
+
+
+def _indented(part: Excerpt, widths: Array, row_height: float, width: float) -> Layout:
     """Give each node a line, below and right of its parent. Further parents reach it by arcs."""
     order, depths, homes = outline(len(part.labels), part.edges)
     step = 0.7 * row_height
     lines = np.argsort(order) + 0.4 * np.cumsum(depths[order] == 0)[np.argsort(order)]
     nodes = np.column_stack([1.4 * step * depths, -step * lines])
-    nodes = _folded(nodes, part.edges, widths, step)
+    folded = _folded(nodes, part.edges, widths, step)
+    nodes = folded if (folded[:, 0] + widths).max() <= width else nodes
     start, end = nodes[part.edges.T]
     elbows = homes[part.edges[:, 1]] == part.edges[:, 0]
     left = np.minimum(start, end)[:, 0] - step - 0.3 * np.abs(start - end)[:, 1]
@@ -186,7 +204,7 @@ def _folded(nodes: Array, edges: Array, widths: Array, row_height: float) -> Arr
 
 def _ring_groups(g: nx.Graph) -> list[list[int]]:
     """Return runs of labels to keep side by side."""
-    if g.is_directed() and len(g) <= _FEW and nx.is_directed_acyclic_graph(g):
+    if g.is_directed() and len(g) <= FEW_LABELS and nx.is_directed_acyclic_graph(g):
         return [list(nx.lexicographical_topological_sort(g))]
     g = g.to_undirected()
     if nx.is_forest(g):
@@ -205,7 +223,7 @@ def _ring_groups(g: nx.Graph) -> list[list[int]]:
 def _ring(groups: list[list[int]], part: Excerpt, row_height: float) -> Layout:
     """Go clockwise from the top with a gap after each group; cliques become factors inside."""
     n_labels = len(part.labels)
-    is_crowded = n_labels > _FEW
+    is_crowded = n_labels > FEW_LABELS
     gap = 0.8 if is_crowded else 0.0
     slots = np.empty(n_labels)
     group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
@@ -225,9 +243,7 @@ def _ring(groups: list[list[int]], part: Excerpt, row_height: float) -> Layout:
         bends = middles * np.clip(0.92 - 0.7 * lengths, 0.25, 1)
     else:
         bends = middles * np.where((lengths > 0.6) & (n_labels > 8), 0.8, 1)
-    # Opposite arrows keep to their own sides.
-    is_two_way = (part.edges[:, None] == part.edges[:, ::-1]).all(axis=2).any(axis=1)
-    bends += is_two_way[:, None] * 14 * chords[:, ::-1] * [1, -1] / (lengths * radius)
+    bends += _to_own_side(part.edges, chords)
 
     # Each factor takes the spot on a sunflower spiral nearest the middle of its labels.
     turns = np.arange(2 * len(part.cliques)) + 0.5

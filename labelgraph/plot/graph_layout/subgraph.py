@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,16 @@ from scipy.sparse.csgraph import shortest_path
 
 from labelgraph._base.types import Array
 from labelgraph.graph.ancestry import descendants
+from labelgraph.plot.graph_layout.communities import communities
 from labelgraph.plot.graph_layout.contents import contents
 from labelgraph.plot.graph_layout.taxonomy import Taxonomy, taxonomy_of
-from labelgraph.plot.text import counted
+from labelgraph.plot.text import counted, shortened
 
 _MOST_EDGES = 100
+#: This many labels fit on a ring with upright names.
+FEW_LABELS = 16
+#: The fewest edges in a star that the caption stands for, and the most such stars.
+_LEAST_STAR, _MOST_LONERS = 8, 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,12 @@ class Excerpt:
     caption: str
     marginals: Array | None = None  # one row's, to shade the nodes by
     is_taxonomy: bool = False  # a node with no frequency is then a group
+    is_residual: bool = False  # whether the edges are what a model has beyond noise
+
+    @cached_property
+    def communities(self) -> Array:
+        """Each label's community, or -1."""
+        return communities(len(self.labels), self.edges, self.weights)
 
 
 def excerpt(
@@ -45,18 +57,27 @@ def excerpt(
         raise ValueError("max_labels must be at least 2, and max_edges at least 1.")
     if taxonomy := taxonomy_of(model_or_graph):
         return _of_taxonomy(taxonomy, around, max_labels)
-    graph, frequencies, edges, weights, directed, note, _ = contents(model_or_graph, show)
+    graph, frequencies, edges, weights, directed, note, errors = contents(model_or_graph, show)
+    if errors is not None and around is None:
+        edges, weights, errors, loners = _without_loners(graph.labels, edges, weights, errors)
+        note = f"{note} {loners}".strip()
     cliques = [] if graph.directed else [scope for scope in graph.clique_index if len(scope) > 2]
     if frequencies is not None and list(map(len, cliques)) == [graph.n_labels]:
         cliques, note = [], f"One factor joins all the labels. {note}"
     max_cliques = (max_edges or _MOST_EDGES) // 3
+    is_given = max_edges is not None
     if max_edges is None:
         max_edges = _MOST_EDGES
         if frequencies is not None and (cliques or directed != graph.directed):
             max_edges = min(2 * graph.n_labels, 40)  # spokes or two-way arrows need the room
     focus = None if around is None else graph.index(around)
     is_weighted = bool(np.isfinite(weights).any())
-    if is_weighted:
+    is_crowded = errors is not None and graph.n_labels > FEW_LABELS
+    if errors is not None and is_crowded:
+        # Among many labels, pairs that exclude each other are common, and would crowd out the rest.
+        ranked = np.lexsort((-np.abs(weights) / errors.clip(1e-12), weights < 0))
+        max_edges = max_edges if is_given else min(max_edges, max_labels)
+    elif is_weighted:
         ranked = np.argsort(-np.abs(weights), kind="stable")
     else:
         ranked = _outwards_from_hub(edges, graph.n_labels)
@@ -98,7 +119,8 @@ def excerpt(
     if focus is not None:
         caption += ": the neighbourhood of the label in bold"
     elif len(kept) < len(edges):
-        caption += ": the most strongly coupled" if is_weighted else ": around the busiest label"
+        why = "the most strongly coupled" if is_weighted else "around the busiest label"
+        caption += ": the surest, attractions first" if is_crowded else f": {why}"
     elif not is_whole:
         is_by_frequency = frequencies is not None and not len(edges)
         caption += ": the commonest" if is_by_frequency else ": the rest have no edges"
@@ -111,7 +133,26 @@ def excerpt(
         directed=directed,
         focus=None if focus is None else int(position[focus]),
         caption=f"{caption}. {note}" if note else caption,
+        is_residual=errors is not None,
     )
+
+
+def _without_loners(
+    labels: tuple[Hashable, ...], edges: Array, weights: Array, errors: Array
+) -> tuple[Array, Array, Array, str]:
+    """Put in words the star around a label that only repels, as "neutral" or "other" does."""
+    n_repelled, n_attracted = (
+        np.bincount(edges[side].ravel(), minlength=len(labels))
+        for side in (weights < 0, weights > 0)
+    )
+    loners = np.flatnonzero((n_repelled >= max(_LEAST_STAR, len(labels) / 3)) & (n_attracted == 0))
+    loners = loners[: 0 if len(loners) > _MOST_LONERS else None]
+    kept = ~np.isin(edges, loners).any(axis=1)
+    words = (
+        f"“{shortened(labels[label])}” repels {n_repelled[label]} labels, which is not drawn."
+        for label in loners
+    )
+    return edges[kept], weights[kept], errors[kept], " ".join(words)
 
 
 def _of_taxonomy(taxonomy: Taxonomy, around: Hashable | None, max_labels: int) -> Excerpt:

@@ -155,3 +155,44 @@ def test_refusals():
         draw(LabelGraph.chain(["sea", "sand"]), around="snad")
     with pytest.raises(ValueError, match="max_edges"):
         draw(LabelGraph.chain(2), max_edges=0)
+
+
+def column_wide(source):
+    figure = FigureCanvasAgg(Figure(figsize=(3.4, 3))).figure
+    return plot.graph(source, figure.add_axes((0, 0, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [LabelGraph.full(tags(40)), LabelGraph.full(tags(6), directed=True), LabelGraph.chain(tags(9))],
+    ids=repr,
+)
+def test_type_stays_readable_in_a_journals_column(graph):
+    ax = column_wide(model_on(graph))
+    boxes = [artist.get_window_extent() for artist in [*ax.texts, ax.get_legend()]]
+    assert min(text.get_fontsize() for text in ax.texts) > 6.99
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_labels_that_attract_each_other_share_a_colour_and_a_place():
+    graph = LabelGraph.from_index(20, [(a, b) for a, b in combinations(range(20), 2) if b - a == 4])
+    ax, groups = draw(model_on(graph, 1.0)), np.arange(20) % 4
+    colours, nodes = ax.collections[0].get_facecolors(), nodes_in(ax)
+    is_same = groups[:, None] == groups
+    assert ((colours[:, None] == colours).all(axis=2) == is_same).all()
+    distances = np.linalg.norm(nodes[:, None] - nodes, axis=2)
+    assert distances[is_same].mean() < 0.6 * distances[~is_same].mean()
+
+
+def test_the_caption_stands_for_what_all_share_for_noise_and_for_a_label_that_only_repels():
+    graph = LabelGraph.from_index(
+        ["none", *"abcdefghi"], [*((0, b) for b in range(1, 10)), (1, 2), (3, 4)]
+    )
+    model = model_on(graph, [-2.0] * 9 + [1.0, 1e-9])
+    model.couplings(False).attrs["shared"] = -1.25
+    ax = draw(model)
+    assert len(ax.patches) == 1 and len(draw(model, around="none").patches) == 10
+    for words in "pair is −1.25", "1 edge is left out as noise", "“none” repels 9 labels":
+        assert words in caption_of(ax)
+    assert len(draw(model, show="weight").patches) == 11
