@@ -1,6 +1,6 @@
 """Redraw the pictures that no snippet makes: ``PYTHONPATH=. python docs/images/make.py``.
 
-The label graph needs GoEmotions (Demszky et al. 2020) in ``$LABELGRAPH_DATA``, as the benchmarks do.
+The label graph needs GoEmotions (Demszky et al. 2020) in ``$LABELGRAPH_DATA``.
 """
 
 import shutil

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 #: The nominal probability of taking any pair at all for dependent, if none is.
 LEVEL = 0.05
+LEAST_TESTS = 300
 #: Among fewer labels, what all pairs share cannot be told from what one pair has.
 LEAST_LABELS = 4
 
@@ -63,8 +64,13 @@ class Couplings(NamedTuple):
 
 
 def beyond_noise(residuals: Array, errors: Array, n_labels: int) -> Array:
-    """Return which residuals are significant, by Bonferroni's bound over all pairs of labels."""
-    return np.abs(residuals) > -ndtri(LEVEL / max(n_labels * (n_labels - 1), 2)) * errors
+    """Return which residuals are significant, by Bonferroni's bound.
+
+    Among many labels most pairs are too rare to test. So the bound is over the given pairs, but at
+    least ``LEAST_TESTS`` where there are as many.
+    """
+    n_tests = min(max(len(residuals), LEAST_TESTS), max(n_labels * (n_labels - 1) // 2, 1))
+    return np.abs(residuals) > -ndtri(LEVEL / (2 * n_tests)) * errors
 
 
 def measure_couplings(graph: LabelGraph, potentials: Potentials, weights: Array) -> Couplings:

@@ -123,6 +123,14 @@ class FieldFitter:
         trainer = replace(self.trainer, tol=ROUGH) if is_rough else self.trainer
         return trainer.fit(self.objective(pair_C), shape, linear, self.probabilities, weights)
 
+    def potentials(self, shape: Potentials, fit: CRFFit) -> Potentials:
+        """Return the training rows' potentials under a fit."""
+        if not (len(shape.pairs) or shape.terms):
+            return replace(shape, unary=self.alone(self.features))
+        linear, pairs, entries = fit.weights
+        plain = crf_potentials(shape, self.design.scores(linear), pairs, entries)
+        return centred_on(plain, self.probabilities)
+
     def field(self, shape: Potentials, fit: CRFFit) -> ScoreField:
         """Return the fitted CRF."""
         if not (len(shape.pairs) or shape.terms):
@@ -137,13 +145,17 @@ def _with_context(features: Array, probabilities: Array) -> Array:
 
     Two functions of its own probability follow, with which its calibration can bend.
     """
-    variances = 4 * probabilities * (1 - probabilities)
-    padded = np.hstack([np.zeros((len(probabilities), 1)), probabilities])
-    second, first = np.partition(padded, -2, axis=1)[:, -2:].T[..., None]
-    context = (
-        probabilities.sum(axis=1, keepdims=True) - probabilities,
-        np.where(probabilities == first, second, first),
-        2 * np.sqrt(variances),
-        variances * (probabilities - 0.5),
-    )
-    return np.concatenate([features, context], dtype=features.dtype)
+    extended = np.empty((len(features) + N_CONTEXT, *probabilities.shape), features.dtype)
+    extended[: len(features)] = features
+    total, largest, spread, skew = extended[len(features) :]
+    np.subtract(probabilities.sum(axis=1, keepdims=True), probabilities, out=total)
+    first = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+    largest[:] = probabilities
+    largest[first] = 0.0
+    second = largest.max(axis=1)
+    largest[:] = probabilities[first][:, None]
+    largest[first] = second
+    np.multiply(4 * probabilities, 1 - probabilities, out=spread)
+    np.multiply(spread, probabilities - 0.5, out=skew)
+    np.sqrt(4 * spread, out=spread)
+    return extended

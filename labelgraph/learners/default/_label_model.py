@@ -82,7 +82,7 @@ class LabelModelFitter:
             field = fitter.field(shape, fitter.fit(shape, pair_C, fit))
             return field, with_bonus(field)
         # The bonus moves the marginals, so the CRF is fitted again beneath it.
-        crf, (sets, bonus) = field.potentials(field.unary(scores)), every_row.bonus.fitted
+        crf, (sets, bonus) = fitter.potentials(shape, fit), every_row.bonus.fitted
         raised = RaisedSets.of(crf, trainer.Y, sets, bonus, every_row.changes(rows), self.seed)
         if groups_recur:
             raised = raised._replace(lifts=raised.lifts * (sample < len(held_out[0].rows))[:, None])

@@ -62,8 +62,7 @@ def _sparse_structure(labels: tuple[Any, ...], fitter: FieldFitter, n_sizes: int
         return blank_potentials(LabelGraph.from_index(labels, pairs), n_sizes=n_sizes)
 
     def candidates(shape: Potentials, fit: CRFFit) -> tuple[Array, Array]:
-        field, trainer = fitter.field(shape, fit), fitter.trainer
-        crf = field.potentials(field.unary(fitter.features))
+        crf, trainer = fitter.potentials(shape, fit), fitter.trainer
         return candidate_edges(
             crf, trainer.Y, trainer.row_weights, fitter.probabilities, LEAST_GAIN
         )

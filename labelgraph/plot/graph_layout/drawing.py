@@ -42,6 +42,9 @@ _BOX_HEIGHT, _WIDEST = 14.0, 700.0
 class Drawing:
     """An excerpt that has been laid out, so that its size is known before it is drawn."""
 
+    low: Array
+    high: Array
+
     def __init__(self, part: Excerpt, room: float = np.inf) -> None:
         """Labels go on islands if they are many, or if they would not fit in ``room``."""
         self.part, self.room = part, room
@@ -196,7 +199,7 @@ def _draw_edges(ax: Axes, part: Excerpt, layout: Layout, radii: Array, scale: fl
 def _draw_boxes(ax: Axes, part: Excerpt, centres: Array, sizes: Array, scale: float) -> None:
     """Give each label a box in its community's colour."""
     boxes = [
-        FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=5")
+        FancyBboxPatch(centre - size / 2, size[0], size[1], "round,pad=0,rounding_size=5")
         for centre, size in zip(centres, sizes, strict=True)
     ]
     fills = [_TINTS[group % len(_TINTS)] if group >= 0 else "white" for group in part.communities]
