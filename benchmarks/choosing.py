@@ -49,7 +49,10 @@ RULES = {
 #: The engines that are asked for each model's best sets, and those asked for its marginals.
 ENGINES = {
     CHAIN: (["auto", "greedy", "beam"], ["auto", "ancestral"]),
-    FULL: (["auto", "greedy", "beam", "loopy_bp"], ["auto", "gibbs", "loopy_bp", "mean_field"]),
+    FULL: (
+        ["auto", "greedy", "beam", "loopy_bp"],
+        ["auto", "mini_buckets", "tempering", "gibbs", "loopy_bp", "mean_field"],
+    ),
 }
 
 
@@ -61,9 +64,9 @@ def split(name: str) -> tuple[Matrix, Array, Matrix, Array]:
 
 
 def timed(job: Callable[[], Any]) -> tuple[Any, float]:
-    """Return the result and the time of the quicker of two runs; the first also loads kernels."""
-    times = []
-    for _ in range(2):
+    """Return the result and the least time of several runs; the first also loads kernels."""
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < 0.2:
         start = time.process_time()
         result = job()
         times.append(time.process_time() - start)
@@ -75,8 +78,15 @@ def fitted(model: str, name: str) -> tuple[Any, float]:
     return timed(lambda: MODELS[model]().fit(*split(name)[:2]))
 
 
-def per_row(method: Callable[..., Array], name: str, **keywords: str) -> tuple[Array, str]:
-    answers, seconds = timed(partial(method, split(name)[2], **keywords))
+@cache
+def answer(model: str, name: str, rule: str | None, engine: str) -> tuple[Array, str]:
+    """Return a rule's sets, or with no rule the marginals, and the time per row.
+
+    A call that is in several tables is measured once, so that they agree.
+    """
+    own, X = fitted(model, name)[0], split(name)[2]
+    method = own.predict_proba if rule is None else partial(own.predict, decision=rule)
+    answers, seconds = timed(partial(method, X, engine=engine))
     return answers, duration(seconds / len(answers))
 
 
@@ -89,7 +99,7 @@ def models() -> Iterator[Sequence[str]]:
     for name in "yeast", "enron":
         for spelled in MODELS:
             model, seconds = fitted(spelled, name)
-            sets, speed = per_row(model.predict, name, decision="map")
+            sets, speed = answer(spelled, name, "map", "auto")
             for_f1 = model.predict(split(name)[2], decision="f1_micro")
             scores = score("map", name, sets), score("f1_micro", name, for_f1)
             yield name, f"`{spelled}`", *scores, duration(seconds), speed
@@ -98,7 +108,7 @@ def models() -> Iterator[Sequence[str]]:
 def rules() -> Iterator[Sequence[str]]:
     yield "`decision`", *(metric for metric, _ in RULES.values()), "predict, per row"
     for rule in RULES:
-        sets, speed = per_row(fitted(DEFAULT, "yeast")[0].predict, "yeast", decision=rule)
+        sets, speed = answer(DEFAULT, "yeast", rule, "auto")
         yield f'`"{rule}"`', *(score(each, "yeast", sets) for each in RULES), speed
 
 
@@ -108,7 +118,7 @@ def best_sets() -> Iterator[Sequence[str]]:
         model = fitted(spelled, "yeast")[0]
         exact = model.predict(split("yeast")[2], engine="exhaustive")
         for engine in engines:
-            sets, speed = per_row(model.predict, "yeast", engine=engine)
+            sets, speed = answer(spelled, "yeast", "map", engine)
             agreement = f"{metrics.subset_accuracy(exact, sets):.0%}"
             yield f"`{spelled}`", f'`"{engine}"`', agreement, score("map", "yeast", sets), speed
 
@@ -119,7 +129,7 @@ def marginals() -> Iterator[Sequence[str]]:
         model = fitted(spelled, "yeast")[0]
         exact = model.predict_proba(split("yeast")[2], engine="exhaustive")
         for engine in engines:
-            found, speed = per_row(model.predict_proba, "yeast", engine=engine)
+            found, speed = answer(spelled, "yeast", None, engine)
             errors = abs(found - exact)
             summary = f"{errors.mean():.3f}", f"{errors.max():.3f}"
             yield f"`{spelled}`", f'`"{engine}"`', *summary, speed
@@ -139,6 +149,8 @@ if __name__ == "__main__":
             table = markdown(rows())
         print(table, flush=True)
         header = re.escape(table.partition("\n")[0])
-        page = re.sub(rf"^{header}\n(\|.*\n)+", table, page, flags=re.MULTILINE)
+        page, n_found = re.subn(rf"^{header}\n(\|.*\n)+", table, page, flags=re.MULTILINE)
+        if n_found != 1:
+            sys.exit(f"{PAGE.name} has {n_found} tables with that header, and must have one.")
     if "--write" in sys.argv:
         PAGE.write_text(page, "utf-8")
