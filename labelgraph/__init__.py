@@ -11,7 +11,7 @@ from importlib import import_module
 import lazy_loader
 
 _import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

@@ -79,7 +79,7 @@ def test_the_readmes_commands_parse():
     assert parsed == ["demo", "fit", "predict"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)\s]+)", page.read_text("utf-8"))
     assert [link for link in links if not leads_somewhere(page, link)] == []
