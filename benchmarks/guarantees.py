@@ -170,7 +170,7 @@ def table(header: str, lines: list[list[str]]) -> Iterator[str]:
 
 
 def main(names: list[str]) -> None:
-    warnings.filterwarnings("ignore", ".*cannot be promised")
+    warnings.filterwarnings("ignore", ".*cannot be guaranteed")
     accepted, listed = [], []
     for name in names:
         model, X, Y = fitted(name)

@@ -152,9 +152,9 @@ def read_dataset(
         notes, wanted = schema.get("labels", {}), named_columns(labels)
         targets = [*notes.get("columns", ()), notes.get("path") or ""]
         if kinds or hierarchy or len(match_names(wanted, targets)) < len(wanted):
-            raise ValueError("like already settles labels and kinds, and the hierarchy.")
+            raise ValueError("like already decides the labels, the kinds and the hierarchy.")
         if min_count is not None:
-            raise ValueError("like already settles which labels are kept, so omit min_count.")
+            raise ValueError("like already decides which labels are kept, so omit min_count.")
         parts = [_read_like(source, schema, options, second)]
     while others:
         source, schema = others.pop(0), parts[-1].schema

@@ -1,6 +1,6 @@
 """Typing the columns of a DataFrame as a file's are typed.
 
-A DataFrame's dtypes take the place of ``kinds=``. As it has no options to settle a doubt, what
+A DataFrame's dtypes take the place of ``kinds=``. As it has no options to resolve a doubt, what
 would stop a file's reader gives a warning here.
 """
 

@@ -177,7 +177,7 @@ class AutoAccept(Guarantee):
         if self.rows_needed_:
             cause = f"it would take about {self.rows_needed_:,} rows like these {self.n_rows_:,}"
         return (
-            f"{goal} cannot be promised, so no {self.unit} are accepted: {cause}.{truth.caveat()}"
+            f"{goal} cannot be guaranteed, so no {self.unit} are accepted: {cause}.{truth.caveat()}"
         )
 
 

@@ -139,8 +139,8 @@ class ConformalSets(Guarantee):
             least = threshold * (1 - 2 * _TOLERANCE if math.isinf(least) else 0.25)
         if not threshold:
             raise ValueError(
-                f"{goal} cannot be promised: only {np.mean(scores > 0):.1%} of these rows have a "
-                f"set that the model allows.{truth.caveat()}"
+                f"{goal} cannot be guaranteed: only {np.mean(scores > 0):.1%} of these rows have "
+                f"a set that the model allows.{truth.caveat()}"
             )
         self.threshold_ = threshold * (1 - _TOLERANCE)
         self.coverage_ = float(np.mean(scores >= self.threshold_))

@@ -28,6 +28,7 @@ COMMANDS = [
     "correct",
     "calibrate",
     "predict",
+    "explain",
     "evaluate",
     "compare",
     "plot",

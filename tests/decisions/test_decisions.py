@@ -63,7 +63,7 @@ def test_thresholds_have_the_best_expected_f1():
 def test_fitted_thresholds_come_from_the_reference_rows():
     reference = independent([0.9, 0.2], [0.9, 0.2], [0.1, 0.01], [0.1, 0.01])
     posterior = infer(independent([0.3, 0.3]))
-    # By hand: the macro cuts are 1.8/4 and 0.4/2.42; the micro cut is 1.8/4.42.
+    # By hand: the macro thresholds are 1.8/4 and 0.4/2.42; the micro threshold is 1.8/4.42.
     assert decide(posterior, "f1_macro", reference).tolist() == [[0, 1]]
     assert decide(posterior, "f1_micro", reference).tolist() == [[0, 0]]
     with pytest.raises(ValueError, match="reference="):

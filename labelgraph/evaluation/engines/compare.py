@@ -222,7 +222,7 @@ def _over_slots(whole: ShortlistPosterior, Y: Any) -> tuple[Posterior, Array | N
 
 
 def _is_cheap(potentials: Potentials, query: str) -> bool:
-    """Whether the structure alone promises an exact answer in milliseconds."""
+    """Whether the structure alone ensures an exact answer in milliseconds."""
     parts = potentials.conditioned_members() if isinstance(potentials, Mixture) else [potentials]
     return all(cheapest_exact(part, query)[1] for part in parts) or bool(
         cheapest_exact(potentials, query)[1]

@@ -90,7 +90,7 @@ def _padded(first_rows: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _scores(potentials: Potentials, sets: Array) -> Array:
-    """Return the (n,) scores of the first rows' sets, up to a constant a row; NaN for the rest."""
+    """Return the (n,) scores of the first rows' sets, up to a constant per row, and then NaN."""
     rows, scores = potentials.take(slice(len(sets))), np.empty(0)
     if len(sets):
         needs_inference = isinstance(rows, Mixture) and not rows.balanced

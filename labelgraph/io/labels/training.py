@@ -288,7 +288,7 @@ def _from_flags(
 def _named(
     tagged: tags.Tagged, notes: Schema, options: LabelOptions
 ) -> tuple[tags.Tagged, list[str], Schema]:
-    """Settle the label names, and what any numbers among the tags mean."""
+    """Decide the label names, and what any numbers among the tags mean."""
     notes = notes | {"shape": "tags", "count_from": None}
     if not tagged.sets.tags:
         raise ValueError(f"{tagged.cells.title} has no tags.")

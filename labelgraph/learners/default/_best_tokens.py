@@ -1,6 +1,6 @@
 """Scoring a label by the one token of a text that suits it best.
 
-A text's vector is a mean, in which a word that settles a label is diluted by all the others.
+A text's vector is a mean, in which a word that decides a label is diluted by all the others.
 """
 
 from itertools import pairwise

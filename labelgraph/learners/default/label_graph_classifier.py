@@ -63,7 +63,7 @@ _OnHeldOut = Callable[[Callable[[Array], Potentials]], None]
 class LabelGraphClassifier(LabelGraphEstimator):
     """Stacking under a conditional random field (CRF); it needs no tuning.
 
-    Several unlike base learners score each label on rows that they did not see, and a meta-learner
+    Several diverse base learners score each label on rows that they did not see, and a meta-learner
     turns those scores into log-odds z. The distribution over label sets is then
 
         P(y | x) ∝ exp(Σ_j u_j(z)·y_j + Σ_edges θ_jk·y_j·y_k + s(|y|)) · (1 + b(y)),

@@ -32,7 +32,7 @@ SHRINKAGE = 5.0
 
 
 class CRF(WeightedEstimator):
-    """A random field: score(x, y) = Σ_j y_j·(w_j·x + b_j) + Σ_edges θ_jk·y_j·y_k.
+    """A conditional random field: score(x, y) = Σ_j y_j·(w_j·x + b_j) + Σ_edges θ_jk·y_j·y_k.
 
     P(y | x) is proportional to exp score(x, y), and fitting maximises
 

@@ -268,7 +268,7 @@ def test_options_that_do_not_go_together(table, tmp_path):
         ({"labels": "tags", "path_separator": ""}, "must be a mark"),
         ({"labels": "tags", "hierarchy": {"a": ["c"]}}, "Give a dict to the model"),
         ({"like": flat, "path_separator": "/"}, "not read as paths"),
-        ({"like": flat, "hierarchy": "t.csv"}, "already settles"),
+        ({"like": flat, "hierarchy": "t.csv"}, "already decides"),
     ]:
         with pytest.raises(ValueError, match=message):
             read_dataset(path, **options)

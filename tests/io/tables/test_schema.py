@@ -215,7 +215,7 @@ def test_a_new_file_is_read_as_the_training_file_was(write):
     refused(write("new.csv", "c,tags\nred,a\n"), "no column 'x'", like=train)
     refused(write("new.csv", "c,x\nred,tall\n"), "line 2, column 'x'", like=train)
     refused(write("new.svm", "0 1:1\n"), "cannot be matched", like=train)
-    with pytest.raises(ValueError, match="already settles"):
+    with pytest.raises(ValueError, match="already decides"):
         read_dataset(path, "genres", like=train)
 
 

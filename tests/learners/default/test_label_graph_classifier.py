@@ -17,14 +17,14 @@ from labelgraph import (
     make_graph_classification,
     metrics,
 )
-from labelgraph.learners.default import _base_learners as portfolio
+from labelgraph.learners.default import _base_learners
 from labelgraph.learners.default import _kernel_ridge as kernel_ridge
 from labelgraph.preprocessing.feature_views import Views
 
 
 @pytest.fixture(autouse=True)
 def _few_trees(monkeypatch):
-    monkeypatch.setattr(portfolio, "N_TREES", 30)
+    monkeypatch.setattr(_base_learners, "N_TREES", 30)
 
 
 def halves(*arrays):

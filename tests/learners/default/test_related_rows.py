@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import labelgraph as lg
 from labelgraph import LabelGraphClassifier
-from labelgraph.learners.default import _base_learners as portfolio
+from labelgraph.learners.default import _base_learners
 from labelgraph.learners.default import _kernel_ridge as kernel_ridge
 from tests.learners.related_data import (
     clustered,
@@ -30,7 +30,7 @@ from tests.learners.related_data import (
 @pytest.fixture(autouse=True, scope="module")
 def _few_trees():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(portfolio, "N_TREES", 20)
+        patch.setattr(_base_learners, "N_TREES", 20)
         yield
 
 

@@ -26,7 +26,7 @@ PENALTY = 2.0
 
 
 class _Design(NamedTuple):
-    """The scores of n shortlists, as linear functions of the field's coefficients."""
+    """The scores of n shortlists, as linear functions of the CRF's coefficients."""
 
     own: Array  #: (n, m, N_OWN_FEATURES)
     #: (n·m, N_FEATURES): the features of a slot's edges to the coupled labels, in expectation.
@@ -89,7 +89,7 @@ class CoupledField(NamedTuple):
 
     @classmethod
     def independent(cls, counts: PairCounts, tail: Array) -> Self:
-        """Return the field that takes the log-odds as they are."""
+        """Return the CRF that takes the log-odds as they are."""
         weights, none = np.zeros(len(counts.of_edges)), np.empty((0, 0))
         blank = Shortlist.of(counts.graph, none, none, tail, weights)
         return cls(counts, np.zeros(N_OWN_FEATURES + 2 * N_FEATURES), blank)
@@ -106,7 +106,7 @@ class CoupledField(NamedTuple):
     def fitted(
         self, columns: Array, log_odds: Array, Y: Matrix, row_weights: Array, seed: int
     ) -> Self:
-        """Return the field that best explains the (n, L) labels of held-out rows, all counted."""
+        """Return the CRF that best explains the (n, L) labels of held-out rows, all counted."""
         rows = self.potentials(columns, log_odds)
         truth, n_coupled = rows.in_slots(Y), min(N_COUPLED, columns.shape[1])
         design = _Design.of(self.counts, rows.columns, rows.scores, truth == 1)

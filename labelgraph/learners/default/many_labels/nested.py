@@ -35,7 +35,7 @@ class NestedField(NamedTuple):
 
     @classmethod
     def of(cls, taxonomy: LabelGraph, tail: Array) -> Self:
-        """Return the field for labels with these (L,) log-odds where they are not listed."""
+        """Return the CRF for labels with these (L,) log-odds where they are not listed."""
         graph, none = label_graph(taxonomy, len(tail)), np.empty((0, 0))
         return cls(taxonomy, Shortlist.of(graph, none, none, tail, np.zeros(len(graph.edge_index))))
 

@@ -1,1 +1,1 @@
-"""The default model's scorer for very many labels; see ``shortlister.py``."""
+"""The default model's base learners for very many labels; see ``shortlister.py``."""
