@@ -57,9 +57,12 @@ class Slots(Posterior):
             if error.row is None:
                 raise
             row = int(np.searchsorted(self.rows, error.row - self._whole._first_row))
-            labels = self._whole.potentials.graph.labels
-            names = [object() if each == BLANK else labels[each] for each in self.columns[row]]
+            whole, columns = self._whole.potentials, self.columns[row]
+            names = [object() if each == BLANK else whole.graph.labels[each] for each in columns]
             named = replace(self.potentials, graph=LabelGraph.independent(names))
+            # Rows that share a graph need not share the names of its constraints.
+            own = whole.sparse_constraints.among(columns[:-1])
+            named = named.without_constraints().with_terms(*own)
             raise infeasible_row(named, row, error.row) from None
 
     def _place(self, rows: Any) -> Any:

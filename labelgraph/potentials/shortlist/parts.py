@@ -9,7 +9,9 @@ from scipy import sparse
 from labelgraph._base.types import Array
 from labelgraph.graph.edges import grouped
 from labelgraph.labels.sets import row_keys
+from labelgraph.potentials.factors import Count
 from labelgraph.potentials.potentials import Potentials
+from labelgraph.potentials.shortlist.shared_forest import shared_forest
 from labelgraph.potentials.shortlist.shortlist import Shortlist
 from labelgraph.potentials.shortlist.tail import BLANK
 
@@ -43,7 +45,13 @@ def parts_of(shortlist: Shortlist, with_others: bool) -> Iterator[Part]:
     """Yield the parts of a completed shortlist. Unless ``with_others``, unlisted labels are off."""
     constraints = shortlist.sparse_constraints
     if not (constraints.factors and shortlist.n_rows):
-        yield _part(shortlist, np.arange(shortlist.n_rows), with_others)
+        factors = constraints.on_size_of(shortlist.columns.shape[1]) if shortlist.n_rows else ()
+        yield _part(shortlist, np.arange(shortlist.n_rows), with_others, factors)
+        return
+    if not shortlist.n_coupled and constraints.parents is not None:
+        layout, parents = shared_forest(shortlist.columns, constraints.parents)
+        own = shortlist.with_slots(np.full((shortlist.n_rows, 1), BLANK)).reordered(layout)
+        yield _part(own, np.arange(own.n_rows), with_others, constraints.on_forest(parents))
         return
     # Coupled slots are all alike, and so are the others; in order, more rows look the same.
     roles, columns = constraints.roles[shortlist.columns], shortlist.columns
@@ -52,18 +60,16 @@ def parts_of(shortlist: Shortlist, with_others: bool) -> Iterator[Part]:
     ordered, kinds = shortlist.reordered(order), row_keys(np.take_along_axis(roles, order, 1))
     kinds = np.unique(kinds, return_inverse=True)[1]
     for rows in grouped(kinds, np.arange(len(kinds)), kinds.max() + 1):
-        yield _part(ordered.take(rows), rows, with_others)
+        own = ordered.take(rows)
+        yield _part(own, rows, with_others, constraints.among(own.columns[0]))
 
 
-def _part(own: Shortlist, rows: Array, with_others: bool) -> Part:
+def _part(own: Shortlist, rows: Array, with_others: bool, factors: tuple[Count, ...]) -> Part:
     constraints, columns = own.sparse_constraints, np.pad(own.columns, [(0, 0), (0, 1)])
     columns[:, -1] = BLANK
     odds = None
     if with_others:
         odds = constraints.unnamed_tail.odds_of_any(own.columns, has_one_other(own))
-    factors = (
-        constraints.among(columns[0], columns.shape[1]) if own.constraints and len(rows) else ()
-    )
     return Part(rows, columns, own.over_slots(odds).with_terms(*factors))
 
 

@@ -95,6 +95,12 @@ class Shortlist(Potentials):
             slot_weights=_weights_of(shared, columns[:, :, None], columns[:, None]),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"unary": None}  # it would be written out as (n, L) zeros
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, unary=no_unary(len(state["columns"]), state["graph"]))
+
     def with_rows(
         self,
         columns: Array,
@@ -134,13 +140,14 @@ class Shortlist(Potentials):
         sizes = np.diff(new.indptr)
         more = np.full((self.n_rows, sizes.max(initial=0)), BLANK)
         more[np.arange(more.shape[1]) < sizes[:, None]] = new.indices
-        return self._with_slots(more)
+        return self.with_slots(more)
 
     def with_likeliest(self, k: int) -> Self:
         """Return the same distribution, with the k likeliest labels of the tail listed too."""
-        return self._with_slots(self.tail.likeliest(k, self.columns)) if k else self
+        return self.with_slots(self.tail.likeliest(k, self.columns)) if k else self
 
-    def _with_slots(self, more: Array) -> Self:
+    def with_slots(self, more: Array) -> Self:
+        """Return the same distribution, with (n, k) more slots for unlisted labels or blanks."""
         known = self.known
         if known is not None:
             known = np.hstack([known, np.full(more.shape, UNKNOWN, np.int8)])

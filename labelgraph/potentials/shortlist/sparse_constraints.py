@@ -92,13 +92,38 @@ class SparseConstraints:
         has_no_other = n_edges == np.diff(self.signs.indptr)
         return pairs[:, ::-1], np.flatnonzero(self.is_named & has_no_other)
 
-    def among(self, columns: Array, n_slots: int) -> tuple[Count, ...]:
-        """Return the constraints on ``n_slots``, of which the first hold these labels.
+    @cached_property
+    def parents(self) -> Array | None:
+        """(L,): each label's parent or -1, if those that name labels say no more than a forest."""
+        edges, n_labels = self.implications[0], len(self.is_named)
+        parents = np.full(n_labels + 1, -1)
+        parents[edges[:, 1]] = edges[:, 0]
+        far_above = parents
+        for _ in range(n_labels.bit_length()):  # only a cycle has no top
+            far_above = far_above[far_above]
+        is_forest = np.count_nonzero(parents >= 0) == len(self.factors) and far_above.max() < 0
+        return parents[:-1] if is_forest else None
+
+    def on_size_of(self, n_slots: int) -> tuple[Count, ...]:
+        """Return the bounds on the size, for so many slots and the variable for other labels."""
+        everywhere = np.arange(n_slots + 1), np.ones(n_slots + 1, np.int8)
+        return tuple(_bounded(each, *everywhere, *each.bounds) for each in self.on_size)
+
+    def on_forest(self, parents: Array) -> tuple[Count, ...]:
+        """Return the constraints on slots that have these (w,) parents, or -1."""
+        children, counted = np.flatnonzero(parents >= 0), np.array([1, 0], np.int8)
+        scopes, values = np.column_stack([children, parents[children]]), np.array([0, 0, -np.inf])
+        edges = (
+            Count(each, values, counted, "the taxonomy", is_constraint=True) for each in scopes
+        )
+        return *self.on_size_of(len(parents)), *edges
+
+    def among(self, columns: Array) -> tuple[Count, ...]:
+        """Return the constraints on the slots that hold these (m,) labels.
 
         All other labels are off, and constraints that these labels cannot break are left out.
         """
-        everywhere = np.arange(n_slots), np.ones(n_slots, np.int8)
-        found = [_bounded(each, *everywhere, *each.bounds) for each in self.on_size]
+        found = list(self.on_size_of(len(columns)))
         slots = np.flatnonzero(self.roles[columns])
         signs = self.signs[columns[slots]].tocsc()
         for which in np.union1d(
