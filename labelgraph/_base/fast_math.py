@@ -24,7 +24,9 @@ _TAIL_STEPS, _TAIL_END, _TAIL_DEGREE = 16, 37.0, 6
 def _tail_table() -> Array:
     """Return the Taylor coefficients of log(1 + e**-t) around the middle of each step of t."""
     t = (np.arange(int(_TAIL_END * _TAIL_STEPS) + 1) + 0.5) / _TAIL_STEPS
-    probability, columns = 1 / (1 + np.exp(t)), [np.log1p(np.exp(-t))]
+    # NumPy's functions round differently under AVX-512, and cached kernels must suit any machine.
+    odds = np.array(list(map(math.exp, -t)))
+    probability, columns = odds / (1 + odds), [np.array(list(map(math.log1p, odds)))]
     derivative = Polynomial([0.0, -1.0])  # each derivative is a polynomial in that one
     for power in range(1, _TAIL_DEGREE + 1):
         columns.append(derivative(probability) / math.factorial(power) / _TAIL_STEPS**power)

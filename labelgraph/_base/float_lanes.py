@@ -225,7 +225,8 @@ _define(operator.truediv, "fdiv")
 
 def _series(function: Callable[[Array], Array], degree: int, *domain: float) -> tuple[float, ...]:
     fitted = Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial)
-    return tuple(map(float, fitted.coef[::-1]))
+    # Their last bits in double precision depend on the processor, and cached kernels must not.
+    return tuple(map(float, fitted.coef[::-1].astype(np.float32)))
 
 
 _EXP2_SERIES = _series(lambda x: np.expm1(x * math.log(2)) / x, 3, -0.5, 0.5)

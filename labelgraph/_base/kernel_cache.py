@@ -101,10 +101,14 @@ def _folders(sources: Path) -> Iterator[Path]:
 
 
 def _described(kind: Any) -> Any:
-    """Spell out a numba type. Its name leaves out the fields of a named tuple."""
+    """Spell out a numba type. Its name leaves out the fields and the module of a named tuple."""
     if not isinstance(kind, numba.types.BaseTuple):
         return str(kind)
-    return str(kind), getattr(kind, "fields", ()), list(map(_described, cast(Any, kind)))
+    items = list(map(_described, cast(Any, kind)))
+    if not isinstance(kind, numba.types.BaseNamedTuple):
+        return str(kind), (), items
+    named = cast(Any, kind).instance_class
+    return str(kind), named.__module__, named._fields, items
 
 
 def _reached(value: Any, packages: set[str], seen: set[int]) -> Iterator[bytes]:

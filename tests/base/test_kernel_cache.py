@@ -1,12 +1,15 @@
 """A small package of kernels is imported afresh for each run, as a new process would."""
 
 import importlib
+import os
+import subprocess
 import sys
 
 import numba
+import numpy as np
 import pytest
 
-from labelgraph._base import kernel_cache
+from labelgraph._base import fast_math, float_lanes, kernel_cache
 
 KERNEL = "from labelgraph._base.jit import kernel\n"
 SOURCES = {
@@ -69,6 +72,28 @@ def test_a_process_that_outlives_an_upgrade_leaves_no_old_code(toy):
     edit(toy / "inner.py", "x + STEP", "x - STEP")
     assert outcome(running) == (20, "compiled")
     assert outcome() == (0, "compiled")
+
+
+def test_a_named_tuple_that_an_upgrade_moves(toy):
+    pair = "from collections import namedtuple\nPair = namedtuple('Pair', 'a b')"
+    (toy / "outer.py").write_text(f"{KERNEL}@kernel\ndef run(pair): return pair.a + 10 * pair.b")
+    for home, other in ("settings", "other"), ("other", "settings"):
+        (toy / f"{home}.py").write_text(pair)
+        (toy / f"{other}.py").write_text("")
+        assert imported()(importlib.import_module(f"toy.{home}").Pair(1, 2)) == 21
+
+
+def test_kernels_with_computed_constants_suit_a_plainer_processor():
+    """An image is built on one machine and run on others, where NumPy and BLAS round otherwise."""
+    kernels = fast_math.softplus_tail, float_lanes.sigmoid, float_lanes.softplus_tail
+    code = "from labelgraph._base import fast_math, float_lanes\n" + "\n".join(
+        f"print({each.__module__.rpartition('.')[2]}.{each.__name__}._cache._sources_hash.hex())"
+        for each in kernels
+    )
+    extensions = " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", ()))
+    plainer = {**os.environ, "NPY_DISABLE_CPU_FEATURES": extensions, "OPENBLAS_CORETYPE": "Nehalem"}
+    found = subprocess.check_output([sys.executable, "-c", code], env=plainer, text=True)
+    assert found.split() == [each._cache._sources_hash.hex() for each in kernels]
 
 
 def test_a_damaged_file_is_compiled_again(toy):
