@@ -85,7 +85,7 @@ def read_labels(
     Y: Matrix, *, allow_missing: bool = False, labels: Labels | None = None
 ) -> tuple[Matrix, Names | None]:
     """Return Y as ``as_sparse_labels`` does if it is sparse or lists names, and else as dense."""
-    names = None if labels is None else as_names(labels)
+    Y, names = masked_as_nan(Y), None if labels is None else as_names(labels)
     if hasattr(Y, "columns"):
         columns = as_names(Y.columns)
         if is_sparse_frame(Y):
@@ -113,6 +113,13 @@ def read_labels(
     _check_width(values, names)
     check = _checked_sparse if sparse.issparse(values) else as_binary
     return check(values, names, allow_missing), names
+
+
+def masked_as_nan(Y: Matrix) -> Matrix:
+    """Return a masked array with NaN under its mask, which ``np.asarray`` would drop."""
+    if not isinstance(Y, np.ma.MaskedArray):
+        return Y
+    return Y.astype(np.float64 if Y.dtype.kind in "biuf" else object).filled(np.nan)
 
 
 def sparse_labels(Y: Matrix) -> sparse.csr_array:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
+from labelgraph.labels.matrix import masked_as_nan
 from labelgraph.labels.sets import UNKNOWN
 
 
@@ -73,7 +74,7 @@ def read_evidence(evidence: Any, graph: LabelGraph, n_rows: int) -> Evidence:
 
 def _as_numbers(values: Any) -> Array:
     try:
-        return np.asarray(values, np.float64)
+        return np.asarray(masked_as_nan(values), np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"evidence must be 0, 1 or NaN for unknown, as in {{label: 1}}: {error}."

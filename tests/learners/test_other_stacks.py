@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
 import labelgraph as lg
+from labelgraph.labels.matrix import as_label_matrix
 from tests.learners.estimators import small_data
 
 X, Y = small_data(60, 3)
@@ -134,3 +135,13 @@ def test_table_features_are_named():
 )
 def test_table_features_pass_scikit_learns_checks_of_names(check):
     check("TableFeatures", lg.TableFeatures())
+
+
+def test_masked_cells_are_unknown_whatever_lies_under_the_mask():
+    mask = np.random.default_rng(0).random(Y.shape) < 0.3
+    masked, with_nan = np.ma.array(Y & ~mask, mask=mask), np.where(mask, np.nan, Y)
+    ours, expected = (lg.CRF().fit(X, labels) for labels in (masked, with_nan))
+    assert np.array_equal(
+        ours.predict_proba(X, evidence=masked), expected.predict_proba(X, evidence=with_nan)
+    )
+    assert np.array_equal(as_label_matrix(masked, allow_missing=True)[0] < 0, mask)

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array
 
 from labelgraph._base.types import Array, Matrix
-from labelgraph.labels.matrix import read_labels
+from labelgraph.labels.matrix import masked_as_nan, read_labels
 from labelgraph.potentials import UNKNOWN
 
 
@@ -30,7 +30,7 @@ def read_targets(estimator: BaseEstimator, Y: Any, n_rows: int, allow_missing: b
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if not (sparse.issparse(Y) or hasattr(Y, "columns") or isinstance(Y, list | tuple)):
-        Y = np.asarray(Y)
+        Y = np.asarray(masked_as_nan(Y))
     if _is_one_target(Y):
         targets = _one_target(np.asarray(Y))
     else:
