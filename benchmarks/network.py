@@ -1,9 +1,9 @@
 """One network with ``CRFLayer`` and with sigmoids: ``python -m benchmarks.network [SET ...]``.
 
-Both start from the same weights and see the same batches. Each stops by its own loss on a fifth of
-the training rows, and predicts its most probable sets for the publisher's test rows. The scores are
-means over the seeds. A step is the forward pass, the backward pass and Adam's update, on one
-thread.
+Both start from the same weights, with a last bias that gives the labels' frequencies, and see the
+same batches. Each stops by its own loss on a fifth of the training rows, and predicts its most
+probable sets for the publisher's test rows. The scores are means over the seeds. A step is the
+forward pass, the backward pass and Adam's update, on one thread.
 """
 
 import copy
@@ -30,8 +30,9 @@ FLAT = {"scene": 1211, "yeast": 1500, "emotions": 391, "enron": 1123}
 TAXONOMIES = {
     "ImCLEF07A": ("ImCLEF07A_Train", "ImCLEF07A_Test"),
     "Diatoms": ("Diatoms_train", "Diatoms_test"),
+    "eisen-FUN": ("eisen_FUN.train", "eisen_FUN.valid", "eisen_FUN.test"),
 }
-DEFAULT_SETS = "scene", "yeast", "ImCLEF07A"
+DEFAULT_SETS = "scene", "yeast", "ImCLEF07A", "eisen-FUN"
 HIDDEN, BATCH, PATIENCE, MOST_EPOCHS, N_SEEDS = 128, 64, 5, 200, 3
 #: Adam moves a parameter by about its rate per step, and a coupling has to reach 1 or more.
 NETWORK_RATE, COUPLING_RATE = 1e-3, 1e-2
@@ -51,8 +52,9 @@ class Task(NamedTuple):
 def load_task(name: str) -> Task:
     if name in TAXONOMIES:
         folder = Path(os.environ["LABELGRAPH_DATA"], "files", "clus")
-        known, test = (read_dataset(folder / f"{file}.arff.xz") for file in TAXONOMIES[name])
-        X, Y, n_known = np.vstack([known.X, test.X]), np.vstack([known.Y, test.Y]), len(known.Y)
+        files = [read_dataset(folder / f"{file}.arff.xz") for file in TAXONOMIES[name]]
+        X, Y = np.vstack([each.X for each in files]), np.vstack([each.Y for each in files])
+        known, n_known = files[0], len(Y) - len(files[-1].Y)
     else:
         (X, Y), n_known = load_set(name), FLAT[name]
     validation, train = np.split(np.random.default_rng(0).permutation(n_known), [n_known // 5])
@@ -64,7 +66,7 @@ def load_task(name: str) -> Task:
         graph = LabelGraph.bounded_treewidth(Y[train])
         constraints = [AtLeast(1)] if Y[:n_known].any(axis=1).all() else []
     parts = (
-        tuple(torch.tensor(each[rows], dtype=torch.float32) for each in (X, Y))
+        tuple(torch.tensor(each[rows], dtype=torch.float32).nan_to_num() for each in (X, Y))
         for rows in (train, validation, slice(n_known, None))
     )
     return Task(*parts, graph, constraints)
@@ -98,6 +100,10 @@ class Model(torch.nn.Module):
         self.optimiser.zero_grad()
         self.loss(X, Y).backward()
         self.optimiser.step()
+
+    def start_at_frequencies(self, Y: torch.Tensor) -> None:
+        sigmoids = CRFLayer(LabelGraph.independent(Y.shape[1]))
+        self.network[-1].bias.data = (self.layer or sigmoids).base_logits(Y)
 
     def fit(self, task: Task) -> int:
         """Keep the weights of the epoch with the least validation loss, and return its number."""
@@ -150,11 +156,17 @@ def step_times(task: Task, batch: int) -> np.ndarray:
 
 def accuracy_rows(name: str, task: Task) -> list[list[str]]:
     found: dict[str, list[list[float]]] = {}
+    trainings = {
+        (False, True): ["sigmoids", "sigmoids, constrained afterwards"],
+        (True, True): ["CRFLayer"],
+        (True, False): ["CRFLayer, without base_logits"],
+    }
     for seed in range(N_SEEDS):
-        for with_graph in False, True:
+        for (with_graph, at_frequencies), uses in trainings.items():
             model = Model(task, with_graph, seed)
+            if at_frequencies:
+                model.start_at_frequencies(task.train[1])
             epochs = model.fit(task)
-            uses = ["CRFLayer"] if with_graph else ["sigmoids", "sigmoids, constrained afterwards"]
             for place, use in enumerate(uses):
                 found.setdefault(use, []).append([*scores(model, task, place == 1), epochs])
     forms = ".3f", ".3f", ".3f", ".2f", ".1%", ".0f"

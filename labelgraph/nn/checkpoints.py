@@ -1,6 +1,7 @@
 """The record of its structure that a layer keeps in a ``state_dict``.
 
-It is JSON in a tensor of bytes, because much that handles checkpoints takes only tensors.
+It is JSON in a tensor, because much that handles checkpoints takes only tensors. Each byte is a
+float, since bytes would overflow when checkpoints are added up to be averaged.
 """
 
 import json
@@ -42,8 +43,13 @@ def encoded(structure: Structure) -> bytes:
 
 def difference(record: torch.Tensor, own: Structure) -> str | None:
     """Name the first thing in which a checkpoint's record differs from a layer's structure."""
-    # Averaging checkpoints, or casting one to half precision, changes the type but not the bytes.
-    saved = json.loads(record.cpu().double().round().byte().numpy().tobytes())
+    try:
+        saved = json.loads(record.cpu().double().round().byte().numpy().tobytes())
+    except ValueError:
+        raise RuntimeError(
+            "The state_dict's '_extra_state' is CRFLayer's record of its graph, and has been "
+            "changed as if it held weights. Copy it from a checkpoint that is as it was saved."
+        ) from None
     for kind, parts in own.items():
         theirs, ours = dict(saved[kind]), dict(parts)
         for key in (key for key in theirs if key not in ours):

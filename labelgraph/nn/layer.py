@@ -19,13 +19,15 @@ from labelgraph.nn.checkpoints import difference, encoded, structure_of
 from labelgraph.nn.tensors import (
     all_finite,
     as_array,
+    as_tensor,
     read_logits,
     read_parameters,
     read_targets,
     row_index,
 )
 from labelgraph.potentials import Count, Potentials, Table
-from labelgraph.potentials.constraints import constraint_factors
+from labelgraph.potentials.constraints import constraint_factors, implication
+from labelgraph.solvers.crf.base_scores import base_scores
 from labelgraph.solvers.crf.batches import (
     BatchLikelihood,
     BatchPseudoLikelihood,
@@ -36,6 +38,9 @@ from labelgraph.solvers.crf.template import blank_potentials
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: The most rows that ``base_logits`` fits.
+_BASE_ROWS = 2000
 
 
 class CRFLayer(torch.nn.Module):
@@ -138,6 +143,29 @@ class CRFLayer(torch.nn.Module):
             raise RuntimeError("CRFLayer cannot be traced. Trace the network without it.")
         return self._losses(logits, Y)
 
+    def base_logits(self, Y: Any) -> torch.Tensor:
+        """Return the (L,) logits that fit the training targets best, as a start for the last bias.
+
+        With them the layer gives each label about its frequency. Under constraints the log-odds of
+        the frequencies do not, and a network that starts from those, or from zero, learns less.
+        Y is of shape (n, L), in any form that ``forward`` takes; up to 2,000 of its rows are used.
+
+        Examples
+        --------
+        >>> from labelgraph import Implies, LabelGraph
+        >>> layer = CRFLayer(LabelGraph.independent(["cat", "animal"]), Implies("cat", "animal"))
+        >>> logits = layer.base_logits([["cat", "animal"], ["animal"], [], [], []] * 100)
+        >>> layer.posterior(logits).marginals().round(2)
+        array([[0.2, 0.4]])
+        """
+        shape = Y.shape[0] if hasattr(Y, "shape") else len(Y), self.graph_.n_labels
+        sets, shared = read_targets(Y, shape, self.graph_), read_parameters(self._learned())
+        rows = np.sort(np.random.default_rng(0).permutation(len(sets))[:_BASE_ROWS])
+        sample, zeros = sets[rows], torch.zeros(shape[1])
+        if (is_broken := np.isinf(self._loss(np.zeros(sample.shape), shared, sample)[0])).any():
+            raise _impossible_target(self.potentials(zeros), sets, int(rows[is_broken][0]), shape)
+        return as_tensor(base_scores(self._loss, shared, sample), zeros.dtype, zeros.device)
+
     def potentials(self, logits: torch.Tensor) -> Potentials:
         """Return the potentials of logits of shape (..., L), with the layer's constraints.
 
@@ -162,7 +190,9 @@ class CRFLayer(torch.nn.Module):
         """
         potentials = self.potentials(logits)
         if isinstance(evidence, torch.Tensor):
-            evidence = as_array(evidence.flatten(0, -2) if evidence.ndim > 2 else evidence)
+            evidence = as_array(evidence)
+        if isinstance(evidence, np.ndarray) and evidence.shape == logits.shape:
+            evidence = evidence.reshape(potentials.unary.shape)
         return infer(potentials, engine, evidence, constraints, random_state, n_jobs)
 
     def couplings(
@@ -197,7 +227,7 @@ class CRFLayer(torch.nn.Module):
 
     def get_extra_state(self) -> torch.Tensor:
         """Return the record by which ``load_state_dict`` tells a checkpoint of another graph."""
-        return torch.frombuffer(bytearray(self._record), dtype=torch.uint8)
+        return torch.frombuffer(bytearray(self._record), dtype=torch.uint8).float()
 
     def set_extra_state(self, state: torch.Tensor) -> None:
         """Do nothing: the record was checked before any parameter was overwritten."""
@@ -261,11 +291,17 @@ def _batch_loss(
         pseudo = BatchPseudoLikelihood(template, constraints)
     except TooExpensive as reason:
         refusal = refusal or f"Summing over the constrained labels is too expensive: {reason}."
+        advice = (
+            "For a taxonomy this entangled, train with sigmoids and lower each label's "
+            "probability to the least of its ancestors'"
+            if all(map(implication, constraints))
+            else "Give the widest constraints to layer.posterior(logits, constraints=...) instead "
+            "of the layer"
+        )
         raise ValueError(
             f"{refusal} The pseudo-likelihood cannot avoid that under these constraints: it must "
             "sum over all the labels that they tie together, or it would learn nothing about a "
-            "label that cannot change alone. Give the widest constraints to layer.posterior("
-            "logits, constraints=...) instead of the layer"
+            f"label that cannot change alone. {advice}"
             + (f", or use {sparser}." if len(template.pairs) else ".")
         ) from None
     if refusal:

@@ -8,7 +8,7 @@ import torch
 
 from labelgraph._base.types import Array
 from labelgraph.graph import LabelGraph
-from labelgraph.labels.matrix import as_label_matrix
+from labelgraph.labels.matrix import as_label_matrix, masked_as_nan
 from labelgraph.labels.sets import UNKNOWN
 
 _CPU = torch.device("cpu")
@@ -69,7 +69,12 @@ def read_targets(Y: Any, shape: tuple[int, ...], graph: LabelGraph) -> Array:
     if isinstance(Y, torch.Tensor):
         values = _values(Y if Y.layout == torch.strided else Y.to_dense())
     elif isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf":
-        values = Y
+        values = masked_as_nan(Y)
+    elif isinstance(Y, list | tuple) and Y and isinstance(Y[0], torch.Tensor):
+        raise TypeError(
+            "Y is a list of tensors, which could be its rows or its columns. A DataLoader gives "
+            "columns if each target is a list: let the Dataset return tensors, or use torch.stack."
+        )
     else:
         values = as_label_matrix(Y, allow_missing=True, labels=graph.labels)[0]
         values = np.where(values == UNKNOWN, np.nan, values)
@@ -83,11 +88,14 @@ def read_targets(Y: Any, shape: tuple[int, ...], graph: LabelGraph) -> Array:
     if np.count_nonzero(other := values != sets):
         # -1 is refused too: one batch cannot tell whether it means "off" or "unknown".
         if (wrong := other & ~np.isnan(values)).any():
-            raise ValueError(
-                f"Y must be 0, 1 or NaN for unknown, but {_first(wrong, values, shape, graph)}. "
+            advice = (
                 "Soft labels, as from label smoothing or mixup, are no label sets: take a "
                 "weighted sum of the losses of whole sets instead."
+                if 0 < values[wrong][0] < 1
+                else "If that marks a label to ignore, write NaN in its place."
             )
+            first = _first(wrong, values, shape, graph)
+            raise ValueError(f"Y must be 0, 1 or NaN for unknown, but {first}. {advice}")
         sets[other] = UNKNOWN
     return sets
 

@@ -139,6 +139,31 @@ def test_an_expensive_graph_is_refused_with_advice_that_works():
             CRFLayer(dense, AtLeast(1), objective=objective)
 
 
+def test_an_entangled_taxonomy_is_not_sent_to_the_posterior():
+    """Conditioning trained sigmoids on such a taxonomy is slow, and harms their probabilities."""
+    crossed = [Implies(child, parent) for child in range(28, 56) for parent in range(28)]
+    with pytest.raises(ValueError, match="train with sigmoids and lower each label's probability"):
+        CRFLayer(LabelGraph.independent(56), crossed)
+
+
+def test_base_logits_give_the_frequencies():
+    layer, _ = random_layer(GRAPH, CONSTRAINTS, n_sizes=3)
+    Y = SETS[ALLOWED][torch.randint(int(ALLOWED.sum()), (1500,))]
+    hidden = Y.masked_fill(torch.rand(Y.shape) < 0.2, torch.nan)
+    for targets, tolerance in (Y, 1e-3), (hidden, 0.03), (Y.repeat(2, 1), 0.03):
+        scores = scores_of_all_sets(layer, layer.base_logits(targets)[None].double(), ALLOWED)
+        assert_close((scores.softmax(1) @ SETS)[0], Y.mean(0), atol=tolerance, rtol=0)
+    Y = Y.repeat(2, 1)
+    Y[2000:, :2] = torch.tensor([1, 0])
+    with pytest.raises(ValueError, match=r"In row 20\d\d, Y breaks"):
+        layer.base_logits(Y)
+
+
+def test_base_logits_of_labels_that_never_vary_are_moderate():
+    logits = CRFLayer(LabelGraph.independent(3)).base_logits(np.tile([0, 1, np.nan], (100, 1)))
+    assert_close(logits.sigmoid(), torch.tensor([0.003, 0.997, 0.5]), atol=0.002, rtol=0)
+
+
 def test_the_posterior_is_the_distribution_that_is_trained():
     layer, logits = random_layer(GRAPH, CONSTRAINTS, n_sizes=3)
     scores = scores_of_all_sets(layer, logits, ALLOWED).detach()
@@ -169,6 +194,9 @@ def test_leading_dimensions(objective):
     assert_same_losses(layer, logits, nested.T.flatten(), flat)
     assert_close(layer(logits[1], WHOLE[1]), flat[1])
     assert layer.posterior(logits.view(2, 2, 5)).map().shape == (4, 5)
+    for shape in (5,), (1, 1, 5):
+        given = layer.posterior(logits[0].view(shape), evidence=WHOLE[2].view(shape))
+        assert_allclose(given.map(), WHOLE[[2]])
     layer(logits[:0], WHOLE[:0]).sum().backward()
     assert not layer.pair_weights.grad.any()
 
@@ -179,7 +207,8 @@ def test_every_form_of_targets():
     for Y in WHOLE.bool(), WHOLE.long(), WHOLE.to_sparse(), np.asfortranarray(WHOLE), names:
         assert_close(layer(logits, Y), layer(logits, WHOLE))
     shuffled = pd.DataFrame(PARTIAL.numpy(), columns=NAMES)[NAMES[::-1]]
-    assert_close(layer(logits, shuffled), layer(logits, PARTIAL))
+    for Y in shuffled, np.ma.array(WHOLE.long(), mask=PARTIAL.isnan()):
+        assert_close(layer(logits, Y), layer(logits, PARTIAL))
 
 
 def test_changes_after_the_forward_pass_do_not_reach_the_gradient(route):

@@ -92,6 +92,15 @@ def test_copies_and_checkpoints(layer):
     assert not torch.allclose(layer(LOGITS, Y), expected)
 
 
+def test_checkpoints_can_be_averaged(layer):
+    states = [CRFLayer(CHAIN, TAXONOMY).state_dict()] * 3 + [layer.state_dict()]
+    total = {key: sum(state[key] for state in states) for key in states[0]}
+    with pytest.raises(RuntimeError, match="changed as if it held weights"):
+        layer.load_state_dict(total)
+    layer.load_state_dict({key: value / 4 for key, value in total.items()})
+    assert layer.pair_weights.tolist() == [0.125, -0.5]
+
+
 def joining(*edges):
     return LabelGraph.from_index(NAMES, edges)
 
@@ -142,7 +151,8 @@ def test_couplings_count_what_a_clique_adds():
         (LOGITS, Y[:1], r"shape of the logits, \(2, 3\).*got \(1, 3\)"),
         (LOGITS, torch.tensor([0, 2]), "a 0 or a 1 for each label"),
         (LOGITS, Y * 0.9, "'cat' is 0.9 in row 0. Soft labels"),
-        (LOGITS, 2 * Y - 1, "'lion' is -1 in row 0"),
+        (LOGITS, 2 * Y - 1, "'lion' is -1 in row 0. If that marks a label to ignore, write NaN"),
+        (LOGITS, list(Y.T), "list of tensors, which could be its rows or its columns"),
         (LOGITS.log(), Y, "must be finite, but label 'cat' is nan in row 0"),
         (LOGITS[None] / 0, Y[None], r"'lion' is inf in row \(0, 0\)"),
         (torch.full((2, 3), 1e308, dtype=torch.float64), Y, "row 0, the logits are so large"),
