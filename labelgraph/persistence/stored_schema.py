@@ -11,7 +11,7 @@ def without_cells(metadata: dict[str, Any], model: Any) -> dict[str, Any]:
     The default model knows categories by their digests too, so it needs no list of them.
     """
     schema = metadata.get("schema")
-    is_default = hasattr(model, "blend_") and model.estimators is None
+    is_default = hasattr(model, "base_learners_") and model.estimators is None
     if not (is_default and isinstance(schema, dict) and schema.get("layout") == "table"):
         return metadata
     columns = [

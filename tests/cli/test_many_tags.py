@@ -1,5 +1,7 @@
 """The commands on a model with a shortlist, and on labels that are held sparsely."""
 
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,17 @@ def test_dropped_tags_are_reported(run):
     assert "Dropped 20 labels that fewer than 2 rows have" in run("inspect model.lg")
     summary = run("inspect train.csv --labels tags --min-count 2 --json")
     assert (len(summary["labels"]), len(summary["dropped_labels"])) == (30, 20)
+
+
+def test_the_model_file_does_not_list_a_categorys_values(run):
+    shelves = np.where([len(s & {"t0", "t1", "t2"}) for s in SETS], "Zanzibar", "Quixote")
+    BOOKS.assign(shelf=shelves).to_csv("shelved.csv", index=False)
+    run("fit shelved.csv --labels tags --min-count 2 -o shelved.lg")
+    assert load("shelved.lg").has_shortlist
+    with ZipFile("shelved.lg") as archive:
+        assert not any(b"zanzibar" in archive.read(name).lower() for name in archive.namelist())
+    run("predict shelved.lg shelved.csv -o out.csv")
+    assert "shelf" not in run.warnings
 
 
 def test_predictions_are_the_models_own(run):
