@@ -133,7 +133,7 @@ def _review(table: pd.DataFrame, Y: Array) -> None:
 
 def _shortlist() -> None:
     """So many labels that the default model scores only a shortlist of them for each row."""
-    labels = np.random.default_rng(0).integers(100, size=(4 * _N_ROWS, 1)) * 2 + [0, 1]
+    labels: Array = np.random.default_rng(0).integers(100, size=(4 * _N_ROWS, 1)) * 2 + [0, 1]
     Y = np.zeros((len(labels), 5000), np.int8)
     np.put_along_axis(Y, labels, 1, axis=1)
     texts = [*_texts(Y[:-1], 6), *_texts(Y[-1:], 300)]

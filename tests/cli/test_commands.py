@@ -313,3 +313,9 @@ def test_inspect_suggests_constraints_that_predict_reads_back(run, films):
     sets = [line.split(",")[1] for line in predicted]
     assert any("war" in own for own in sets) and all("drama" in s for s in sets if "war" in s)
     assert "is a model" in run("inspect model.lg -o found.toml", 1)
+
+
+def test_compiling_is_refused_where_nothing_can_be_kept(run, monkeypatch):
+    """The compiling itself takes minutes, and is tested by ``.ci/installed``."""
+    monkeypatch.setattr("labelgraph._base.kernel_cache._folders", lambda _: [Path("model.lg/x")])
+    assert "or set NUMBA_CACHE_DIR" in run("compile", 1)
