@@ -13,7 +13,6 @@ import numpy as np
 
 from labelgraph._base.files import atomic_write
 from labelgraph.graph import LabelGraph
-from labelgraph.inference.derived.feasibility import check_constraints
 from labelgraph.io.sources import naming
 from labelgraph.labels.names import listing
 from labelgraph.potentials import AtLeast, AtMost, ExactlyOne, Excludes, Implies, Potentials
@@ -55,6 +54,9 @@ def read_constraints(
                 except TypeError:
                     raise ValueError(f"{key} has {entry!r}; write {key} = {example}.") from None
         if labels is not None:
+            # The engines take a second to import, which writing a file need not wait for.
+            from labelgraph.inference.derived.feasibility import check_constraints
+
             blank = Potentials(LabelGraph.independent(labels), np.zeros((1, len(labels))))
             check_constraints(blank.given(constraints=constraints))
     return constraints
