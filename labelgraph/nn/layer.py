@@ -147,8 +147,9 @@ class CRFLayer(torch.nn.Module):
         """Return the (L,) logits that fit the training targets best, as a start for the last bias.
 
         With them the layer gives each label about its frequency. Under constraints the log-odds of
-        the frequencies do not, and a network that starts from those, or from zero, learns less.
-        Y is of shape (n, L), in any form that ``forward`` takes; up to 2,000 of its rows are used.
+        the frequencies do not, and in a large taxonomy a network that starts from those, or from
+        zero, learns less. Y is of shape (n, L), in any form that ``forward`` takes; up to 2,000 of
+        its rows are used.
 
         Examples
         --------
