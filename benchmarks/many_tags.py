@@ -5,16 +5,16 @@ The parts are ``tib``, beside Omikuji; ``small``, on bibtex and delicious; ``gen
 sets the shortlist against the dense model where both can run. Names choose among a part's lines,
 as in ``tib:auto,Bonsai`` or ``switch:cooking``. ``tib:PECOS`` runs only if it is named, and needs
 ``pip install --no-deps libpecos==1.2.8 scipy==1.13.1`` in a copy of the peers' environment.
+
+Times are processor time on one thread, or wall time if LABELGRAPH_THREADS is above 1.
 """
 
 import os
 import resource
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,11 +29,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import THREADS, duration, hardware, load_set
 from benchmarks.peers import run_peer
+from benchmarks.timing import clock
 from labelgraph import LabelGraphClassifier, save
 from labelgraph._base.types import Array, Matrix
 
 K = 5
 COLUMNS = "P@1", "P@3", "P@5", "nDCG@5", "fit", "predict, per row"
+SET_COLUMNS = "micro-F1", "exact match", "log-loss"
 #: The best published P@1, on other splits of the same size.
 PUBLISHED = {"bibtex": 0.651, "delicious": 0.696}
 
@@ -67,6 +69,10 @@ class Split(NamedTuple):
         rows = rows[: n_rows + 3000]
         is_new = np.arange(len(rows)) >= n_rows
         return Split.of(self.X[rows], self.Y[rows][:, labels], is_new, self.names[labels])
+
+    def places(self, model: LabelGraphClassifier) -> Array:
+        """Return the column of Y for each of the model's labels."""
+        return pd.Index(self.names).get_indexer(model.label_names_)
 
     def scores(self, best: Array, fit: float, predict: float) -> list[str]:
         """Return the cells of ``COLUMNS``, given the new rows' (m, K) best labels and the times."""
@@ -135,71 +141,70 @@ class Forced(LabelGraphClassifier):
         return self.shortlists
 
 
-def fit_and_score(model: LabelGraphClassifier, split: Split) -> list[str]:
-    tags = split.tags
-    with threadpool_limits(THREADS):
-        start = time.perf_counter()
-        model.set_params(n_jobs=THREADS).fit(split.X, tags)
-        fitted, best = time.perf_counter(), model.top_labels(split.new_X, K)[0]
-        seconds = fitted - start, time.perf_counter() - fitted
-    places = pd.Index(split.names).get_indexer(model.label_names_)
-    return split.scores(places[best], *seconds)
-
-
 def forced(shortlists: bool) -> Forced:
     model = Forced()
     model.shortlists = shortlists
     return model
 
 
-def with_footprint(load: Callable[[], Split], graph: str) -> list[str]:
-    """Also return the exact match, the log-likelihood, the peak memory and the file's size."""
-    split, model = load(), LabelGraphClassifier(graph=graph)
-    fit_and_score(forced(True), split.validation(300, 50))  # loads the kernels
-    cells = fit_and_score(model, split)
-    truth = split.new_Y[:, pd.Index(split.names).get_indexer(model.label_names_)]
-    sets = model.predict_sparse(split.new_X)
+def fit_and_score(model: LabelGraphClassifier, split: Split) -> list[str]:
+    """Return the cells of ``COLUMNS``. A small job first loads the kernels."""
+    tags, small_job = split.tags, split.validation(300, 50)
+    first = forced(model._wants_shortlist(*split.Y.shape)).fit(small_job.X, small_job.tags)
+    first.top_labels(small_job.X, K)
+    with threadpool_limits(THREADS):
+        start = clock()
+        model.set_params(n_jobs=THREADS).fit(split.X, tags)
+        fitted, best = clock(), model.top_labels(split.new_X, K)[0]
+        seconds = fitted - start, clock() - fitted
+    return split.scores(split.places(model)[best], *seconds)
+
+
+def set_scores(model: LabelGraphClassifier, split: Split) -> list[str]:
+    """Return the cells of ``SET_COLUMNS``, each under the decision rule that is meant for it."""
+    truth, X = split.new_Y[:, split.places(model)], split.new_X
+    sets = model.predict_sparse(X, decision="f1_micro")
+    micro_f1 = 2 * (sets * truth).sum() / (sets.sum() + split.n_true.sum())
+    sets = model.predict_sparse(X)
     is_exact = (abs(sets - truth).sum(axis=1) == 0) & (sets.sum(axis=1) == split.n_true)
-    log_likelihood = model.posterior(split.new_X).log_prob(truth).mean()
-    with tempfile.TemporaryDirectory() as folder:
-        save(model, Path(folder, "model.lg"))
-        size = Path(folder, "model.lg").stat().st_size
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    sizes = f"{peak / 1e9:.1f} GB", f"{size / 1e6:.0f} MB"
-    return [*cells, f"{is_exact.mean():.4f}", f"{log_likelihood:.2f}", *sizes]
+    log_loss = -model.posterior(X).log_prob(truth if model.has_shortlist else truth.toarray())
+    return [f"{micro_f1:.3f}", f"{is_exact.mean():.3f}", f"{log_loss.mean():.2f}"]
 
 
-def in_new_process(load: Callable[[], Split], graph: str) -> list[str]:
+def peak_memory() -> str:
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB"
+
+
+def in_new_process(job: Callable[[Any], list[str]], argument: Any) -> list[str]:
     """So that the peak memory is this job's."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(with_footprint, load, graph).result()
+        return pool.submit(job, argument).result()
 
 
-FOOTPRINT = "exact match", "log-likelihood", "peak memory", "file"
+def ours_on_tib(graph: str) -> list[str]:
+    split, model = texts("tib"), LabelGraphClassifier(graph=graph)
+    cells = fit_and_score(model, split) + set_scores(model, split)
+    with tempfile.TemporaryDirectory() as folder:
+        save(model, path := Path(folder, "model.lg"))
+        return [*cells, peak_memory(), f"{path.stat().st_size / 1e6:.0f} MB"]
+
+
+def peer_on_tib(name: str) -> list[str]:
+    split = texts("tib")
+    Y = *(own.tolist() for own in (split.Y.data, split.Y.indices, split.Y.indptr)), split.Y.shape
+    inputs = split.X.tolist(), Y, split.new_X.tolist()
+    *seconds, best = run_peer("many_tags.top_labels", name, *inputs, K)
+    return split.scores(np.array(best), *seconds) + [""] * (len(SET_COLUMNS) + 2)
 
 
 def tib(names: Sequence[str]) -> Iterator[Sequence[str]]:
-    yield "tib", *COLUMNS, *FOOTPRINT
-    yield "target", ".510", "", ".230", ".480", "Bonsai's", "a fifth", "", "", "4 GB", "300 MB"
+    yield "tib", *COLUMNS, *SET_COLUMNS, "peak memory", "file"
+    yield "target", ".510", "", ".230", ".480", "Bonsai's", "a fifth", "", "", "", "4 GB", "300 MB"
     for name in names or ("auto", "independent", "Parabel", "Bonsai"):
         if name in ("auto", "independent"):
-            yield f'graph="{name}"', *in_new_process(partial(texts, "tib"), name)
-            continue
-        split = texts("tib")
-        Y = (
-            *(own.tolist() for own in (split.Y.data, split.Y.indices, split.Y.indptr)),
-            split.Y.shape,
-        )
-        inputs = split.X.tolist(), Y, split.new_X.tolist()
-        *seconds, best = run_peer("many_tags.top_labels", name, *inputs, K)
-        yield (
-            name if name == "PECOS" else f"Omikuji as {name}",
-            *split.scores(np.array(best), *seconds),
-            "",
-            "",
-            "",
-            "",
-        )
+            yield f'graph="{name}"', *in_new_process(ours_on_tib, name)
+        else:
+            yield name if name == "PECOS" else f"Omikuji as {name}", *peer_on_tib(name)
 
 
 def small(names: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -209,11 +214,15 @@ def small(names: Sequence[str]) -> Iterator[Sequence[str]]:
         yield name, f"{PUBLISHED[name]:.3f}", "yes" if model.has_shortlist else "no", *cells
 
 
+def ours_on_generated(share: float) -> list[str]:
+    cells = fit_and_score(LabelGraphClassifier(), split := generate(share))
+    return [*(f"{own:,}" for own in split.Y.shape), *cells, peak_memory()]
+
+
 def generated(shares: Sequence[str]) -> Iterator[Sequence[str]]:
-    yield "rows", "labels", *COLUMNS, *FOOTPRINT
-    for share in map(float, shares or ["1"]):
-        cells = in_new_process(partial(generate, share), "auto")
-        yield f"{500_000 * share:,.0f}", f"{100_000 * share:,.0f}", *cells
+    yield "rows", "labels", *COLUMNS, "peak memory"
+    for share in shares or ["1"]:
+        yield in_new_process(ours_on_generated, float(share))
 
 
 #: The switch is a choice, so these are splits of the training rows.
@@ -228,11 +237,11 @@ NEAR_THE_SWITCH: dict[str, Callable[[], Split]] = {
 
 
 def switch(names: Sequence[str]) -> Iterator[Sequence[str]]:
-    yield "set", "rows", "labels", "model", *COLUMNS
+    yield "set", "rows", "labels", "model", *COLUMNS, *SET_COLUMNS
     for name in names or NEAR_THE_SWITCH:
         split = NEAR_THE_SWITCH[name]()
         for shortlists, kind in (False, "dense"), (True, "shortlist"):
-            cells = fit_and_score(forced(shortlists), split)
+            cells = fit_and_score(model := forced(shortlists), split) + set_scores(model, split)
             yield name, *(f"{own:,}" for own in split.Y.shape), kind, *cells
 
 

@@ -8,6 +8,8 @@ from threadpoolctl import threadpool_limits
 
 #: Threads for each side of a comparison.
 THREADS = int(os.environ.get("LABELGRAPH_THREADS", "1"))
+#: For long jobs. One thread's processor time is its wall time on a machine with nothing else to do.
+clock = time.process_time if THREADS == 1 else time.perf_counter
 
 
 def best_time(job: Callable[[], object], repeats: int = 3, seconds: float = 0.5) -> float:

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks.timing import THREADS
+from benchmarks.timing import THREADS, clock
 
 #: Omikuji's defaults are Parabel's. Bonsai has a shallow, unbalanced tree with wide nodes.
 OMIKUJI = {"Parabel": {}, "Bonsai": {"k": 100, "balanced": False, "max_depth": 3}}
@@ -40,9 +39,10 @@ def _omikuji(method, rows, labels, folder, k):
     with path.open("wb") as file:
         file.write(b"%d %d %d\n" % (is_filled.sum(), rows.shape[1], labels.shape[1]))
         dump_svmlight_file(rows[is_filled], labels[is_filled], file, multilabel=True)
-    start = time.perf_counter()
+    start = clock()
     with _without_stderr():
         model = omikuji.Model.train_on_data(str(path), settings, n_threads=THREADS)
+    model.densify_weights(0.05)  # as its manual advises for faster prediction
     model.init_prediction_thread_pool(THREADS)
 
     def predict(new):
@@ -50,7 +50,7 @@ def _omikuji(method, rows, labels, folder, k):
         found = (model.predict(entries[a:b], top_k=k) for a, b in pairwise(new.indptr))
         return [[label for label, _ in own] for own in found]
 
-    return time.perf_counter() - start, predict
+    return clock() - start, predict
 
 
 def _pecos(method, rows, labels, folder, k):
@@ -58,11 +58,11 @@ def _pecos(method, rows, labels, folder, k):
     from pecos.xmc import Indexer, LabelEmbeddingFactory
     from pecos.xmc.xlinear.model import XLinearModel
 
-    start, labels, rows = time.perf_counter(), labels.astype(np.float32), rows.sorted_indices()
+    start, labels, rows = clock(), labels.astype(np.float32), rows.sorted_indices()
     centroids = LabelEmbeddingFactory.create(labels, rows, method="pifa", threads=THREADS)
     tree = Indexer.gen(centroids, indexer_type="hierarchicalkmeans", threads=THREADS)
     trained = XLinearModel.train(rows, labels, C=tree, threads=THREADS)
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     trained.save(folder)
     model = XLinearModel.load(folder, is_predict_only=True)
 
@@ -81,13 +81,13 @@ def top_labels(method, texts, Y, asked, k):
     """
 
     def job():
-        labels, start = sparse.csr_matrix(Y[:3], Y[3]), time.perf_counter()
+        labels, start = sparse.csr_matrix(Y[:3], Y[3]), clock()
         words = TfidfVectorizer(sublinear_tf=True, min_df=2, dtype=np.float32)
         rows, fit = words.fit_transform(texts), _omikuji if method in OMIKUJI else _pecos
-        counting = time.perf_counter() - start
+        counting = clock() - start
         with tempfile.TemporaryDirectory() as folder:
             fitting, predict = fit(method, rows, labels, folder, k)
-        start, best = time.perf_counter(), predict(words.transform(asked))
-        return counting + fitting, time.perf_counter() - start, best
+        start, best = clock(), predict(words.transform(asked))
+        return counting + fitting, clock() - start, best
 
     return job
