@@ -137,7 +137,7 @@ class Forced(LabelGraphClassifier):
 
     shortlists = True
 
-    def _wants_shortlist(self, n_rows: int, n_labels: int) -> bool:
+    def _wants_shortlist(self, X: Matrix, n_labels: int) -> bool:
         return self.shortlists
 
 
@@ -150,8 +150,8 @@ def forced(shortlists: bool) -> Forced:
 def fit_and_score(model: LabelGraphClassifier, split: Split) -> list[str]:
     """Return the cells of ``COLUMNS``. A small job first loads the kernels."""
     tags, small_job = split.tags, split.validation(300, 50)
-    first = forced(model._wants_shortlist(*split.Y.shape)).fit(small_job.X, small_job.tags)
-    first.top_labels(small_job.X, K)
+    first = forced(model._wants_shortlist(split.X, len(split.names)))
+    first.fit(small_job.X, small_job.tags).top_labels(small_job.X, K)
     with threadpool_limits(THREADS):
         start = clock()
         model.set_params(n_jobs=THREADS).fit(split.X, tags)

@@ -67,7 +67,7 @@ MANY_LABELS = 50, 5, 50_000
 PAIRED = [lg.ClassifierChain, lg.ProbabilisticClassifierChain, lg.EnsembleClassifierChain, lg.CHF]
 PAIRED += [lg.IBLR, lg.CRF, lg.MLCRF, lg.MMOC, lg.LabelPowerset, lg.RAkEL]
 LINEAR = [lg.BinaryRelevance, lg.ClassifierChain, lg.CHF, lg.CRF, lg.RankSVM, lg.MLTSVM]
-TALL = [lg.CHF, lg.CRF, lg.MLCRF, lg.MMOC, lg.RankSVM, lg.LabelGraphClassifier]
+TALL = [lg.CHF, lg.CRF, lg.MLCRF, lg.MMOC, lg.RankSVM]
 KERNELS = [lg.RankSVM, lg.MLTSVM, lg.StructuralTwinSVM]
 STRUCTURES = [lg.cooccurrence, lg.LabelGraph.chow_liu, lg.LabelGraph.bounded_treewidth]
 
@@ -95,6 +95,10 @@ REFUSED = {
         function.__name__: (on_labels(function, 50, 50_000), BR)
         for function in (*STRUCTURES, learned_order)
     },
+    "the default with a graph, many cells": (
+        fitting(lg.LabelGraphClassifier(graph="tree"), MILLION, 5, 200),
+        BR,
+    ),
     "wide beam": (lambda: on_a_chain(1, 40, lg.Beam(10**9)).map(), "a smaller width"),
     "many best sets": (lambda: on_a_chain(1, 40).top_k(10**7), "sample(m)"),
     "many samples": (lambda: on_a_chain(1, 40).sample(10**9), "a smaller k or m"),

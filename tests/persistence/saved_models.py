@@ -7,6 +7,7 @@ Files of earlier formats were written by their own releases, and are never writt
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import labelgraph as lg
 from labelgraph.cli import main
+from labelgraph.learners.default import label_graph_classifier
 from labelgraph.learners.table_features import TableFeatures
 from labelgraph.persistence.archive import VERSION, save
 from tests.learners.estimators import CLASSES, make, small_data
@@ -91,6 +93,9 @@ ON_NAMES = {
     "LabelGraphClassifier-texts": (lg.LabelGraphClassifier(), as_texts),
     "LabelGraphClassifier-encoder": (lg.LabelGraphClassifier(encoder=HashedWords()), as_texts),
 }
+#: This one gets a shortlist, as if it had very many labels.
+SHORTLISTED = "LabelGraphClassifier-shortlist"
+ON_NAMES[SHORTLISTED] = lg.LabelGraphClassifier(), as_table
 MODELS |= ON_NAMES
 
 
@@ -130,7 +135,9 @@ def write_missing():
             rows = features(X) if features else X
             train = np.arange(32).repeat(3) if name in ON_COPIES else slice(32)
             labels = pd.DataFrame(X[:, :3] > 0, columns=NAMES) if name in ON_NAMES else Y
-            save(model.fit(rows[train], labels[train]), path)
+            with patch.object(label_graph_classifier, "needs_shortlist") as switch:
+                switch.return_value = name == SHORTLISTED
+                save(model.fit(rows[train], labels[train]), path)
             asked = rows[32:].to_dict("list") if features is as_table else rows[32:].tolist()
             expected = json.dumps({"X": asked, **answers(model, rows[32:])})
             path.with_suffix(".json").write_text(expected + "\n")

@@ -22,17 +22,21 @@ class Footprint(NamedTuple):
     used_weight: float = 0  #: non-empty feature and label
     pair: float = 0  #: label and label
 
+    def n_bytes(self, model: Any, X: Matrix, n_labels: int) -> float:
+        """Return what a fit needs in all."""
+        n_features = X.shape[1] if X.ndim == 2 else 1
+        n_used = len(Columns.of(X).used) if self.used_weight and X.ndim == 2 else 0
+        weight = 0 if model._takes_features_as_given else self.weight  # a wrapped learner's own
+        each_label = self.cell * X.shape[0] + weight * n_features + self.used_weight * n_used
+        return n_labels * (each_label + self.pair * n_labels)
+
     def check(self, model: Any, X: Matrix, Y: Array, extra: float = 0, without: str = "") -> None:
         """Refuse a fit that needs too much, naming one that does not.
 
         ``extra`` is the bytes that a setting adds, and ``without`` says how to do without them.
         """
         (n_rows, n_labels), limit = Y.shape, memory_limit()
-        n_features = X.shape[1] if X.ndim == 2 else 1
-        n_used = len(Columns.of(X).used) if self.used_weight and X.ndim == 2 else 0
-        weight = 0 if model._takes_features_as_given else self.weight  # a wrapped learner's own
-        each_label = self.cell * n_rows + weight * n_features + self.used_weight * n_used
-        n_bytes = n_labels * (each_label + self.pair * n_labels)
+        n_features, n_bytes = X.shape[1] if X.ndim == 2 else 1, self.n_bytes(model, X, n_labels)
         if n_bytes + extra <= limit:
             return
         at_once = int(limit // (LINEAR.cell * n_rows + LINEAR.weight * n_features))

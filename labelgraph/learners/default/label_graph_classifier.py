@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from labelgraph._base.limits import memory_limit
 from labelgraph._base.rows import take_rows
 from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions import Decision, Reference
@@ -76,9 +77,10 @@ class LabelGraphClassifier(LabelGraphEstimator):
     dates, categories and texts. NaN in Y is unknown, and is summed out. Copies of a row, tight
     clusters of rows and rows that follow each other in time are found, and held out together.
 
-    With thousands of labels, the model instead scores a shortlist of some dozens for each row, and
-    puts the CRF over that; see ``Shortlist``. It does so by itself, unless it is given
-    ``estimators`` or a ``graph`` other than ``"independent"``, and ``has_shortlist`` then is true.
+    With thousands of labels, or too many rows × labels for the memory, the model instead scores a
+    shortlist of some dozens for each row, and puts the CRF over that; see ``Shortlist``. It does
+    so by itself, unless it is given ``estimators`` or a ``graph`` other than ``"independent"``,
+    and ``has_shortlist`` then is true.
 
     Parameters
     ----------
@@ -275,11 +277,22 @@ class LabelGraphClassifier(LabelGraphEstimator):
             return self.shortlister_.table_encoder()
         return table_encoder_of(self.base_learners_)
 
-    def _wants_shortlist(self, n_rows: int, n_labels: int) -> bool:
+    def _wants_shortlist(self, X: Matrix, n_labels: int) -> bool:
         has_own_graph = isinstance(self.graph, str) and self.graph in ("auto", "independent")
+        if not (has_own_graph and self._estimators == ["default"]):
+            return False
         return (
-            has_own_graph and self._estimators == ["default"] and needs_shortlist(n_rows, n_labels)
+            needs_shortlist(X.shape[0], n_labels)
+            or self._footprint.n_bytes(self, X, n_labels) > memory_limit()
         )
+
+    @property
+    def _footprint(self) -> Footprint:
+        """The memory of a fit that scores every label."""
+        # The default base learners give about ten scores per row and label, and any other one.
+        n_default = sum(isinstance(estimator, str) for estimator in self._estimators)
+        cell = 90 + 25 * len(self._estimators) + 135 * (n_default + (self.encoder is not None))
+        return Footprint(cell, used_weight=16 * n_default, pair=16)
 
     def _fit(
         self,
@@ -376,10 +389,7 @@ class LabelGraphClassifier(LabelGraphEstimator):
     def _check_job(self, X: Matrix, Y: Array) -> None:
         if not self._estimators:
             raise ValueError("estimators is empty; leave it out to get the default ones.")
-        # The default base learners give about ten scores per row and label, and any other one.
-        n_default = sum(isinstance(estimator, str) for estimator in self._estimators)
-        cell = 90 + 25 * len(self._estimators) + 135 * (n_default + (self.encoder is not None))
-        Footprint(cell, used_weight=16 * n_default, pair=16).check(self, X, Y)
+        self._footprint.check(self, X, Y)
         if not (isinstance(self.graph, str) and self.graph in ("auto", "tree", "sparse")):
             undirected_graph(self.graph, Y, Y, self._labels, None)  # fail before the long part
 

@@ -1,5 +1,7 @@
 """The default model with shortlists, on texts whose topics each allow two pairs of labels."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -90,6 +92,21 @@ def test_it_is_saved_whole(model, tmp_path):
     loaded = labelgraph.load(tmp_path / "model")
     assert (loaded.predict_proba(NEW) == model.predict_proba(NEW)).all()
     assert loaded.held_out_scores_.equals(model.held_out_scores_)
+
+
+def test_nothing_of_size_rows_by_labels_is_stored():
+    graph = labelgraph.LabelGraph.independent(5000)
+    listed = labelgraph.Shortlist.of(graph, [[3]] * 500, [[1.0]] * 500, np.full(5000, -9.0))
+    stored = pickle.dumps(listed)
+    assert len(stored) < 500 * 5000 and pickle.loads(stored).unary.shape == (500, 5000)
+
+
+def test_a_job_too_large_to_score_every_label_gets_a_shortlist(monkeypatch):
+    monkeypatch.setenv("LABELGRAPH_MEMORY_GIB", str(1e5 / 2**30))
+    job = X[:200], Y[:200, :8]
+    with pytest.raises(ValueError, match="of memory"):
+        LabelGraphClassifier(graph="tree").fit(*job)
+    assert LabelGraphClassifier().fit(*job).has_shortlist
 
 
 def test_the_audit_finds_a_missing_tag_and_one_that_no_shortlist_has():
