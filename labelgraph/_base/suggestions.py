@@ -3,6 +3,11 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from functools import cache
+
+import numpy as np
+
+from labelgraph._base.types import Array
 
 #: A name is taken for a misspelling of one that is this much like it.
 ALIKE = 0.8
@@ -34,9 +39,29 @@ def misspellings(
     by_number: dict[tuple[str, ...], dict[str, Hashable]] = {}
     for each in known if names else ():
         by_number.setdefault(_numbers(each), {})[_letters(each)] = each
+
+    @cache
+    def tallied(numbers: tuple[str, ...]) -> tuple[Array, Array, Array]:
+        spellings = list(by_number.get(numbers, ()))  # another number means another thing
+        return np.array(spellings, object), *_tally(spellings)
+
     for name in names[:MAX_COMPARED]:
-        rivals = by_number.get(_numbers(name), {})  # another number means another thing
-        yield from ((name, rivals[str(near)]) for near in nearest(_letters(name), rivals, ALIKE))
+        numbers, letters = _numbers(name), _letters(name)
+        (rivals, counts, lengths), (own, length) = tallied(numbers), _tally([letters])
+        # Names are no more alike than their letters in any order, which is far quicker to tell.
+        has_chance = 2 * np.minimum(counts, own).sum(axis=0) >= ALIKE * (lengths + length) - 1e-9
+        for near in nearest(letters, rivals[has_chance], ALIKE):
+            yield name, by_number[numbers][str(near)]
+
+
+def _tally(words: list[str]) -> tuple[Array, Array]:
+    """Return how many of each word's letters fall in each of 32 bins, as (32, n), and their sum."""
+    words = [word.casefold() for word in words]
+    lengths = np.array([*map(len, words)], np.int64)
+    bins = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32) % 32
+    counts = np.zeros((32, len(words)), np.int16)
+    np.add.at(counts, (bins, np.arange(len(words)).repeat(lengths)), 1)
+    return counts, lengths
 
 
 def _numbers(name: Hashable) -> tuple[str, ...]:
