@@ -10,11 +10,10 @@ from sklearn.utils import check_consistent_length, check_scalar
 
 from labelgraph._base.parallel.dask_backend import refuse_lazy
 from labelgraph._base.progress import progress
-from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.engines.entries import entries
 from labelgraph.evaluation.engines.runner import Runner
-from labelgraph.evaluation.engines.table import tabulate
+from labelgraph.evaluation.engines.table import Truth, tabulate
 from labelgraph.evaluation.engines.timing import Trial
 from labelgraph.evaluation.unwrap import final_estimator, unwrapped
 from labelgraph.inference import ENGINES, ILP, Auto, Engine, JunctionTree, Posterior, infer
@@ -130,14 +129,16 @@ def compare_engines(
     rows = entries(["auto", *ENGINES] if engines is None else engines, efforts)
     refuse_lazy(X=X, Y=Y)
     whole, estimator = _posterior(model, X, evidence, constraints)
+    if not whole.potentials.n_rows:
+        raise ValueError("There are no rows to compare the engines on.")
     if isinstance(whole, ShortlistPosterior):
-        whole, Y, estimator = *_over_slots(whole, Y), None
+        whole, truth, note = _over_slots(whole, Y)
+        estimator = None
+    else:
+        truth, note = None if Y is None else Truth(whole.potentials.read_sets(Y)), ""
     potentials = whole.potentials
     if random_state is not None:
         whole = infer(potentials, random_state=random_state, n_jobs=whole.n_jobs)
-    truth = None if Y is None else potentials.read_sets(Y)
-    if not potentials.n_rows:
-        raise ValueError("There are no rows to compare the engines on.")
     whole.check_evidence()
     is_wide = not all(_is_cheap(potentials, query) for query in _QUERIES)
     can_stall = seconds < np.inf and (is_wide or potentials.n_labels > MANY_LABELS)
@@ -184,6 +185,7 @@ def compare_engines(
         results = tabulate(list(trials.values()), potentials, exact_answers, truth)
     table = pd.DataFrame(results, pd.Index(list(rows), name="engine")).astype({"exact": "boolean"})
     return table.assign(
+        notes=(note + table["notes"]).str.strip(),
         effort=[entry.effort for entry in rows.values()],
         series=[entry.series for entry in rows.values()],
     )
@@ -204,21 +206,20 @@ def _posterior(model: Any, X: Any, evidence: Any, constraints: Any) -> tuple[Pos
     return model.posterior(X, "auto", evidence, constraints), model
 
 
-def _over_slots(whole: ShortlistPosterior, Y: Any) -> tuple[Posterior, Array | None]:
-    """Return what the engines see of a shortlist, and the true labels in the same terms."""
-    slots, *others = whole.slots()
-    if others:
-        raise ValueError(
-            "Constraints that name labels give the rows of a shortlist different graphs, and "
-            "engines are compared on one. Leave out those constraints, or the hierarchy."
+def _over_slots(whole: ShortlistPosterior, Y: Any) -> tuple[Posterior, Truth | None, str]:
+    """Return what the engines see when they search a shortlist, the truth, and a note."""
+    whole.check_evidence()
+    slots = max(whole.slots(1, with_others=False), key=lambda part: len(part.rows))
+    n_rows, truth, note = whole.potentials.n_rows, None, ""
+    if len(slots.rows) < n_rows:
+        note = (
+            f"Constraints give the rows of this shortlist different graphs, so only the "
+            f"{len(slots.rows)} of {n_rows} with the commonest graph were used. "
         )
     if Y is not None:
-        Y = as_sparse_labels(Y, labels=whole.potentials.graph.labels)[0]
-        check_consistent_length(Y, slots.rows)
-        on = entries_at(Y, slots.rows[:, None], slots.columns)
-        on[:, -1] = on.sum(axis=1) < Y.sum(axis=1)
-        Y = on
-    return infer(slots.potentials, random_state=whole.seed, n_jobs=whole.n_jobs), Y
+        truth = Truth(as_sparse_labels(Y, labels=whole.potentials.graph.labels)[0], slots.columns)
+        check_consistent_length(truth.Y, range(n_rows))
+    return infer(slots.potentials, random_state=whole.seed, n_jobs=whole.n_jobs), truth, note
 
 
 def _is_cheap(potentials: Potentials, query: str) -> bool:

@@ -1,26 +1,35 @@
 """Judging engines' answers against the exact ones, and against the true labels."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from labelgraph._base.types import Array
+from labelgraph._base.types import Array, Matrix
 from labelgraph.decisions.constrained import best_allowed
 from labelgraph.evaluation import metrics
 from labelgraph.evaluation.engines.timing import Trial
 from labelgraph.inference import infer
 from labelgraph.inference.derived.k_best import TIE
 from labelgraph.potentials import Mixture, Potentials
+from labelgraph.potentials.shortlist.shortlist import sets_of_slots
 
 METRICS = ("subset_accuracy", "hamming_loss", "micro_f1", "macro_f1", "samples_f1")
+
+
+class Truth(NamedTuple):
+    """The true labels of all rows."""
+
+    Y: Matrix  #: (n, L)
+    #: For a shortlist, the (r, w) label in each slot of the rows that are compared.
+    columns: Array | None = None
 
 
 def tabulate(
     trials: list[dict[str, Trial]],
     potentials: Potentials,
     exact_answers: Callable[[str], Array],
-    truth: Array | None,
+    truth: Truth | None,
 ) -> list[dict[str, Any]]:
     """Return the table's rows. ``exact_answers(query)`` is (n, L), with NaN where unknown."""
     best_sets, exact_marginals = exact_answers("map"), exact_answers("marginals")
@@ -105,11 +114,14 @@ def _agreement_and_loss(shortfall: Array) -> tuple[float, float]:
     return float(np.mean(known <= TIE)), float(np.where(known <= TIE, 0.0, known).mean())
 
 
-def _task_metrics(ran: dict[str, Trial], potentials: Potentials, truth: Array) -> dict[str, Any]:
+def _task_metrics(ran: dict[str, Trial], potentials: Potentials, truth: Truth) -> dict[str, Any]:
     query = next(iter(ran), None)  # the MAP, if there is one
-    if query is None or ran[query].n_rows < len(truth):
+    if query is None or ran[query].n_rows < truth.Y.shape[0]:
         return dict.fromkeys(METRICS, np.nan) | {"decision": ""}
     sets, decision = ran[query].value, "map"
     if query == "marginals":
         sets, decision = best_allowed(infer(potentials), sets - 0.5), "marginal"
-    return {name: getattr(metrics, name)(truth, sets) for name in METRICS} | {"decision": decision}
+    if truth.columns is not None:
+        sets = sets_of_slots(truth.columns, sets > 0, truth.Y.shape[1])
+    scores = {name: getattr(metrics, name)(truth.Y, sets) for name in METRICS}
+    return scores | {"decision": decision}
