@@ -50,11 +50,12 @@ def is_forbidden(potentials: Potentials, Y: Array) -> Array:
     return broken
 
 
-def nearest_allowed(potentials: Potentials, Y: Array) -> Array:
+def nearest_allowed(potentials: Potentials, Y: Array, is_label: Array) -> Array:
     """Return (n, L) allowed sets that change few known labels, and those the least likely ones."""
     log_odds = logit(infer(potentials).marginals()).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     pull = 4 * _MOST_LOG_ODDS * np.where(Y == UNKNOWN, 0, 2 * Y - 1)
-    sets = infer(potentials.under_same_constraints(log_odds + pull)).map()
+    gains = np.where(is_label, log_odds + pull, -np.inf)
+    sets = infer(potentials.under_same_constraints(gains)).map()
     return np.where(Y == UNKNOWN, Y, sets)
 
 

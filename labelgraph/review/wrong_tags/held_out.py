@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -30,6 +30,8 @@ from labelgraph.splits.inner import inner_folds
 N_FOLDS = 5
 #: Up to this many labels, given scores are coupled in all pairs, and beyond it along a tree.
 FEW_LABELS = 12
+#: So many rows show how many tags a shortlist lacks.
+N_COUNTED = 2000
 
 
 class Window(NamedTuple):
@@ -84,6 +86,10 @@ class HeldOut:
             raise ValueError(f"The model cannot be fitted without one fold: {error}") from error
         return cls(Y, folds, tuple(partial(_potentials, each, X) for each in fitted))
 
+    @property
+    def has_shortlist(self) -> bool:
+        return isinstance(self.potentials_of[0](np.flatnonzero(self.parts == 0)[:1]), Shortlist)
+
     def windows(self, rows: Array, Y: Matrix, tags: DeepestTags) -> Iterator[Window]:
         """Yield the potentials of some rows a block at a time, with every label that Y gives."""
         for part, potentials_of in enumerate(self.potentials_of):
@@ -93,18 +99,45 @@ class HeldOut:
                 some = places[block]
                 potentials = potentials_of(rows[some])
                 if isinstance(potentials, Shortlist):
-                    yield from _slots(some, potentials, Y[some], tags)
+                    yield from self._slots(some, potentials, Y[some], tags)
                     continue
                 potentials = _with_unseen_sets(potentials, self.Y[rows[some]].toarray())
                 columns = np.arange(Y.shape[1])[None]
                 yield Window(some, potentials, columns, tags, Y[some].toarray())
 
+    def _slots(
+        self, places: Array, shortlist: Shortlist, Y: Matrix, tags: DeepestTags
+    ) -> Iterator[Window]:
+        """List the given labels too. A row with several that were unlisted is apt to have more.
 
-def _slots(places: Array, shortlist: Shortlist, Y: Matrix, tags: DeepestTags) -> Iterator[Window]:
-    for rows, columns, own in parts_of(completed(shortlist.listing(Y == 1), 0), with_others=False):
-        pairs = filter(None, map(implication, own.constraints if len(tags.edges) else ()))
-        local = DeepestTags(np.array([*pairs], np.int64).reshape(-1, 2)[:, ::-1])
-        yield Window(places[rows], own, columns, local, entries_at(Y, rows[:, None], columns))
+        A model's tail has one rate for all rows, and so would take those labels for false ones.
+        Here their number is negative binomial, and each gets the rate that the others suggest.
+        """
+        (mean, excess), n_given = self._unlisted, ((Y == 1) > shortlist.listed).sum(axis=1)
+        of_given, of_next = ((mean + excess * (n_given - 1 + n)) / (1 + excess) for n in (0, 1))
+        in_tail = shortlist.tail.odds_of_any(shortlist.columns, only_one=True)
+        wider, some = shortlist.listing(Y == 1), (n_given > 0) & (in_tail > 0)
+        scores, shifts = wider.scores.copy(), np.log(of_given[some] / in_tail[some])
+        scores[some, shortlist.columns.shape[1] :] += shifts[:, None]
+        wider = completed(replace(wider, scores=scores), 0)
+        for rows, columns, own in parts_of(wider, with_others=True):
+            unary = own.unary.copy()
+            unary[:, -1] = np.where(np.isneginf(unary[:, -1]), -np.inf, np.log(of_next[rows]))
+            pairs = filter(None, map(implication, own.constraints if len(tags.edges) else ()))
+            local = DeepestTags(np.array([*pairs], np.int64).reshape(-1, 2)[:, ::-1])
+            given = entries_at(Y, rows[:, None], columns)
+            yield Window(places[rows], replace(own, unary=unary), columns, local, given)
+
+    @cached_property
+    def _unlisted(self) -> tuple[float, float]:
+        """The mean number of a row's tags that are off its shortlist, and variance / mean - 1."""
+        rows = np.flatnonzero(self.parts == 0)
+        rows = rows[:: -(-len(rows) // N_COUNTED)]
+        shortlist = self.potentials_of[0](rows)
+        assert isinstance(shortlist, Shortlist)
+        counts = ((self.Y[rows] == 1) > shortlist.listed).sum(axis=1)
+        mean = (counts.sum() + 0.5) / len(rows)
+        return mean, max(counts.var() / mean - 1, 0.0)
 
 
 def as_estimator(model: Any, n_labels: int, seed: int) -> Any:

@@ -19,6 +19,7 @@ from labelgraph.labels.matrix import as_sparse_labels
 from labelgraph.labels.names import names_of_rows
 from labelgraph.labels.sets import largest
 from labelgraph.potentials import UNKNOWN
+from labelgraph.potentials.shortlist import BLANK
 from labelgraph.potentials.taxonomy import implied_labels, label_edges
 from labelgraph.review.wrong_tags import rates
 from labelgraph.review.wrong_tags.copies import conflicts
@@ -103,7 +104,7 @@ def find_label_issues(
     sample = np.random.default_rng(seed).permutation(labelled)[:N_SAMPLED]
     edges = () if hierarchy is None else label_edges(hierarchy, tuple(names))
     tags = DeepestTags(np.array(edges, np.int64).reshape(-1, 2))
-    slips = Slips.of(Y, _likeliest(held_out, sample, tags), tags)
+    slips = Slips.of(Y, _likeliest(held_out, sample, tags), tags, held_out.has_shortlist)
 
     found, forbidden, repaired = _explain_all(slips, held_out, seed)
     allowed = labelled[~forbidden[labelled]]
@@ -219,8 +220,9 @@ def _explain_all(slips: Slips, held_out: HeldOut, seed: int) -> tuple[Explanatio
         found.fill(rows, _explained(slips, window, seed))
         forbidden[rows] = is_forbidden(potentials, window.Y)
         if len(far := np.flatnonzero(forbidden[rows] & ~found.ratios[rows].any(axis=1))):
-            steps = np.zeros_like(window.Y)
-            steps[far] = nearest_allowed(potentials.take(far), window.Y[far]) - window.Y[far]
+            steps, given = np.zeros_like(window.Y), window.Y[far]
+            is_label = np.broadcast_to(window.columns != BLANK, steps.shape)[far]
+            steps[far] = nearest_allowed(potentials.take(far), given, is_label) - given
             repairs.append((rows, Y[rows] + window.sparse(steps, n_labels)))
     return found, forbidden, _with_rows(Y, repairs)
 

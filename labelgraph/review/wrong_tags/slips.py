@@ -11,6 +11,7 @@ from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.potentials import Potentials
+from labelgraph.potentials.shortlist import BLANK
 from labelgraph.review.wrong_tags.deepest_tags import DeepestTags
 
 #: The kinds of slip. A false tag is drawn by its frequency, or from all labels alike, so "extra"
@@ -64,7 +65,9 @@ class Slips:
     columns: Array
 
     @classmethod
-    def of(cls, Y: Matrix, likeliest: Matrix, tags: DeepestTags) -> Self:
+    def of(
+        cls, Y: Matrix, likeliest: Matrix, tags: DeepestTags, has_shortlist: bool = False
+    ) -> Self:
         """Take the frequencies from sparse Y, and similar labels from some rows' sparse marginals.
 
         In a taxonomy, the slips are made in the deepest labels.
@@ -74,7 +77,9 @@ class Slips:
         false_tags = np.stack([counts / counts.sum(), np.full(n_labels, 1 / n_labels)])
         unforeseen = min(N_UNFORESEEN, SHARE_UNFORESEEN * n_rows)
         share = np.maximum(DOUBTED - unforeseen / (unforeseen + counts), 0)
-        doubted, similar = share * counts / (n_off + 0.5), _similar_labels(likeliest)
+        doubted = share * counts / (n_off + 0.5)
+        # A rare tag is listed only near its own rows, and so seems like whatever they suggest.
+        similar = _similar_labels(likeliest, counts > (unforeseen if has_shortlist else 0))
         return cls(false_tags, similar, doubted, tags, np.arange(n_labels)[None])
 
     def take(self, rows: Array) -> Self:
@@ -103,9 +108,10 @@ class Slips:
         for kind, (values, adds, removes) in enumerate(self._terms(written, *odds)):
             if not values.size:
                 continue
-            flat = values.reshape(len(sets), -1)
-            best = flat.argmax(axis=1)
-            found.ratios[:, kind], found.best[:, kind] = flat.sum(axis=1), flat[rows, best]
+            # "Some label off the shortlist" explains a row, but cannot be suggested.
+            named = values * (labels != BLANK)[:, None] if adds else values
+            best = (flat := named.reshape(len(sets), -1)).argmax(axis=1)
+            found.ratios[:, kind], found.best[:, kind] = values.sum(axis=(1, 2)), flat[rows, best]
             removed, added = np.divmod(best, values.shape[2])
             found.add[:, kind] = labels[rows, added] if adds else NONE
             found.remove[:, kind] = written[rows, removed] if removes else NONE
@@ -195,12 +201,13 @@ def _odds_of_corrections(
     return odds[:, :1] * addable, removed, odds[:, 1:] * (addable & removable)
 
 
-def _similar_labels(likeliest: Matrix) -> sparse.csr_array:
+def _similar_labels(likeliest: Matrix, may_be_written: Array) -> sparse.csr_array:
     """Two labels are similar if the model finds them likely in the same rows."""
     n_labels = likeliest.shape[1]
     products = (likeliest.T @ likeliest).tocoo()
     (first, second), squares = products.coords, products.diagonal() + 1e-12
     weights = products.data**2 / (squares[first] * squares[second]) * (first != second)
+    weights *= may_be_written[second]
     order = np.lexsort((-weights, first))
     ranks = np.arange(len(order)) - np.searchsorted(first[order], first[order])
     kept = order[(ranks < N_SIMILAR) & (weights[order] > 0)]

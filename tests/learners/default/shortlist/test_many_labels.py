@@ -113,7 +113,9 @@ def test_the_audit_finds_a_missing_tag_and_one_that_no_shortlist_has():
     given = Y.copy()
     missing, extra = np.flatnonzero(Y[3])[0], (np.flatnonzero(Y[5])[0] + L // 2) % L
     given[3, missing], given[5, extra] = 0, 1
-    found = find_label_issues(X, sparse.csr_array(given)).head(2).set_index("row")
+    # Forty rows rightly have three tags that no other row has, which no model can foresee.
+    rare = sparse.kron(sparse.eye_array(len(Y), 40, k=-100), np.ones((1, 3)))
+    found = find_label_issues(X, sparse.hstack([given, rare], "csr")).head(2).set_index("row")
     assert found.loc[3, ["add", "remove"]].tolist() == [[missing], []]
     assert found.loc[5, ["add", "remove"]].tolist() == [[], [extra]]
 
@@ -130,6 +132,15 @@ def test_the_guarantees_hold(model):
 def test_engines_are_compared_on_the_slots(model):
     table = compare_engines(model, NEW[:20], NEW_Y[:20], engines=["junction_tree", "loopy_bp"])
     assert table.exact.tolist() == [True, False]
+    best = model.predict(NEW[:20], decision="map")
+    assert table.micro_f1.iloc[0] == pytest.approx(f1_score(NEW_Y[:20], best, average="micro"))
+
+
+def test_engines_are_compared_on_the_commonest_graph_that_constraints_give(model):
+    rules = [labelgraph.Implies(first, first + 1) for first in range(0, 16, 2)]
+    table = compare_engines(model, NEW[:20], engines=["junction_tree"], constraints=rules)
+    assert table.map_agreement.tolist() == [1] and 0 < table.map_rows.iloc[0] < 20
+    assert f"only the {table.map_rows.iloc[0]} of 20" in table.notes.iloc[0]
 
 
 def test_a_taxonomy_is_obeyed_and_keeps_the_rates():
@@ -141,6 +152,8 @@ def test_a_taxonomy_is_obeyed_and_keeps_the_rates():
     assert (sets[:, children] <= sets[:, parents]).all()
     assert marginals.sum(axis=1).mean() == pytest.approx(2.5, abs=0.3)
     assert model.predict(NEW[:2], evidence={79: 1})[:, [76, 78, 79]].all()
+    table = compare_engines(model, NEW[:4], NEW_Y[:4], engines=["auto"])
+    assert table.map_rows.tolist() == [4] and table.micro_f1.notna().all()
 
 
 def test_pair_counts_drop_the_rarest_pairs_past_their_limit(monkeypatch):
