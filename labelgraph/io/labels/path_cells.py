@@ -17,6 +17,8 @@ _MARKS = ("::", ">", "/", "\\")
 _SAMPLE = 5000
 #: So many cells show that a mark belongs to the names, if nothing says that it separates them.
 _ENOUGH = 20
+#: Paths that stand side by side follow at least this many different ones, on average.
+_MIXED = 1.5
 _GAP = re.compile(r"(?<=\w)(?: (?:and|und|et) |\W++)(?=\w)")
 
 Levels = tuple[str, ...]
@@ -47,21 +49,29 @@ def _separates(cells: Cells, pieces: set[str], other: str, mark: str, found: lis
     """A separator follows a path that occurs alone, or comes before a top level.
 
     The comma of "Food, Drink > Tea" does neither. A top level starts a piece, or follows several.
+    "Modern" follows several in "Art, Modern > Cubism" and "History, Modern > War" too, so that
+    alone is no proof unless whole paths follow several.
     """
     splits = {p: [_key(part, mark) for part in parts_of(p, [other])] for p in sorted(pieces)}
     splits = {piece: list(filter(None, paths)) for piece, paths in splits.items()}
     tops = {paths[0][0] for paths in splits.values() if paths}
     ends = {paths[-1] for paths in splits.values() if paths}
-    before = defaultdict(set)
-    for paths in splits.values():
-        for left, right in pairwise(paths):
-            before[right[0]].add(left[-1])
-    tops |= {top for top, lefts in before.items() if len(lefts) > 1}
+    pairs, before = (
+        {pair for paths in splits.values() for pair in pairwise(paths)},
+        defaultdict(set),
+    )
+    for left, right in pairs:
+        before[right[0]].add(left[-1])
+    followers = {top for top, lefts in before.items() if len(lefts) > 1}
+    are_mixed = len(pairs) >= _MIXED * len({right for _, right in pairs})
+    if are_mixed or any(a in ends or b[0] in tops for a, b in pairs):
+        tops |= followers
     joints = [(p, a in ends or b[0] in tops) for p in splits for a, b in pairwise(splits[p])]
     doubtful = [piece for piece, is_proved in joints if not is_proved]
     if not doubtful:
         return True
-    if len(doubtful) < len(joints) or not (found or len(cells.codes) >= _ENOUGH):
+    is_plain = found or (len(cells.codes) >= _ENOUGH and not followers)
+    if len(doubtful) < len(joints) or not is_plain:
         keeping = found if len(found) > 1 else "".join(found)
         cells.refuse(
             cells.where(lambda cell: isinstance(cell, str) and doubtful[0] in cell),

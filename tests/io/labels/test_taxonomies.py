@@ -135,6 +135,14 @@ def test_a_comma_inside_a_level_stays_and_a_doubtful_one_is_refused(table):
         read_dataset(table(["a/b", "c/d", "a/b & c/d"]), "tags", path_separator="/")
 
 
+def test_levels_that_end_alike_are_not_split_at_their_comma(table):
+    cells = ["Art, Modern > Cubism", "History, Modern > War", "Art, Modern > Dada"] * 7
+    with pytest.raises(DataFileError, match="may separate paths or belong to a level"):
+        read_dataset(table(cells), "tags", path_separator=">")
+    data = read_dataset(table([*cells, " | ".join(cells[:2])]), "tags", path_separator=">")
+    assert set(data.hierarchy) == {"Art, Modern", "History, Modern"}
+
+
 def test_later_files_are_read_by_the_schema(table):
     first = table(list(map("|".join, PATHS)))
     train = read_dataset(first, "tags", path_separator="/")
