@@ -195,7 +195,7 @@ class ShortlistPosterior(Posterior):
 
     def ask(self, query: str, *arguments: Any, then: Any = None) -> Array:
         if query == "log_partition":
-            return self._by_row(self.slots(), Slots.log_partition)
+            return self._by_row(self.slots(), self._log_partition_of)
         if query == "top_k":
             return self.top_k(*arguments)[0]
         result = self._empty(query, *arguments)
@@ -211,6 +211,22 @@ class ShortlistPosterior(Posterior):
                 answer = part.ask(query, *own)
                 result[rows][part.rows] = _in_label_order(query, answer, part.columns, n_labels)
         return result
+
+    def _log_partition_of(self, part: Slots) -> Array:
+        """Count a taxonomy's unlisted labels too, or the listed sets would get all probability."""
+        shortlist = self._view(0, True).shortlist
+        if has_one_other(shortlist) or not self._has_nested_tail:
+            return part.log_partition()
+        by_slot, at_top = shortlist.sparse_constraints.unlisted_children(part.columns)
+        freed = replace(part.potentials, unary=part.potentials.unary + by_slot)
+        return Slots(self, Part(part.rows, part.columns, freed)).log_partition() + at_top
+
+    @cached_property
+    def _has_nested_tail(self) -> bool:
+        """Whether some labels of a taxonomy are unlisted, and so are held off in the slots."""
+        shortlist = self._view(0, True).shortlist
+        nested = shortlist.sparse_constraints.implications[1]
+        return bool(len(nested)) and not parts_are_exact(shortlist, with_others=False)
 
     def _empty(self, query: str, *arguments: Any) -> Array:
         return np.zeros(*check_result(query, *self.potentials.unary.shape, *arguments))
@@ -230,7 +246,7 @@ class ShortlistPosterior(Posterior):
         """Give a taxonomy's unlisted labels, which were held off, their rates in the tail."""
         shortlist = self._view(0, True).shortlist
         edges, nested = shortlist.sparse_constraints.implications
-        if len(nested) and not parts_are_exact(shortlist, with_others=False):
+        if self._has_nested_tail:
             is_unlisted = ~shortlist.listed[:, nested].toarray()
             marginals[:, nested] += is_unlisted * expit(shortlist.tail.log_odds[nested])
             return below_ancestors(edges, marginals)

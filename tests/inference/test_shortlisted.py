@@ -135,6 +135,21 @@ def test_many_constraints_bring_in_only_what_a_row_needs(monkeypatch):
     assert not posterior.is_exact("marginals")
 
 
+def test_the_probability_of_a_set_allows_for_a_taxonomy_s_unlisted_labels(monkeypatch):
+    monkeypatch.setattr(sparse_constraints, "FEW_NAMED", 0)
+    rng = np.random.default_rng(0)
+    tail, own, columns = -1 - rng.random(L), rng.normal(size=(2, 3)), [[0, 4, 1], [5, 4, 0]]
+    listed = Shortlist.of(LabelGraph.independent(NAMES), columns, own, tail)
+    rules = Implies.from_hierarchy({"a": ["b", "c", "d"], "e": ["f", "g"], "h": ["i"]})
+    unary = np.tile(tail, (2, 1))
+    np.put_along_axis(unary, np.array(columns), own, 1)
+    # Of the unlisted branch below "h", only its top counts.
+    counted = SETS[(A | ~(B | C | D)) & (E | ~(F | G)) & ~I_]
+    posterior = infer(listed, constraints=rules)
+    assert np.allclose(posterior.log_partition(), logsumexp(unary @ counted.T, axis=1))
+    assert not posterior.is_exact("log_partition")
+
+
 def test_a_contradiction_names_its_row_and_labels():
     known = np.full((N_ROWS, L), np.nan)
     known[4, [0, 8]] = 1, 0

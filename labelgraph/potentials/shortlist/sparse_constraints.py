@@ -5,10 +5,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
+from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.potentials.constraints import implication
 from labelgraph.potentials.factors import Count
-from labelgraph.potentials.shortlist.tail import Tail
+from labelgraph.potentials.shortlist.tail import BLANK, Tail
 
 #: If the constraints name no more labels than this, every row lists them all.
 FEW_NAMED = 128
@@ -91,6 +92,25 @@ class SparseConstraints:
         n_edges = np.bincount(pairs.ravel(), minlength=len(self.is_named))
         has_no_other = n_edges == np.diff(self.signs.indptr)
         return pairs[:, ::-1], np.flatnonzero(self.is_named & has_no_other)
+
+    def unlisted_children(self, columns: Array) -> tuple[Array, Array]:
+        """Return what the unlisted labels just below each of (n, w) slots add to log Z if it is on.
+
+        Also return the (n,) sums for those at the top. Several parents share a child equally.
+        """
+        (edges, nested), n_labels = self.implications, len(self.is_named)
+        own = np.zeros(n_labels)
+        own[nested] = np.logaddexp(0, self._tail.log_odds[nested])
+        tops = np.setdiff1d(nested, edges[:, 1])
+        parents, children = np.vstack([edges, np.c_[np.full(len(tops), n_labels), tops]]).T
+        shares = own[children] / np.bincount(children)[children]
+        above = sparse.csr_array((shares, (children, parents)), (n_labels, n_labels + 1))
+        rows, slots = np.nonzero(columns != BLANK)
+        entries = np.ones(len(rows)), (rows, columns[rows, slots])
+        listed = sparse.csr_array(entries, (len(columns), n_labels)) @ above
+        places = np.column_stack([columns, np.full(len(columns), n_labels)])
+        sums = above.sum(axis=0)[places] - entries_at(listed, np.c_[: len(columns)], places)
+        return np.where(columns == BLANK, 0.0, sums[:, :-1]), sums[:, -1]
 
     @cached_property
     def parents(self) -> Array | None:
