@@ -20,6 +20,8 @@ _MOAT = 22.0
 #: The labels without an edge get rows as wide as the islands, or this wide.
 _LEAST_ROW = 400.0
 _SWEEPS, _CANDIDATES = 7, 160
+#: How far an edge's control point may move to either side, as a share of its length; least first.
+_BOWS = np.outer(np.arange(0, 0.61, 0.05), (1, -1)).ravel()[1:]
 
 
 def islands(sizes: Array, edges: Array, groups: Array, width: float) -> Array:
@@ -41,6 +43,23 @@ def islands(sizes: Array, edges: Array, groups: Array, width: float) -> Array:
         places[label] = x + sizes[label, 0] / 2, y
         x += sizes[label, 0] + 3
     return places
+
+
+def detours(places: Array, sizes: Array, edges: Array) -> Array:
+    """Return (E, 2) control points, with which edges bow just enough to clear other labels' boxes.
+
+    An edge that went behind a name would seem to end there.
+    """
+    low, high = (places - sizes / 2).min(axis=0), (places + sizes / 2).max(axis=0)
+    bends, t = places[edges].mean(axis=1), np.linspace(0, 1, 17)[:, None]
+    for at, edge in enumerate(edges):
+        (start, end), others = places[edge], np.setdiff1d(np.arange(len(places)), edge)
+        options = bends[at] + np.outer(_BOWS, (end - start)[::-1] * (1, -1))
+        curves = (1 - t) ** 2 * start + 2 * t * (1 - t) * options[:, None] + t**2 * end
+        hidden = _passes(curves[:, :-1, None], curves[:, 1:, None], places[others], sizes[others])
+        is_inside = ((low <= curves) & (curves <= high)).all(axis=(1, 2))
+        bends[at] = options[np.where(is_inside, hidden.any(axis=1).sum(axis=1), np.inf).argmin()]
+    return bends
 
 
 class _Search:

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from labelgraph._base.types import Array
-from labelgraph.plot.graph_layout.islands import islands
+from labelgraph.plot.graph_layout.islands import detours, islands
 from labelgraph.plot.graph_layout.subgraph import FEW_LABELS, Excerpt
 from labelgraph.plot.graph_layout.taxonomy import outline
 
@@ -57,10 +57,10 @@ def arrange(part: Excerpt, widths: Array, row_height: float, width: float = np.i
 
 
 def on_islands(part: Excerpt, boxes: Array, width: float) -> Layout:
-    """Lay out boxes of (L, 2) sizes by community, within a width. Edges are straight."""
+    """Lay out boxes of (L, 2) sizes by community, within a width."""
     nodes = islands(boxes, part.edges, part.communities, width)
     chords = np.diff(nodes[part.edges], axis=1)[:, 0]
-    bends = nodes[part.edges].mean(axis=1) + _to_own_side(part.edges, chords)
+    bends = detours(nodes, boxes, part.edges) + _to_own_side(part.edges, chords)
     return Layout(nodes, np.tile([1.0, 0.0], (len(nodes), 1)), bends, boxes=boxes)
 
 

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from labelgraph import CRF, IBLR, LabelPowerset, RAkEL, make_graph_classification, plot
 from labelgraph.graph import LabelGraph
 from labelgraph.plot.canvas import ATTRACTS, REPELS
+from labelgraph.plot.graph_layout.islands import detours
 from labelgraph.plot.graph_layout.subgraph import excerpt
 from tests.plot.drawing import caption_of
 
@@ -183,6 +184,13 @@ def test_labels_that_attract_each_other_share_a_colour_and_a_place():
     assert ((colours[:, None] == colours).all(axis=2) == is_same).all()
     distances = np.linalg.norm(nodes[:, None] - nodes, axis=2)
     assert distances[is_same].mean() < 0.6 * distances[~is_same].mean()
+
+
+def test_an_edge_bows_around_a_name_in_its_way():
+    places, sizes = np.array([[0.0, 0], [0, 50], [0, 100], [80, 50]]), np.tile([30.0, 14], (4, 1))
+    blocked, free = detours(places, sizes, np.array([[0, 2], [0, 3]]))
+    assert free.tolist() == [40, 25]
+    assert (blocked[0] / 2 > 15) and blocked[1] == 50  # a curve gets halfway to its control point
 
 
 def test_the_caption_stands_for_what_all_share_for_noise_and_for_a_label_that_only_repels():
