@@ -53,5 +53,7 @@ def explained(summary: Summary) -> Iterator[str]:
         for line in label["reasons"].itertuples():
             yield f"  {line.contribution:+6.2f}  {line.reason}"
     yield "\nThe numbers are log-odds, which lead from a label's base rate to its probability."
+    if any(label["is_conditioned"] for label in summary["labels"]):
+        yield "A label given as a reason has its probability before constraints and known labels."
     if summary["output"]:
         yield f"Wrote {summary['output']}"

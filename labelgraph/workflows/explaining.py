@@ -82,6 +82,7 @@ def explain_saved(
         {
             "label": str(lines["label"].iloc[0]),
             "verdict": verdict(lines),
+            "is_conditioned": lines["kind"].isin(["constraint", "evidence"]).any(),
             "reasons": strongest_reasons(lines, n_reasons, lambda name: " ".join(name.split())),
         }
         for lines in lines_by_label(table, bool(labels))

@@ -18,6 +18,7 @@ def test_a_row_is_picked_as_predict_counts_it_or_by_its_id(run, films):
 def test_a_text_is_explained_in_prose_as_a_table_and_as_a_figure(run, tmp_path):
     printed = run("explain model.lg --text soldiers --label war --known drama=1 -o why.xlsx")
     assert '"soldiers"' in printed.splitlines()[3] and "base rate" in printed
+    assert "before constraints and known labels" in printed
     table = pd.read_excel("why.xlsx", engine="openpyxl")
     assert table["feature"][0] == "soldiers" and "evidence" in set(table["kind"])
     run("explain model.lg new.csv --row 1 -o why.svg")
