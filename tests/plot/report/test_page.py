@@ -26,6 +26,7 @@ from labelgraph import (
     BinaryRelevance,
     ClassifierChain,
     LabelGraphClassifier,
+    TableFeatures,
     make_graph_classification,
 )
 from labelgraph.plot.graph_layout.stress import SPACING, spread
@@ -172,6 +173,17 @@ def test_columns_stay_out_unless_asked_for(page_of):
     fitted = DecisionTreeClassifier(max_depth=1).fit(table, Y)
     assert not re.search("salary|98700", page_of(fitted, table, Y, n_errors=1))
     assert "salary = 98700" in page_of(fitted, table, Y, n_errors=1, show_texts=True)
+
+
+def test_an_error_read_as_plain_text_says_what_was_missed_and_how_likely_its_reasons_are(page_of):
+    days = pd.DataFrame({"day": pd.to_datetime(np.where(Y[:, 0], "2021-04-20", "2020-01-02"))})
+    rivals = pd.DataFrame({"a": Y[:, 0], "b": 1 - Y[:, 0]})
+    fitted = make_pipeline(TableFeatures(), CRF(graph="full")).fit(days, rivals)
+    row = np.flatnonzero(Y[:, 0])[:1]
+    page = page_of(fitted, days.iloc[row], 1 - rivals.iloc[row], n_errors=1, show_texts=True)
+    prose = " ".join(prose_in(page, "errors").split())
+    assert "Predicted + a − b" in prose and "day = 2021-04-20 Truth" in prose
+    assert f"label b at {fitted.predict_proba(days.iloc[row])[0, 1]:.0%} +" in prose
 
 
 def test_a_step_that_refuses_altered_rows_costs_only_the_reasons(page_of):

@@ -92,8 +92,7 @@ def _reasons(lines: pd.DataFrame, renamed: dict[Any, str], show_texts: bool) -> 
     """Return the largest of one label's contributions. Those of hidden features are summed."""
     kinds = lines["kind"]
     shown = kinds.isin([*_PUBLIC, "word", "column"] if show_texts else _PUBLIC)
-    columns = ["kind", "feature", "contribution", *(["value"] if show_texts else [])]
-    reasons = lines.loc[shown, columns].to_dict("records")
+    reasons = lines.loc[shown, ["kind", "feature", "contribution", "value"]].to_dict("records")
     for reason in reasons:
         if reason["kind"] == "label":
             reason["feature"] = renamed[reason["feature"]]
@@ -149,4 +148,4 @@ def _value(cell: Any) -> str:
     if pd.isna(cell) is True:
         return "missing"
     text = f"{cell:.6g}" if isinstance(cell, Real) and not isinstance(cell, bool) else str(cell)
-    return clipped(text, _LONGEST_VALUE)
+    return clipped(text.removesuffix(" 00:00:00"), _LONGEST_VALUE)
