@@ -63,7 +63,8 @@ def suggest_constraints(
         in ``others``; that it ``"excludes"`` each of them; or that it and they are all mutually
         ``"exclusive"``. ``support`` counts the rows that have the label: for duplicates either of
         the two, and for an exclusion the rarer. Of those, ``exceptions`` break the line, where
-        chance has ``expected``. These and the corrected ``p_value`` are of a line's weakest pair.
+        chance has ``expected``. Each of these, and the corrected ``p_value``, is the worst
+        among a line's pairs.
         ``constraints`` is a list of ``Implies`` or ``Excludes``, and is empty for near-duplicates
         that differ in more rows than ``tolerance`` allows.
 
@@ -129,6 +130,8 @@ def in_words(line: Any) -> str:
     }[line.kind]
     rows = f"{'at least ' * (len(line.others) > 1)}{line.support:,} rows"
     broken = f"{line.exceptions:,} exception{'s' * (line.exceptions != 1)}"
+    if len(line.others) > 1 and line.exceptions:
+        broken = f"at most {broken} in a pair"
     return f"{statement} ({rows}; {broken}, against {line.expected:,.0f} by chance)"
 
 

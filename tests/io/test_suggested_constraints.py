@@ -124,3 +124,9 @@ def test_the_file_is_read_back_whatever_the_names(tmp_path):
 def test_a_wrong_option_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong)).replace("path", r"\.toml")):
         suggest_constraints([["a"], ["b"]], **wrong)
+
+
+def test_a_line_of_several_pairs_says_that_its_exceptions_are_the_worst_pair_s(tmp_path):
+    tags = [["none"]] * 300 + [["a", "b"], ["a"], ["b"], []] * 100 + [["none", "a"]] * 3
+    suggest_constraints(tags, tolerance=0.05, path=tmp_path / "found.toml")
+    assert "at least 200 rows; at most 3 exceptions" in (tmp_path / "found.toml").read_text()
