@@ -15,8 +15,8 @@ from labelgraph.potentials import Mixture, Potentials
 
 #: The nanoseconds of inference that pooling may take. Past that, it takes a sample of the rows, ...
 BUDGET = 1e9
-#: ... of at least this many for all labels, or this many for each label.
-LEAST_ROWS, LEAST_ROWS_PER_LABEL = 200, 24
+#: ... of at least this many for all labels, or between these numbers for each label.
+LEAST_ROWS, ROWS_PER_LABEL = 200, (24, 100)
 #: A pair that is never on together has this log odds ratio, negated.
 LARGEST = 12.0
 
@@ -41,7 +41,7 @@ def choose_pool(potentials: Potentials, weights: Array) -> Pool:
     if count >= potentials.n_rows or not all(engines) or any(each.links for each in members):
         rows = evenly_spaced(potentials.n_rows, max(count, LEAST_ROWS))
         return Pool(rows, weights[rows])
-    count, marginals = max(count, LEAST_ROWS_PER_LABEL), infer(potentials).marginals()
+    count, marginals = np.clip(count, *ROWS_PER_LABEL), infer(potentials).marginals()
     variances = (marginals * (1 - marginals)).clip(1e-12)
     reach = np.cumsum(weights[:, None] * variances, axis=0)
     draws = np.diff(np.floor(count * reach / reach[-1] + 0.5), axis=0, prepend=0)
