@@ -119,7 +119,7 @@ def masked_as_nan(Y: Matrix) -> Matrix:
     """Return a masked array with NaN under its mask, which ``np.asarray`` would drop."""
     if not isinstance(Y, np.ma.MaskedArray):
         return Y
-    return Y.astype(np.float64 if Y.dtype.kind in "biuf" else object).filled(np.nan)
+    return np.ma.filled(Y.astype(np.float64 if Y.dtype.kind in "biuf" else object), np.nan)
 
 
 def sparse_labels(Y: Matrix) -> sparse.csr_array:
