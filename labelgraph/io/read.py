@@ -151,8 +151,13 @@ def read_dataset(
         second, labels = label_file(labels, source.path)
         notes, wanted = schema.get("labels", {}), named_columns(labels)
         targets = [*notes.get("columns", ()), notes.get("path") or ""]
-        if kinds or hierarchy or len(match_names(wanted, targets)) < len(wanted):
-            raise ValueError("like already decides the labels, the kinds and the hierarchy.")
+        if kinds or hierarchy:
+            raise ValueError("like already decides the kinds and the hierarchy.")
+        if len(match_names(wanted, targets)) < len(wanted):
+            raise ValueError(
+                f"the training file already decides which columns have the labels, so omit "
+                f"{keyword('labels')}, and name the columns as that file does."
+            )
         if min_count is not None:
             raise ValueError("like already decides which labels are kept, so omit min_count.")
         parts = [_read_like(source, schema, options, second)]
