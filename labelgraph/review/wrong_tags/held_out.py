@@ -1,5 +1,6 @@
 """Potentials of the given rows, from models that have not seen those rows."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from labelgraph import CRF, LabelGraphClassifier
 from labelgraph._base.rows import take_rows
@@ -17,7 +19,7 @@ from labelgraph._base.sparse_entries import entries_at
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.unwrap import has_posterior, posterior_of, prepared_for
 from labelgraph.graph import LabelGraph
-from labelgraph.inference import infer
+from labelgraph.inference import ApproximationWarning, infer
 from labelgraph.inference.chunks import row_chunks
 from labelgraph.labels.matrix import dense_labels, is_large, label_frame, with_nan
 from labelgraph.potentials import UNKNOWN, Mixture, Potentials, Shortlist
@@ -113,18 +115,23 @@ class HeldOut:
         A model's tail has one rate for all rows, and so would take those labels for false ones.
         Here their number is negative binomial, and each gets the rate that the others suggest.
         """
-        (mean, excess), n_given = self._unlisted, ((Y == 1) > shortlist.listed).sum(axis=1)
-        of_given, of_next = ((mean + excess * (n_given - 1 + n)) / (1 + excess) for n in (0, 1))
+        unlisted = (Y == 1) > shortlist.listed
+        (mean, excess), n_given = self._unlisted, unlisted.sum(axis=1)
+        # One rate serves the given and the others, or to trade one for another would seem a gain.
+        rates = (mean + excess * (n_given - 1).clip(0)) / (1 + excess)
         in_tail = shortlist.tail.odds_of_any(shortlist.columns, only_one=True)
         wider, some = shortlist.listing(Y == 1), (n_given > 0) & (in_tail > 0)
-        scores, shifts = wider.scores.copy(), np.log(of_given[some] / in_tail[some])
+        scores, shifts = wider.scores.copy(), np.log(rates[some] / in_tail[some])
         scores[some, shortlist.columns.shape[1] :] += shifts[:, None]
         wider = completed(replace(wider, scores=scores), 0)
         for rows, columns, own in parts_of(wider, with_others=True):
             unary = own.unary.copy()
-            unary[:, -1] = np.where(np.isneginf(unary[:, -1]), -np.inf, np.log(of_next[rows]))
+            unary[:, -1] = np.where(np.isneginf(unary[:, -1]), -np.inf, np.log(rates[rows]))
             pairs = filter(None, map(implication, own.constraints if len(tags.edges) else ()))
             local = DeepestTags(np.array([*pairs], np.int64).reshape(-1, 2)[:, ::-1])
+            if len(local.edges):
+                is_new = entries_at(unlisted, rows[:, None], columns) > 0
+                unary = _given_parents(replace(own, unary=unary), is_new, local.edges)
             given = entries_at(Y, rows[:, None], columns)
             yield Window(places[rows], replace(own, unary=unary), columns, local, given)
 
@@ -138,6 +145,21 @@ class HeldOut:
         counts = ((self.Y[rows] == 1) > shortlist.listed).sum(axis=1)
         mean = (counts.sum() + 0.5) / len(rows)
         return mean, max(counts.var() / mean - 1, 0.0)
+
+
+def _given_parents(potentials: Potentials, is_new: Array, edges: Array) -> Array:
+    """Return (r, w) scores in which each new slot's rate is its rate given its least likely parent.
+
+    Otherwise a rare tag would pay for being rare once more at each level of the taxonomy.
+    """
+    unary, (parents, children) = potentials.unary, edges.T
+    with warnings.catch_warnings():  # rough ones will do
+        warnings.simplefilter("ignore", ApproximationWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        rates = np.where(is_new, expit(unary), infer(potentials).marginals())
+    least = np.ones_like(rates)
+    np.minimum.at(least.T, children, rates.T[parents])
+    return np.where(is_new, np.minimum(unary - np.log(least.clip(1e-12)), 0), unary)
 
 
 def as_estimator(model: Any, n_labels: int, seed: int) -> Any:

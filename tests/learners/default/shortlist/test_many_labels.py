@@ -120,6 +120,15 @@ def test_the_audit_finds_a_missing_tag_and_one_that_no_shortlist_has():
     assert found.loc[5, ["add", "remove"]].tolist() == [[], [extra]]
 
 
+@pytest.mark.filterwarnings("ignore:The model can hardly tell")
+def test_the_audit_does_not_blame_a_rare_tag_for_each_of_its_ancestors():
+    chains = {L + 3 * n: {L + 3 * n + 1: [L + 3 * n + 2]} for n in range(40)}
+    rare = sparse.kron(sparse.eye_array(200, 40, k=-100), np.ones((1, 3)))
+    given = sparse.hstack([Y[:200], rare], "csr")
+    found = find_label_issues(X[:200], given, LabelGraphClassifier(hierarchy=chains))
+    assert found[found.row.between(100, 139)].score.mean() < 0.5
+
+
 def test_the_guarantees_hold(model):
     known = {"evidence": np.where(np.arange(L) % 2, np.nan, NEW_Y)}
     accepted = AutoAccept(model, unit="tags").fit(NEW, NEW_Y, **known).accept(NEW, **known)
