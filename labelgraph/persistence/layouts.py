@@ -435,7 +435,14 @@ _STACKING = {
         "2 L", taxonomy="nodes _", graph="L _", alone="14 L", together="8 L", couplings="1 L"
     ),
     "PairCounts": Layout("L", graph="L E", of_edges="E", of_labels="L"),
-    "CoupledField": Layout("L", counts="L", coef="20", blank="0 L"),
+    "CoupledField": Layout(
+        "L",
+        counts="L",
+        coef="20",
+        blank="0 L",
+        n_sizes="=S",
+        size_scores=(lambda own: own.blank.size_scores, "S"),
+    ),
     "NestedField": Layout("L", taxonomy="nodes _", blank="0 L"),
     "SetBonus": Layout("L", sets="S L <2", bonus="S"),
     "Nearness": Layout(

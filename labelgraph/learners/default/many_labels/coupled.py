@@ -86,6 +86,8 @@ class CoupledField(NamedTuple):
     coef: Array
     #: The graph, the tail and the scores of a set's size, on no rows.
     blank: Shortlist
+    #: How many sizes have a score, by which loading tells that none is missing.
+    n_sizes: int = 1
 
     @classmethod
     def independent(cls, counts: PairCounts, tail: Array) -> Self:
@@ -160,7 +162,7 @@ class CoupledField(NamedTuple):
             weights=weights @ coef[-N_FEATURES:],
             tail=_scaled(rows.tail, float(np.median(odds)), point[n_coef]),
         )
-        return type(self)(self.counts, coef, blank)
+        return type(self)(self.counts, coef, blank, n_sizes)
 
     def couplings(self, reference: Shortlist) -> Couplings:
         """Return each edge's weight, and what competition adds among a row's likeliest labels."""
