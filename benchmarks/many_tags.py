@@ -137,7 +137,7 @@ class Forced(LabelGraphClassifier):
 
     shortlists = True
 
-    def _wants_shortlist(self, X: Matrix, n_labels: int) -> bool:
+    def _wants_shortlist(self, X: Matrix, Y: Matrix) -> bool:
         return self.shortlists
 
 
@@ -150,7 +150,7 @@ def forced(shortlists: bool) -> Forced:
 def fit_and_score(model: LabelGraphClassifier, split: Split) -> list[str]:
     """Return the cells of ``COLUMNS``. A small job first loads the kernels."""
     tags, small_job = split.tags, split.validation(300, 50)
-    first = forced(model._wants_shortlist(split.X, len(split.names)))
+    first = forced(model._wants_shortlist(split.X, split.Y))
     first.fit(small_job.X, small_job.tags).top_labels(small_job.X, K)
     with threadpool_limits(THREADS):
         start = clock()
@@ -231,6 +231,7 @@ NEAR_THE_SWITCH: dict[str, Callable[[], Split]] = {
     "cooking": lambda: texts("cooking").validation(),
     "cooking-dense": lambda: as_dense(texts("cooking").validation(5000)),
     "delicious": lambda: numbers("delicious").validation(5000),
+    "tib-400": lambda: texts("tib").validation(2000, 400),
     "tib-1000": lambda: texts("tib").validation(5000, 1000),
     "tib-3000": lambda: texts("tib").validation(3000, 3000),
 }

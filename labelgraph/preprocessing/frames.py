@@ -38,7 +38,7 @@ def columns_of(X: Matrix) -> list[Any]:
 
 def find_kinds(columns: Sequence[Any], are_texts: bool) -> tuple[tuple[str, ...], dict[str, Any]]:
     """Return each column's kind, and the conventions of those that are numbers or dates."""
-    kinds = list(map(_kind, columns))
+    kinds = list(map(kind_of, columns))
     if are_texts and kinds[0] not in ("number", "date"):
         kinds = ["text"]
     if set(kinds).isdisjoint(FEATURE_KINDS):  # then the row numbers must be meant
@@ -98,7 +98,7 @@ def read_measurements(
     return {place: found[str(place)] for place in columns if str(place) in found}
 
 
-def _kind(column: Any) -> str:
+def kind_of(column: Any) -> str:
     if column.dtype == object:
         for cell in column[column.map(lambda cell: isinstance(cell, dict))].iloc[:1]:
             cause = f"{column.name!r} has {cell}"

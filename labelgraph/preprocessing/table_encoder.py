@@ -27,6 +27,15 @@ def is_table(X: Matrix) -> bool:
     return hasattr(X, "iloc") or X.dtype.kind in "OUS"
 
 
+def holds_text(X: Matrix) -> bool:
+    """Whether X, before anything is fitted to it, is texts or a table with a column of them."""
+    if not is_table(X):
+        return False
+    from labelgraph.preprocessing.frames import columns_of, kind_of
+
+    return X.ndim == 1 or "text" in map(kind_of, columns_of(X))
+
+
 def has_text(table: "TableEncoder | None") -> bool:
     """Whether the features are a table with a column of texts, or texts alone."""
     return table is not None and "text" in table.kinds_

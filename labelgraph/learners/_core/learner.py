@@ -65,7 +65,7 @@ class Learner(BaseEstimator):
         """
         raise NotImplementedError
 
-    def _wants_shortlist(self, X: Matrix, n_labels: int) -> bool:
+    def _wants_shortlist(self, X: Matrix, Y: Matrix) -> bool:
         """Whether ``_fit`` is to get Y as CSR, and the potentials are to be a ``Shortlist``."""
         return False
 
@@ -205,7 +205,7 @@ class Learner(BaseEstimator):
         check_finite(self, X, self._takes_features_as_given)
         n_rows = X.shape[0]
         Y, names, self.classes_ = read_targets(self, Y, n_rows, self._learns_from_partial_labels)
-        with advising_the_default(Y.shape[1], is_listed := self._wants_shortlist(X, Y.shape[1])):
+        with advising_the_default(Y.shape[1], is_listed := self._wants_shortlist(X, Y)):
             Y = sparse_labels(Y) if is_listed else dense_labels(Y)
         if len(names) > 2 and hasattr(self, "decision_function"):
             self.classes_ = np.arange(len(names))  # scikit-learn indexes it by the margins' signs

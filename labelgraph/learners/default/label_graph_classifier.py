@@ -277,13 +277,13 @@ class LabelGraphClassifier(LabelGraphEstimator):
             return self.shortlister_.table_encoder()
         return table_encoder_of(self.base_learners_)
 
-    def _wants_shortlist(self, X: Matrix, n_labels: int) -> bool:
+    def _wants_shortlist(self, X: Matrix, Y: Matrix) -> bool:
         has_own_graph = isinstance(self.graph, str) and self.graph in ("auto", "independent")
         if not (has_own_graph and self._estimators == ["default"]):
             return False
         return (
-            needs_shortlist(X.shape[0], n_labels)
-            or self._footprint.n_bytes(self, X, n_labels) > memory_limit()
+            needs_shortlist(X, Y, self.hierarchy is not None)
+            or self._footprint.n_bytes(self, X, Y.shape[1]) > memory_limit()
         )
 
     @property

@@ -6,13 +6,14 @@ from labelgraph._base.equal_rows import first_equal
 from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.sets import row_keys, set_keys
-from labelgraph.learners.default.many_labels.coupled import CoupledField
+from labelgraph.learners.default.many_labels.coupled import N_COUPLED, CoupledField
 from labelgraph.learners.default.many_labels.nested import NestedField
 from labelgraph.learners.default.many_labels.pair_counts import PairCounts
 from labelgraph.learners.default.many_labels.tail_rates import tail_log_odds
 from labelgraph.learners.default.shortlist.shortlister import HeldOutShortlists
+from labelgraph.preprocessing.table_encoder import holds_text
 
-#: Shortlists take over beyond so many labels, if there are also so many rows × labels.
+#: Shortlists take over beyond so many labels, for texts or if there are also so many rows × labels.
 MANY_LABELS, MANY_CELLS = 1000, 20_000_000
 #: The CRF is fitted to at most this many held-out rows.
 FITTED_ROWS = 6000
@@ -20,10 +21,15 @@ FITTED_ROWS = 6000
 ShortlistField = CoupledField | NestedField
 
 
-def needs_shortlist(n_rows: int, n_labels: int) -> bool:
+def needs_shortlist(X: Matrix, Y: Matrix, has_taxonomy: bool) -> bool:
     """Whether a job is better served by shortlists than by scoring every label in every row."""
-    n_cells = max(n_rows, n_labels) * n_labels  # the dense CRF also looks at all pairs
-    return n_labels > MANY_LABELS and n_cells > MANY_CELLS
+    n_rows, n_labels = Y.shape
+    if n_labels <= MANY_LABELS:
+        return False
+    if max(n_rows, n_labels) * n_labels > MANY_CELLS:  # the dense CRF also looks at all pairs
+        return True
+    # Only on texts with a few tags each is a shortlist as accurate, and not merely quicker.
+    return not has_taxonomy and (Y == 1).sum() <= N_COUPLED * n_rows and holds_text(X)
 
 
 def fit_field(

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.metrics import f1_score
@@ -99,6 +100,20 @@ def test_nothing_of_size_rows_by_labels_is_stored():
     listed = labelgraph.Shortlist.of(graph, [[3]] * 500, [[1.0]] * 500, np.full(5000, -9.0))
     stored = pickle.dumps(listed)
     assert len(stored) < 500 * 5000 and pickle.loads(stored).unary.shape == (500, 5000)
+
+
+def test_texts_get_a_shortlist_sooner_than_numbers_or_a_taxonomy(monkeypatch):
+    monkeypatch.setattr(fitting, "MANY_CELLS", 10**6)
+    texts = np.array([f"a few words on topic number {row}" for row in range(30)], object)
+    numbers = pd.DataFrame({"size": np.linspace(0, 1, 30), "kind": ["a", "b"] * 15})
+    for features in texts, numbers.assign(title=texts):
+        assert fitting.needs_shortlist(features, sparse.eye_array(30, 11, format="csr"), False)
+        assert not fitting.needs_shortlist(features, np.eye(30, 10), False)
+        assert not fitting.needs_shortlist(features, np.eye(30, 11), True)
+        assert not fitting.needs_shortlist(features, 1 - np.eye(30, 11), False)
+    for features in numbers, np.eye(30), sparse.eye_array(30):
+        assert not fitting.needs_shortlist(features, np.eye(30, 11), False)
+        assert fitting.needs_shortlist(features, np.eye(30, 1001), False)
 
 
 def test_a_job_too_large_to_score_every_label_gets_a_shortlist(monkeypatch):
