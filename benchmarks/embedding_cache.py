@@ -25,7 +25,7 @@ def encoded(name, dataset, train_texts, other_texts, with_tokens=True):
     if not path.exists():
         encoder = open_encoder(name)
         start = time.process_time()
-        encoder(list(train_texts), encoder.prompt, with_tokens=False)
+        encoder(list(train_texts), encoder.prompt, with_tokens)  # the process keeps these
         seconds = time.process_time() - start
         known = Preencoded.of(encoder, [*train_texts, *other_texts], with_tokens)
         FOLDER.mkdir(parents=True, exist_ok=True)
