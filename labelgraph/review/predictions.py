@@ -16,6 +16,8 @@ from labelgraph.potentials.evidence import read_evidence
 
 #: A block has about this many label cells.
 BLOCK_CELLS = 2**19
+#: With a shortlist it has so many times more, since only the answers have that size.
+SHORTLIST_FACTOR = 16
 
 Answer = TypeVar("Answer")
 
@@ -59,7 +61,8 @@ def in_blocks(
     """Return what ``ask`` makes of each block of rows."""
     answers, n_rows = [], count_rows(X)
     given = None if evidence is None else read_evidence(evidence, model.graph_, n_rows)
-    for rows in even_blocks(n_rows, BLOCK_CELLS // len(model.label_names_)):
+    n_cells = BLOCK_CELLS * (SHORTLIST_FACTOR if model.has_shortlist else 1)
+    for rows in even_blocks(n_rows, n_cells // len(model.label_names_)):
         try:
             known = None if given is None else given.take(rows)
             answers.append(ask(Predicted(model, take_rows(X, rows), known), rows))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from labelgraph import (
     AtLeast,
@@ -148,6 +148,24 @@ def test_the_probability_of_a_set_allows_for_a_taxonomy_s_unlisted_labels(monkey
     posterior = infer(listed, constraints=rules)
     assert np.allclose(posterior.log_partition(), logsumexp(unary @ counted.T, axis=1))
     assert not posterior.is_exact("log_partition")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_taxonomy_and_a_few_more_constraints_share_one_graph(seed, monkeypatch):
+    monkeypatch.setattr(sparse_constraints, "FEW_NAMED", 4)
+    rng = np.random.default_rng(seed)
+    columns = rng.random((20, L)).argsort(axis=1)[:, :2]
+    tail, own = -20 - rng.random(L), rng.normal(1, 2, size=(20, 2))
+    listed = Shortlist.of(LabelGraph.independent(NAMES), columns, own + 20, tail)
+    listed = listed.with_rows(columns, own + 20)  # no slots are coupled
+    rules = Implies.from_hierarchy({"a": ["b", "c", "d"], "e": ["f", "g"], "h": ["i"]})
+    posterior = infer(listed, constraints=[*rules, Excludes("d", "i"), Implies("c", "g")])
+    unary = np.tile(tail, (20, 1))
+    np.put_along_axis(unary, columns, own + 20, 1)
+    allowed = SETS[(A | ~(B | C | D)) & (E | ~(F | G)) & (H | ~I_) & ~(D & I_) & (G | ~C)]
+    assert len(posterior.slots()) == 1
+    assert (posterior.map() == allowed[(unary @ allowed.T).argmax(axis=1)]).all()
+    assert np.allclose(posterior.marginals(), softmax(unary @ allowed.T, 1) @ allowed, atol=1e-6)
 
 
 def test_a_contradiction_names_its_row_and_labels():

@@ -1,7 +1,6 @@
 """Metrics of how scores order the labels of each row. Their conventions are in ``metrics``."""
 
 import numpy as np
-from sklearn import metrics as sk
 
 from labelgraph._base.types import Array, Matrix
 from labelgraph.evaluation.metrics.alignment import Ranked, pair_ranks
@@ -14,11 +13,9 @@ def ranking_loss(Y_true: Matrix, scores: Matrix) -> float:
     0.5
     """
     pair = pair_ranks(Y_true, scores)
-    truth, ranks = _padded(pair)
-    # Cells ranked last are in no wrong pair, but scikit-learn counts them among the pairs.
-    false_labels = (pair.known & ~pair.truth).sum(axis=1)
-    excess = (~truth).sum(axis=1) / np.maximum(false_labels, 1)
-    return float(sk.label_ranking_loss(truth, ranks, sample_weight=excess) * excess.mean())
+    rows, n_as_high, n_true_as_high = _as_high_as_true_labels(pair)
+    n_pairs = pair.truth.sum(axis=1) * (pair.known & ~pair.truth).sum(axis=1)
+    return float(np.sum((n_as_high - n_true_as_high) / n_pairs[rows].clip(1)) / len(n_pairs))
 
 
 def one_error(Y_true: Matrix, scores: Matrix) -> float:
@@ -42,7 +39,9 @@ def coverage(Y_true: Matrix, scores: Matrix) -> float:
     0.0
     """
     pair = pair_ranks(Y_true, scores)
-    return float(sk.coverage_error(*_padded(pair)) - pair.truth.any(axis=1).mean())
+    (rows, n_as_high, _), steps = _as_high_as_true_labels(pair), np.zeros(len(pair.truth))
+    np.maximum.at(steps, rows, n_as_high - 1)
+    return float(steps.mean())
 
 
 def average_precision(Y_true: Matrix, scores: Matrix) -> float:
@@ -54,9 +53,25 @@ def average_precision(Y_true: Matrix, scores: Matrix) -> float:
     >>> average_precision([[1, 0, 0]], [[0.5, 0.9, 0.1]])
     0.5
     """
-    return float(sk.label_ranking_average_precision_score(*_padded(pair_ranks(Y_true, scores))))
+    pair = pair_ranks(Y_true, scores)
+    (rows, n_as_high, n_true_as_high), n_true = (
+        _as_high_as_true_labels(pair),
+        pair.truth.sum(axis=1),
+    )
+    total = np.sum(n_true_as_high / n_as_high / n_true[rows]) + np.sum(n_true == 0)
+    return float(total / len(n_true))
 
 
-def _padded(pair: Ranked) -> list[Array]:
-    """Add a false label ranked last, like an unknown one: scikit-learn refuses a single column."""
-    return [np.pad(side, [(0, 0), (0, 1)]) for side in (pair.truth, pair.ranks)]
+def _as_high_as_true_labels(pair: Ranked) -> tuple[Array, Array, Array]:
+    """Return each true label's row, and how many known and true labels score at least as high."""
+    n_rows, n_labels = pair.ranks.shape
+    starts = np.arange(n_rows + 1) * (n_labels + 1)
+    keys, rows = starts[:-1, None] + pair.ranks.astype(np.int64), np.nonzero(pair.truth)[0]
+
+    def count(cells: Array) -> Array:
+        ordered = np.sort(keys[cells])
+        return np.searchsorted(ordered, starts[rows + 1]) - np.searchsorted(
+            ordered, keys[pair.truth]
+        )
+
+    return rows, count(pair.known), count(pair.truth)

@@ -48,10 +48,11 @@ def parts_of(shortlist: Shortlist, with_others: bool) -> Iterator[Part]:
         factors = constraints.on_size_of(shortlist.columns.shape[1]) if shortlist.n_rows else ()
         yield _part(shortlist, np.arange(shortlist.n_rows), with_others, factors)
         return
-    if not shortlist.n_coupled and constraints.parents is not None:
-        layout, parents = shared_forest(shortlist.columns, constraints.parents)
+    if not shortlist.n_coupled and (forest := constraints.forest):
+        layout, parents = shared_forest(shortlist.columns, forest.parents, forest.pinned)
         own = shortlist.with_slots(np.full((shortlist.n_rows, 1), BLANK)).reordered(layout)
-        yield _part(own, np.arange(own.n_rows), with_others, constraints.on_forest(parents))
+        factors = constraints.on_forest(parents, own.columns[0])
+        yield _part(own, np.arange(own.n_rows), with_others, factors)
         return
     # Coupled slots are all alike, and so are the others; in order, more rows look the same.
     roles, columns = constraints.roles[shortlist.columns], shortlist.columns

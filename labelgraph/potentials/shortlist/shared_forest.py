@@ -11,11 +11,12 @@ from labelgraph._base.types import Array
 from labelgraph.potentials.shortlist.tail import BLANK
 
 
-def shared_forest(columns: Array, parents: Array) -> tuple[Array, Array]:
+def shared_forest(columns: Array, parents: Array, pinned: Array) -> tuple[Array, Array]:
     """Lay out (n, m) labels, whose ancestors are among them, given each label's (L,) parent or -1.
 
     Returns the (n, w) slot at each node, or -1 for none, and the (w,) parent of each node, or -1.
-    Siblings are placed from the largest subtree to the smallest, which keeps w small.
+    Siblings are placed from the largest subtree to the smallest, which keeps w small. The
+    ``pinned`` labels, which every row lists, and their ancestors have the same nodes in all rows.
     """
     rows, slots = np.nonzero(columns != BLANK)
     labels = columns[rows, slots]
@@ -24,12 +25,14 @@ def shared_forest(columns: Array, parents: Array) -> tuple[Array, Array]:
     )
     above = entries_at(entries, rows, parents[labels]) - 1
     depths, sizes = np.zeros(len(rows), np.int64), np.ones(len(rows), np.int64)
-    climbing, reached = np.arange(len(rows)), above
+    climbing, reached, is_pinned = np.arange(len(rows)), above, np.isin(labels, pinned)
     while len(climbing := climbing[reached >= 0]):
         reached = reached[reached >= 0]
         depths[climbing] += 1
         np.add.at(sizes, reached, 1)
+        is_pinned[reached[is_pinned[climbing]]] = True
         reached = above[reached]
+    sizes[is_pinned] = columns.shape[1] + 1  # first among their siblings, in the order of labels
 
     family = np.where(above >= 0, above, len(rows) + rows)
     order, ranks = np.lexsort((labels, -sizes, family)), np.empty(len(rows), np.int64)

@@ -14,6 +14,7 @@ from labelgraph._base.types import Array, Matrix
 from labelgraph.graph import LabelGraph
 from labelgraph.labels.matrix import as_sparse_labels, sparse_labels
 from labelgraph.labels.sets import UNKNOWN
+from labelgraph.potentials.constraints import implications_of
 from labelgraph.potentials.evidence import Evidence
 from labelgraph.potentials.factors import Term, count_of_labels_on
 from labelgraph.potentials.potentials import Potentials, no_unary
@@ -96,10 +97,14 @@ class Shortlist(Potentials):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"unary": None}  # it would be written out as (n, L) zeros
+        # Leave out (n, L) zeros, and a taxonomy's thousands of constraints, which its graph gives.
+        is_nested = len(self.terms) == len(self.pairs) and self.terms == implications_of(self.graph)
+        return vars(self) | {"unary": None, "terms": None if is_nested else self.terms}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, unary=no_unary(len(state["columns"]), state["graph"]))
+        if state["terms"] is None:
+            vars(self).update(terms=implications_of(self.graph))
 
     def with_rows(
         self,

@@ -1,6 +1,8 @@
 """Constraints as a sparse matrix, for sets that name only the few labels that are on."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +15,16 @@ from labelgraph.potentials.shortlist.tail import BLANK, Tail
 
 #: If the constraints name no more labels than this, every row lists them all.
 FEW_NAMED = 128
+#: So many constraints beside a forest still leave it narrow enough for all rows to share.
+FEW_OTHERS = 8
+
+
+class Forest(NamedTuple):
+    """Implications that give each label at most one parent, and a few other constraints."""
+
+    parents: Array  #: (L,), or -1
+    others: list[Count]
+    pinned: Array  #: the labels that the others name, in order
 
 
 class SparseConstraints:
@@ -56,7 +68,8 @@ class SparseConstraints:
         """The labels that every row lists."""
         if self.is_named.sum() <= FEW_NAMED:
             return np.flatnonzero(self.is_named)
-        return np.flatnonzero(self._breaks_empty @ self._menders)
+        menders = np.flatnonzero(self._breaks_empty @ self._menders)
+        return np.union1d(menders, self.forest.pinned) if self.forest else menders
 
     def needed_beside(self, listed: Matrix) -> Matrix:
         """Return the labels that could mend a constraint which some of (n, L) ``listed`` break."""
@@ -86,9 +99,13 @@ class SparseConstraints:
         return Tail(np.where(self.is_named, -np.inf, log_odds)) if self.factors else self._tail
 
     @cached_property
+    def _implied(self) -> list[tuple[int, int] | None]:
+        return list(map(implication, self.factors))
+
+    @cached_property
     def implications(self) -> tuple[Array, Array]:
         """The (E, 2) edges from b to a where a implies b, and the labels that only those name."""
-        pairs = np.array([*filter(None, map(implication, self.factors))], np.int64).reshape(-1, 2)
+        pairs = np.array([*filter(None, self._implied)], np.int64).reshape(-1, 2)
         n_edges = np.bincount(pairs.ravel(), minlength=len(self.is_named))
         has_no_other = n_edges == np.diff(self.signs.indptr)
         return pairs[:, ::-1], np.flatnonzero(self.is_named & has_no_other)
@@ -113,30 +130,42 @@ class SparseConstraints:
         return np.where(columns == BLANK, 0.0, sums[:, :-1]), sums[:, -1]
 
     @cached_property
-    def parents(self) -> Array | None:
-        """(L,): each label's parent or -1, if those that name labels say no more than a forest."""
-        edges, n_labels = self.implications[0], len(self.is_named)
+    def forest(self) -> Forest | None:
+        """The constraints that name labels, if all but a few of them form a forest."""
+        n_labels, others = len(self.is_named), []
         parents = np.full(n_labels + 1, -1)
-        parents[edges[:, 1]] = edges[:, 0]
+        for factor, pair in zip(self.factors, self._implied, strict=True):
+            if pair and parents[pair[0]] < 0:
+                parents[pair[0]] = pair[1]
+            else:
+                others.append(factor)
         far_above = parents
         for _ in range(n_labels.bit_length()):  # only a cycle has no top
             far_above = far_above[far_above]
-        is_forest = np.count_nonzero(parents >= 0) == len(self.factors) and far_above.max() < 0
-        return parents[:-1] if is_forest else None
+        pinned = np.unique(np.concatenate([parents[:0], *(each.scope for each in others)]))
+        if far_above.max() >= 0 or len(others) > FEW_OTHERS or len(pinned) > FEW_NAMED:
+            return None
+        return Forest(parents[:-1], others, pinned)
 
     def on_size_of(self, n_slots: int) -> tuple[Count, ...]:
         """Return the bounds on the size, for so many slots and the variable for other labels."""
         everywhere = np.arange(n_slots + 1), np.ones(n_slots + 1, np.int8)
         return tuple(_bounded(each, *everywhere, *each.bounds) for each in self.on_size)
 
-    def on_forest(self, parents: Array) -> tuple[Count, ...]:
-        """Return the constraints on slots that have these (w,) parents, or -1."""
+    def on_forest(self, parents: Array, columns: Array) -> tuple[Count, ...]:
+        """Return the constraints on slots, given their (w,) parents or -1 and one row's labels."""
+        assert self.forest
+        order = np.argsort(columns)
+        others = (
+            replace(each, scope=order[np.searchsorted(columns[order], each.scope)])
+            for each in self.forest.others
+        )
         children, counted = np.flatnonzero(parents >= 0), np.array([1, 0], np.int8)
         scopes, values = np.column_stack([children, parents[children]]), np.array([0, 0, -np.inf])
         edges = (
             Count(each, values, counted, "the taxonomy", is_constraint=True) for each in scopes
         )
-        return *self.on_size_of(len(parents)), *edges
+        return *self.on_size_of(len(parents)), *edges, *others
 
     def among(self, columns: Array) -> tuple[Count, ...]:
         """Return the constraints on the slots that hold these (m,) labels.

@@ -1,6 +1,7 @@
 """The default model with shortlists, on texts whose topics each allow two pairs of labels."""
 
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -167,7 +168,7 @@ def test_engines_are_compared_on_the_commonest_graph_that_constraints_give(model
     assert f"only the {table.map_rows.iloc[0]} of 20" in table.notes.iloc[0]
 
 
-def test_a_taxonomy_is_obeyed_and_keeps_the_rates():
+def test_a_taxonomy_is_obeyed_and_keeps_the_rates(tmp_path):
     hierarchy = {4 * t: {4 * t + 1: [], 4 * t + 2: [4 * t + 3]} for t in range(N_TOPICS)}
     model = LabelGraphClassifier(hierarchy=hierarchy).fit(X, Y)
     parents, children = model.graph_.edge_index.T
@@ -178,6 +179,10 @@ def test_a_taxonomy_is_obeyed_and_keeps_the_rates():
     assert model.predict(NEW[:2], evidence={79: 1})[:, [76, 78, 79]].all()
     table = compare_engines(model, NEW[:4], NEW_Y[:4], engines=["auto"])
     assert table.map_rows.tolist() == [4] and table.micro_f1.notna().all()
+    labelgraph.save(model, tmp_path / "model.lg")
+    assert b"Count" not in zipfile.ZipFile(tmp_path / "model.lg").read("state.json")
+    loaded = labelgraph.load(tmp_path / "model.lg")
+    assert loaded.held_out_scores_.equals(model.held_out_scores_)
 
 
 def test_pair_counts_drop_the_rarest_pairs_past_their_limit(monkeypatch):
