@@ -241,7 +241,7 @@ def test_four_rows_work_or_name_the_parameter(cls):
 
 @every_estimator
 def test_bad_training_data_is_refused_by_name(cls):
-    two, infinite = pd.DataFrame(Y, columns=NAMES), X.copy()
+    two, infinite = pd.DataFrame(Y, columns=NAMES, copy=True), X.copy()
     two.loc[3, "a"], infinite[7, 2] = 2, np.inf
     for features, labels, message in [
         (X, two, "'a'"),

@@ -27,6 +27,9 @@ from labelgraph.splits.related.sketch import Sketch
 
 #: Near-copies lie within this share of the spread of all rows, as a root mean square.
 COPY_RADIUS = 0.4
+#: In a typical dimension, noisy copies differ by under this share of its variance. One in which
+#: they differ so many times more is left out, if at most this share of all are like that.
+STEADY_SHARE, LOOSE_FACTOR, MOST_LOOSE = 0.01, 20, 0.2
 #: Groups recur if the typical row shares its features, or its cluster, with this many rows.
 LARGE_CATEGORY, LARGE_CLUSTER = 8, 20
 #: A class of up to this many rows hardly outlasts the neighbours that are looked at.
@@ -104,6 +107,9 @@ def relatives_among(
     # A small class explains why only the nearest rows, in space or in the file, share its labels.
     small_classes = _are_in_small_classes(on[firsts])
     clusters = numbered(related_clusters(distinct, on[firsts], thorough, small_classes))[0]
+    if not (is_steady := _steady_dimensions(distinct, clusters)).all():
+        dimensions, distinct = dimensions[is_steady], distinct[:, is_steady]
+        clusters = numbered(related_clusters(distinct, on[firsts], thorough, small_classes))[0]
     if _are_classes(clusters, on[firsts]):
         clusters = np.arange(len(firsts))
     copies = numbered(_tight_parts(distinct, clusters, on[firsts])[equal])[0]
@@ -168,6 +174,19 @@ def numbered(keys: Array) -> tuple[Array, Array]:
     return np.argsort(order)[places], firsts[order]
 
 
+def _steady_dimensions(vectors: Array, clusters: Array) -> Array:
+    """Return (d,): all but the few in which near-copies differ widely, and so hide others."""
+    is_steady, has_relative = np.ones(vectors.shape[1], bool), np.bincount(clusters)[clusters] > 1
+    if has_relative.sum() < LEAST_DISTINCT or not len(is_steady):
+        return is_steady
+    within = np.square(_offsets(vectors, clusters)[has_relative]).mean(axis=0)
+    shares = within / vectors.var(axis=0).clip(1e-12)
+    if not 1e-8 < (usual := np.median(shares)) < STEADY_SHARE:
+        return is_steady
+    is_loose = shares > max(STEADY_SHARE, LOOSE_FACTOR * usual)
+    return ~is_loose if is_loose.mean() <= MOST_LOOSE else is_steady
+
+
 def _tight_parts(vectors: Array, clusters: Array, on: Array) -> Array:
     """Keep the tight clusters, and of the others each tight part that has one label set."""
     if clusters.max() + 1 == len(clusters):
@@ -181,7 +200,11 @@ def _tight_parts(vectors: Array, clusters: Array, on: Array) -> Array:
 
 def squared_offsets(vectors: Array, clusters: Array) -> Array:
     """Return each vector's (n,) squared distance from the mean of its cluster."""
+    offsets = _offsets(vectors, clusters)
+    return np.vecdot(offsets, offsets)
+
+
+def _offsets(vectors: Array, clusters: Array) -> Array:
     sizes, rows = np.bincount(clusters), np.arange(len(clusters))
     members = sparse.csr_array((1 / sizes[clusters], (clusters, rows)), (len(sizes), len(rows)))
-    offsets = vectors - (members @ vectors).astype(np.float32)[clusters]
-    return np.vecdot(offsets, offsets)
+    return vectors - (members @ vectors).astype(np.float32)[clusters]

@@ -48,7 +48,8 @@ def test_frames_and_missing_values_reach_the_classifier(cls):
     if cls.__name__ == "IBLR":
         pytest.skip("its classifier sees the neighbours' labels, which need numeric features")
     colour = np.where(Y[:, 0], "red", "blue")
-    frame = pd.DataFrame({"size": np.where(Y[:, 1], np.nan, 1.0), "colour": colour}, index=X[:, 0])
+    size = np.where(Y[:, 1], np.nan, np.arange(len(Y)) % 2)
+    frame = pd.DataFrame({"size": size, "colour": colour}, index=X[:, 0])
     encode = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
     model = make(cls, estimator=make_pipeline(encode, DecisionTreeClassifier())).fit(
         frame, Y[:, :2]

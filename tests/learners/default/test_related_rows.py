@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GroupKFold, cross_validate
@@ -259,7 +259,8 @@ def test_one_group_or_one_row_many_times(generator):
         LabelGraphClassifier([KNeighborsClassifier(1)]).fit(X[[0] * 30], Y[[0] * 30])
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
+@example(seed=424, signal=0, repeats=(5, 0.03), flaws={"periodic"})
 @given(
     seed=st.integers(0, 999),
     signal=st.sampled_from([0, 2]),

@@ -21,7 +21,7 @@ from labelgraph.solvers.packed_forest import tree_features
 from tests.learners.estimators import LINE, SWAP, make, small_data
 
 X, Y = small_data()
-TAGS = pd.DataFrame(Y, columns=["animal", "cat", "dog", "oak"])
+TAGS = pd.DataFrame(Y, columns=["animal", "cat", "dog", "oak"], copy=True)
 TAGS["animal"] |= TAGS.cat | TAGS.dog
 NESTED = {"animal": {"pet": ["cat", "dog"]}}
 EDGES = [("animal", "pet"), ("pet", "cat"), ("pet", "dog")]

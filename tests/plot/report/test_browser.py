@@ -66,7 +66,7 @@ def opened(browser, path):
     page.set_default_timeout(10_000)
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: messages.append(message.text))
-    page.on("pageerror", messages.append)
+    page.on("pageerror", lambda error: messages.append(error))
     page.goto(path.as_uri())
     yield page
     page.close()
