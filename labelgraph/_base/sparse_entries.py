@@ -25,12 +25,10 @@ def _find(starts: Array, stored: Array, rows: Array, columns: Array, places: Arr
         if not 0 <= rows[query] < len(starts) - 1:
             continue
         low, end = np.int64(starts[rows[query]]), np.int64(starts[rows[query] + 1])
-        high = end
-        while low < high:
-            middle = (low + high) >> 1
-            if stored[middle] < columns[query]:
-                low = middle + 1
-            else:
-                high = middle
-        if low < end and stored[low] == columns[query]:
+        count, column = end - low, columns[query]
+        while count > 1:  # without a branch, which would be mispredicted at every other step
+            half = count >> 1
+            low += half * (stored[np.uint64(low + half)] <= column)
+            count -= half
+        if count and stored[low] == column:
             places[query] = low

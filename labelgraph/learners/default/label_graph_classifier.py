@@ -143,7 +143,6 @@ class LabelGraphClassifier(LabelGraphEstimator):
     shortlister_: Shortlister | None = None
     shortlist_field_: ShortlistField | None = None
     _learns_from_partial_labels = True
-    _block_rows = 2**10
     _held_out_truth_: HeldOutTruth | None = None
 
     def __init__(
@@ -285,6 +284,11 @@ class LabelGraphClassifier(LabelGraphEstimator):
             needs_shortlist(X, Y, self.hierarchy is not None)
             or self._footprint.n_bytes(self, X, Y.shape[1]) > memory_limit()
         )
+
+    @property
+    def _block_rows(self) -> int:  # type: ignore[override]
+        # A shortlist's block unpacks each label's weights once, for all its rows.
+        return 2**11 if self.has_shortlist else 2**10
 
     @property
     def _footprint(self) -> Footprint:
