@@ -1,12 +1,14 @@
 """Import time, first compilation and memory: ``python -m benchmarks.footprint``."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from benchmarks.harness import best_time, hardware, load_set
 from labelgraph import CRF, ProbabilisticClassifierChain
 
 N_ROWS = 1_000_000
+PACKAGE = Path(__file__).parents[1] / "labelgraph"
 
 
 def python(*arguments: str, **variables: str) -> float:
@@ -33,8 +36,10 @@ def import_time() -> str:
 
 def compilation() -> str:
     with tempfile.TemporaryDirectory() as folder:
-        demo = "-m", "labelgraph", "demo", "-o", f"{folder}/graph.png"
-        first, second = (python(*demo, NUMBA_CACHE_DIR=folder) for _ in range(2))
+        # Kernels are also read from beside their sources, so this runs a copy without them.
+        shutil.copytree(PACKAGE, Path(folder, PACKAGE.name), ignore=shutil.ignore_patterns("*.nbc"))
+        demo = "-P", "-m", "labelgraph", "demo", "-o", f"{folder}/graph.png"
+        first, second = (python(*demo, PYTHONPATH=folder) for _ in range(2))
     return (
         f"| first compilation, on a demo of {second:.0f} s | {first - second:.0f} s | under 15 s |"
     )
