@@ -93,8 +93,11 @@ def run_threaded(
         stop_if_interrupted()
         return work(task)
 
-    if len(tasks) < 2 or (n_threads := usable_cores(n_jobs)) == 1:
+    if len(tasks) < 2:
         return [attempt(task) for task in tasks]
+    if (n_threads := usable_cores(n_jobs)) == 1:
+        with one_blas_thread():
+            return [attempt(task) for task in tasks]
     # joblib's own threads poll for results, which adds 10 ms to every call.
     abandoned = threading.Event()
     pool = ThreadPoolExecutor(n_threads, "labelgraph", setattr, (_worker, "abandoned", abandoned))

@@ -41,6 +41,12 @@ def test_joblibs_workers_share_the_cores(backend, monkeypatch):
     assert sum(shares) <= cpu_count()
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_tasks_get_one_blas_thread_whatever_n_jobs_is(n_jobs):
+    with threadpool_limits(2):
+        assert run_threaded(lambda _: blas_threads(), [0, 1], n_jobs) == [{1}, {1}]
+
+
 def test_overlapping_limits_leave_blas_as_it_was():
     with threadpool_limits(2):
         first, second = one_blas_thread(), one_blas_thread()
